@@ -1,0 +1,76 @@
+# The interpreter that the virtual environment is made from: CPython 3.11 or later.
+PYTHON ?= python3
+# For `make bench`: the rows to run, such as 6a,8 (default: all), and the entities in a world.
+ROWS ?=
+ENTITIES ?=
+
+VENV := .venv
+BIN := $(VENV)/bin
+TOOLS := $(VENV)/.tools
+LOCK := requirements-dev.txt
+ALLOWLIST := $(wildcard tests/typing/stubtest-allowlist.txt)
+
+# PyO3 is rebuilt whenever its interpreter's path changes, so every target names the same one.
+export VIRTUAL_ENV := $(CURDIR)/$(VENV)
+export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+
+# Rust's test programs link libpython, which pyenv and uv keep off the loader's path.
+LIBPYTHON = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_config_var('LIBDIR'))")
+LOADER_PATH := $(if $(filter Darwin,$(shell uname -s)),DYLD_FALLBACK_LIBRARY_PATH,LD_LIBRARY_PATH)
+
+.PHONY: help venv build demo test lint format bench bench-check bench-docs package-check lock
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+venv: $(TOOLS) ## Make .venv with the locked tools
+
+$(BIN)/python:
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('ecsreact needs Python 3.11 or later; name one, as in: make PYTHON=python3.12')"
+	$(PYTHON) -m venv $(VENV)
+
+$(TOOLS): $(LOCK) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement $(LOCK)
+	@touch $@
+
+build: $(TOOLS) ## Build the extension into .venv
+	$(BIN)/maturin develop --release
+
+demo: build ## Run the arena simulation
+	$(BIN)/python examples/arena.py
+
+test: build ## Run the Rust and Python tests
+	$(LOADER_PATH)="$(LIBPYTHON)$${$(LOADER_PATH):+:$$$(LOADER_PATH)}" cargo test --locked
+	$(BIN)/python -m pytest
+
+lint: build ## Check formatting, lints, types and stubs
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy --strict python
+	$(BIN)/python -m mypy.stubtest ecsreact $(addprefix --allowlist ,$(ALLOWLIST))
+
+format: $(TOOLS) ## Format the Rust and Python code
+	cargo fmt
+	$(BIN)/ruff check --quiet --select I --fix .
+	$(BIN)/ruff format .
+
+bench: build ## Run the benchmarks and print their ratios; takes ROWS=6a,8 and ENTITIES=10000
+	$(BIN)/python -m pytest benches -q $(addprefix --rows=,$(ROWS)) $(addprefix --entities=,$(ENTITIES))
+
+bench-check: build ## Run each benchmark once, for its assertions alone
+	$(BIN)/python -m pytest benches -q --benchmark-disable
+
+bench-docs: $(TOOLS) ## Put the last `make bench` into docs/performance.md
+	$(BIN)/python -m benches.report
+
+package-check: build ## Install the last commit in four ways and run the README's example on each
+	$(BIN)/python -m pytest tests/packaging_check.py
+
+lock: $(TOOLS) ## Pin the tools in pyproject.toml again; UPGRADE=1 moves them to their newest versions
+	$(BIN)/uv pip compile pyproject.toml --quiet --extra bench --group tools --universal \
+		--python-version 3.11 $(if $(UPGRADE),--upgrade) \
+		--custom-compile-command "make lock" --output-file $(LOCK)
