@@ -1,0 +1,1 @@
+"""Benchmarks of ecsreact beside its peers; docs/performance.md describes them."""

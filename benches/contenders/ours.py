@@ -1,0 +1,99 @@
+"""ecsreact."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benches.contenders.library import PlainPosition, PlainVelocity
+from benches.scene import Floats, Start, sorted_columns, sorted_rows
+from ecsreact import Component, Entity, Tag, World, arrays
+
+
+class Position(Component):
+    x: float = 0.0
+    y: float = 0.0
+
+
+class Velocity(Component):
+    x: float = 0.0
+    y: float = 0.0
+
+
+class Frozen(Tag): ...
+
+
+class Ours:
+    position_type: type[Any] = Position
+    velocity_type: type[Any] = Velocity
+
+    def __init__(self) -> None:
+        self.world = World()
+        self.moving = self.world.query(self.position_type, self.velocity_type)
+
+    def spawn(self, starts: Iterable[Start]) -> list[Entity]:
+        world, position, velocity = self.world, self.position_type, self.velocity_type
+        return [world.spawn(position(x, y), velocity(vx, vy)) for x, y, vx, vy in starts]
+
+    def spawn_batch(self, columns: Floats) -> NDArray[np.int64]:
+        x, y, vx, vy = columns
+        return self.world.spawn_batch(
+            len(x), arrays(Position, x=x, y=y), arrays(Velocity, x=vx, y=vy)
+        )
+
+    def despawn(self, entities: Sequence[Entity]) -> None:
+        world = self.world
+        for entity in entities:
+            world.despawn(entity)
+
+    def sum_x(self, entities: Sequence[Entity]) -> float:
+        world, total = self.world, 0.0
+        for entity in entities:
+            total += world.get(entity, Position).x
+        return total
+
+    def tag(self, entities: Sequence[Entity]) -> None:
+        world = self.world
+        for entity in entities:
+            world.add(entity, Frozen)
+
+    def untag(self, entities: Sequence[Entity]) -> None:
+        world = self.world
+        for entity in entities:
+            world.remove(entity, Frozen)
+
+    def count_tagged(self) -> int:
+        return len(self.world.query().having(Frozen))
+
+    def move(self, dt: float) -> None:
+        for _, position, velocity in self.moving:
+            position.x += velocity.x * dt
+            position.y += velocity.y * dt
+
+    def move_columns(self, dt: float) -> None:
+        with self.moving.columns(write=Position) as (_, position, velocity):
+            position.x += velocity.x * dt
+            position.y += velocity.y * dt
+
+    def state(self) -> Floats:
+        return sorted_rows([(p.x, p.y, v.x, v.y) for _, p, v in self.moving])
+
+
+class OursWithDataclasses(Ours):
+    position_type = PlainPosition
+    velocity_type = PlainVelocity
+
+
+def change_columns(changes: Any) -> tuple[NDArray[Any], ...]:
+    """The id, old x, old y, x and y of drained `Position` changes."""
+    old, values = changes.old, changes.values
+    return changes.entities, old.x, old.y, values.x, values.y
+
+
+def by_spawn_order(columns: Sequence[NDArray[Any]], entities: NDArray[np.int64]) -> Floats:
+    """`change_columns` as `sorted_rows`, each id replaced by its index, as the trackers have it."""
+    order = np.argsort(entities)
+    indexes = order[np.searchsorted(entities, columns[0], sorter=order)]
+    assert np.array_equal(entities[indexes], columns[0])
+    return sorted_columns([indexes, *columns[1:]])

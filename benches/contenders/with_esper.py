@@ -1,0 +1,52 @@
+"""esper, whose world is module state: one `Esper` at a time in a process."""
+
+from collections.abc import Iterable, Sequence
+
+import esper
+
+from benches.contenders.library import PlainPosition, PlainVelocity
+from benches.scene import Floats, Start, sorted_rows
+
+
+class Frozen:
+    __slots__ = ()
+
+
+class Esper:
+    def __init__(self) -> None:
+        esper.clear_database()
+
+    def spawn(self, starts: Iterable[Start]) -> list[int]:
+        create, position, velocity = esper.create_entity, PlainPosition, PlainVelocity
+        return [create(position(x, y), velocity(vx, vy)) for x, y, vx, vy in starts]
+
+    def despawn(self, entities: Sequence[int]) -> None:
+        for entity in entities:
+            esper.delete_entity(entity, immediate=True)
+
+    def sum_x(self, entities: Sequence[int]) -> float:
+        total = 0.0
+        for entity in entities:
+            total += esper.component_for_entity(entity, PlainPosition).x
+        return total
+
+    def tag(self, entities: Sequence[int]) -> None:
+        frozen = Frozen()
+        for entity in entities:
+            esper.add_component(entity, frozen)
+
+    def untag(self, entities: Sequence[int]) -> None:
+        for entity in entities:
+            esper.remove_component(entity, Frozen)
+
+    def count_tagged(self) -> int:
+        return len(esper.get_component(Frozen))
+
+    def move(self, dt: float) -> None:
+        for _, (position, velocity) in esper.get_components(PlainPosition, PlainVelocity):
+            position.x += velocity.x * dt
+            position.y += velocity.y * dt
+
+    def state(self) -> Floats:
+        rows = esper.get_components(PlainPosition, PlainVelocity)
+        return sorted_rows([(p.x, p.y, v.x, v.y) for _, (p, v) in rows])
