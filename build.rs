@@ -1,0 +1,5 @@
+//! Defines `Py_3_12` and its like, for the raw code in `src/bindings`.
+
+fn main() {
+    pyo3_build_config::use_pyo3_cfgs();
+}

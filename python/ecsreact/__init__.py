@@ -1,0 +1,57 @@
+"""An entity-component-system in which the world tells you what changed."""
+
+from ._arrays import arrays
+from ._change import Change
+from ._columns import Columns
+from ._conditions import col
+from ._core import Changes, Query, Subscription
+from ._errors import (
+    ClosedError,
+    ComponentExistsError,
+    DeadEntityError,
+    EcsError,
+    MissingComponentError,
+    SubscriptionOverflowError,
+)
+from ._numbers import Entity, f32, i8, i16, i32, u8, u16, u32, u64
+from ._types import Abstract, ChangeKind, Component, Disabled, Event, Relation, Tag
+from ._world import World
+
+__all__ = [
+    "Abstract",
+    "Change",
+    "ChangeKind",
+    "Changes",
+    "ClosedError",
+    "Columns",
+    "Component",
+    "ComponentExistsError",
+    "DeadEntityError",
+    "Disabled",
+    "EcsError",
+    "Entity",
+    "Event",
+    "MissingComponentError",
+    "Query",
+    "Relation",
+    "Subscription",
+    "SubscriptionOverflowError",
+    "Tag",
+    "World",
+    "arrays",
+    "col",
+    "f32",
+    "i8",
+    "i16",
+    "i32",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+]
+
+# Pickles and tracebacks then name the public home of a class, which will not move.
+for _name in __all__:
+    if getattr(globals()[_name], "__module__", "").startswith("ecsreact._"):
+        globals()[_name].__module__ = __name__
+del _name

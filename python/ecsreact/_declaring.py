@@ -1,0 +1,141 @@
+"""Turns the body of a component or event class into a dataclass whose fields the core holds."""
+
+import contextlib
+import copyreg
+import dataclasses
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from . import _core, _layout
+from ._errors import DeadEntityError, EcsFrozenError, EcsTypeError, MissingComponentError
+
+_OPTIONS = ("frozen", "kw_only", "order")
+_CONSTRUCTION = ("__new__", "__init__", "__post_init__", "__setattr__")
+
+
+class Declared(type):
+    """The class of `Component` and `Event`, and of their subclasses."""
+
+    def __new__(
+        mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], /, **keywords: Any
+    ) -> "Declared":
+        _layout.check_field_count(name, len(body.get("__annotations__", ())))
+        options = {option: keywords.pop(option) for option in _OPTIONS if option in keywords}
+        cls: Any = super().__new__(mcs, name, bases, {"__slots__": (), **body}, **keywords)
+        if "__ecs_base__" not in body:
+            _make_dataclass(cls, body, options)
+            cls.__ecs_scope__ = _local_names(cls)
+            # A name that is not defined yet is looked up at the first use of the class.
+            with contextlib.suppress(NameError):
+                _layout.declare(cls, lenient=False)
+        declared: Declared = cls
+        return declared
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        if "__ecs_plain__" in vars(cls):
+            if name == "__dataclass_params__":
+                raise EcsTypeError(
+                    f"{cls.__name__} is a dataclass already; remove @dataclass, "
+                    f"and give options as in class {cls.__name__}(Component, frozen=True)"
+                )
+            if name in _CONSTRUCTION:
+                super().__setattr__("__ecs_plain__", False)
+                _core.use_python_constructor(cls)
+        super().__setattr__(name, value)
+
+
+def _make_dataclass(cls: Any, body: dict[str, Any], options: dict[str, Any]) -> None:
+    if hasattr(cls, "__del__"):
+        raise EcsTypeError(
+            f"{cls.__name__} cannot have __del__, as a world keeps its fields and not the "
+            "instance; subscribe to its removal instead"
+        )
+    inherited = getattr(cls, "__dataclass_fields__", {})
+    options.setdefault("frozen", bool(inherited) and cls.__dataclass_params__.frozen)
+    for name in own_annotations(cls).keys() & inherited.keys() - body.keys():
+        # Otherwise the parent's descriptor would be taken for the default.
+        setattr(cls, name, dataclasses.field(default=inherited[name].default))
+    is_plain = (
+        type(cls) is Declared
+        and "__init__" not in body
+        and not hasattr(cls, "__post_init__")
+        and cls.__new__ is _core.Instance.__new__
+        and (options["frozen"] or cls.__setattr__ is object.__setattr__)
+    )
+    dataclasses.dataclass(cls, **options)
+    if "__init__" in body:
+        cls.__init__ = body["__init__"]
+    fields = dataclasses.fields(cls)
+    _layout.check_field_count(cls.__name__, len(fields))
+    for field in fields:
+        _core.add_field(cls, field.name)
+    if all(field.compare and field.hash is None for field in fields):
+        if "__eq__" not in body:
+            cls.__eq__ = _core.Instance.__eq__
+        if options["frozen"] and "__hash__" not in body:
+            cls.__hash__ = _core.Instance.__hash__
+    if "__repr__" not in body:
+        cls.__repr__ = _even_when_gone(cls.__repr__)
+    if options["frozen"]:
+        cls.__setattr__ = _refuse_assignment
+    if cls.__dictoffset__ and "__copy__" not in body:
+        cls.__copy__ = None  # The native copy would leave out a mixin's __dict__.
+    # An InitVar is an argument and no field.
+    cls.__ecs_plain__ = is_plain and cls.__init__.__code__.co_argcount == len(fields) + 1
+
+
+def own_annotations(cls: type) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
+    else:
+        return dict(vars(cls).get("__annotations__", {}))
+
+
+def _local_names(cls: type) -> dict[str, Any]:
+    """What the annotations name among the variables of the code that declares the class."""
+    frame: Any = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_name == "__new__":
+        frame = frame.f_back
+    named = set(re.findall(r"\w+", repr(list(own_annotations(cls).values()))))
+    visible = {**frame.f_globals, **frame.f_locals}
+    return {name: visible[name] for name in named & visible.keys()}
+
+
+def _even_when_gone(generated: Callable[[Any], str]) -> Callable[[Any], str]:
+    def __repr__(self: Any) -> str:
+        try:
+            return generated(self)
+        except (DeadEntityError, MissingComponentError):
+            return f"<{type(self).__qualname__} that its entity no longer has>"
+
+    return __repr__
+
+
+def _refuse_assignment(self: object, name: str, value: object) -> NoReturn:
+    cls = type(self).__name__
+    raise EcsFrozenError(
+        f"cannot assign to {cls}.{name}: {cls} is frozen, so world.get() returns it detached; "
+        f"replace it with world.set(entity, {cls}(...))"
+    )
+
+
+class Record(_core.Instance, metaclass=Declared):
+    """What `Component` and `Event` share."""
+
+    __ecs_base__ = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        cls: Any = type(self)
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(cls)}
+        return fields | getattr(self, "__dict__", {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            object.__setattr__(self, name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]

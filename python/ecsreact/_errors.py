@@ -1,0 +1,77 @@
+"""The library's exceptions."""
+
+import dataclasses
+import reprlib
+
+
+class EcsError(Exception):
+    """The base of every error that ecsreact raises."""
+
+    def __str__(self) -> str:
+        # KeyError would show the message in quotes.
+        return Exception.__str__(self)
+
+
+class DeadEntityError(EcsError, KeyError):
+    """The entity was despawned, or this world never issued its id."""
+
+
+class MissingComponentError(EcsError, KeyError):
+    """The entity does not have the component."""
+
+
+class ComponentExistsError(EcsError, ValueError):
+    """The entity already has a component of that type."""
+
+
+class ClosedError(EcsError, ValueError):
+    """Something was used after it was closed."""
+
+
+class SubscriptionOverflowError(EcsError, OverflowError):
+    """A subscription passed its `limit`, and is closed."""
+
+
+# Programs catch these as EcsError or as the built-in.
+
+
+class EcsAttributeError(EcsError, AttributeError): ...
+
+
+class EcsFrozenError(EcsError, dataclasses.FrozenInstanceError): ...
+
+
+class EcsIndexError(EcsError, IndexError): ...
+
+
+class EcsKeyError(EcsError, KeyError): ...
+
+
+class EcsLookupError(EcsError, LookupError): ...
+
+
+class EcsMemoryError(EcsError, MemoryError): ...
+
+
+class EcsOverflowError(EcsError, OverflowError): ...
+
+
+class EcsRuntimeError(EcsError, RuntimeError): ...
+
+
+class EcsTypeError(EcsError, TypeError): ...
+
+
+class EcsValueError(EcsError, ValueError): ...
+
+
+_short = reprlib.Repr()
+_short.maxother = _short.maxstring = 60
+
+
+def shown(value: object) -> str:
+    """A short text for a value in a message, whatever its size and its `__repr__`."""
+    try:
+        return _short.repr(value)
+    except Exception:
+        return f"this {type(value).__name__}"

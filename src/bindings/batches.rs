@@ -1,0 +1,174 @@
+//! The calls on many entities at once.
+
+use super::arrays::{array_of, column_of, id_array, ids_of};
+use super::calls::{Any, World, given_twice, id_if_integer, removable, type_given};
+use super::errors::{bail, shown};
+use super::object::{Obj, reassigned};
+use super::python_half;
+use super::registry::Known;
+use super::schema::{Role, Schema};
+use super::world::WorldBase;
+use crate::storage::{Column, Entity, Row};
+use crate::world::{BatchPart, Host, Op, Source, Values, perform};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+/// An argument of a batch: `arrays(T, ...)`, or an instance or a tag for all.
+struct Argument<'a, 'py> {
+    known: Known<'a, 'py>,
+    value: &'a Any<'py>,
+    is_arrays: bool,
+}
+
+fn arguments<'a, 'py>(
+    world: &'a WorldBase,
+    values: &'a [Any<'py>],
+    last_wins: bool,
+) -> PyResult<Vec<Argument<'a, 'py>>> {
+    let mut found: Vec<Argument<'_, '_>> = Vec::new();
+    for value in values {
+        let is_arrays = value.get_type().is(python_half!(value.py(), "_arrays", "Arrays")?);
+        let known = match is_arrays {
+            true => world.know(&value.getattr("_cls")?)?,
+            false => type_given(world, value)?,
+        };
+        let argument = Argument { known, value, is_arrays };
+        match found.iter_mut().find(|earlier| earlier.known.ty == known.ty) {
+            None => found.push(argument),
+            Some(earlier) if last_wins || known.schema.get().role == Role::Tag => {
+                *earlier = argument
+            }
+            Some(_) => return Err(given_twice(known)),
+        }
+    }
+    Ok(found)
+}
+
+impl Argument<'_, '_> {
+    /// `is_new` says of each row whether it is about to gain the component.
+    fn part(
+        &self,
+        count: usize,
+        is_new: impl Fn() -> PyResult<Vec<bool>>,
+    ) -> PyResult<BatchPart<Obj>> {
+        let (ty, schema) = (self.known.ty, self.known.schema.get());
+        let named = |values| Source { values: Some(values), named: true };
+        if !self.is_arrays {
+            let cells =
+                if schema.role == Role::Tag { Row::new() } else { schema.cells_of(self.value)? };
+            return Ok(BatchPart {
+                ty,
+                fields: cells.into_iter().map(Values::Same).map(named).collect(),
+            });
+        }
+        let unnamed = |field: &super::field::Field| Source {
+            values: field.default.as_ref().map(reassigned).map(Values::Same),
+            named: false,
+        };
+        let mut fields: Vec<_> = schema.fields.iter().map(unnamed).collect();
+        for given in self.value.call_method1("_convert", (count,))?.try_iter()? {
+            let (index, is_each, value): (usize, bool, Any<'_>) = given?.extract()?;
+            let field = schema.field(index)?;
+            fields[index] = named(match is_each {
+                true => Values::Each(column_of(field, &value, count)?),
+                false => Values::Same(field.cell_of(&value)?),
+            });
+        }
+        for (field, source) in schema.fields.iter().zip(&mut fields) {
+            if let (Some(factory), None) = (&field.factory, &source.values) {
+                let (factory, mut column) =
+                    (factory.bind(self.value.py()), Column::new(field.kind));
+                for is_new in is_new()? {
+                    column.push(&if is_new {
+                        field.cell_of(&factory.call0()?)?
+                    } else {
+                        field.blank()
+                    });
+                }
+                source.values = Some(Values::Each(column));
+            }
+        }
+        Ok(BatchPart { ty, fields })
+    }
+}
+
+/// Read-only arrays, as a `Columns`.
+pub fn columns_of<'py>(
+    schema: &Bound<'py, Schema>,
+    columns: Vec<Column<Obj>>,
+) -> PyResult<Any<'py>> {
+    let py = schema.py();
+    let arrays = columns.into_iter().zip(&schema.get().fields);
+    let arrays = arrays.map(|(column, field)| array_of(py, column, field.kind, false));
+    let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
+    python_half!(py, "_columns", "of_arrays")?.call1((schema, arrays))
+}
+
+#[pymethods]
+impl WorldBase {
+    /// Create `count` entities and return their ids.
+    #[pyo3(signature = (count, /, *components))]
+    fn spawn_batch<'py>(
+        slf: &World<'py>,
+        count: &Any<'py>,
+        components: &Bound<'py, PyTuple>,
+    ) -> PyResult<Any<'py>> {
+        let count = match id_if_integer(count)? {
+            None => bail!(EcsTypeError, "spawn_batch() takes a count first, not {}", shown(count)),
+            Some(_) if count.lt(0)? => {
+                bail!(EcsValueError, "cannot spawn {} entities; give 0 or more", shown(count))
+            }
+            Some(count) => usize::try_from(count).unwrap_or(usize::MAX),
+        };
+        let arguments = arguments(slf.get(), components.as_slice(), false)?;
+        // Converting the arguments takes memory too, so ask before that.
+        let data = slf.lock()?;
+        let types = arguments.iter().map(|argument| argument.known.ty);
+        data.check_spawns(count, types).map_err(|refusal| slf.refuse(&data, refusal))?;
+        drop(data);
+        let parts = arguments.iter().map(|argument| argument.part(count, || Ok(vec![true; count])));
+        let parts = parts.collect::<PyResult<_>>()?;
+        let mut op = Op::SpawnBatch { count, ids: Default::default(), parts };
+        perform(slf, &mut op)?;
+        let Op::SpawnBatch { ids, .. } = op else { unreachable!("it was made above") };
+        id_array(slf.py(), ids, true)
+    }
+
+    /// Destroy many entities. Dead ids are ignored.
+    fn despawn_batch(slf: &World<'_>, ids: &Any<'_>) -> PyResult<()> {
+        perform(slf, &mut Op::DespawnBatch { ids: ids_of(ids)? })
+    }
+
+    /// Return a component's fields as read-only arrays, in the order of `ids`.
+    fn get_batch<'py>(slf: &World<'py>, ids: &Any<'py>, r#type: &Any<'py>) -> PyResult<Any<'py>> {
+        let (ids, Known { ty, schema }) = (ids_of(ids)?, slf.get().know(r#type)?);
+        schema.get().expect_component("it has no values to get, so use has()")?;
+        let data = slf.lock()?;
+        let columns = data.read_batch(&ids, ty).map_err(|refusal| slf.refuse(&data, refusal))?;
+        drop(data);
+        columns_of(&schema, columns)
+    }
+
+    /// Add or replace components on many entities; `arrays(T, ...)` writes the fields named.
+    #[pyo3(signature = (ids, /, *components))]
+    fn set_batch(slf: &World<'_>, ids: &Any<'_>, components: &Bound<'_, PyTuple>) -> PyResult<()> {
+        let ids = ids_of(ids)?;
+        let part = |argument: &Argument<'_, '_>| {
+            argument.part(ids.len(), || {
+                let data = slf.lock()?;
+                let is_new = |id: &Entity| data.storage.place(*id, argument.known.ty).is_none();
+                Ok(ids.iter().map(is_new).collect())
+            })
+        };
+        let parts = arguments(slf.get(), components.as_slice(), true)?;
+        let parts = parts.iter().map(part).collect::<PyResult<_>>()?;
+        perform(slf, &mut Op::SetBatch { ids, parts })
+    }
+
+    /// Remove components and tags from many entities.
+    #[pyo3(signature = (ids, /, *types))]
+    fn remove_batch(slf: &World<'_>, ids: &Any<'_>, types: &Bound<'_, PyTuple>) -> PyResult<()> {
+        let (ids, types) = (ids_of(ids)?, removable(slf.get(), types.as_slice())?);
+        perform(slf, &mut Op::RemoveBatch { ids, types })
+    }
+}

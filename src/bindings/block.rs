@@ -1,0 +1,226 @@
+//! The `with` block of `columns()`.
+
+use super::arrays::{Backing, array_of, id_array, object_array, working_array};
+use super::calls::{Any, World};
+use super::errors::bail;
+use super::lock::Lock;
+use super::object::Obj;
+use super::python_half;
+use super::query::Query;
+use super::world::WorldBase;
+use crate::storage::{Buffer, Column, TypeId, Types};
+use crate::world::{BlockId, Host, Working, write_back};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use pyo3::{PyTraverseError, PyVisit};
+
+/// A writable field that the block has used.
+struct Used {
+    ty: TypeId,
+    field: usize,
+    /// A `Backing` for numbers, or else the array of objects.
+    owner: Obj,
+    /// The objects at the start. Putting one of them back where it was is no change.
+    start: Vec<Obj>,
+}
+
+#[derive(Default)]
+struct State {
+    open: Option<BlockId>,
+    used: Vec<Used>,
+}
+
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct Block {
+    query: Py<Query>,
+    /// If given, the block covers those of these entities that match, and no others.
+    among: Option<Buffer>,
+    written: Types,
+    state: Lock<State>,
+}
+
+impl Block {
+    pub fn new(
+        query: &Bound<'_, Query>,
+        among: Option<Buffer>,
+        write: Option<&Any<'_>>,
+    ) -> PyResult<Self> {
+        let (py, own) = (query.py(), query.get());
+        if own.items.iter().any(|item| item.optional) {
+            bail!(
+                EcsTypeError,
+                "an array has no gaps, so columns() cannot follow optional(); leave it out"
+            );
+        }
+        let selected: Types = own.items.iter().map(|item| item.ty).collect();
+        let mut written = if write.is_some() { Types::new() } else { selected.clone() };
+        if let Some(write) = write {
+            for class in
+                python_half!(py, "_layout", "as_types")?.call1((write, "write="))?.try_iter()?
+            {
+                let known = own.world.get().know(&class?)?;
+                if !selected.contains(&known.ty) {
+                    let name = &known.schema.get().name;
+                    bail!(
+                        EcsValueError,
+                        "write= names {name}, which is not selected; add it to query()"
+                    );
+                }
+                written.push(known.ty);
+            }
+        }
+        Ok(Self { query: query.clone().unbind(), among, written, state: Lock::default() })
+    }
+
+    fn world<'py>(&self, py: Python<'py>) -> &World<'py> {
+        self.query.get().world.bind(py)
+    }
+
+    fn write_back(&self, py: Python<'_>, id: BlockId, mut used: Vec<Used>) -> PyResult<()> {
+        let world = self.world(py);
+        used.sort_by_key(|used| (used.ty, used.field));
+        let objects = used.iter().map(|used| used.objects(world)).collect::<PyResult<Vec<_>>>()?;
+        let mut working = Vec::new();
+        for (used, objects) in used.iter().zip(&objects) {
+            let values = match objects {
+                Some(objects) => objects,
+                None => used.owner.bind(py).cast::<Backing>()?.get().column(),
+            };
+            world.get().schema(py, used.ty).get().fields[used.field].check_column(values)?;
+            working.push(Working { ty: used.ty, field: used.field, values });
+        }
+        write_back(world, id, &working)
+    }
+
+    fn discard(&self, id: BlockId) {
+        let world: &WorldBase = self.query.get().world.get();
+        if let Some(mut data) = world.data.try_lock() {
+            data.discard_block(id);
+        }
+    }
+}
+
+impl Used {
+    /// What the array holds now, if it is one of objects.
+    fn objects(&self, world: &World<'_>) -> PyResult<Option<Column<Obj>>> {
+        let array = self.owner.bind(world.py());
+        if array.is_instance_of::<Backing>() {
+            return Ok(None);
+        }
+        let schema = world.get().schema(world.py(), self.ty);
+        let now: Vec<Any<'_>> = array.call_method0("ravel")?.call_method0("tolist")?.extract()?;
+        if now.len() != self.start.len() {
+            let label = &schema.get().fields[self.field].label;
+            bail!(
+                EcsValueError,
+                "the array of {label} was resized; leave it one value for each row"
+            );
+        }
+        let mut objects = self.start.clone();
+        for (object, now) in
+            objects.iter_mut().zip(&now).filter(|(was, now)| was.as_ptr() != now.as_ptr())
+        {
+            schema.get().check_object(now)?;
+            *object = Obj::assigned(now);
+        }
+        Ok(Some(Column::Objects(objects)))
+    }
+}
+
+#[pymethods]
+impl Block {
+    fn __enter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, own) = (slf.py(), slf.get());
+        let (world, query) = (own.world(py), own.query.get());
+        let mut data = world.lock()?;
+        let mut state = own.state.lock(py)?;
+        if state.open.is_some() {
+            bail!(EcsRuntimeError, "this block is already open; call columns() again for another");
+        }
+        let rows = match &own.among {
+            Some(ids) => query.core.find_among(&data.storage, ids),
+            None => data.find(&query.core),
+        };
+        let ids = rows.ids(&data.storage);
+        let id = data.open_block(rows, query.items.iter().map(|item| item.ty).collect());
+        state.open = Some(id);
+        drop((state, data));
+        let mut items = vec![id_array(py, ids, false)?];
+        for item in &query.items {
+            let arguments = (
+                world.get().schema(py, item.ty),
+                slf,
+                (id, item.ty),
+                own.written.contains(&item.ty),
+            );
+            items.push(python_half!(py, "_columns", "of_block")?.call1(arguments)?);
+        }
+        PyTuple::new(py, items)
+    }
+
+    #[pyo3(signature = (kind, _error, _traceback, /))]
+    fn __exit__(&self, kind: &Any<'_>, _error: &Any<'_>, _traceback: &Any<'_>) -> PyResult<()> {
+        let State { open, used } = std::mem::take(&mut *self.state.lock(kind.py())?);
+        let Some(id) = open else { return Ok(()) };
+        let result = if kind.is_none() { self.write_back(kind.py(), id, used) } else { Ok(()) };
+        self.discard(id);
+        result
+    }
+
+    /// Raises unless the block that `key` came from is still open.
+    fn check_open(&self, py: Python<'_>, key: (BlockId, TypeId)) -> PyResult<()> {
+        if self.state.lock(py)?.open != Some(key.0) {
+            bail!(ClosedError, "this columns() block has ended; use its fields inside the `with`");
+        }
+        Ok(())
+    }
+
+    /// A new array of one field's starting values.
+    fn column<'py>(
+        &self,
+        py: Python<'py>,
+        key: (BlockId, TypeId),
+        field: usize,
+    ) -> PyResult<Any<'py>> {
+        let (world, (id, ty)) = (self.world(py), key);
+        self.check_open(py, key)?;
+        let kind = world.get().schema(py, ty).get().field(field)?.kind;
+        let column = world.lock()?.block_column(id, ty, field);
+        let (array, owner, start) = match column {
+            None => bail!(ClosedError, "this columns() block ended while its field was being read"),
+            Some(column) if !self.written.contains(&ty) => {
+                return array_of(py, column, kind, false);
+            }
+            Some(Column::Objects(start)) => {
+                let array = object_array(py, &start, true)?;
+                (array.clone(), array, start)
+            }
+            Some(column) => {
+                let (array, backing) = working_array(py, column, kind, true)?;
+                (array, backing.into_any(), Vec::new())
+            }
+        };
+        self.state.lock(py)?.used.push(Used { ty, field, owner: Obj::held(&owner), start });
+        Ok(array)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        for used in self.state.try_lock().iter().flat_map(|state| &state.used) {
+            used.start.iter().chain([&used.owner]).try_for_each(|object| object.visit(&visit))?;
+        }
+        visit.call(&self.query)
+    }
+
+    fn __clear__(&self) {
+        let state = self.state.try_lock().map(|mut state| std::mem::take(&mut *state));
+        if let Some(id) = state.and_then(|state| state.open) {
+            self.discard(id);
+        }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.__clear__();
+    }
+}

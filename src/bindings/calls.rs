@@ -1,0 +1,207 @@
+//! The calls on one entity that programs make most. `raw::methods` exposes them.
+
+use super::errors::{bail, shown};
+use super::field::small_integer;
+use super::handle::Found;
+use super::host::ABSURD_ID;
+use super::object::Obj;
+use super::python_half;
+use super::registry::Known;
+use super::schema::Role;
+use super::world::WorldBase;
+use crate::storage::{Entity, Row, Types};
+use crate::world::{Host, Op, Part, Parts, perform};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyInt, PyType};
+
+pub type World<'py> = Bound<'py, WorldBase>;
+pub type Any<'py> = Bound<'py, PyAny>;
+
+#[inline(always)]
+pub fn entity_of(value: &Any<'_>) -> PyResult<Entity> {
+    match small_integer(value) {
+        Some(id) if value.is_exact_instance_of::<PyInt>() => Ok(id as Entity),
+        _ => unusual_entity(value),
+    }
+}
+
+fn unusual_entity(value: &Any<'_>) -> PyResult<Entity> {
+    match id_if_integer(value)? {
+        Some(entity) => Ok(entity),
+        None => {
+            bail!(EcsTypeError, "an entity is the int that spawn() returned, not {}", shown(value))
+        }
+    }
+}
+
+/// The id that `value` stands for, unless it is no integer.
+pub fn id_if_integer(value: &Any<'_>) -> PyResult<Option<Entity>> {
+    let id = |integer: &Any<'_>| small_integer(integer).map_or(ABSURD_ID, |id| id as Entity);
+    if value.is_instance_of::<PyInt>() {
+        return Ok((!value.is_instance_of::<PyBool>()).then(|| id(value)));
+    }
+    let integer = python_half!(value.py(), "_numbers", "index_or_none")?.call1((value,))?;
+    Ok((!integer.is_none()).then(|| id(&integer)))
+}
+
+/// The type that an argument of `spawn`, `add` or `set` gives to an entity.
+#[inline(always)]
+pub fn type_given<'a, 'py>(world: &'a WorldBase, value: &Any<'py>) -> PyResult<Known<'a, 'py>> {
+    let is_class = value.is_instance_of::<PyType>();
+    let class = if is_class { value.as_ptr() } else { value.get_type_ptr().cast() };
+    let known = match world.registry.find(value.py(), class) {
+        Some(known) => known,
+        None => {
+            python_half!(value.py(), "_layout", "check_storable")?.call1((value,))?;
+            world.know_any(&if is_class { value.clone() } else { value.get_type().into_any() })?
+        }
+    };
+    let schema = known.schema.get();
+    if if is_class { schema.role != Role::Tag } else { !schema.is_component() } {
+        return Err(misuse(known, is_class));
+    }
+    Ok(known)
+}
+
+#[cold]
+fn misuse(known: Known<'_, '_>, is_class: bool) -> PyErr {
+    let schema = known.schema.get();
+    let name = &schema.name;
+    super::errors::EcsTypeError::new_err(match schema.role {
+        Role::Tag => format!("{name} is a tag; pass the class {name}, not an instance"),
+        Role::Relation => format!("{name} is a relation; use relate(entity, {name}, target)"),
+        Role::Event => format!("{name} is an event, which is not stored; use trigger() or emit()"),
+        _ if is_class => {
+            format!("{name} is a component class; pass an instance, as in {name}(...)")
+        }
+        _ => format!("{name} cannot be stored"),
+    })
+}
+
+#[cold]
+pub fn given_twice(known: Known<'_, '_>) -> PyErr {
+    let name = &known.schema.get().name;
+    super::errors::ComponentExistsError::new_err(format!(
+        "{name} is given twice, and an entity has one of each type; pass only one"
+    ))
+}
+
+/// Fills `parts` in place: they are large, and this is on the path of every spawn.
+#[inline(always)]
+pub fn fill_parts(
+    world: &WorldBase,
+    values: &[Any<'_>],
+    last_wins: bool,
+    parts: &mut Parts<Obj>,
+) -> PyResult<()> {
+    for value in values {
+        let known = type_given(world, value)?;
+        let is_tag = known.schema.get().role == Role::Tag;
+        let cells = if is_tag { Row::new() } else { known.schema.get().cells_of(value)? };
+        match parts.iter_mut().find(|part| part.ty == known.ty) {
+            None => parts.push(Part { ty: known.ty, is_tag, cells }),
+            Some(earlier) if is_tag || last_wins => earlier.cells = cells,
+            Some(_) => return Err(given_twice(known)),
+        }
+    }
+    Ok(())
+}
+
+/// The distinct types of some classes, for `remove` and its like.
+#[inline(always)]
+pub fn removable(world: &WorldBase, classes: &[Any<'_>]) -> PyResult<Types> {
+    let mut types = Types::new();
+    for class in classes {
+        let known = world.know(class)?;
+        if known.schema.get().role == Role::Relation {
+            known.schema.get().expect_component("use unrelate() to remove its edges")?;
+        }
+        if !types.contains(&known.ty) {
+            types.push(known.ty);
+        }
+    }
+    Ok(types)
+}
+
+#[inline(always)]
+pub fn done<'py>(world: &World<'py>, op: &mut Op<Obj>) -> PyResult<Any<'py>> {
+    perform(world, op)?;
+    Ok(world.py().None().into_bound(world.py()))
+}
+
+#[inline]
+pub fn spawn<'py>(
+    world: &World<'py>,
+    _: &[Any<'py>; 0],
+    values: &[Any<'py>],
+) -> PyResult<Any<'py>> {
+    let mut op = Op::Spawn { entity: 0, parts: Parts::new() };
+    if let Op::Spawn { parts, .. } = &mut op {
+        fill_parts(world.get(), values, false, parts)?;
+    }
+    perform(world, &mut op)?;
+    (op.spawned()[0] as i64).into_bound_py_any(world.py())
+}
+
+#[inline]
+pub fn despawn<'py>(world: &World<'py>, [entity]: &[Any<'py>; 1]) -> PyResult<Any<'py>> {
+    done(world, &mut Op::Despawn { entity: entity_of(entity)? })
+}
+
+#[inline]
+pub fn insert<'py, const REPLACE: bool>(
+    world: &World<'py>,
+    [entity]: &[Any<'py>; 1],
+    values: &[Any<'py>],
+) -> PyResult<Any<'py>> {
+    let mut op = Op::Insert { entity: entity_of(entity)?, parts: Parts::new(), replace: REPLACE };
+    if let Op::Insert { parts, .. } = &mut op {
+        fill_parts(world.get(), values, REPLACE, parts)?;
+    }
+    done(world, &mut op)
+}
+
+#[inline]
+pub fn remove<'py>(
+    world: &World<'py>,
+    [entity]: &[Any<'py>; 1],
+    classes: &[Any<'py>],
+) -> PyResult<Any<'py>> {
+    done(
+        world,
+        &mut Op::Remove { entity: entity_of(entity)?, types: removable(world.get(), classes)? },
+    )
+}
+
+#[inline]
+pub fn get<'py, const REQUIRED: bool>(
+    world: &World<'py>,
+    [entity, class]: &[Any<'py>; 2],
+) -> PyResult<Any<'py>> {
+    let (entity, Known { ty, schema }) = (entity_of(entity)?, world.get().know_any(class)?);
+    schema.get().expect_component("it has no value to get, so use has()")?;
+    let data = world.lock()?;
+    let found = match data.place(entity, ty) {
+        Ok(place) => Found::at(&data, schema.get(), entity, place),
+        Err(refusal) if REQUIRED => return Err(world.refuse(&data, refusal)),
+        Err(_) => return Ok(world.py().None().into_bound(world.py())),
+    };
+    drop(data);
+    found.into_object(world, &schema)
+}
+
+#[inline]
+pub fn has<'py>(
+    world: &World<'py>,
+    [entity]: &[Any<'py>; 1],
+    classes: &[Any<'py>],
+) -> PyResult<Any<'py>> {
+    let (entity, mut types) = (entity_of(entity)?, Types::new());
+    for class in classes {
+        types.push(world.get().know(class)?.ty);
+    }
+    let data = world.lock()?;
+    let table = data.storage.table_of(entity);
+    table.is_some_and(|table| types.iter().all(|ty| table.has(*ty))).into_bound_py_any(world.py())
+}

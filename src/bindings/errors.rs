@@ -1,0 +1,38 @@
+//! The exceptions of `ecsreact._errors`. Making one runs no Python code until it is raised.
+
+use pyo3::prelude::*;
+
+macro_rules! import {
+    ($($name:ident),*) => {$(pyo3::import_exception!(ecsreact._errors, $name);)*};
+}
+
+import!(
+    ClosedError,
+    ComponentExistsError,
+    DeadEntityError,
+    EcsAttributeError,
+    EcsIndexError,
+    EcsLookupError,
+    EcsMemoryError,
+    EcsOverflowError,
+    EcsRuntimeError,
+    EcsTypeError,
+    EcsValueError,
+    MissingComponentError,
+    SubscriptionOverflowError
+);
+
+/// Returns one of the errors above, with a formatted message.
+macro_rules! bail {
+    ($error:ident, $($message:tt)*) => {
+        return Err($crate::bindings::errors::$error::new_err(format!($($message)*)))
+    };
+}
+pub(super) use bail;
+
+/// A short text for a value in a message, whatever its size and its `__repr__`.
+pub fn shown(value: &Bound<'_, PyAny>) -> String {
+    super::python_half!(value.py(), "_errors", "shown")
+        .and_then(|shown| shown.call1((value,))?.extract())
+        .unwrap_or_else(|_| "this value".into())
+}

@@ -1,0 +1,129 @@
+//! A live reference to one component of one entity.
+
+use super::object::Obj;
+use super::raw::Instance;
+use super::schema::{Role, Schema, detached};
+use super::world::WorldBase;
+use crate::storage::{Cell, Entity, Place, Row};
+use crate::world::{Data, Host, Refusal};
+use pyo3::prelude::*;
+
+/// Which component a handle means, and where it was last found.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    pub entity: Entity,
+    pub place: Place,
+    /// The storage's version when `place` was found.
+    version: u64,
+}
+
+impl Spot {
+    #[inline(always)]
+    pub fn new(data: &Data<Obj>, entity: Entity, place: Place) -> Self {
+        Self { entity, place, version: data.storage.version }
+    }
+}
+
+pub struct Handle {
+    world: Obj,
+    pub spot: std::cell::Cell<Spot>,
+}
+
+impl Handle {
+    #[inline(always)]
+    pub fn new(world: &Bound<'_, WorldBase>, spot: Spot) -> Self {
+        Self { world: Obj::held(world), spot: spot.into() }
+    }
+
+    #[inline(always)]
+    pub fn world<'py>(&self, py: Python<'py>) -> &Bound<'py, WorldBase> {
+        // SAFETY: `new` took a world.
+        unsafe { self.world.bind(py).cast_unchecked() }
+    }
+
+    #[inline(always)]
+    fn place(&self, data: &Data<Obj>) -> Result<Place, Refusal> {
+        let spot = self.spot.get();
+        if spot.version == data.storage.version { Ok(spot.place) } else { self.find_again(data) }
+    }
+
+    fn find_again(&self, data: &Data<Obj>) -> Result<Place, Refusal> {
+        let Spot { entity, place, .. } = self.spot.get();
+        let place = data.place(entity, place.ty)?;
+        self.spot.set(Spot::new(data, entity, place));
+        Ok(place)
+    }
+
+    #[inline(always)]
+    pub fn read(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
+        // SAFETY: finding and copying a cell runs no Python code.
+        if let Some(data) = unsafe { self.world(py).get().peek() }
+            && let Ok(place) = self.place(data)
+        {
+            return Ok(data.storage.columns(place)[field].get(place.row as usize));
+        }
+        self.read_slowly(py, field)
+    }
+
+    #[cold]
+    fn read_slowly(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
+        Ok(self.read_all(py)?.swap_remove(field))
+    }
+
+    pub fn read_all(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
+        let world = self.world(py);
+        let data = world.lock()?;
+        let place = self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
+        Ok(data.storage.read(place))
+    }
+
+    #[inline(always)]
+    pub fn write(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
+        // SAFETY: storing a number displaces no object, and so runs no Python code.
+        if let Cell::Bits(bits) = cell
+            && let Some(data) = unsafe { self.world(py).get().peek() }
+            && let Ok(place) = self.place(data)
+        {
+            data.write(place, field, &Cell::Bits(bits));
+            return Ok(());
+        }
+        self.write_slowly(py, field, cell)
+    }
+
+    #[inline(never)]
+    fn write_slowly(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
+        let world = self.world(py);
+        let mut data = world.lock()?;
+        let place = self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
+        data.write(place, field, &cell);
+        Ok(())
+    }
+}
+
+/// What `get` and a query's row hold for a component: found under the lock, and made after it.
+pub enum Found {
+    Live(Spot),
+    Value(Row<Obj>),
+}
+
+impl Found {
+    #[inline(always)]
+    pub fn at(data: &Data<Obj>, schema: &Schema, entity: Entity, place: Place) -> Self {
+        match schema.role {
+            Role::Component => Self::Live(Spot::new(data, entity, place)),
+            _ => Self::Value(data.storage.read(place)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn into_object<'py>(
+        self,
+        world: &Bound<'py, WorldBase>,
+        schema: &Bound<'py, Schema>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        match self {
+            Self::Live(spot) => Instance::live(schema, Handle::new(world, spot)),
+            Self::Value(cells) => detached(schema, cells, false),
+        }
+    }
+}

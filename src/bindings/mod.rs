@@ -1,0 +1,83 @@
+//! The Python classes, and the conversions between their values and the core's.
+
+mod arrays;
+mod batches;
+mod block;
+mod calls;
+mod changes;
+mod errors;
+mod field;
+mod handle;
+mod host;
+mod lock;
+mod object;
+mod query;
+mod raw;
+mod registry;
+mod schema;
+mod subscription;
+mod world;
+
+use pyo3::prelude::*;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    object::prepare(module.py())?;
+    module.add_class::<block::Block>()?;
+    module.add_class::<changes::Changes>()?;
+    module.add_class::<query::Query>()?;
+    module.add_class::<schema::Schema>()?;
+    module.add_class::<subscription::Subscription>()?;
+    module.add_class::<world::WorldBase>()?;
+    raw::register(module)
+}
+
+/// Something that the Python half of the package defines, looked up once.
+macro_rules! python_half {
+    ($py:expr, $module:literal, $name:literal) => {{
+        static FOUND: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
+        FOUND.import($py, concat!("ecsreact.", $module), $name)
+    }};
+}
+use python_half;
+
+/// Lets a class be subscripted in annotations.
+macro_rules! generic {
+    ($class:ty) => {
+        #[pymethods]
+        impl $class {
+            #[classmethod]
+            #[pyo3(signature = (item, /))]
+            fn __class_getitem__<'py>(
+                class: &Bound<'py, pyo3::types::PyType>,
+                item: &Bound<'py, PyAny>,
+            ) -> PyResult<Bound<'py, pyo3::types::PyGenericAlias>> {
+                pyo3::types::PyGenericAlias::new(class.py(), class, item)
+            }
+        }
+    };
+}
+use generic;
+
+/// Makes a class that has `close` work in `with`.
+macro_rules! closes_on_exit {
+    ($class:ty) => {
+        #[pymethods]
+        impl $class {
+            fn __enter__(slf: Py<Self>) -> Py<Self> {
+                slf
+            }
+
+            #[pyo3(signature = (_kind, _error, _traceback, /))]
+            fn __exit__(
+                &self,
+                py: Python<'_>,
+                _kind: &Bound<'_, PyAny>,
+                _error: &Bound<'_, PyAny>,
+                _traceback: &Bound<'_, PyAny>,
+            ) -> PyResult<()> {
+                self.close(py)
+            }
+        }
+    };
+}
+use closes_on_exit;

@@ -1,0 +1,210 @@
+//! What the core knows of a Python class.
+
+use super::errors::{bail, shown};
+use super::field::Field;
+use super::lock::GilCell;
+use super::object::Obj;
+use super::python_half;
+use super::raw::{Instance, tune_class};
+use crate::storage::{Cell, Kind, Row};
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+use pyo3::{PyTraverseError, PyVisit, ffi};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Component,
+    /// A component that is read and replaced whole.
+    Frozen,
+    /// Any other class, whose instances are stored by reference in one field.
+    Plain,
+    Tag,
+    Relation,
+    Event,
+}
+
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct Schema {
+    pub class: Py<PyType>,
+    /// The `_layout.Layout` that this was made from.
+    #[pyo3(get)]
+    pub layout: Py<PyAny>,
+    pub name: String,
+    pub role: Role,
+    pub fields: Box<[Field]>,
+    /// The fields' names again, close together for the search that every attribute access makes.
+    names: Box<[usize]>,
+    pub has_objects: bool,
+    /// Whether an instance holds its fields and nothing else, and so may be reused.
+    pub is_bare: bool,
+}
+
+/// The address of the schema of each component and event class, by the address of the class. The
+/// class owns its schema, and the schema takes its entry with it.
+static BY_CLASS: GilCell<FxHashMap<usize, usize>> =
+    GilCell::new(FxHashMap::with_hasher(FxBuildHasher));
+
+#[pymethods]
+impl Schema {
+    #[new]
+    fn new(layout: &Bound<'_, PyAny>) -> PyResult<Py<Self>> {
+        let class: Bound<'_, PyType> = layout.getattr("cls")?.cast_into()?;
+        let role = match layout.getattr("role")?.extract::<String>()?.as_str() {
+            "component" => Role::Component,
+            "frozen" => Role::Frozen,
+            "tag" => Role::Tag,
+            "relation" => Role::Relation,
+            "event" => Role::Event,
+            _ => Role::Plain,
+        };
+        let fields = layout.getattr("fields")?.try_iter()?.map(|field| Field::new(&field?));
+        let fields: Box<[Field]> = fields.collect::<PyResult<_>>()?;
+        let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event);
+        let is_direct = layout.getattr("has_plain_constructor")?.is_truthy()?;
+        let schema = Self {
+            layout: layout.clone().unbind(),
+            name: class.name()?.to_string(),
+            role,
+            names: fields.iter().map(|field| field.name.as_ptr() as usize).collect(),
+            has_objects: fields.iter().any(|field| field.kind == Kind::Object),
+            is_bare: has_instances && tune_class(&class, is_direct)?,
+            fields,
+            class: class.clone().unbind(),
+        };
+        let schema = Py::new(layout.py(), schema)?;
+        if has_instances {
+            // SAFETY: an insertion of two addresses.
+            unsafe { BY_CLASS.get() }.insert(class.as_ptr() as usize, schema.as_ptr() as usize);
+        }
+        Ok(schema)
+    }
+
+    /// `value` as the field at `index` would store it and give it back.
+    fn coerce<'py>(&self, index: usize, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let field = self.field(index)?;
+        self.check_object(value)?;
+        field.value_of(value.py(), &field.cell_of(value)?)
+    }
+
+    /// Refuses an array, of the field's own type, that holds a value which the field does not take.
+    fn check(&self, index: usize, values: &Bound<'_, PyAny>) -> PyResult<()> {
+        let field = self.field(index)?;
+        if field.is_narrower_than_its_array() {
+            super::arrays::column_of(field, values, values.len()?)?;
+        }
+        Ok(())
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.class)?;
+        visit.call(&self.layout)?;
+        self.fields.iter().try_for_each(|field| field.visit(&visit))
+    }
+}
+
+impl Drop for Schema {
+    fn drop(&mut self) {
+        // SAFETY: a pyclass is dropped with the GIL held; this only removes two addresses.
+        unsafe { BY_CLASS.get() }.remove(&(self.class.as_ptr() as usize));
+    }
+}
+
+impl Schema {
+    #[inline]
+    pub fn of<'py>(class: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
+        // SAFETY: a lookup. An entry is the address of a live schema.
+        unsafe {
+            if let Some(schema) = BY_CLASS.get().get(&(class.as_ptr() as usize)) {
+                let schema = Bound::from_borrowed_ptr(class.py(), *schema as *mut ffi::PyObject);
+                return Ok(schema.cast_into_unchecked());
+            }
+        }
+        Ok(python_half!(class.py(), "_layout", "schema_of")?.call1((class,))?.cast_into()?)
+    }
+
+    /// The position of the field with this interned name.
+    #[inline(always)]
+    pub fn position(&self, name: *mut ffi::PyObject) -> Option<usize> {
+        self.names.iter().position(|own| *own == name as usize)
+    }
+
+    pub fn field(&self, index: usize) -> PyResult<&Field> {
+        match self.fields.get(index) {
+            Some(field) => Ok(field),
+            None => bail!(EcsIndexError, "{} has no field number {index}", self.name),
+        }
+    }
+
+    pub fn kinds(&self) -> Box<[Kind]> {
+        self.fields.iter().map(|field| field.kind).collect()
+    }
+
+    #[inline(always)]
+    pub fn is_component(&self) -> bool {
+        matches!(self.role, Role::Component | Role::Frozen | Role::Plain)
+    }
+
+    /// Refuses a type that has no values, with the remedy given.
+    #[inline(always)]
+    pub fn expect_component(&self, remedy: &str) -> PyResult<()> {
+        if !self.is_component() {
+            bail!(EcsTypeError, "{} is {}, not a component; {remedy}", self.name, self.noun());
+        }
+        Ok(())
+    }
+
+    pub fn expect(&self, role: Role, remedy: &str) -> PyResult<()> {
+        if self.role != role {
+            bail!(EcsTypeError, "{} is {}; {remedy}", self.name, self.noun());
+        }
+        Ok(())
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match self.role {
+            Role::Tag => "a tag",
+            Role::Relation => "a relation",
+            Role::Event => "an event",
+            _ => "a component",
+        }
+    }
+
+    /// Refuses to put an object of another class in the one field of a plain component.
+    pub fn check_object(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        if self.role == Role::Plain && !value.get_type().is(&self.class) {
+            bail!(
+                EcsTypeError,
+                "{} is no {1}; give {1}.object an instance of exactly that class",
+                shown(value),
+                self.name
+            );
+        }
+        Ok(())
+    }
+
+    /// The cells that storing `value`, an instance of the class, would write.
+    #[inline(always)]
+    pub fn cells_of(&self, value: &Bound<'_, PyAny>) -> PyResult<Row<Obj>> {
+        if self.role == Role::Plain {
+            return Ok(smallvec::smallvec![Cell::Object(Obj::assigned(value))]);
+        }
+        match Instance::of(value, self) {
+            Some(instance) => instance.cells_to_store(value.py()),
+            None => bail!(EcsTypeError, "{} was not made as a {}", shown(value), self.name),
+        }
+    }
+}
+
+/// A component's value apart from any world. `sealed` makes it read-only.
+#[inline(always)]
+pub fn detached<'py>(
+    schema: &Bound<'py, Schema>,
+    cells: Row<Obj>,
+    sealed: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    match schema.get() {
+        Schema { role: Role::Plain, fields, .. } => fields[0].value_of(schema.py(), &cells[0]),
+        _ => Instance::owning(schema, cells, sealed),
+    }
+}

@@ -1,0 +1,137 @@
+//! `Subscription`, and the calls that make one.
+
+use super::calls::{Any, World};
+use super::changes::{Changes, Subject};
+use super::errors::bail;
+use super::lock::Quiet;
+use super::object::{Obj, visit_columns};
+use super::schema::Role;
+use super::world::WorldBase;
+use super::{closes_on_exit, generic, python_half};
+use crate::tracking::{Batch, Drained, Inbox, Options, Sort};
+use crate::world::Host;
+use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How long a wait goes without looking for Ctrl-C.
+pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// A buffer of the changes that `World.tick` has published. Close it, or use it in `with`.
+#[pyclass(frozen, weakref, module = "ecsreact")]
+pub struct Subscription {
+    world: Py<WorldBase>,
+    inbox: Arc<Inbox<Obj>>,
+    /// What every quiet drain returns.
+    nothing: Py<Changes>,
+}
+
+generic!(Subscription);
+closes_on_exit!(Subscription);
+
+#[pymethods]
+impl WorldBase {
+    /// Subscribes to a type, or with `None` to the lifecycle. `World` has checked the options.
+    fn _subscribe(
+        slf: &World<'_>,
+        class: Option<&Any<'_>>,
+        existing: bool,
+        coalesce: bool,
+        fields: Option<Vec<usize>>,
+        limit: Option<usize>,
+    ) -> PyResult<Subscription> {
+        let known = class.map(|class| slf.get().know(class)).transpose()?;
+        let sort = match known.map(|known| known.schema.get().role) {
+            None => Sort::Lifecycle,
+            Some(Role::Tag) => Sort::Tag,
+            Some(Role::Relation) => Sort::Relation,
+            Some(_) => Sort::Component,
+        };
+        let kinds = known.map(|known| known.schema.get().kinds()).unwrap_or_default();
+        let subject =
+            known.map(|known| Subject { ty: known.ty, schema: known.schema.to_owned().unbind() });
+        let nothing = Py::new(slf.py(), Changes::new(subject, Arc::new(Batch::new(sort, &kinds))))?;
+        let inbox = Arc::new(Inbox::new(sort, Options { existing, coalesce, fields, limit }));
+        slf.lock()?.subscribe(known.map(|known| known.ty), inbox.clone());
+        Ok(Subscription { world: slf.clone().unbind(), inbox, nothing })
+    }
+}
+
+impl Subscription {
+    fn take(&self, py: Python<'_>, will_park: bool) -> PyResult<Option<Py<Changes>>> {
+        let drained = {
+            let _quiet = Quiet::new();
+            self.inbox.drain(will_park)
+        };
+        match drained {
+            Drained::Changes(batch) => Py::new(py, self.nothing.get().with(py, batch)).map(Some),
+            Drained::Nothing => Ok(None),
+            Drained::Closed => bail!(ClosedError, "this subscription is closed; subscribe again"),
+            Drained::Overflowed => bail!(
+                SubscriptionOverflowError,
+                "more than {} changes went undrained, so this subscription is closed; \
+                 subscribe again with existing=True, and drain more often or raise limit=",
+                self.inbox.options.limit.unwrap_or(0)
+            ),
+        }
+    }
+
+    fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<Option<Py<Changes>>> {
+        let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+        let start = Instant::now();
+        loop {
+            let left = limit.saturating_sub(start.elapsed());
+            match self.take(py, !left.is_zero())? {
+                None if !left.is_zero() => {}
+                result => return Ok(result),
+            }
+            py.detach(|| std::thread::park_timeout(left.min(SIGNAL_INTERVAL)));
+            self.inbox.stop_waiting();
+            py.check_signals()?;
+        }
+    }
+}
+
+#[pymethods]
+impl Subscription {
+    /// Return all that was published since the last call, oldest first, from any thread.
+    #[pyo3(signature = (timeout=None))]
+    fn drain(&self, py: Python<'_>, timeout: Option<&Any<'_>>) -> PyResult<Py<Changes>> {
+        let changes = match timeout {
+            None => self.take(py, false)?,
+            Some(timeout) => {
+                let seconds =
+                    python_half!(py, "_numbers", "as_seconds")?.call1((timeout, "timeout"))?;
+                self.wait(py, seconds.extract()?)?
+            }
+        };
+        Ok(changes.unwrap_or_else(|| self.nothing.clone_ref(py)))
+    }
+
+    /// Stop following and drop the undrained changes. Closing again does nothing.
+    fn close(&self, _py: Python<'_>) -> PyResult<()> {
+        self.__clear__();
+        Ok(())
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.inbox.try_for_each_batch(|batch| visit_columns(batch.all_columns(), &visit))?;
+        visit.call(&self.nothing)?;
+        visit.call(&self.world)
+    }
+
+    fn __clear__(&self) {
+        let _quiet = Quiet::new();
+        self.inbox.close();
+        if let Some(mut data) = self.world.get().data.try_lock() {
+            data.tracking.prune();
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.__clear__();
+    }
+}

@@ -1,0 +1,154 @@
+//! The native part of `World`. Other files add the methods of their own subjects.
+
+use super::calls::{Any, World, entity_of, id_if_integer};
+use super::errors::{bail, shown};
+use super::lock::Lock;
+use super::object::Obj;
+use super::python_half;
+use super::registry::Registry;
+use crate::storage::TypeId;
+use crate::world::{Data, Host, Op, perform};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyIterator, PyList, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+
+#[pyclass(frozen, subclass, module = "ecsreact._core")]
+#[derive(Default)]
+pub struct WorldBase {
+    pub data: Lock<Data<Obj>>,
+    pub registry: Registry,
+}
+
+impl WorldBase {
+    /// The data without locking, when nothing stands in the way.
+    ///
+    /// # Safety
+    /// As for [`Lock::peek`].
+    #[inline(always)]
+    #[allow(clippy::mut_from_ref)]
+    pub unsafe fn peek(&self) -> Option<&mut Data<Obj>> {
+        // SAFETY: the caller's contract.
+        unsafe { self.data.peek() }
+    }
+
+    pub fn class_of<'py>(&self, py: Python<'py>, ty: TypeId) -> Any<'py> {
+        self.schema(py, ty).get().class.bind(py).clone().into_any()
+    }
+
+    pub fn classes<'py>(&self, py: Python<'py>, types: &[TypeId]) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, types.iter().map(|ty| self.class_of(py, *ty)))
+    }
+}
+
+#[pymethods]
+impl WorldBase {
+    #[new]
+    #[pyo3(signature = (*_args, **_kwargs))]
+    fn new(py: Python<'_>, _args: &Any<'_>, _kwargs: Option<&Any<'_>>) -> PyResult<Self> {
+        let world = Self::default();
+        for class in python_half!(py, "_types", "BUILT_IN")?.try_iter()? {
+            world.know(&class?)?;
+        }
+        Ok(world)
+    }
+
+    /// Return the classes of the entity's components and tags.
+    fn types_of<'py>(slf: &World<'py>, entity: &Any<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let (entity, data) = (entity_of(entity)?, slf.lock()?);
+        let location = data.locate(entity).map_err(|refusal| slf.refuse(&data, refusal))?;
+        let types = data.storage.table(location.table).types.clone();
+        drop(data);
+        slf.get().classes(slf.py(), &types)
+    }
+
+    /// Report a change that the world cannot see, such as an append to a list field.
+    fn touch(slf: &World<'_>, entity: &Any<'_>, r#type: &Any<'_>) -> PyResult<()> {
+        let (entity, known) = (entity_of(entity)?, slf.get().know(r#type)?);
+        known.schema.get().expect_component("it has no value that could change")?;
+        perform(slf, &mut Op::Touch { entity, ty: known.ty })
+    }
+
+    /// Despawn every entity. Subscriptions stay open and hear of it.
+    fn clear(slf: &World<'_>) -> PyResult<()> {
+        perform(slf, &mut Op::Clear)
+    }
+
+    /// The tick that stamps the changes made now. It starts at 0.
+    #[getter]
+    fn current_tick(slf: &World<'_>) -> PyResult<u64> {
+        Ok(slf.lock()?.tracking.tick)
+    }
+
+    /// Return the number that stands for a class in this world.
+    fn type_index(&self, r#type: &Any<'_>) -> PyResult<TypeId> {
+        Ok(self.know(r#type)?.ty)
+    }
+
+    /// Return the class that a type index stands for.
+    fn type_of<'py>(&self, index: &Any<'py>) -> PyResult<Any<'py>> {
+        let Some(number) = id_if_integer(index)? else {
+            bail!(EcsTypeError, "a type index is an int from type_index(), not {}", shown(index));
+        };
+        match TypeId::try_from(number).ok().and_then(|ty| self.registry.get(index.py(), ty)) {
+            Some(known) => Ok(self.class_of(index.py(), known.ty)),
+            None => bail!(
+                EcsIndexError,
+                "no type has index {} in this world; use one from type_index()",
+                shown(index)
+            ),
+        }
+    }
+
+    /// Return counts of entities, tables, memory in bytes, and the work of change tracking.
+    fn stats<'py>(slf: &World<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let mut data = slf.lock()?;
+        data.tracking.prune();
+        let Data { storage, tracking, .. } = &*data;
+        let counts = [
+            ("entities", storage.entities.alive() as u64),
+            ("tables", storage.tables.len() as u64),
+            ("memory", (storage.memory() + tracking.memory()) as u64),
+            ("scans_run", tracking.counters.scans_run),
+            ("rows_scanned", tracking.counters.rows_scanned),
+            ("undrained_changes", tracking.undrained() as u64),
+        ];
+        let tracked = tracking.tracked().to_vec();
+        drop(data);
+        let stats = pyo3::types::IntoPyDict::into_py_dict(counts, slf.py())?;
+        stats.set_item("tracked_types", slf.get().classes(slf.py(), &tracked)?)?;
+        Ok(stats)
+    }
+
+    fn __contains__(slf: &World<'_>, entity: &Any<'_>) -> PyResult<bool> {
+        let Some(entity) = id_if_integer(entity)? else { return Ok(false) };
+        Ok(slf.lock()?.locate(entity).is_ok())
+    }
+
+    fn __len__(slf: &World<'_>) -> PyResult<usize> {
+        Ok(slf.lock()?.storage.entities.alive())
+    }
+
+    fn __iter__<'py>(slf: &World<'py>) -> PyResult<Bound<'py, PyIterator>> {
+        let ids = slf.lock()?.storage.all_ids();
+        PyList::new(slf.py(), &ids[..])?.try_iter()
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        if let Some(data) = self.data.try_lock() {
+            data.objects().try_for_each(|object| object.visit(&visit))?;
+        }
+        self.registry.visit(&visit)
+    }
+
+    fn __clear__(&self) {
+        if let Some(mut data) = self.data.try_lock() {
+            *data = Data::default();
+        }
+    }
+}
+
+impl Drop for WorldBase {
+    fn drop(&mut self) {
+        self.__clear__();
+    }
+}

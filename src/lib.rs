@@ -1,0 +1,19 @@
+//! The Rust core of ecsreact. Each module uses only those listed after it.
+
+mod bindings;
+
+pub mod world;
+
+pub mod tracking;
+
+pub mod query;
+
+pub mod storage;
+
+use pyo3::prelude::*;
+
+// The fast paths in `bindings::raw` rely on the GIL.
+#[pymodule(gil_used = true)]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    bindings::register(module)
+}

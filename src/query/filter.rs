@@ -1,0 +1,81 @@
+//! The part of a query that a table's set of types decides.
+
+use crate::storage::{Table, TableId, TypeId, Types};
+use rustc_hash::FxHashMap;
+
+/// Every world registers these two tags first.
+pub const DISABLED: TypeId = 0;
+pub const ABSTRACT: TypeId = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Filter {
+    all: Types,
+    none: Types,
+    /// A table needs one type of each group.
+    any: Vec<Types>,
+    /// Whether `DISABLED` and `ABSTRACT` were named, and so no longer hide an entity.
+    shown: [bool; 2],
+}
+
+impl Filter {
+    pub fn require(&mut self, ty: TypeId) {
+        self.show(ty);
+        if !self.all.contains(&ty) {
+            self.all.push(ty);
+        }
+    }
+
+    pub fn exclude(&mut self, ty: TypeId) {
+        if !self.none.contains(&ty) {
+            self.none.push(ty);
+        }
+    }
+
+    pub fn require_any(&mut self, types: Types) {
+        types.iter().for_each(|ty| self.show(*ty));
+        self.any.push(types);
+    }
+
+    /// Stops `ty` from hiding entities, if it is a tag that would.
+    pub fn show(&mut self, ty: TypeId) {
+        if let Some(shown) = self.shown.get_mut(ty as usize) {
+            *shown = true;
+        }
+    }
+
+    pub fn matches(&self, table: &Table) -> bool {
+        self.all.iter().all(|ty| table.has(*ty))
+            && !self.none.iter().any(|ty| table.has(*ty))
+            && self.any.iter().all(|group| group.iter().any(|ty| table.has(*ty)))
+            && [DISABLED, ABSTRACT].into_iter().all(|ty| self.shown[ty as usize] || !table.has(ty))
+    }
+}
+
+/// The tables of each filter in use. Tables are never dropped, so only new ones are tested.
+#[derive(Default)]
+pub struct TableCache(FxHashMap<Filter, Known>);
+
+#[derive(Default)]
+struct Known {
+    tested: usize,
+    tables: Vec<TableId>,
+}
+
+impl TableCache {
+    /// Bounds the memory of a program that makes up new filters for ever.
+    const MOST_FILTERS: usize = 4096;
+
+    pub fn tables(&mut self, filter: &Filter, tables: &[Table]) -> &[TableId] {
+        if !self.0.contains_key(filter) {
+            if self.0.len() == Self::MOST_FILTERS {
+                self.0.clear();
+            }
+            self.0.insert(filter.clone(), Known::default());
+        }
+        let known = self.0.get_mut(filter).expect("just inserted");
+        let new = (known.tested..tables.len()).filter(|table| filter.matches(&tables[*table]));
+        known.tables.extend(new.map(|table| table as TableId));
+        known.tested = tables.len();
+        &known.tables
+    }
+}

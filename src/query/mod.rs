@@ -1,0 +1,122 @@
+//! Which entities a query describes.
+
+mod condition;
+mod filter;
+
+pub use condition::{Condition, Test};
+pub use filter::{ABSTRACT, DISABLED, Filter, TableCache};
+
+use crate::storage::{
+    Buffer, CHUNK, Column, Entity, Location, Object, Selection, Storage, TableId, TypeId,
+};
+
+#[derive(Clone)]
+pub struct Query<O> {
+    pub filter: Filter,
+    /// The filter requires every type that these read.
+    pub conditions: Vec<Condition<O>>,
+}
+
+impl<O> Default for Query<O> {
+    fn default() -> Self {
+        Self { filter: Filter::default(), conditions: Vec::new() }
+    }
+}
+
+impl<O: Object> Query<O> {
+    pub fn add_condition(&mut self, condition: Condition<O>) {
+        condition.for_each_test(&mut |ty, _| self.filter.require(ty));
+        self.conditions.push(condition);
+    }
+
+    /// Whether every row of a table that passes the filter matches.
+    #[inline]
+    pub fn takes_whole_tables(&self) -> bool {
+        self.conditions.is_empty()
+    }
+
+    #[inline]
+    pub fn matches(&self, storage: &Storage<O>, entity: Entity) -> bool {
+        storage.entities.locate(entity).is_some_and(|location| {
+            self.filter.matches(storage.table(location.table))
+                && self.matches_row(storage, location)
+        })
+    }
+
+    /// Whether a row of a table that passes the filter matches.
+    #[inline]
+    pub fn matches_row(&self, storage: &Storage<O>, at: Location) -> bool {
+        let row = at.row as usize;
+        self.takes_whole_tables()
+            || self.narrow(storage, at.table, row - row % CHUNK, 1 << (row % CHUNK)) != 0
+    }
+
+    fn narrow(&self, storage: &Storage<O>, table: TableId, start: usize, mask: u32) -> u32 {
+        self.conditions.iter().fold(mask, |mask, test| test.narrow(storage, table, start, mask))
+    }
+
+    /// The constants of the conditions.
+    pub fn objects(&self) -> Vec<&O> {
+        let mut objects = Vec::new();
+        for condition in &self.conditions {
+            condition.for_each_test(&mut |_, test| {
+                if let Test::Object(constant, _) = test {
+                    objects.push(constant);
+                }
+            });
+        }
+        objects
+    }
+
+    /// The rows of those of `ids`, which are distinct, that match.
+    pub fn find_among(&self, storage: &Storage<O>, ids: &[Entity]) -> Matches {
+        let matching = ids.iter().filter(|id| self.matches(storage, **id));
+        let mut rows: Vec<_> = matching.filter_map(|id| storage.entities.locate(*id)).collect();
+        rows.sort_unstable_by_key(|at| (at.table, at.row));
+        let of_table = |rows: &[Location]| {
+            let mut selection = Selection::default();
+            rows.iter().for_each(|at| selection.push_row(at.row as usize));
+            (rows[0].table, selection)
+        };
+        Matches(rows.chunk_by(|a, b| a.table == b.table).map(of_table).collect())
+    }
+
+    pub fn find(&self, storage: &Storage<O>, cache: &mut TableCache) -> Matches {
+        let mut found = Vec::new();
+        for &table in cache.tables(&self.filter, &storage.tables) {
+            let mut rows = Selection::all(storage.table(table).ids.len());
+            if !self.takes_whole_tables() {
+                rows = rows.narrow(|start, mask| self.narrow(storage, table, start, mask));
+            }
+            if !rows.is_empty() {
+                found.push((table, rows));
+            }
+        }
+        Matches(found)
+    }
+}
+
+/// Rows by position, which hold until the world next changes.
+#[derive(Default)]
+pub struct Matches(pub Vec<(TableId, Selection)>);
+
+impl Matches {
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|(_, rows)| rows.len()).sum()
+    }
+
+    pub fn ids<O: Object>(&self, storage: &Storage<O>) -> Buffer {
+        let mut ids = Buffer::with_capacity(self.count());
+        self.0.iter().for_each(|(table, rows)| rows.gather(&storage.table(*table).ids, &mut ids));
+        ids
+    }
+
+    pub fn column<O: Object>(&self, storage: &Storage<O>, ty: TypeId, field: usize) -> Column<O> {
+        let mut column = Column::new(storage.kinds(ty)[field]);
+        column.reserve(self.count());
+        for (table, rows) in &self.0 {
+            column.gather(&storage.columns(storage.first_place(*table, ty))[field], rows);
+        }
+        column
+    }
+}

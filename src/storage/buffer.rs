@@ -1,0 +1,110 @@
+//! Vectors of 64-bit words whose memory is reused.
+//!
+//! Blocks and change batches need several large vectors a frame. Fresh pages from the system cost
+//! more than the work done on them, so a few dropped vectors are kept for the next frame.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// In words. The allocator reuses smaller vectors well by itself.
+const SMALLEST: usize = 4096;
+const MOST_WORDS: usize = (256 << 20) / 8;
+const MOST_BUFFERS: usize = 32;
+
+/// Oldest first.
+static SPARE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
+
+fn spare() -> MutexGuard<'static, Vec<Vec<u64>>> {
+    SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn release_spare_buffers() {
+    spare().clear();
+}
+
+#[derive(Debug, Default)]
+pub struct Buffer(Vec<u64>);
+
+impl Buffer {
+    pub fn with_capacity(words: usize) -> Self {
+        let mut buffer = Self::default();
+        buffer.reserve(words);
+        buffer
+    }
+
+    #[inline]
+    pub fn reserve(&mut self, more: usize) {
+        if self.0.capacity() - self.0.len() < more {
+            self.grow(more);
+        }
+    }
+
+    fn grow(&mut self, more: usize) {
+        let needed = (self.0.len() + more).max(2 * self.0.capacity());
+        if needed < SMALLEST {
+            return self.0.reserve(more);
+        }
+        let mut spare = spare();
+        // The newest that fits is the likeliest to be in the cache still.
+        let found =
+            spare.iter().rposition(|words| (needed..=2 * needed).contains(&words.capacity()));
+        match found.map(|at| spare.remove(at)) {
+            Some(mut words) => {
+                drop(spare);
+                words.extend_from_slice(&self.0);
+                *self = Self(words);
+            }
+            // The slack lets it serve a next frame that is a little larger.
+            None => self.0.reserve_exact(needed + needed / 8 - self.0.len()),
+        }
+    }
+}
+
+impl From<&[u64]> for Buffer {
+    fn from(words: &[u64]) -> Self {
+        let mut buffer = Self::with_capacity(words.len());
+        buffer.extend_from_slice(words);
+        buffer
+    }
+}
+
+impl Clone for Buffer {
+    fn clone(&self) -> Self {
+        Self::from(&self[..])
+    }
+}
+
+impl Drop for Buffer {
+    #[inline]
+    fn drop(&mut self) {
+        if (SMALLEST..=MOST_WORDS).contains(&self.0.capacity()) {
+            keep(std::mem::take(&mut self.0));
+        }
+    }
+}
+
+fn keep(mut words: Vec<u64>) {
+    words.clear();
+    let mut spare = spare();
+    spare.push(words);
+    while spare.len() > MOST_BUFFERS || spare.iter().map(Vec::capacity).sum::<usize>() > MOST_WORDS
+    {
+        spare.remove(0);
+    }
+}
+
+impl Deref for Buffer {
+    type Target = Vec<u64>;
+
+    #[inline]
+    fn deref(&self) -> &Vec<u64> {
+        &self.0
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Vec<u64> {
+        &mut self.0
+    }
+}

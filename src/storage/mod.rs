@@ -1,0 +1,19 @@
+//! Where entities and their components live: a table per set of types, a vector per field.
+
+mod buffer;
+mod column;
+mod entities;
+mod kind;
+mod selection;
+mod simd;
+mod tables;
+mod value;
+
+pub use buffer::{Buffer, release_spare_buffers};
+pub use column::Column;
+pub use entities::{Entities, Entity, Location, MAX_ENTITIES};
+pub use kind::Kind;
+pub use selection::{CHUNK, Selection, bits};
+pub use simd::{mask_of, vectorised};
+pub use tables::{Place, Storage, Store, Table, TableId, TypeId, Types};
+pub use value::{Cell, Object, Row, row_of, same_row};

@@ -1,0 +1,257 @@
+//! Tables, and the moves of rows between them.
+
+use super::{Buffer, Column, Entities, Entity, Kind, Location, Object, Row};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub type TypeId = u32;
+pub type TableId = u32;
+pub type Types = SmallVec<[TypeId; 6]>;
+
+/// The entities that have one exact set of types.
+pub struct Table {
+    /// Ascending.
+    pub types: Types,
+    /// For each of `types`, which of that type's stores holds this table's values.
+    stores: SmallVec<[u32; 6]>,
+    pub ids: Buffer,
+    /// The table reached by adding or removing one type.
+    neighbours: FxHashMap<TypeId, TableId>,
+}
+
+impl Table {
+    #[inline(always)]
+    pub fn store_of(&self, ty: TypeId) -> Option<usize> {
+        let at = self.types.iter().position(|own| *own == ty)?;
+        Some(self.stores[at] as usize)
+    }
+
+    #[inline]
+    pub fn has(&self, ty: TypeId) -> bool {
+        self.types.contains(&ty)
+    }
+
+    /// Where each type of `row` is stored.
+    #[inline]
+    pub fn places(&self, row: u32) -> impl Iterator<Item = Place> {
+        self.types.iter().zip(&self.stores).map(move |(&ty, &store)| Place { ty, store, row })
+    }
+}
+
+/// One type's columns in one table. A tag's store has none.
+pub struct Store<O> {
+    pub table: TableId,
+    pub columns: Vec<Column<O>>,
+}
+
+pub struct TypeStorage<O> {
+    pub kinds: Box<[Kind]>,
+    pub stores: Vec<Store<O>>,
+}
+
+/// Where one component of one entity is. It holds while [`Storage::version`] stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub ty: TypeId,
+    pub store: u32,
+    pub row: u32,
+}
+
+pub struct Storage<O> {
+    pub entities: Entities,
+    pub tables: Vec<Table>,
+    pub types: Vec<TypeStorage<O>>,
+    by_types: FxHashMap<Types, TableId>,
+    /// Advances whenever a row moves or goes.
+    pub version: u64,
+}
+
+impl<O> Default for Storage<O> {
+    fn default() -> Self {
+        Self {
+            entities: Entities::default(),
+            tables: Vec::new(),
+            types: Vec::new(),
+            by_types: FxHashMap::default(),
+            version: 0,
+        }
+    }
+}
+
+impl<O: Object> Storage<O> {
+    pub fn add_type(&mut self, kinds: Box<[Kind]>) -> TypeId {
+        self.types.push(TypeStorage { kinds, stores: Vec::new() });
+        (self.types.len() - 1) as TypeId
+    }
+
+    #[inline(always)]
+    pub fn table(&self, table: TableId) -> &Table {
+        &self.tables[table as usize]
+    }
+
+    #[inline(always)]
+    pub fn table_of(&self, entity: Entity) -> Option<&Table> {
+        Some(self.table(self.entities.locate(entity)?.table))
+    }
+
+    #[inline]
+    pub fn kinds(&self, ty: TypeId) -> &[Kind] {
+        &self.types[ty as usize].kinds
+    }
+
+    #[inline]
+    pub fn stores(&self, ty: TypeId) -> &[Store<O>] {
+        &self.types[ty as usize].stores
+    }
+
+    #[inline(always)]
+    pub fn place_at(&self, location: Location, ty: TypeId) -> Option<Place> {
+        let store = self.table(location.table).store_of(ty)? as u32;
+        Some(Place { ty, store, row: location.row })
+    }
+
+    #[inline(always)]
+    pub fn place(&self, entity: Entity, ty: TypeId) -> Option<Place> {
+        self.place_at(self.entities.locate(entity)?, ty)
+    }
+
+    /// Where the first row of a type that `table` is known to have is.
+    #[inline]
+    pub fn first_place(&self, table: TableId, ty: TypeId) -> Place {
+        self.place_at(Location { table, row: 0 }, ty).expect("the table has the type")
+    }
+
+    #[inline(always)]
+    pub fn columns(&self, place: Place) -> &[Column<O>] {
+        &self.types[place.ty as usize].stores[place.store as usize].columns
+    }
+
+    #[inline(always)]
+    pub fn columns_mut(&mut self, place: Place) -> &mut [Column<O>] {
+        &mut self.types[place.ty as usize].stores[place.store as usize].columns
+    }
+
+    #[inline]
+    pub fn read(&self, place: Place) -> Row<O> {
+        Column::row(self.columns(place), place.row as usize)
+    }
+
+    /// The table of exactly these types, which may be in any order and repeat.
+    #[inline]
+    pub fn table_for(&mut self, mut types: Types) -> TableId {
+        if !types.is_sorted_by(|a, b| a < b) {
+            types.sort_unstable();
+            types.dedup();
+        }
+        match self.by_types.get(&types) {
+            Some(table) => *table,
+            None => self.add_table(types),
+        }
+    }
+
+    #[cold]
+    fn add_table(&mut self, types: Types) -> TableId {
+        let table = self.tables.len() as TableId;
+        let mut stores = SmallVec::new();
+        for ty in &types {
+            let storage = &mut self.types[*ty as usize];
+            stores.push(storage.stores.len() as u32);
+            storage.stores.push(Store { table, columns: Column::for_each_of(&storage.kinds) });
+        }
+        self.by_types.insert(types.clone(), table);
+        let (ids, neighbours) = Default::default();
+        self.tables.push(Table { types, stores, ids, neighbours });
+        table
+    }
+
+    /// The table like `from`, with each of `flipped` added if absent and removed if present.
+    #[inline]
+    pub fn table_beside(&mut self, from: TableId, flipped: &[TypeId]) -> TableId {
+        let table = self.table(from);
+        if let [ty] = flipped
+            && let Some(to) = table.neighbours.get(ty)
+        {
+            return *to;
+        }
+        let kept = table.types.iter().filter(|ty| !flipped.contains(ty));
+        let types = kept.chain(flipped.iter().filter(|ty| !table.has(**ty))).copied().collect();
+        let to = self.table_for(types);
+        if let [ty] = flipped {
+            self.tables[from as usize].neighbours.insert(*ty, to);
+        }
+        to
+    }
+
+    /// Gives reserved ids their rows, and returns the first. The caller fills the columns.
+    #[inline]
+    pub fn add_rows(&mut self, table: TableId, ids: &[Entity]) -> Location {
+        let own = &mut self.tables[table as usize].ids;
+        let first = Location { table, row: own.len() as u32 };
+        match ids {
+            [entity] => own.push(*entity),
+            _ => own.extend_from_slice(ids),
+        }
+        self.entities.place(ids, first);
+        first
+    }
+
+    /// Moves a row to the end of `to`, or drops it. The last row of its table takes its place.
+    ///
+    /// The caller fills the columns of types that the row gains. `each` is told of every type that
+    /// it had, and of the store that this went to.
+    #[inline]
+    pub fn move_row(
+        &mut self,
+        from: Location,
+        to: Option<TableId>,
+        mut each: impl FnMut(Place, Option<usize>),
+    ) {
+        self.version += 1;
+        let row = from.row as usize;
+        for place in self.tables[from.table as usize].places(from.row) {
+            let stores = &mut self.types[place.ty as usize].stores;
+            let target = to.and_then(|to| self.tables[to as usize].store_of(place.ty));
+            if let Some(target) = target {
+                let [source, target] = stores
+                    .get_disjoint_mut([place.store as usize, target])
+                    .expect("the row changes table");
+                for (source, target) in source.columns.iter_mut().zip(&mut target.columns) {
+                    source.move_to(row, target);
+                }
+            } else {
+                let columns = &mut stores[place.store as usize].columns;
+                columns.iter_mut().for_each(|column| column.swap_remove(row));
+            }
+            each(place, target);
+        }
+        let ids = &mut self.tables[from.table as usize].ids;
+        let entity = ids.swap_remove(row);
+        if let Some(filler) = ids.get(row) {
+            self.entities.relocate(*filler, from);
+        }
+        match to {
+            Some(table) => {
+                let ids = &mut self.tables[table as usize].ids;
+                self.entities.relocate(entity, Location { table, row: ids.len() as u32 });
+                ids.push(entity);
+            }
+            None => self.entities.release(entity),
+        }
+    }
+
+    /// Every live id, table by table.
+    pub fn all_ids(&self) -> Buffer {
+        let mut ids = Buffer::with_capacity(self.entities.alive());
+        self.tables.iter().for_each(|table| ids.extend_from_slice(&table.ids));
+        ids
+    }
+
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
+        self.types.iter().flat_map(|ty| &ty.stores).flat_map(|store| &store.columns)
+    }
+
+    pub fn memory(&self) -> usize {
+        let columns: usize = self.all_columns().map(Column::memory).sum();
+        columns + self.entities.memory() + self.entities.alive() * size_of::<Entity>()
+    }
+}

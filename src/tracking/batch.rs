@@ -1,0 +1,251 @@
+//! A list of changes of one type, held as columns.
+
+use crate::storage::{Buffer, Column, Entity, Kind, Object, Selection};
+use smallvec::SmallVec;
+
+/// The numbers are those of the public `ChangeKind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum ChangeKind {
+    ComponentAdded = 1,
+    ValueChanged,
+    ComponentRemoved,
+    TagAdded,
+    TagRemoved,
+    RelationLinked,
+    RelationUnlinked,
+    EntityCreated,
+    EntityDestroyed,
+}
+
+/// What a batch is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    Component,
+    Tag,
+    Relation,
+    Lifecycle,
+}
+
+impl Sort {
+    pub fn addition(self) -> ChangeKind {
+        match self {
+            Sort::Component => ChangeKind::ComponentAdded,
+            Sort::Tag => ChangeKind::TagAdded,
+            Sort::Relation => ChangeKind::RelationLinked,
+            Sort::Lifecycle => ChangeKind::EntityCreated,
+        }
+    }
+
+    pub fn removal(self) -> ChangeKind {
+        match self {
+            Sort::Component => ChangeKind::ComponentRemoved,
+            Sort::Tag => ChangeKind::TagRemoved,
+            Sort::Relation => ChangeKind::RelationUnlinked,
+            Sort::Lifecycle => ChangeKind::EntityDestroyed,
+        }
+    }
+}
+
+/// Set in a kind's byte when a value change is due to `touch`, and so concerns every field.
+const TOUCHED: u8 = 0x80;
+
+/// One row of some columns.
+pub type Source<'a, O> = Option<(&'a [Column<O>], usize)>;
+
+#[derive(Clone)]
+pub struct Batch<O> {
+    pub sort: Sort,
+    pub entities: Buffer,
+    kinds: Vec<u8>,
+    /// Empty unless the batch is about a relation.
+    pub related: Vec<Entity>,
+    /// Each tick, with the position at which its changes end.
+    ticks: SmallVec<[(usize, u64); 1]>,
+    pub values: Vec<Column<O>>,
+    pub old: Vec<Column<O>>,
+}
+
+impl<O: Object> Batch<O> {
+    pub fn new(sort: Sort, kinds: &[Kind]) -> Self {
+        Self::with_columns(sort, Column::for_each_of(kinds))
+    }
+
+    fn with_columns(sort: Sort, values: Vec<Column<O>>) -> Self {
+        let (entities, kinds, related, ticks) = Default::default();
+        Self { sort, entities, kinds, related, ticks, old: values.clone(), values }
+    }
+
+    /// An empty batch about the same type.
+    pub fn like(&self) -> Self {
+        Self::with_columns(self.sort, self.values.iter().map(Column::like).collect())
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.kinds.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.kinds.is_empty()
+    }
+
+    #[inline]
+    pub fn kind(&self, at: usize) -> u8 {
+        self.kinds[at] & !TOUCHED
+    }
+
+    pub fn kinds(&self) -> Vec<u8> {
+        self.kinds.iter().map(|kind| kind & !TOUCHED).collect()
+    }
+
+    /// Whether the thing exists after this change.
+    #[inline]
+    pub fn has_value(&self, at: usize) -> bool {
+        self.kind(at) != self.sort.removal() as u8
+    }
+
+    /// Whether the thing existed before this change.
+    #[inline]
+    pub fn has_old(&self, at: usize) -> bool {
+        self.kind(at) != self.sort.addition() as u8
+    }
+
+    pub fn is_touched(&self, at: usize) -> bool {
+        self.kinds[at] & TOUCHED != 0
+    }
+
+    pub fn set_touched(&mut self, at: usize, touched: bool) {
+        self.kinds[at] |= if touched { TOUCHED } else { 0 };
+    }
+
+    #[inline]
+    pub fn tick(&self, at: usize) -> u64 {
+        self.ticks[self.ticks.partition_point(|(end, _)| *end <= at)].1
+    }
+
+    pub fn ticks(&self) -> Buffer {
+        let mut ticks = Buffer::with_capacity(self.len());
+        self.ticks.iter().for_each(|(end, tick)| ticks.resize(*end, *tick));
+        ticks
+    }
+
+    /// Gives `tick` to the changes before `end` that have none.
+    pub fn date(&mut self, end: usize, tick: u64) {
+        match self.ticks.last_mut() {
+            Some(last) if last.1 == tick => last.0 = end,
+            _ => self.ticks.push((end, tick)),
+        }
+    }
+
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
+        self.values.iter().chain(&self.old)
+    }
+
+    pub fn has_objects(&self) -> bool {
+        self.values.iter().any(|column| matches!(column, Column::Objects(_)))
+    }
+
+    pub fn push(&mut self, kind: ChangeKind, entity: Entity, value: Source<O>, old: Source<O>) {
+        self.entities.push(entity);
+        self.kinds.push(kind as u8);
+        for (columns, source) in [(&mut self.values, value), (&mut self.old, old)] {
+            for (field, column) in columns.iter_mut().enumerate() {
+                match source {
+                    Some((from, row)) => column.push_from(&from[field], row),
+                    None => column.push_blanks(1),
+                }
+            }
+        }
+    }
+
+    /// Appends changes, leaving their values to the caller.
+    #[inline]
+    pub fn push_ids(&mut self, kind: ChangeKind, ids: &[Entity]) {
+        self.entities.reserve(ids.len());
+        self.entities.extend_from_slice(ids);
+        self.kinds.resize(self.entities.len(), kind as u8);
+    }
+
+    /// Appends additions whose values are the rows of `columns` from `first` to the end.
+    pub fn push_added(&mut self, ids: &[Entity], columns: &[Column<O>], first: usize) {
+        self.push_ids(self.sort.addition(), ids);
+        self.values.iter_mut().zip(columns).for_each(|(to, from)| to.push_tail(from, first));
+        self.old.iter_mut().for_each(|column| column.push_blanks(ids.len()));
+    }
+
+    /// Appends a value change for each of `rows`.
+    pub fn push_changed(
+        &mut self,
+        rows: &Selection,
+        ids: &[Entity],
+        values: &[Column<O>],
+        old: &[Column<O>],
+    ) {
+        self.gather(rows, ids, values, old);
+        self.kinds.resize(self.entities.len(), ChangeKind::ValueChanged as u8);
+    }
+
+    fn gather(
+        &mut self,
+        rows: &Selection,
+        ids: &[Entity],
+        values: &[Column<O>],
+        old: &[Column<O>],
+    ) {
+        self.entities.reserve(rows.len());
+        rows.gather(ids, &mut self.entities);
+        let columns = self.old.iter_mut().zip(old).chain(self.values.iter_mut().zip(values));
+        columns.for_each(|(to, from)| to.gather(from, rows));
+    }
+
+    /// Appends the selected changes of `from`.
+    pub fn append(&mut self, from: &Self, rows: &Selection) {
+        let mut end = self.len();
+        self.gather(rows, &from.entities, &from.values, &from.old);
+        rows.gather(&from.kinds, &mut self.kinds);
+        if from.sort == Sort::Relation {
+            rows.gather(&from.related, &mut self.related);
+        }
+        match from.ticks[..] {
+            [(_, tick)] => self.date(self.len(), tick),
+            _ => rows.for_each(|at| {
+                end += 1;
+                self.date(end, from.tick(at));
+            }),
+        }
+    }
+
+    /// The changes that pass `test`.
+    pub fn filter(&self, test: impl FnMut(usize) -> bool) -> Self {
+        let mut kept = self.like();
+        kept.append(self, &Selection::all(self.len()).filter(test));
+        kept
+    }
+
+    /// The changes, without value changes that concern none of `fields`.
+    pub fn only_fields(&self, fields: &[usize]) -> Self {
+        self.filter(|at| {
+            self.kinds[at] != ChangeKind::ValueChanged as u8
+                || fields
+                    .iter()
+                    .any(|field| self.values[*field].differs_at(at, &self.old[*field], at))
+        })
+    }
+
+    /// Appends a change of `from` that leads from the state before `first` to that after `last`.
+    pub fn push_span(&mut self, from: &Self, first: usize, last: usize, touched: bool) {
+        let old = from.has_old(first).then_some((&from.old[..], first));
+        let value = from.has_value(last).then_some((&from.values[..], last));
+        let kind = match (old, value) {
+            (None, _) => self.sort.addition(),
+            (_, None) => self.sort.removal(),
+            _ => ChangeKind::ValueChanged,
+        };
+        self.push(kind, from.entities[last], value, old);
+        self.related.extend(from.related.get(last));
+        self.set_touched(self.len() - 1, touched && kind == ChangeKind::ValueChanged);
+        self.date(self.len(), from.tick(last));
+    }
+}

@@ -1,0 +1,65 @@
+//! The log of the current tick, and the subscriptions that it will go to.
+
+use super::{Batch, Inbox, Sort};
+use crate::storage::{Kind, Object};
+use std::sync::Arc;
+
+pub struct Channel<O> {
+    pub log: Batch<O>,
+    inboxes: Vec<Arc<Inbox<O>>>,
+    /// Those whose first tick is to report the whole state.
+    newcomers: Vec<Arc<Inbox<O>>>,
+}
+
+impl<O: Object> Channel<O> {
+    pub fn new(sort: Sort, kinds: &[Kind]) -> Self {
+        Self { log: Batch::new(sort, kinds), inboxes: Vec::new(), newcomers: Vec::new() }
+    }
+
+    pub fn join(&mut self, inbox: Arc<Inbox<O>>) {
+        let list = if inbox.options.existing { &mut self.newcomers } else { &mut self.inboxes };
+        list.push(inbox);
+    }
+
+    /// Forgets closed subscriptions, and says whether any are left.
+    pub fn prune(&mut self) -> bool {
+        self.inboxes.retain(|inbox| inbox.is_open());
+        self.newcomers.retain(|inbox| inbox.is_open());
+        self.inboxes.len() + self.newcomers.len() > 0
+    }
+
+    pub fn undrained(&self) -> usize {
+        self.inboxes.iter().map(|inbox| inbox.undrained()).sum()
+    }
+
+    /// Hands out the log, and to newcomers what `whole_state` puts in a batch. Says whether every
+    /// subscription is still open.
+    #[inline]
+    pub fn publish(&mut self, tick: u64, whole_state: impl FnOnce(&mut Batch<O>)) -> bool {
+        let mut all_open = true;
+        if !self.log.is_empty() {
+            let next = self.log.like();
+            all_open &= deliver(std::mem::replace(&mut self.log, next), tick, &self.inboxes);
+        }
+        if !self.newcomers.is_empty() {
+            let mut state = self.log.like();
+            whole_state(&mut state);
+            all_open &= deliver(state, tick, &self.newcomers);
+            self.inboxes.append(&mut self.newcomers);
+        }
+        all_open
+    }
+}
+
+fn deliver<O: Object>(mut batch: Batch<O>, tick: u64, inboxes: &[Arc<Inbox<O>>]) -> bool {
+    let Some((last, others)) = inboxes.split_last() else { return true };
+    batch.date(batch.len(), tick);
+    let batch = Arc::new(batch);
+    let mut all_open = true;
+    for inbox in others {
+        // A garbage collector must find each reference to an object under exactly one owner.
+        let own = if batch.has_objects() { Arc::new(Batch::clone(&batch)) } else { batch.clone() };
+        all_open &= inbox.receive(own);
+    }
+    all_open & last.receive(batch)
+}

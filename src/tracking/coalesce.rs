@@ -1,0 +1,36 @@
+//! Reduces a history of changes to its net effect.
+
+use super::Batch;
+use crate::storage::Object;
+use rustc_hash::FxHashMap;
+
+struct Span {
+    first: usize,
+    last: usize,
+    touched: bool,
+}
+
+/// One change at most per entity (per edge), where its last change stood.
+pub fn net<O: Object>(batch: &Batch<O>) -> Batch<O> {
+    let mut spans = FxHashMap::with_capacity_and_hasher(batch.len(), Default::default());
+    for at in 0..batch.len() {
+        let key = (batch.entities[at], batch.related.get(at).copied().unwrap_or(0));
+        let span = spans.entry(key).or_insert(Span { first: at, last: at, touched: false });
+        span.last = at;
+        span.touched |= batch.is_touched(at);
+    }
+    let mut spans: Vec<Span> = spans.into_values().collect();
+    spans.sort_unstable_by_key(|span| span.last);
+    let mut net = batch.like();
+    for Span { first, last, touched } in spans {
+        let mut fields = batch.old.iter().zip(&batch.values);
+        let is_change = match (batch.has_old(first), batch.has_value(last)) {
+            (true, true) => touched || fields.any(|(old, new)| old.differs_at(first, new, last)),
+            (before, after) => before != after,
+        };
+        if is_change {
+            net.push_span(batch, first, last, touched);
+        }
+    }
+    net
+}

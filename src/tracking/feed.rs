@@ -1,0 +1,130 @@
+//! Turns one type's stamps and structural changes into changes with old and new values.
+
+use super::tracker::Touches;
+use super::{Batch, ChangeKind, Channel, Sort};
+use crate::storage::{Column, Entity, Kind, Object, Place, Selection, Storage, TypeId};
+
+pub struct Feed<O> {
+    pub channel: Channel<O>,
+    kinds: Box<[Kind]>,
+    /// By store: each row's value as last logged.
+    shadows: Vec<Vec<Column<O>>>,
+    /// The count of touches at the last scan.
+    touches_seen: u64,
+}
+
+impl<O: Object> Feed<O> {
+    pub fn new(storage: &Storage<O>, ty: TypeId, sort: Sort, touches_seen: u64) -> Self {
+        let kinds = storage.kinds(ty);
+        let shadows = storage.stores(ty).iter().map(|store| store.columns.clone()).collect();
+        Self { channel: Channel::new(sort, kinds), kinds: kinds.into(), shadows, touches_seen }
+    }
+
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
+        self.shadows.iter().flatten().chain(self.channel.log.all_columns())
+    }
+
+    #[inline]
+    fn cover(&mut self, store: usize) {
+        if self.shadows.len() <= store {
+            self.shadows.resize_with(store + 1, || Column::for_each_of(&self.kinds));
+        }
+    }
+
+    pub fn added(&mut self, storage: &Storage<O>, first: Place, ids: &[Entity]) {
+        self.cover(first.store as usize);
+        let (columns, row) = (storage.columns(first), first.row as usize);
+        for (shadow, column) in self.shadows[first.store as usize].iter_mut().zip(columns) {
+            shadow.push_tail(column, row);
+        }
+        self.channel.log.push_added(ids, columns, row);
+    }
+
+    /// Logs a removal. `written` is given if the row may hold a change that no scan has seen.
+    pub fn removing(
+        &mut self,
+        storage: &Storage<O>,
+        place: Place,
+        entity: Entity,
+        written: Option<&Touches>,
+    ) {
+        let (columns, row) = (storage.columns(place), place.row as usize);
+        let (shadow, log) = (&self.shadows[place.store as usize], &mut self.channel.log);
+        if let Some(touches) = written {
+            let touched = touches.after(self.touches_seen, entity);
+            if touched || columns.iter().zip(shadow).any(|(a, b)| a.differs_at(row, b, row)) {
+                log.push(
+                    ChangeKind::ValueChanged,
+                    entity,
+                    Some((columns, row)),
+                    Some((shadow, row)),
+                );
+                log.set_touched(log.len() - 1, touched);
+            }
+        }
+        log.push(log.sort.removal(), entity, None, Some((columns, row)));
+    }
+
+    pub fn moved(&mut self, from: Place, to: Option<usize>) {
+        let (store, row) = (from.store as usize, from.row as usize);
+        let Some(to) = to else {
+            return self.shadows[store].iter_mut().for_each(|column| column.swap_remove(row));
+        };
+        self.cover(to);
+        let [from, to] = self.shadows.get_disjoint_mut([store, to]).expect("two stores");
+        from.iter_mut().zip(to).for_each(|(from, to)| from.move_to(row, to));
+    }
+
+    /// Logs those of the `written` rows that did change, and publishes the log.
+    #[inline]
+    pub fn publish(
+        &mut self,
+        storage: &Storage<O>,
+        ty: TypeId,
+        tick: u64,
+        written: &[(usize, Selection)],
+        touches: &Touches,
+    ) -> bool {
+        if !written.is_empty() {
+            self.scan(storage, ty, written, touches);
+        }
+        self.touches_seen = touches.count;
+        self.channel.publish(tick, |batch: &mut Batch<O>| {
+            for store in storage.stores(ty) {
+                batch.push_added(&storage.table(store.table).ids, &store.columns, 0);
+            }
+        })
+    }
+
+    fn scan(
+        &mut self,
+        storage: &Storage<O>,
+        ty: TypeId,
+        written: &[(usize, Selection)],
+        touches: &Touches,
+    ) {
+        let (log, seen) = (&mut self.channel.log, self.touches_seen);
+        for (store, rows) in written {
+            let (shadow, store) = (&mut self.shadows[*store], &storage.stores(ty)[*store]);
+            let ids = &storage.table(store.table).ids;
+            let mut changed = Column::differing(&store.columns, shadow, rows);
+            if touches.count > seen {
+                let mut differing = Vec::new();
+                changed.for_each(|row| differing.push(row));
+                changed = rows.filter(|row| {
+                    differing.binary_search(&row).is_ok() || touches.after(seen, ids[row])
+                });
+            }
+            let first = log.len();
+            log.push_changed(&changed, ids, &store.columns, shadow);
+            for (shadow, new) in shadow.iter_mut().zip(&log.values) {
+                shadow.scatter(&changed, new, first);
+            }
+            if touches.count > seen {
+                for at in first..log.len() {
+                    log.set_touched(at, touches.after(seen, log.entities[at]));
+                }
+            }
+        }
+    }
+}

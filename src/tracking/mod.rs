@@ -1,0 +1,130 @@
+//! Noticing what changed, and handing it to those who watch.
+//!
+//! A write only stamps its row. Each watcher keeps a watermark and later looks at the rows stamped
+//! since, so a write costs the same for one watcher as for fifty.
+
+mod batch;
+mod channel;
+mod coalesce;
+mod feed;
+mod inbox;
+mod stamps;
+mod tracker;
+
+pub use batch::{Batch, ChangeKind, Sort};
+pub use inbox::{Drained, Inbox, Options};
+pub use tracker::{Tracker, WatcherId};
+
+use crate::storage::{Column, Entity, Object, Storage, TypeId};
+use channel::Channel;
+use feed::Feed;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Default)]
+pub struct Counters {
+    pub scans_run: u64,
+    pub rows_scanned: u64,
+}
+
+pub struct Tracking<O> {
+    pub tick: u64,
+    pub counters: Counters,
+    /// By type. A type that nobody watches has none.
+    trackers: Vec<Option<Box<Tracker<O>>>>,
+    /// The types that have a tracker, in the order in which they got it.
+    tracked: Vec<TypeId>,
+    lifecycle: Option<Channel<O>>,
+}
+
+impl<O> Default for Tracking<O> {
+    fn default() -> Self {
+        let (counters, trackers, tracked) = Default::default();
+        Self { tick: 0, counters, trackers, tracked, lifecycle: None }
+    }
+}
+
+impl<O: Object> Tracking<O> {
+    pub fn tracked(&self) -> &[TypeId] {
+        &self.tracked
+    }
+
+    #[inline(always)]
+    pub fn tracker(&mut self, ty: TypeId) -> Option<&mut Tracker<O>> {
+        self.trackers.get_mut(ty as usize)?.as_deref_mut()
+    }
+
+    /// The tracker of `ty`, started if there was none.
+    pub fn track(&mut self, storage: &Storage<O>, ty: TypeId) -> &mut Tracker<O> {
+        if self.trackers.len() <= ty as usize {
+            self.trackers.resize_with(ty as usize + 1, || None);
+        }
+        self.trackers[ty as usize].get_or_insert_with(|| {
+            self.tracked.push(ty);
+            Box::new(Tracker::new(storage, ty))
+        })
+    }
+
+    /// Records `ChangeKind::EntityCreated` or `EntityDestroyed`.
+    #[inline]
+    pub fn log_lifecycle(&mut self, kind: ChangeKind, ids: &[Entity]) {
+        if let Some(channel) = &mut self.lifecycle {
+            channel.log.push_ids(kind, ids);
+        }
+    }
+
+    /// Subscribes to a type, or to the lifecycle of entities.
+    pub fn subscribe(&mut self, storage: &Storage<O>, ty: Option<TypeId>, inbox: Arc<Inbox<O>>) {
+        let channel = match ty {
+            Some(ty) => &mut self.track(storage, ty).feed(storage, inbox.sort).channel,
+            None => self.lifecycle.get_or_insert_with(|| Channel::new(Sort::Lifecycle, &[])),
+        };
+        channel.join(inbox);
+    }
+
+    /// Forgets closed subscriptions, and stops tracking what nobody watches any more.
+    pub fn prune(&mut self) {
+        self.lifecycle.take_if(|channel| !channel.prune());
+        self.tracked
+            .retain(|ty| self.trackers[*ty as usize].take_if(|tracker| !tracker.prune()).is_none());
+    }
+
+    /// Publishes the current tick to every subscription, then advances it.
+    pub fn publish(&mut self, storage: &Storage<O>) {
+        let mut all_open = true;
+        for ty in &self.tracked {
+            let tracker = self.trackers[*ty as usize].as_mut().expect("a tracked type");
+            all_open &= tracker.publish(storage, self.tick, &mut self.counters);
+        }
+        if let Some(channel) = &mut self.lifecycle {
+            all_open &= channel.publish(self.tick, |batch| {
+                batch.push_ids(ChangeKind::EntityCreated, &storage.all_ids());
+            });
+        }
+        if !all_open {
+            self.prune();
+        }
+        self.tick = self.tick.wrapping_add(1);
+    }
+
+    fn all_trackers(&self) -> impl Iterator<Item = &Tracker<O>> {
+        self.tracked.iter().filter_map(|ty| self.trackers[*ty as usize].as_deref())
+    }
+
+    fn feeds(&self) -> impl Iterator<Item = &Feed<O>> {
+        self.all_trackers().filter_map(|tracker| tracker.feed.as_ref())
+    }
+
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
+        self.feeds().flat_map(Feed::all_columns)
+    }
+
+    pub fn memory(&self) -> usize {
+        let stamps: usize = self.all_trackers().map(Tracker::memory).sum();
+        stamps + self.all_columns().map(Column::memory).sum::<usize>()
+    }
+
+    pub fn undrained(&self) -> usize {
+        let channels = self.feeds().map(|feed| &feed.channel).chain(&self.lifecycle);
+        channels.map(Channel::undrained).sum()
+    }
+}

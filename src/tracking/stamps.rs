@@ -1,0 +1,108 @@
+//! When each row of one store was last written, under two levels of maxima.
+
+use crate::storage::{CHUNK, Selection, bits, mask_of, vectorised};
+
+pub type Stamp = u32;
+
+const GROUP: usize = CHUNK * CHUNK;
+
+/// A maximum may be too high, after rows have left, but never too low.
+#[derive(Default)]
+pub struct Stamps {
+    rows: Vec<Stamp>,
+    chunks: Vec<Stamp>,
+    groups: Vec<Stamp>,
+}
+
+impl Stamps {
+    pub fn memory(&self) -> usize {
+        (self.rows.len() + self.chunks.len() + self.groups.len()) * size_of::<Stamp>()
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> Stamp {
+        self.rows[row]
+    }
+
+    /// Marks a row with the present, which no stamp exceeds.
+    #[inline(always)]
+    pub fn mark(&mut self, row: usize, now: Stamp) {
+        self.rows[row] = now;
+        self.chunks[row / CHUNK] = now;
+        self.groups[row / GROUP] = now;
+    }
+
+    /// Marks the rows of a mask per chunk, and says whether there were any.
+    pub fn mark_masks(&mut self, masks: &[u32], now: Stamp) -> bool {
+        let mut any = false;
+        for (chunk, &mask) in masks.iter().enumerate().filter(|(_, mask)| **mask != 0) {
+            let start = chunk * CHUNK;
+            match mask {
+                u32::MAX => self.rows[start..start + CHUNK].fill(now),
+                _ => bits(mask).for_each(|at| self.rows[start + at] = now),
+            }
+            self.chunks[chunk] = now;
+            self.groups[chunk / CHUNK] = now;
+            any = true;
+        }
+        any
+    }
+
+    #[inline]
+    fn raise(&mut self, row: usize, stamp: Stamp) {
+        for maximum in [&mut self.chunks[row / CHUNK], &mut self.groups[row / GROUP]] {
+            *maximum = stamp.max(*maximum);
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, stamp: Stamp, count: usize) {
+        let (start, end) = (self.rows.len(), self.rows.len() + count);
+        self.rows.resize(end, stamp);
+        if self.chunks.len() * CHUNK < end {
+            self.chunks.resize(end.div_ceil(CHUNK), 0);
+            self.groups.resize(end.div_ceil(GROUP), 0);
+        }
+        (start / CHUNK..end.div_ceil(CHUNK)).for_each(|chunk| self.raise(chunk * CHUNK, stamp));
+    }
+
+    #[inline]
+    pub fn swap_remove(&mut self, row: usize) -> Stamp {
+        let removed = self.rows.swap_remove(row);
+        if let Some(&filler) = self.rows.get(row) {
+            self.raise(row, filler);
+        }
+        removed
+    }
+
+    /// The rows stamped after `since`. Adds the number of rows looked at to `scanned`.
+    pub fn after(&self, since: Stamp, scanned: &mut u64) -> Selection {
+        let mut found = Selection::default();
+        vectorised(
+            #[inline(always)]
+            || {
+                for first in (0..self.groups.len()).step_by(CHUNK) {
+                    for group in bits(newer(&self.groups, first, since)) {
+                        let first = (first + group) * CHUNK;
+                        for chunk in bits(newer(&self.chunks, first, since)) {
+                            let start = (first + chunk) * CHUNK;
+                            found.push(start, newer(&self.rows, start, since));
+                            *scanned += self.rows.len().saturating_sub(start).min(CHUNK) as u64;
+                        }
+                    }
+                }
+            },
+        );
+        found
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Stamp> {
+        self.rows.iter_mut().chain(&mut self.chunks).chain(&mut self.groups)
+    }
+}
+
+#[inline(always)]
+fn newer(stamps: &[Stamp], start: usize, since: Stamp) -> u32 {
+    let stamps = stamps.get(start..).unwrap_or_default();
+    mask_of(stamps, stamps, |stamp, _| *stamp > since)
+}

@@ -1,0 +1,214 @@
+//! All that is kept about one type while someone watches it.
+
+use super::stamps::{Stamp, Stamps};
+use super::{Counters, Feed, Sort};
+use crate::storage::{Entity, Object, Place, Selection, Storage, TypeId};
+use rustc_hash::FxHashMap;
+
+pub type WatcherId = u64;
+
+/// All of a type's subscriptions share one scan, and so one watermark.
+const SCANNER: WatcherId = 0;
+
+/// Which entities were touched, and in what order. A touch is a change that no value shows.
+#[derive(Default)]
+pub struct Touches {
+    pub count: u64,
+    last: FxHashMap<Entity, u64>,
+}
+
+impl Touches {
+    /// Whether `entity` was touched after `count` had this value.
+    #[inline]
+    pub fn after(&self, count: u64, entity: Entity) -> bool {
+        self.count > count && self.last.get(&entity).is_some_and(|last| *last > count)
+    }
+}
+
+pub struct Tracker<O> {
+    ty: TypeId,
+    /// The stamp that a write gets. It is above every watermark.
+    now: Stamp,
+    newest: Stamp,
+    /// By store, like `stamps`.
+    newest_in: Vec<Stamp>,
+    stamps: Vec<Stamps>,
+    watermarks: Vec<(WatcherId, Stamp)>,
+    pub touches: Touches,
+    pub(super) feed: Option<Feed<O>>,
+}
+
+impl<O: Object> Tracker<O> {
+    pub fn new(storage: &Storage<O>, ty: TypeId) -> Self {
+        let (newest_in, stamps, watermarks, touches) = Default::default();
+        let mut tracker =
+            Self { ty, now: 1, newest: 0, newest_in, stamps, watermarks, touches, feed: None };
+        for (store, own) in storage.stores(ty).iter().enumerate() {
+            tracker.push(store, 0, storage.table(own.table).ids.len());
+        }
+        tracker
+    }
+
+    pub fn memory(&self) -> usize {
+        self.stamps.iter().map(Stamps::memory).sum()
+    }
+
+    /// Starts a watermark at the present.
+    pub fn watch(&mut self, watcher: WatcherId) {
+        self.watermarks.push((watcher, self.now));
+        self.advance();
+    }
+
+    pub fn unwatch(&mut self, watcher: WatcherId) {
+        self.watermarks.retain(|(own, _)| *own != watcher);
+    }
+
+    #[inline]
+    fn watermark(&mut self, watcher: WatcherId) -> &mut Stamp {
+        let found = self.watermarks.iter_mut().find(|(own, _)| *own == watcher);
+        &mut found.expect("a watcher of this type").1
+    }
+
+    fn advance(&mut self) {
+        if self.now == Stamp::MAX {
+            self.renumber();
+        }
+        self.now += 1;
+    }
+
+    /// Makes the stamps small again. Only how they compare with the watermarks matters, so each
+    /// becomes the number of watermarks below it.
+    #[cold]
+    fn renumber(&mut self) {
+        let mut marks: Vec<Stamp> = self.watermarks.iter().map(|(_, mark)| *mark).collect();
+        marks.sort_unstable();
+        let stamps = (self.stamps.iter_mut().flat_map(Stamps::iter_mut))
+            .chain(&mut self.newest_in)
+            .chain(self.watermarks.iter_mut().map(|(_, mark)| mark))
+            .chain([&mut self.newest, &mut self.now]);
+        stamps.for_each(|stamp| *stamp = marks.partition_point(|mark| mark < stamp) as Stamp);
+    }
+
+    #[cfg(test)]
+    pub fn skip_to(&mut self, now: Stamp) {
+        self.now = now;
+    }
+
+    /// The rows of each store that were stamped since `watcher` last asked.
+    #[inline]
+    pub fn take_written(
+        &mut self,
+        watcher: WatcherId,
+        counters: &mut Counters,
+    ) -> Vec<(usize, Selection)> {
+        let since = *self.watermark(watcher);
+        if self.newest <= since {
+            return Vec::new();
+        }
+        let stores = self.newest_in.iter().enumerate().filter(|(_, newest)| **newest > since);
+        let written = stores
+            .map(|(store, _)| (store, self.stamps[store].after(since, &mut counters.rows_scanned)))
+            .collect();
+        *self.watermark(watcher) = self.now;
+        self.advance();
+        written
+    }
+
+    #[inline(always)]
+    pub fn written(&mut self, place: Place) {
+        self.stamps[place.store as usize].mark(place.row as usize, self.now);
+        self.newest_in[place.store as usize] = self.now;
+        self.newest = self.now;
+    }
+
+    /// Like [`Self::written`], for a mask per chunk of a store.
+    pub fn written_masks(&mut self, store: usize, masks: &[u32]) {
+        if self.stamps[store].mark_masks(masks, self.now) {
+            self.newest_in[store] = self.now;
+            self.newest = self.now;
+        }
+    }
+
+    pub fn touched(&mut self, entity: Entity, place: Place) {
+        self.touches.count += 1;
+        self.touches.last.insert(entity, self.touches.count);
+        self.written(place);
+    }
+
+    #[inline]
+    fn push(&mut self, store: usize, stamp: Stamp, count: usize) {
+        if self.stamps.len() <= store {
+            self.stamps.resize_with(store + 1, Stamps::default);
+            self.newest_in.resize(store + 1, 0);
+        }
+        self.stamps[store].push(stamp, count);
+        self.newest_in[store] = stamp.max(self.newest_in[store]);
+        self.newest = stamp.max(self.newest);
+    }
+
+    /// Called when `ids` have gained the type, in the last rows of its store, from `first` on.
+    pub fn added(&mut self, storage: &Storage<O>, first: Place, ids: &[Entity]) {
+        self.push(first.store as usize, self.now, ids.len());
+        if let Some(feed) = &mut self.feed {
+            feed.added(storage, first, ids);
+        }
+    }
+
+    /// Called before `entity` loses the type.
+    pub fn removing(&mut self, storage: &Storage<O>, place: Place, entity: Entity) {
+        if self.feed.is_some() {
+            let stamp = self.stamps[place.store as usize].get(place.row as usize);
+            let written = stamp > *self.watermark(SCANNER);
+            let feed = self.feed.as_mut().expect("just seen");
+            feed.removing(storage, place, entity, written.then_some(&self.touches));
+        }
+        if !self.touches.last.is_empty() {
+            self.touches.last.remove(&entity);
+        }
+    }
+
+    /// Mirrors [`Storage::move_row`].
+    pub fn moved(&mut self, from: Place, to: Option<usize>) {
+        let stamp = self.stamps[from.store as usize].swap_remove(from.row as usize);
+        if let Some(to) = to {
+            self.push(to, stamp, 1);
+        }
+        if let Some(feed) = &mut self.feed {
+            feed.moved(from, to);
+        }
+    }
+
+    /// The state that subscriptions need, started if there was none.
+    pub(super) fn feed(&mut self, storage: &Storage<O>, sort: Sort) -> &mut Feed<O> {
+        if self.feed.is_none() {
+            self.watch(SCANNER);
+        }
+        self.feed.get_or_insert_with(|| Feed::new(storage, self.ty, sort, self.touches.count))
+    }
+
+    /// Scans and publishes. Says whether every subscription is still open.
+    #[inline]
+    pub(super) fn publish(
+        &mut self,
+        storage: &Storage<O>,
+        tick: u64,
+        stats: &mut Counters,
+    ) -> bool {
+        let Some(feed) = &self.feed else { return true };
+        let mut written = Vec::new();
+        if feed.channel.log.sort == Sort::Component {
+            stats.scans_run += 1;
+            written = self.take_written(SCANNER, stats);
+        }
+        let feed = self.feed.as_mut().expect("just seen");
+        feed.publish(storage, self.ty, tick, &written, &self.touches)
+    }
+
+    /// Forgets closed subscriptions, and says whether anyone still watches.
+    pub(super) fn prune(&mut self) -> bool {
+        if self.feed.take_if(|feed| !feed.channel.prune()).is_some() {
+            self.unwatch(SCANNER);
+        }
+        !self.watermarks.is_empty()
+    }
+}

@@ -1,0 +1,193 @@
+//! Carries out checked operations. Every change to a world ends in the few functions here, which
+//! keep storage, tracking and open blocks in step.
+
+use super::op::last_occurrences;
+use super::{BatchPart, Data, Incoming, Op, Part, Patch, Values};
+use crate::storage::{
+    CHUNK, Cell, Column, Entity, Location, Object, Place, Selection, TableId, TypeId, Types,
+};
+use crate::tracking::ChangeKind;
+
+impl<O: Object> Data<O> {
+    #[inline(always)]
+    pub(super) fn commit(&mut self, op: &Op<O>) {
+        match op {
+            Op::Spawn { entity, parts } => self.spawn(*entity, parts),
+            Op::Insert { entity, parts, .. } => self.insert(*entity, parts, 0),
+            Op::Remove { entity, types } => self.remove(*entity, types),
+            Op::Despawn { entity } => self.despawn(*entity),
+            Op::Touch { entity, ty } => {
+                let place = self.storage.place(*entity, *ty);
+                if let Some((tracker, place)) = self.tracking.tracker(*ty).zip(place) {
+                    tracker.touched(*entity, place);
+                }
+            }
+            Op::SpawnBatch { ids, parts, .. } => self.spawn_batch(ids, parts),
+            Op::SetBatch { ids, parts } => {
+                last_occurrences(ids).for_each(|at| self.insert(ids[at], parts, at));
+            }
+            Op::RemoveBatch { ids, types } => ids.iter().for_each(|id| self.remove(*id, types)),
+            Op::DespawnBatch { ids } => ids.iter().for_each(|id| self.despawn(*id)),
+            Op::Patch { ids, patches } => patches.iter().for_each(|patch| self.patch(ids, patch)),
+            Op::Clear => self.storage.all_ids().iter().for_each(|id| self.despawn(*id)),
+            Op::Tick => self.tracking.publish(&self.storage),
+        }
+    }
+
+    /// Compares, stores and stamps one cell.
+    #[inline(always)]
+    pub fn write(&mut self, place: Place, field: usize, cell: &Cell<O>) {
+        self.blocks.capture(&self.storage);
+        if self.storage.columns_mut(place)[field].replace(place.row as usize, cell)
+            && let Some(tracker) = self.tracking.tracker(place.ty)
+        {
+            tracker.written(place);
+        }
+    }
+
+    /// Compares, stores and stamps some rows of one store, whose first row is `first`. Each field's
+    /// values are taken from its column, starting at `offset`.
+    pub(super) fn write_rows(
+        &mut self,
+        first: Place,
+        rows: &Selection,
+        fields: &[(usize, &Column<O>)],
+        offset: usize,
+    ) {
+        self.blocks.capture(&self.storage);
+        let columns = self.storage.columns_mut(first);
+        let Some(tracker) = self.tracking.tracker(first.ty) else {
+            return fields
+                .iter()
+                .for_each(|(field, from)| columns[*field].scatter(rows, from, offset));
+        };
+        let mut changed = vec![0; columns.first().map_or(0, Column::len).div_ceil(CHUNK)];
+        for (field, from) in fields {
+            columns[*field].scatter_noting(rows, from, offset, &mut changed);
+        }
+        tracker.written_masks(first.store as usize, &changed);
+    }
+
+    fn patch(&mut self, ids: &[Entity], patch: &Patch<O>) {
+        patch.rows.for_each(|at| {
+            if let Some(place) = self.storage.place(ids[at], patch.ty) {
+                self.write(place, patch.field, &patch.values.get(at));
+            }
+        });
+    }
+
+    #[inline]
+    fn add_rows(&mut self, types: Types, ids: &[Entity]) -> Location {
+        self.blocks.capture(&self.storage);
+        let table = self.storage.table_for(types);
+        self.tracking.log_lifecycle(ChangeKind::EntityCreated, ids);
+        self.storage.add_rows(table, ids)
+    }
+
+    /// Gives the last rows of a table, from `first` on, their values of a type that is new to them.
+    #[inline(always)]
+    fn fill(
+        &mut self,
+        first: Location,
+        ty: TypeId,
+        ids: &[Entity],
+        push: impl Fn(usize, &mut Column<O>),
+    ) {
+        let place = self.storage.place_at(first, ty).expect("the table has the type");
+        let columns = self.storage.columns_mut(place).iter_mut();
+        columns.enumerate().for_each(|(field, column)| push(field, column));
+        if let Some(tracker) = self.tracking.tracker(ty) {
+            tracker.added(&self.storage, place, ids);
+        }
+    }
+
+    #[inline]
+    fn spawn(&mut self, entity: Entity, parts: &[Part<O>]) {
+        let at = self.add_rows(parts.iter().map(|part| part.ty).collect(), &[entity]);
+        for part in parts {
+            self.fill(at, part.ty, &[entity], |field, column| column.push(&part.cells[field]));
+        }
+    }
+
+    fn spawn_batch(&mut self, ids: &[Entity], parts: &[BatchPart<O>]) {
+        if ids.is_empty() {
+            return;
+        }
+        let first = self.add_rows(parts.iter().map(|part| part.ty).collect(), ids);
+        for part in parts {
+            self.fill(first, part.ty, ids, |field, column| {
+                match part.fields[field].values.as_ref().expect("the batch was checked") {
+                    Values::Same(cell) => column.push_repeated(cell, ids.len()),
+                    Values::Each(values) => column.push_tail(values, 0),
+                }
+            });
+        }
+    }
+
+    /// Adds or replaces. `index` is the entity's position in its batch.
+    #[inline]
+    fn insert(&mut self, entity: Entity, parts: &[impl Incoming<O>], index: usize) {
+        let Some(from) = self.storage.entities.locate(entity) else { return };
+        let mut new = Types::new();
+        for part in parts {
+            let Some(place) = self.storage.place_at(from, part.ty()) else {
+                new.push(part.ty());
+                continue;
+            };
+            for field in (0..self.storage.kinds(place.ty).len()).filter(|field| part.names(*field))
+            {
+                part.with(field, index, |cell| self.write(place, field, cell));
+            }
+        }
+        if new.is_empty() {
+            return;
+        }
+        let table = self.storage.table_beside(from.table, &new);
+        let to = Location { table, row: self.storage.table(table).ids.len() as u32 };
+        self.move_row(entity, from, Some(table));
+        for part in parts.iter().filter(|part| new.contains(&part.ty())) {
+            self.fill(to, part.ty(), &[entity], |field, column| {
+                part.with(field, index, |cell| column.push(cell));
+            });
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, entity: Entity, types: &[TypeId]) {
+        let Some(from) = self.storage.entities.locate(entity) else { return };
+        let table = self.storage.table(from.table);
+        let present: Types = types.iter().copied().filter(|ty| table.has(*ty)).collect();
+        if !present.is_empty() {
+            let to = self.storage.table_beside(from.table, &present);
+            self.move_row(entity, from, Some(to));
+        }
+    }
+
+    #[inline]
+    fn despawn(&mut self, entity: Entity) {
+        if let Some(from) = self.storage.entities.locate(entity) {
+            self.move_row(entity, from, None);
+            self.tracking.log_lifecycle(ChangeKind::EntityDestroyed, &[entity]);
+        }
+    }
+
+    fn move_row(&mut self, entity: Entity, from: Location, to: Option<TableId>) {
+        self.blocks.capture(&self.storage);
+        let Self { storage, tracking, .. } = self;
+        if tracking.tracked().is_empty() {
+            return storage.move_row(from, to, |_, _| {});
+        }
+        for place in storage.table(from.table).places(from.row) {
+            if let Some(tracker) = tracking.tracker(place.ty)
+                && !to.is_some_and(|to| storage.table(to).has(place.ty))
+            {
+                tracker.removing(storage, place, entity);
+            }
+        }
+        storage.move_row(from, to, |place, store| {
+            if let Some(tracker) = tracking.tracker(place.ty) {
+                tracker.moved(place, store);
+            }
+        });
+    }
+}

@@ -1,0 +1,56 @@
+"""The README and the pages in docs/ stay true: their examples run and their links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+LOCAL_LINK = re.compile(r"\]\((?!\w+:)([^)#\s]+)")
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def program_of(page):
+    """Join a page's Python blocks, each on its own line number, so a traceback points at the page."""
+    text, program = read(page), ""
+    for block in PYTHON_BLOCK.finditer(text):
+        program += "\n" * (text.count("\n", 0, block.start(1)) - program.count("\n")) + block[1]
+    return program
+
+
+def run(program, directory):
+    script = directory / "page.py"
+    script.write_text(program, encoding="utf-8")
+    command = [sys.executable, "-W", "error", script]
+    return subprocess.run(
+        command, cwd=directory, capture_output=True, text=True, timeout=120, check=False
+    )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if program_of(page)], ids=lambda p: p.name)
+def test_the_python_blocks_of_a_page_run_in_order(page, tmp_path):
+    result = run(program_of(page), tmp_path)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_readme_example_prints_what_its_last_comment_says(tmp_path):
+    example = PYTHON_BLOCK.search(read(README))[1]
+    result = run(example, tmp_path)
+    assert result.stdout == example.rpartition("# ")[2], result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    assert [to for to in LOCAL_LINK.findall(read(page)) if not (page.parent / to).exists()] == []
+
+
+def test_the_readme_links_to_every_page():
+    assert set(PAGES) - {ROOT / to for to in LOCAL_LINK.findall(read(README))} == {README}

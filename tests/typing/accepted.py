@@ -1,0 +1,146 @@
+"""Code that strict mypy and strict pyright must accept. It is checked, never run."""
+
+from dataclasses import dataclass, field
+from typing import assert_type
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecsreact import (
+    Change,
+    ChangeKind,
+    Changes,
+    Columns,
+    Component,
+    Entity,
+    Event,
+    Query,
+    Subscription,
+    Tag,
+    World,
+    arrays,
+    col,
+    f32,
+    u8,
+)
+
+
+class Position(Component):
+    x: float = 0.0
+    y: f32 = 0.0
+
+
+class Health(Component):
+    current: int
+    armour: u8 = 0
+
+
+class Inventory(Component):
+    owner: Entity | None = None
+    items: list[str] = field(default_factory=list[str])
+
+
+class Cell(Component, frozen=True):
+    row: int
+
+
+class Frozen(Tag): ...
+
+
+class Damaged(Event):
+    amount: int
+
+
+@dataclass
+class Sprite:
+    path: str
+
+
+def constructors_follow_the_fields() -> None:
+    assert_type(Position(1, y=2).y, float)
+    assert_type(Health(3).armour, int)
+    assert_type(Inventory().items, list[str])
+    assert_type(Damaged(amount=1).amount, int)
+    assert_type({Cell(1)}, set[Cell])
+
+
+def lookups_return_the_class_asked_for(world: World) -> None:
+    entity = world.spawn(Position(), Sprite("ship.png"), Frozen)
+    assert_type(entity, Entity)
+    assert_type(world.get(entity, Position), Position)
+    assert_type(world.try_get(entity, Sprite), Sprite | None)
+    assert_type(list(world), list[Entity])
+    assert_type(world.stats()["entities"], int)
+
+
+def rows_follow_the_selection(world: World) -> None:
+    query = world.query(Position, Health).without(Frozen).where(col(Health).current <= 0)
+    assert_type(query, Query[Position, Health])
+    for entity, position, health in query:
+        assert_type(entity, Entity)
+        assert_type(position, Position)
+        assert_type(health, Health)
+    assert_type(query.single(), tuple[Entity, Position, Health])
+    assert_type(world.query().having(Frozen).single(), tuple[Entity])
+
+
+def optional_items_may_be_none(world: World) -> None:
+    row = world.query(Position).optional(Health, Sprite).optional(Cell).single()
+    assert_type(row, tuple[Entity, Position, Health | None, Sprite | None, Cell | None])
+
+
+def conditions_combine(world: World) -> None:
+    world.query().where(
+        ((col(Position).x > 0) & ~(col(Health).current == 1)) | (col(Cell).row != 2)
+    )
+
+
+def columns_follow_the_selection(world: World) -> None:
+    with world.query(Position, Health).columns(write=Position) as (ids, position, health):
+        assert_type(ids, NDArray[np.int64])
+        assert_type(position, Columns[Position])
+        assert_type(health, Columns[Health])
+        position.x += health.current * 0.5
+        position.y = 0.0
+        world.despawn_batch(ids[position.x > 1000])
+
+
+def batches_take_arrays_and_lists(world: World, entities: list[Entity]) -> None:
+    ids = world.spawn_batch(3, arrays(Position, x=np.arange(3), y=0.0), Health(1), Frozen)
+    assert_type(world.get_batch(ids, Position), Columns[Position])
+    world.remove_batch(entities, Frozen)
+
+
+def kind_tells_which_values_a_change_has(world: World) -> None:
+    with world.subscribe(Health) as subscription:
+        assert_type(subscription, Subscription[Health])
+        assert_type(subscription.drain()[1:], Changes[Health])
+        for change in subscription.drain():
+            assert_type(change.value, Health | None)
+            if change.kind is ChangeKind.VALUE_CHANGED:
+                assert_type(change.value.current <= 0 < change.old.current, bool)
+                assert_type(change.value, Health)
+            elif change.kind is ChangeKind.COMPONENT_REMOVED:
+                assert_type(change.value, None)
+                assert_type(change.old, Health)
+            else:
+                assert_type(change.value, Health)
+                assert_type(change.old, None)
+
+
+def tags_and_the_lifecycle_have_no_values(world: World) -> None:
+    for change in world.subscribe(Frozen).drain():
+        if change.kind is ChangeKind.TAG_ADDED:
+            assert_type(change.value, None)
+    assert_type(world.subscribe_tag(Frozen).drain()[0].value, None)
+    assert_type(world.subscribe_entity_lifecycle().drain()[0].old, None)
+
+
+def damage(change: Change[Health]) -> int:
+    if change.kind is ChangeKind.VALUE_CHANGED:
+        return change.old.current - change.value.current
+    return 0
+
+
+def drained_changes_fit_the_public_name(changes: Changes[Health]) -> int:
+    return sum(damage(change) for change in changes)
