@@ -1,0 +1,67 @@
+"""`world.stats()`, and the costs that the contract states through it."""
+
+import gc
+
+import pytest
+
+from components import Frozen, Health, Position
+
+
+def growth(world, action):
+    before = world.stats()
+    action()
+    return {key: now - before[key] for key, now in world.stats().items() if key != "tracked_types"}
+
+
+def test_a_new_world_has_done_no_work(world):
+    stats = world.stats()
+    counts = ["entities", "scans_run", "rows_scanned", "undrained_changes"]
+    assert set(stats) == {*counts, "tables", "memory", "tracked_types"}
+    assert [stats[key] for key in counts] == [0, 0, 0, 0]
+    assert stats["tracked_types"] == ()
+
+
+def test_entities_tables_and_memory_follow_spawns(world):
+    grown = growth(world, lambda: world.spawn_batch(10_000, Position(), Frozen))
+    assert grown["entities"] == 10_000
+    assert grown["tables"] >= 1
+    assert grown["memory"] >= 10_000 * 16
+    assert growth(world, lambda: world.spawn(Frozen, Position()))["tables"] == 0
+
+
+@pytest.mark.parametrize("subscribers", [0, 1, 20])
+def test_a_tick_scans_a_tracked_type_once_and_a_drain_never(world, subscribers):
+    ids = world.spawn_batch(100, Health(), Position())
+    feeds = [world.subscribe(Health) for _ in range(subscribers)]
+    world.set_batch(ids, Health(1), Position(1))
+    assert growth(world, world.tick)["scans_run"] == min(subscribers, 1)
+    assert world.stats()["undrained_changes"] == 100 * subscribers
+    world.set_batch(ids, Health(2))
+    drained = growth(world, lambda: [feed.drain() for feed in feeds])
+    assert (drained["scans_run"], drained["rows_scanned"]) == (0, 0)
+    assert world.stats()["undrained_changes"] == 0
+
+
+def test_a_scan_skips_quiet_rows(world):
+    ids = world.spawn_batch(100_000, Health())
+    with world.subscribe(Health):
+        assert growth(world, world.tick)["rows_scanned"] == 0
+        world.set(ids[50_000], Health(1))
+        assert 1 <= growth(world, world.tick)["rows_scanned"] <= 1000
+
+
+@pytest.mark.parametrize("end", [lambda feeds: feeds[0].close(), list.clear], ids=["close", "drop"])
+def test_tracking_lasts_from_the_first_subscription_to_the_last(world, end):
+    ids = world.spawn_batch(10_000, Health())
+    untracked = world.stats()["memory"]
+    first, feeds = world.subscribe(Health), [world.subscribe(Health)]
+    world.set_batch(ids, Health(1))
+    world.tick()
+    first.close()
+    assert world.stats()["tracked_types"] == (Health,)
+    assert world.stats()["memory"] > untracked
+    end(feeds)
+    gc.collect()
+    stats = world.stats()
+    assert (stats["tracked_types"], stats["undrained_changes"]) == ((), 0)
+    assert stats["memory"] == untracked
