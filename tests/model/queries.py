@@ -1,0 +1,79 @@
+"""Descriptions of queries, which build the real thing and say what it must match."""
+
+import dataclasses
+import operator
+
+from ecsreact import col
+
+from .schema import FIELDS, HIDING, Field
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    cls: type
+    field: Field
+    compare: object
+    constant: object
+
+    def types(self):
+        return {self.cls}
+
+    def build(self):
+        return self.compare(getattr(col(self.cls), self.field.name), self.constant)
+
+    def holds(self, own):
+        cell = own[self.cls][FIELDS[self.cls].index(self.field)]
+        return self.compare(cell.value, self.constant)
+
+
+@dataclasses.dataclass(frozen=True)
+class Combination:
+    """`&` or `|` of two conditions, or `~` of one."""
+
+    combine: object
+    parts: tuple
+
+    def types(self):
+        return set().union(*(part.types() for part in self.parts))
+
+    def build(self):
+        return self.combine(*(part.build() for part in self.parts))
+
+    def holds(self, own):
+        combine = operator.not_ if self.combine is operator.invert else self.combine
+        return combine(*(part.holds(own) for part in self.parts))
+
+
+@dataclasses.dataclass(frozen=True)
+class QuerySpec:
+    select: tuple = ()
+    having: tuple = ()
+    without: tuple = ()
+    any_of: tuple = ()
+    including: tuple = ()
+    optional: tuple = ()
+    where: tuple = ()
+
+    def build(self, world):
+        query = world.query(*self.select)
+        for builder in ("having", "without", "any_of", "including", "optional"):
+            if types := getattr(self, builder):
+                query = getattr(query, builder)(*types)
+        for condition in self.where:
+            query = query.where(condition.build())
+        return query
+
+    def matching(self, model, among=None):
+        """Return the set of the model's entities that match."""
+        required = {*self.select, *self.having}.union(*(part.types() for part in self.where))
+        hiding = set(HIDING).difference(self.having, self.any_of, self.including)
+        excluded = hiding.union(self.without)
+        return {
+            entity
+            for entity in (model.entities if among is None else among)
+            if (own := model.entities.get(entity)) is not None
+            and required <= own.keys()
+            and excluded.isdisjoint(own)
+            and (not self.any_of or any(cls in own for cls in self.any_of))
+            and all(condition.holds(own) for condition in self.where)
+        }

@@ -1,0 +1,80 @@
+"""What all rules share: the world, the model, and the check that they agree."""
+
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition
+
+from ecsreact import World
+
+from ..schema import COMPONENTS, Alive, build, read_columns
+from ..strategies import pick
+from ..world import Model, keys
+
+with_entities = precondition(lambda self: self.model.entities)
+
+
+def assert_world_equals(world, model):
+    assert len(world) == len(model.entities)
+    assert sorted(world) == sorted(model.entities)
+    for entity, own in model.entities.items():
+        assert {Alive, *world.types_of(entity)} == own.keys()
+    for cls in COMPONENTS:
+        column = model.column(cls)
+        stored = read_columns(cls, world.get_batch(list(column), cls))
+        assert stored == [keys(value) for value in column.values()]
+
+
+class Base(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.world = World()
+        self.model = Model()
+
+    def entity(self, choice):
+        return pick(self.model.entities, choice)
+
+    def owned(self, types):
+        """Return each `(entity, type)` that exists, for these types."""
+        entities = self.model.entities.items()
+        return [(entity, cls) for entity, own in entities for cls in own if cls in types]
+
+    def record_spawn(self, entity):
+        assert 0 < entity < 2**53
+        assert entity not in self.model.entities
+        assert entity not in self.model.dead
+        self.model.spawn(entity)
+
+    def record_bundle(self, entity, bundle):
+        for cls, values in bundle.items():
+            self.model.write(entity, cls, values)
+
+    # Each of these does one thing to both sides, for any rule that needs it.
+
+    def do_spawn(self, bundle):
+        entity = self.world.spawn(*arguments(bundle))
+        self.record_spawn(entity)
+        self.record_bundle(entity, bundle)
+
+    def do_despawn(self, entity):
+        self.world.despawn(entity)
+        self.model.despawn(entity)
+
+    def do_set(self, entity, bundle):
+        self.world.set(entity, *arguments(bundle))
+        self.record_bundle(entity, bundle)
+
+    def do_remove(self, entity, types):
+        self.world.remove(entity, *types)
+        for cls in types:
+            self.model.remove(entity, cls)
+
+    def do_assign(self, handle, entity, cls, field, value):
+        setattr(handle, field.name, value)
+        self.model.write(entity, cls, {field.name: value})
+
+    @invariant()
+    def the_world_equals_the_model(self):
+        assert_world_equals(self.world, self.model)
+        assert self.world.current_tick == self.model.current_tick
+
+
+def arguments(bundle):
+    return [build(cls, values) for cls, values in bundle.items()]

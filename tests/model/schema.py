@@ -1,0 +1,176 @@
+"""The types that the machine uses, and the contract's rule for when two values differ."""
+
+import dataclasses
+import enum
+import math
+import struct
+
+import numpy as np
+
+from ecsreact import Abstract, Component, Disabled, Entity, Tag, f32, i8, i16, i32, u8, u64
+
+
+class Mood(enum.IntEnum):
+    CALM = 0
+    ANGRY = 3
+    ASLEEP = -2
+
+
+class Position(Component):
+    x: float = 0.0
+    y: float = 1.0
+
+
+class Widths(Component):
+    single: f32 = 0.0
+    tiny: i8 = 0
+    byte: u8 = 1
+    short: i16 = 0
+    huge: u64 = 0
+
+
+class Mind(Component):
+    awake: bool = True
+    mood: Mood = Mood.CALM
+    target: Entity | None = None
+
+
+class Bag(Component):
+    count: int = 0
+    label: str = ""
+    content: object = None
+
+
+class Square(Component, frozen=True):
+    row: i32 = 0
+    column: i32 = 0
+
+
+class Sprite:
+    """A plain object used as a component."""
+
+
+class Red(Tag): ...
+
+
+class Blue(Tag): ...
+
+
+class Alive:
+    """Stands for the entity itself, so that its lifecycle is modelled like a tag."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Field:
+    """One column. Its pool is small, so that writes of an equal value are common."""
+
+    name: str
+    dtype: type
+    pool: tuple
+    refused: tuple = ()
+    """Pairs of a value that the field does not take and the error that it gets."""
+
+    def stored(self, value):
+        return float(np.float32(value)) if self.dtype is np.float32 else value
+
+    def to_array(self, values):
+        if self.dtype is object:
+            return np.fromiter(values, object, len(values))
+        return np.array([0 if value is None else value for value in values], self.dtype)
+
+    def from_array(self, array):
+        assert array.dtype == self.dtype, f"{self.name} came as {array.dtype}"
+        if self.name == "mood":
+            return [Mood(value) for value in array.tolist()]
+        if self.name == "target":
+            return [value or None for value in array.tolist()]
+        return array.tolist()
+
+
+def _integer(name, dtype):
+    limits = np.iinfo(dtype)
+    refused = (limits.max + 1, OverflowError), (limits.min - 1, OverflowError), (1.5, TypeError)
+    return Field(name, dtype, (0, 1, 2, limits.min, limits.max), refused)
+
+
+def _real(name, dtype):
+    return Field(name, dtype, (0.0, 1.0, -0.0, 0.1, math.nan, -math.inf), (("1", TypeError),))
+
+
+_CONTENTS = (None, "a", b"a", 1, 1.0, math.nan, Mood.ANGRY, (1, ("a", None)), [], Sprite(), ([],))
+
+FIELDS = {
+    Position: (_real("x", np.float64), _real("y", np.float64)),
+    Widths: (
+        _real("single", np.float32),
+        _integer("tiny", np.int8),
+        _integer("byte", np.uint8),
+        _integer("short", np.int16),
+        _integer("huge", np.uint64),
+    ),
+    Mind: (
+        Field("awake", np.bool_, (False, True)),
+        Field("mood", np.int64, tuple(Mood), ((1, ValueError),)),
+        Field("target", np.int64, (None, 1, 2**53 - 1), ((2**53, OverflowError),)),
+    ),
+    Bag: (
+        _integer("count", np.int64),
+        Field("label", object, ("", "a", "ab", "é")),
+        Field("content", object, _CONTENTS),
+    ),
+    Square: (_integer("row", np.int32), _integer("column", np.int32)),
+    Sprite: (Field("object", object, (Sprite(), Sprite())),),
+}
+COMPONENTS = tuple(FIELDS)
+WITH_HANDLES = (Position, Widths, Mind, Bag)
+HIDING = (Disabled, Abstract)
+TAGS = (Red, Blue, *HIDING)
+TYPES = COMPONENTS + TAGS
+
+
+def fields_of(cls):
+    return FIELDS.get(cls, ())
+
+
+def build(cls, values):
+    """Return what a user passes to `spawn` for these field values."""
+    if cls in TAGS:
+        return cls
+    if cls is Sprite:
+        return values["object"]
+    return cls(**values)
+
+
+def defaults(cls):
+    if cls is Sprite or cls not in FIELDS:
+        return {}
+    return {field.name: field.default for field in dataclasses.fields(cls)}
+
+
+def compares_by_value(value):
+    if type(value) is tuple:
+        return all(map(compares_by_value, value))
+    return value is None or isinstance(value, int | float | str | bytes)
+
+
+def key(value):
+    """Return something that is equal for two values exactly when they look the same."""
+    if type(value) is float:
+        return struct.pack("d", value)
+    return (type(value), value) if compares_by_value(value) else id(value)
+
+
+def read(cls, component):
+    """Return the keys of a real component's fields, or `None` for no component."""
+    if component is None:
+        return None
+    assert isinstance(component, cls), f"{component!r} is no {cls.__name__}"
+    if cls is Sprite:
+        return (key(component),)
+    return tuple(key(getattr(component, field.name)) for field in FIELDS[cls])
+
+
+def read_columns(cls, columns):
+    """Like `read`, for each row of a real `Columns`."""
+    arrays = [field.from_array(getattr(columns, field.name)) for field in FIELDS[cls]]
+    return list(zip(*(map(key, array) for array in arrays), strict=True))

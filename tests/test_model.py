@@ -1,0 +1,24 @@
+"""Random operations on a world and on a model of plain dicts; see the `model` package.
+
+For a longer search, with a new seed each time, set ECSREACT_MODEL_RUNS to a number of runs.
+"""
+
+import os
+
+from hypothesis import HealthCheck, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from model.rules import WorldMachine
+
+
+def test_the_world_and_every_mirror_equal_a_model_of_dicts():
+    runs = os.environ.get("ECSREACT_MODEL_RUNS")
+    search = settings(
+        max_examples=int(runs or 80),
+        stateful_step_count=50,
+        derandomize=not runs,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(WorldMachine, settings=search)
