@@ -244,7 +244,7 @@ MISUSES = {
     "optional-block": (lambda w, e: open_block(w.query().optional(Health)), TypeError, "optional"),
     "write-unselected": (lambda w, e: open_block(w.query(Health), write=Box), ValueError, "Box"),
     "negative-count": (lambda w, e: w.spawn_batch(-1), ValueError, "-1"),
-    "float-count": (lambda w, e: w.spawn_batch(2.0), TypeError, "float"),
+    "float-count": (lambda w, e: w.spawn_batch(2.0), TypeError, r"count.*2\.0"),
     "type-twice": (lambda w, e: w.spawn_batch(2, Box(), arrays(Box)), ComponentExistsError, "Box"),
     "misspelt-array": (
         lambda w, e: w.set_batch([e], arrays(Position, typo=1)),
