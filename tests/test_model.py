@@ -14,7 +14,7 @@ from model.rules import WorldMachine
 def test_the_world_and_every_mirror_equal_a_model_of_dicts():
     runs = os.environ.get("ECSREACT_MODEL_RUNS")
     search = settings(
-        max_examples=int(runs or 80),
+        max_examples=int(runs or 120),
         stateful_step_count=50,
         derandomize=not runs,
         database=None,

@@ -4,8 +4,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition
 
 from ecsreact import World
 
-from ..schema import COMPONENTS, Alive, build, read_columns
-from ..strategies import pick
+from ..schema import COMPONENTS, FIELDS, WITH_HANDLES, Alive, build, defaults, read_columns
+from ..strategies import pick, spread
 from ..world import Model, keys
 
 with_entities = precondition(lambda self: self.model.entities)
@@ -69,6 +69,16 @@ class Base(RuleBasedStateMachine):
     def do_assign(self, handle, entity, cls, field, value):
         setattr(handle, field.name, value)
         self.model.write(entity, cls, {field.name: value})
+
+    def do_scribble(self, how, salt):
+        """Write a field of many components, which gives many value changes for few draws."""
+        for turn, (entity, cls) in enumerate(spread(self.owned(COMPONENTS), how), salt):
+            field = pick(FIELDS[cls], turn // 3)
+            value = pick(field.pool, turn)
+            if cls in WITH_HANDLES:
+                self.do_assign(self.world.get(entity, cls), entity, cls, field, value)
+            else:
+                self.do_set(entity, {cls: defaults(cls) | {field.name: value}})
 
     @invariant()
     def the_world_equals_the_model(self):

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
 
-from ..schema import TYPES
-from ..strategies import batches, some, spread, spreads
+from ..schema import COMPONENTS, FIELDS, TYPES
+from ..strategies import BatchPart, batches, some, spread, spreads
 from .base import Base, with_entities
 
 # Rows are scanned and compared in chunks, so some batches must span several.
@@ -13,11 +13,16 @@ counts = st.sampled_from([3, 1, 0, 33, 70])
 id_forms = st.sampled_from([list, lambda ids: np.array(ids, np.int64)])
 
 
+def first_values(cls):
+    return {field.name: field.pool[0] for field in FIELDS[cls]}
+
+
 class BatchRules(Base):
     @initialize(first=batches, second=batches, count=counts)
     def populate(self, first, second, count):
         self.spawn_batch(count, first)
-        self.spawn_batch(3, second)
+        complete = {cls: BatchPart(cls, first_values(cls)) for cls in COMPONENTS}
+        self.spawn_batch(5, list((complete | {part.cls: part for part in second}).values()))
 
     @precondition(lambda self: len(self.model.entities) <= 100)
     @rule(count=counts, parts=batches)

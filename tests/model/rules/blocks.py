@@ -74,6 +74,16 @@ class BlockRules(Base):
     def run_a_block(self, data):
         self._open(data).finish()
 
+    @with_components
+    @rule(data=st.data(), written=spreads, salt=choices, despawned=spreads)
+    def change_the_world_in_a_block(self, data, written, salt, despawned):
+        block = self._open(data)
+        self.do_scribble(written, salt)
+        for entity in spread(block.ids, despawned)[:2]:
+            self.do_despawn(entity)
+        block.edit(data)
+        block.finish()
+
     @precondition(lambda self: len(self.blocks) < 2 and self.owned(COMPONENTS))
     @rule(data=st.data())
     def leave_a_block_open(self, data):

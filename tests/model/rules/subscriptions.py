@@ -9,7 +9,7 @@ from hypothesis.stateful import initialize, invariant, precondition, rule
 from ecsreact import ClosedError, SubscriptionOverflowError
 
 from ..schema import TYPES, Alive
-from ..strategies import choices, followed_types, pick, subscription_options
+from ..strategies import choices, followed_types, pick, spreads, subscription_options
 from ..subscriptions import Follower, Tracking
 from .base import Base
 
@@ -59,6 +59,12 @@ class SubscriptionRules(Base):
         self.tick()
         for follower in self.followers:
             follower.drain()
+
+    @rule(frames=st.lists(st.tuples(spreads, choices), min_size=1, max_size=3))
+    def write_and_tick(self, frames):
+        for how, salt in frames:
+            self.do_scribble(how, salt)
+            self.tick()
 
     @with_followers
     @rule(choice=choices)
