@@ -78,7 +78,8 @@ def _cast(field: FieldLayout, values: NDArray[Any]) -> NDArray[Any]:
     if values.dtype.kind not in ("biuf" if dtype.kind == "f" else "biu"):
         wanted = "real numbers" if dtype.kind == "f" else "integers"
         raise EcsTypeError(
-            f"{field.label} takes {wanted}, not an array of {values.dtype}; convert it with astype()"
+            f"{field.label} takes {wanted}, not an array of {values.dtype}; "
+            "convert it with astype()"
         )
     if dtype.kind != "f":
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)

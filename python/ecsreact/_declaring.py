@@ -57,8 +57,9 @@ def _make_dataclass(cls: Any, body: dict[str, Any], options: dict[str, Any]) -> 
     for name in own_annotations(cls).keys() & inherited.keys() - body.keys():
         # Otherwise the parent's descriptor would be taken for the default.
         setattr(cls, name, dataclasses.field(default=inherited[name].default))
+    metaclass: type = type(cls)  # Tested through a name, so that mypy does not narrow `cls`.
     is_plain = (
-        type(cls) is Declared
+        metaclass is Declared
         and "__init__" not in body
         and not hasattr(cls, "__post_init__")
         and cls.__new__ is _core.Instance.__new__
@@ -91,8 +92,7 @@ def own_annotations(cls: type) -> dict[str, Any]:
         import annotationlib
 
         return annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
-    else:
-        return dict(vars(cls).get("__annotations__", {}))
+    return dict(vars(cls).get("__annotations__", {}))
 
 
 def _local_names(cls: type) -> dict[str, Any]:

@@ -105,6 +105,14 @@ def columns_follow_the_selection(world: World) -> None:
         world.despawn_batch(ids[position.x > 1000])
 
 
+def long_selections_are_untyped(world: World) -> None:
+    query = world.query(Position, Health, Inventory, Cell, Sprite, int, str, bytes, float)
+    for row in query:
+        assert_type(row[0], Entity)
+    with query.columns() as (ids, position, _, _, _, _, _, _, _, _):
+        world.despawn_batch(ids[position.x > 0])
+
+
 def batches_take_arrays_and_lists(world: World, entities: list[Entity]) -> None:
     ids = world.spawn_batch(3, arrays(Position, x=np.arange(3), y=0.0), Health(1), Frozen)
     assert_type(world.get_batch(ids, Position), Columns[Position])

@@ -22,6 +22,8 @@ def wrong_constructor_arguments() -> None:
 
 
 def wrong_fields(world: World, entity: Entity) -> None:
+    Position().z = 1.0  # rejected
+    print(Position().z)  # rejected
     world.get(entity, Position).z = 1.0  # rejected
     world.get(entity, Health).current = 1.5  # rejected
     world.get(entity, Cell).row = 1  # rejected
@@ -46,3 +48,4 @@ def wrong_arguments(world: World) -> None:
     world.query(Health).where(True)  # rejected
     world.subscribe_tag(Health)  # rejected
     world.get("player", Health)  # rejected
+    world.despawn(entity=1)  # rejected

@@ -1,0 +1,95 @@
+"""Subscriptions, and the changes drained from them."""
+
+from collections.abc import Iterator
+from types import GenericAlias, TracebackType
+from typing import (
+    Any,
+    Generic,
+    Self,
+    SupportsIndex,
+    TypeVar,
+    final,
+    overload,
+)
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._change import _OfComponent, _Structural, _Valueless
+from .._columns import Columns
+from .._types import ChangeKind
+from .ids import _Ids
+
+_T_co = TypeVar("_T_co", covariant=True)
+
+@final
+class Subscription(Generic[_T_co]):
+    """A buffer of the changes that `World.tick` has published. Close it, or use it in `with`."""
+
+    def drain(self, timeout: float | None = None) -> Changes[_T_co]:
+        """Return all that was published since the last call, oldest first, from any thread.
+
+        With `timeout`, wait up to that many seconds for something to arrive.
+        Raises `ClosedError` once closed, and `SubscriptionOverflowError` past `limit`.
+        """
+
+    def close(self) -> None:
+        """Stop following and drop the undrained changes. Closing again does nothing."""
+
+    def __enter__(self) -> Self: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class Changes(Generic[_T_co]):
+    """The result of a drain: a sequence of `Change`, and the same data as read-only arrays."""
+
+    @property
+    def entities(self) -> _Ids:
+        """The entity of each change."""
+
+    @property
+    def kinds(self) -> NDArray[np.uint8]:
+        """The `ChangeKind` of each change."""
+
+    @property
+    def ticks(self) -> NDArray[np.int64]:
+        """The tick in which each change was made."""
+
+    @property
+    def related(self) -> _Ids:
+        """The other entity of each change, or 0 where there is none."""
+
+    @property
+    def values(self) -> Columns[_T_co]:
+        """The new values, one array for each field, with zero or `None` in blank cells."""
+
+    @property
+    def old(self) -> Columns[_T_co]:
+        """The previous values, one array for each field, with zero or `None` in blank cells."""
+
+    def of(self, /, *kinds: ChangeKind) -> Self:
+        """Return the changes of these kinds, in order."""
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Return arrays for a data frame, under names such as `entity`, `kind` and `value.x`."""
+
+    def __len__(self) -> int: ...
+    # The overlap is meant: the changes of a tag never carry values, though a tag is an object.
+    @overload
+    def __iter__(self: Changes[_Valueless]) -> Iterator[_Structural]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __iter__(self) -> Iterator[_OfComponent[_T_co]]: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> Self: ...
+    @overload
+    def __getitem__(self: Changes[_Valueless], index: SupportsIndex, /) -> _Structural: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, index: SupportsIndex, /) -> _OfComponent[_T_co]: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...

@@ -1,0 +1,205 @@
+"""The native methods of `World`."""
+
+from collections.abc import Iterator, Sequence
+from typing import (
+    Any,
+    Self,
+    SupportsIndex,
+    TypedDict,
+    TypeVar,
+    overload,
+    type_check_only,
+)
+
+from typing_extensions import disjoint_base
+
+from .._columns import Columns
+from .._numbers import Entity
+from .ids import _Id, _Ids, _IdsLike
+from .query import Query
+from .subscription import Subscription
+
+_T = TypeVar("_T")
+
+# Python's type system cannot map `type[X]` over a TypeVarTuple, so each length has an overload.
+_A = TypeVar("_A")
+_B = TypeVar("_B")
+_C = TypeVar("_C")
+_D = TypeVar("_D")
+_E = TypeVar("_E")
+_F = TypeVar("_F")
+_G = TypeVar("_G")
+_H = TypeVar("_H")
+
+@type_check_only
+class _Stats(TypedDict):
+    entities: int
+    tables: int
+    memory: int
+    tracked_types: tuple[type, ...]
+    scans_run: int
+    rows_scanned: int
+    undrained_changes: int
+
+@disjoint_base
+class WorldBase:
+    """The native part of `World`."""
+
+    def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
+    def spawn(self, /, *components: object) -> Entity:
+        """Create an entity from component instances and tag classes, and return its id.
+
+        The fields of a `Component` are copied in; any other object is stored by reference.
+        """
+
+    def despawn(self, entity: _Id, /) -> None:
+        """Destroy an entity. If it is already dead, nothing happens."""
+
+    def add(self, entity: _Id, /, *components: object) -> None:
+        """Add components and tags. Raises `ComponentExistsError` if a component is there."""
+
+    def set(self, entity: _Id, /, *components: object) -> None:
+        """Add or replace components, all fields at once, and add tags."""
+
+    def remove(self, entity: _Id, /, *types: type) -> None:
+        """Remove components and tags by class. Those that are absent are ignored."""
+
+    def get(self, entity: _Id, type: type[_T], /) -> _T:
+        """Return a live handle to a component: assigning to its fields writes to the world.
+
+        A frozen component comes back detached, and a plain object as itself.
+        Raises `DeadEntityError` or `MissingComponentError`.
+        """
+
+    def try_get(self, entity: _Id, type: type[_T], /) -> _T | None:
+        """Like `get`, but return `None` if the component is absent or the entity is dead."""
+
+    def has(self, entity: _Id, /, *types: type) -> bool:
+        """Tell whether the entity is alive and has all of these components and tags."""
+
+    def types_of(self, entity: _Id) -> tuple[type, ...]:
+        """Return the classes of the entity's components and tags."""
+
+    def touch(self, entity: _Id, type: type) -> None:
+        """Report a change that the world cannot see, such as an append to a list field."""
+
+    def clear(self) -> None:
+        """Despawn every entity. Subscriptions stay open and hear of it."""
+
+    def __contains__(self, entity: object, /) -> bool: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Entity]: ...
+    @overload
+    def query(self, /) -> Query[()]:
+        """Describe every visible entity, selecting no component. Rows are `(entity,)`."""
+    @overload
+    def query(self, a: type[_A], /) -> Query[_A]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(self, a: type[_A], b: type[_B], /) -> Query[_A, _B]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(self, a: type[_A], b: type[_B], c: type[_C], /) -> Query[_A, _B, _C]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(self, a: type[_A], b: type[_B], c: type[_C], d: type[_D], /) -> Query[_A, _B, _C, _D]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self, a: type[_A], b: type[_B], c: type[_C], d: type[_D], e: type[_E], /
+    ) -> Query[_A, _B, _C, _D, _E]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self, a: type[_A], b: type[_B], c: type[_C], d: type[_D], e: type[_E], f: type[_F], /
+    ) -> Query[_A, _B, _C, _D, _E, _F]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self,
+        a: type[_A],
+        b: type[_B],
+        c: type[_C],
+        d: type[_D],
+        e: type[_E],
+        f: type[_F],
+        g: type[_G],
+        /,
+    ) -> Query[_A, _B, _C, _D, _E, _F, _G]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self,
+        a: type[_A],
+        b: type[_B],
+        c: type[_C],
+        d: type[_D],
+        e: type[_E],
+        f: type[_F],
+        g: type[_G],
+        h: type[_H],
+        /,
+    ) -> Query[_A, _B, _C, _D, _E, _F, _G, _H]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self,
+        a: type,
+        b: type,
+        c: type,
+        d: type,
+        e: type,
+        f: type,
+        g: type,
+        h: type,
+        i: type,
+        /,
+        *more: type,
+    ) -> Query[*tuple[Any, ...]]:
+        """Describe the entities that have these components. Past eight, row items are untyped."""
+    def spawn_batch(self, count: SupportsIndex, /, *components: object) -> _Ids:
+        """Create `count` entities and return their ids.
+
+        An instance or a tag goes to all of them; `arrays(T, ...)` gives each its own values.
+        """
+
+    def despawn_batch(self, ids: _IdsLike) -> None:
+        """Destroy many entities. Dead ids are ignored."""
+
+    def get_batch(self, ids: _IdsLike, type: type[_T]) -> Columns[_T]:
+        """Return a component's fields as read-only arrays, in the order of `ids`."""
+
+    def set_batch(self, ids: _IdsLike, /, *components: object) -> None:
+        """Add or replace components on many entities; `arrays(T, ...)` writes the fields named."""
+
+    def remove_batch(self, ids: _IdsLike, /, *types: type) -> None:
+        """Remove components and tags from many entities."""
+
+    def tick(self) -> None:
+        """Publish this tick's changes to every subscription, then advance `current_tick`."""
+
+    @property
+    def current_tick(self) -> int:
+        """The tick that stamps the changes made now. It starts at 0."""
+
+    def type_index(self, type: type) -> int:
+        """Return the number that stands for a class in this world, as in `Change.type_index`."""
+
+    def type_of(self, index: int) -> type:
+        """Return the class that a type index stands for."""
+
+    def stats(self) -> _Stats:
+        """Return counts of entities, tables, memory in bytes, and the work of change tracking."""
+
+    def _subscribe(
+        self,
+        cls: type | None,
+        existing: bool,
+        coalesce: bool,
+        fields: Sequence[int] | None,
+        limit: int | None,
+        /,
+    ) -> Subscription[Any]: ...
+
+def add_fast_methods(cls: type[WorldBase]) -> None:
+    """Put the most used methods on the class itself, where the interpreter calls them fastest."""
