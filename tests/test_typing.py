@@ -1,4 +1,4 @@
-"""mypy and pyright, both strict, infer what tests/typing/ asserts and report its marked mistakes."""
+"""Strict mypy and pyright infer what tests/typing/ asserts and report its marked mistakes."""
 
 import json
 import re

@@ -1,0 +1,1 @@
+"""`ids.pyi` holds only type aliases, so there is nothing to compare."""

@@ -1,0 +1,3 @@
+"""What stubtest compares `query.pyi` with."""
+
+from .._core import Query as Query
