@@ -1,8 +1,7 @@
 //! The calls on many entities at once.
 
 use super::arrays::{array_of, column_of, id_array, ids_of};
-use super::calls::{Any, World, given_twice, id_if_integer, removable, type_given};
-use super::errors::{bail, shown};
+use super::calls::{Any, World, given_twice, removable, type_given};
 use super::object::{Obj, reassigned};
 use super::python_half;
 use super::registry::Known;
@@ -113,13 +112,8 @@ impl WorldBase {
         count: &Any<'py>,
         components: &Bound<'py, PyTuple>,
     ) -> PyResult<Any<'py>> {
-        let count = match id_if_integer(count)? {
-            None => bail!(EcsTypeError, "spawn_batch() takes a count first, not {}", shown(count)),
-            Some(_) if count.lt(0)? => {
-                bail!(EcsValueError, "cannot spawn {} entities; give 0 or more", shown(count))
-            }
-            Some(count) => usize::try_from(count).unwrap_or(usize::MAX),
-        };
+        let as_count = python_half!(slf.py(), "_numbers", "as_count")?;
+        let count: usize = as_count.call1((count, "spawn_batch()'s count"))?.extract()?;
         let arguments = arguments(slf.get(), components.as_slice(), false)?;
         // Converting the arguments takes memory too, so ask before that.
         let data = slf.lock()?;

@@ -3,7 +3,7 @@
 use super::errors::{bail, shown};
 use super::field::small_integer;
 use super::handle::Found;
-use super::host::ABSURD_ID;
+use super::host::entity_numbered;
 use super::object::Obj;
 use super::python_half;
 use super::registry::Known;
@@ -21,7 +21,7 @@ pub type Any<'py> = Bound<'py, PyAny>;
 #[inline(always)]
 pub fn entity_of(value: &Any<'_>) -> PyResult<Entity> {
     match small_integer(value) {
-        Some(id) if value.is_exact_instance_of::<PyInt>() => Ok(id as Entity),
+        Some(id) if id > 0 && value.is_exact_instance_of::<PyInt>() => Ok(id as Entity),
         _ => unusual_entity(value),
     }
 }
@@ -37,12 +37,11 @@ fn unusual_entity(value: &Any<'_>) -> PyResult<Entity> {
 
 /// The id that `value` stands for, unless it is no integer.
 pub fn id_if_integer(value: &Any<'_>) -> PyResult<Option<Entity>> {
-    let id = |integer: &Any<'_>| small_integer(integer).map_or(ABSURD_ID, |id| id as Entity);
     if value.is_instance_of::<PyInt>() {
-        return Ok((!value.is_instance_of::<PyBool>()).then(|| id(value)));
+        return Ok((!value.is_instance_of::<PyBool>()).then(|| entity_numbered(value)));
     }
     let integer = python_half!(value.py(), "_numbers", "index_or_none")?.call1((value,))?;
-    Ok((!integer.is_none()).then(|| id(&integer)))
+    Ok((!integer.is_none()).then(|| entity_numbered(&integer)))
 }
 
 /// The type that an argument of `spawn`, `add` or `set` gives to an entity.

@@ -79,8 +79,8 @@ impl Handle {
 
     #[inline(always)]
     pub fn write(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
-        // SAFETY: storing a number displaces no object, and so runs no Python code.
         if let Cell::Bits(bits) = cell
+            // SAFETY: storing a number displaces no object, and so runs no Python code.
             && let Some(data) = unsafe { self.world(py).get().peek() }
             && let Ok(place) = self.place(data)
         {

@@ -9,7 +9,21 @@ use pyo3::prelude::*;
 use std::ops::DerefMut;
 
 /// Stands for every id that does not fit 64 bits.
-pub const ABSURD_ID: Entity = i64::MIN as Entity;
+const ABSURD_ID: Entity = i64::MIN as Entity;
+
+thread_local! {
+    /// The last such id that this thread gave, for the message.
+    static LAST_ABSURD: std::cell::RefCell<String> = Default::default();
+}
+
+/// The entity that an int of any size stands for.
+pub fn entity_numbered(integer: &Bound<'_, PyAny>) -> Entity {
+    let entity = super::field::small_integer(integer).map_or(ABSURD_ID, |id| id as Entity);
+    if entity == ABSURD_ID {
+        LAST_ABSURD.set(shown(integer));
+    }
+    entity
+}
 
 impl Host for Bound<'_, WorldBase> {
     type Object = Obj;
@@ -25,13 +39,13 @@ impl Host for Bound<'_, WorldBase> {
         let schema = |ty: TypeId| self.get().schema(self.py(), ty);
         let name = |ty: TypeId| schema(ty).get().name.clone();
         match refusal {
-            Refusal::Dead(ABSURD_ID) => DeadEntityError::new_err(
-                "no entity has an id so far out of range; use an id that spawn() returned",
-            ),
             Refusal::Dead(entity) => DeadEntityError::new_err(format!(
                 "entity {} is not alive: it was despawned, or this world never issued it; \
                  test `entity in world` first",
-                entity as i64
+                match entity {
+                    ABSURD_ID => LAST_ABSURD.with_borrow(String::clone),
+                    _ => (entity as i64).to_string(),
+                }
             )),
             Refusal::Missing(entity, ty) => {
                 let types = data.storage.table_of(entity).map_or(&[][..], |table| &table.types);

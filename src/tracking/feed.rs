@@ -116,9 +116,16 @@ impl<O: Object> Feed<O> {
                 });
             }
             let first = log.len();
-            log.push_changed(&changed, ids, &store.columns, shadow);
-            for (shadow, new) in shadow.iter_mut().zip(&log.values) {
-                shadow.scatter(&changed, new, first);
+            if first == 0 && changed.len() == ids.len() {
+                // The shadow as a whole is the old values, and need not be copied.
+                log.push_ids(ChangeKind::ValueChanged, ids);
+                log.values.clone_from(&store.columns);
+                log.old = std::mem::replace(shadow, store.columns.clone());
+            } else {
+                log.push_changed(&changed, ids, &store.columns, shadow);
+                for (shadow, new) in shadow.iter_mut().zip(&log.values) {
+                    shadow.scatter(&changed, new, first);
+                }
             }
             if touches.count > seen {
                 for at in first..log.len() {

@@ -156,7 +156,7 @@ unsafe extern "C" fn construct(
                 for (field, value) in fields.iter().zip(positional) {
                     cells.push(field.cell_of(value)?);
                 }
-            } else if !bind(schema.get(), positional, names, named, &mut cells)? {
+            } else if !bind(&schema, positional, names, named, &mut cells)? {
                 return call_in_python(&class, positional, names, named);
             }
             Instance::owning(&schema, cells, false)
@@ -166,12 +166,13 @@ unsafe extern "C" fn construct(
 
 /// Fills `cells` from arguments and defaults, unless the arguments do not fit the fields.
 fn bind(
-    schema: &Schema,
+    schema: &Bound<'_, Schema>,
     positional: &[Bound<'_, PyAny>],
     names: &[Bound<'_, PyAny>],
     named: &[Bound<'_, PyAny>],
     cells: &mut Row<crate::bindings::object::Obj>,
 ) -> PyResult<bool> {
+    let (py, schema) = (schema.py(), schema.get());
     let given = |at: usize| {
         let by_name = || names.iter().position(|name| name.is(&schema.fields[at].name));
         positional.get(at).or_else(|| by_name().map(|found| &named[found]))
@@ -187,10 +188,7 @@ fn bind(
     for (at, field) in fields() {
         cells.push(match (given(at), &field.factory) {
             (Some(value), _) => field.cell_of(value)?,
-            // SAFETY: the caller holds the GIL.
-            (None, Some(factory)) => {
-                field.cell_of(&factory.bind(unsafe { Python::assume_attached() }).call0()?)?
-            }
+            (None, Some(factory)) => field.cell_of(&factory.bind(py).call0()?)?,
             (None, None) => field.blank(),
         });
     }
