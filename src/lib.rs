@@ -4,6 +4,8 @@ mod bindings;
 
 pub mod world;
 
+pub mod observers;
+
 pub mod tracking;
 
 pub mod query;

@@ -4,17 +4,31 @@ from ._arrays import arrays
 from ._change import Change
 from ._columns import Columns
 from ._conditions import col
-from ._core import Changes, Query, Subscription
+from ._core import Changes, Commands, Observer, Query, Subscription
 from ._errors import (
     ClosedError,
     ComponentExistsError,
     DeadEntityError,
     EcsError,
     MissingComponentError,
+    ReactionLimitError,
+    RelationError,
     SubscriptionOverflowError,
 )
+from ._events import (
+    ObserverEvent,
+    OnAdd,
+    OnChanged,
+    OnEnter,
+    OnExit,
+    OnRelationRemove,
+    OnRelationSet,
+    OnRemove,
+    OnSet,
+    StructuralObserver,
+)
 from ._numbers import Entity, f32, i8, i16, i32, u8, u16, u32, u64
-from ._types import Abstract, ChangeKind, Component, Disabled, Event, Relation, Tag
+from ._types import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
 from ._world import World
 
 __all__ = [
@@ -22,8 +36,10 @@ __all__ = [
     "Change",
     "ChangeKind",
     "Changes",
+    "ChildOf",
     "ClosedError",
     "Columns",
+    "Commands",
     "Component",
     "ComponentExistsError",
     "DeadEntityError",
@@ -32,8 +48,21 @@ __all__ = [
     "Entity",
     "Event",
     "MissingComponentError",
+    "Observer",
+    "ObserverEvent",
+    "OnAdd",
+    "OnChanged",
+    "OnEnter",
+    "OnExit",
+    "OnRelationRemove",
+    "OnRelationSet",
+    "OnRemove",
+    "OnSet",
     "Query",
+    "ReactionLimitError",
     "Relation",
+    "RelationError",
+    "StructuralObserver",
     "Subscription",
     "SubscriptionOverflowError",
     "Tag",

@@ -32,6 +32,14 @@ class SubscriptionOverflowError(EcsError, OverflowError):
     """A subscription passed its `limit`, and is closed."""
 
 
+class RelationError(EcsError, ValueError):
+    """An edge would close a cycle of an acyclic relation."""
+
+
+class ReactionLimitError(EcsError, RuntimeError):
+    """Callbacks kept making calls past the world's `reaction_limit`."""
+
+
 # Programs catch these as EcsError or as the built-in.
 
 
@@ -75,3 +83,18 @@ def shown(value: object) -> str:
         return _short.repr(value)
     except Exception:
         return f"this {type(value).__name__}"
+
+
+def combined(
+    errors: list[BaseException], omitted: int, interrupt: BaseException | None
+) -> BaseException:
+    """What a call raises when its callbacks have raised."""
+    if len(errors) > 1:
+        kept = f"; the first {len(errors)} are kept" if omitted else ""
+        message = f"{len(errors) + omitted} callbacks or commands failed{kept}"
+        errors = [BaseExceptionGroup(message, errors)]
+    if interrupt is None:
+        return errors[0]
+    if errors and interrupt.__context__ is None:
+        interrupt.__context__ = errors[0]
+    return interrupt

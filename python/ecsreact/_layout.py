@@ -39,6 +39,9 @@ class Layout:
     fields: tuple[FieldLayout, ...] = ()
     has_plain_constructor: bool = False
     """Whether calling the class does no more than store its arguments."""
+    rules: tuple[bool, bool, bool] = (False, False, False)
+    """Whether a relation is exclusive, is acyclic, and cascades."""
+    bubble: type | None = None
 
     @property
     def is_component(self) -> bool:
@@ -66,7 +69,7 @@ def schema_of(cls: Any) -> Schema:
     if issubclass(cls, Instance):
         return declare(cls, lenient=True)
     if role := getattr(cls, "__ecs_role__", None):
-        return Schema(Layout(cls, role))
+        return Schema(Layout(cls, role, rules=getattr(cls, "__ecs_rules__", Layout.rules)))
     check_storable_class(cls)
     field = FieldLayout(0, "object", f"{cls.__name__}.object", cls, "object")
     return Schema(Layout(cls, "plain", (field,)))
@@ -94,7 +97,7 @@ def declare(cls: Any, *, lenient: bool) -> Schema:
     if role == "component" and cls.__dataclass_params__.frozen:
         role = "frozen"
     is_plain = cls.__ecs_plain__ and all(field.init and not field.kw_only for field in declared)
-    layout = Layout(cls, role, fields, is_plain)
+    layout = Layout(cls, role, fields, is_plain, bubble=getattr(cls, "__ecs_bubble__", None))
     # Resolving annotations may have let another thread get here first.
     if "__ecs_schema__" not in vars(cls):
         cls.__ecs_schema__ = Schema(layout)

@@ -2,10 +2,10 @@
 
 import dataclasses
 import enum
-from typing import Any, dataclass_transform
+from typing import Any, Literal, dataclass_transform
 
 from ._declaring import Record, own_annotations
-from ._errors import EcsTypeError
+from ._errors import EcsTypeError, EcsValueError, shown
 
 
 @dataclass_transform(field_specifiers=(dataclasses.field, dataclasses.Field))
@@ -21,10 +21,21 @@ class Component(Record):
 
 @dataclass_transform(field_specifiers=(dataclasses.field, dataclasses.Field))
 class Event(Record):
-    """The base of an event: a dataclass that is announced, and not stored."""
+    """The base of an event: a dataclass that is announced, and not stored.
+
+    `class Clicked(Event, bubble=ChildOf)` goes on to each ancestor until `event.stop()`.
+    """
 
     __ecs_base__ = True
     __ecs_role__ = "event"
+    __ecs_bubble__ = None
+
+    def __init_subclass__(cls, *, bubble: "type[Relation] | None" = None, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if bubble is not None:
+            if not isinstance(bubble, type) or Relation not in bubble.__mro__[1:]:
+                raise EcsTypeError(f"bubble= takes a Relation class, not {shown(bubble)}")
+            cls.__ecs_bubble__ = bubble  # type: ignore[assignment]
 
 
 def _refuse_fields(cls: type, noun: str) -> None:
@@ -49,11 +60,43 @@ class Tag:
 
 
 class Relation:
-    """The base of a kind of edge between two entities."""
+    """The base of a kind of edge between two entities. A subclass inherits its parent's options.
+
+    Args:
+        exclusive: A source has one target at most, and `relate` retargets it.
+        acyclic: An edge that would close a cycle raises `RelationError`.
+        on_target_despawn: Whether a target's sources are unlinked, or despawned with it.
+    """
 
     __slots__ = ()
     __ecs_base__ = True
     __ecs_role__ = "relation"
+    __ecs_rules__ = (False, False, False)
+
+    def __init_subclass__(
+        cls,
+        *,
+        exclusive: bool | None = None,
+        acyclic: bool | None = None,
+        on_target_despawn: Literal["unlink", "despawn"] | None = None,
+        **keywords: Any,
+    ) -> None:
+        super().__init_subclass__(**keywords)
+        _refuse_fields(cls, "a relation")
+        if on_target_despawn not in (None, "unlink", "despawn"):
+            raise EcsValueError(
+                f'on_target_despawn= is "unlink" or "despawn", not {shown(on_target_despawn)}'
+            )
+        was_exclusive, was_acyclic, cascaded = cls.__ecs_rules__
+        cls.__ecs_rules__ = (
+            was_exclusive if exclusive is None else bool(exclusive),
+            was_acyclic if acyclic is None else bool(acyclic),
+            cascaded if on_target_despawn is None else on_target_despawn == "despawn",
+        )
+
+
+class ChildOf(Relation, exclusive=True, acyclic=True, on_target_despawn="despawn"):
+    """Links a child to its one parent. Despawning or cloning a parent takes its subtree along."""
 
 
 class Disabled(Tag):
@@ -64,7 +107,7 @@ class Abstract(Tag):
     """Marks a prefab, and hides it from every query that does not name this tag."""
 
 
-BUILT_IN = (Disabled, Abstract)
+BUILT_IN = (Disabled, Abstract, ChildOf)
 """Every world registers these first, in the order that the core expects."""
 
 

@@ -1,22 +1,30 @@
 """`World`: the core's methods, and those that are written in Python over them."""
 
+import os
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from ._core import Subscription, WorldBase, add_fast_methods
+from ._core import Subscription, add_fast_methods, note_fork
 from ._errors import EcsTypeError, EcsValueError, shown
 from ._layout import layout_of
 from ._numbers import as_count
-from ._types import Tag
+from ._observing import Observing
+from ._types import Relation, Tag
 
 _T = TypeVar("_T")
 
 
-class World(WorldBase):
-    """A set of entities and their components, which tells its watchers what changed."""
+class World(Observing):
+    """A set of entities and their components, which tells its watchers what changed.
 
-    def __init__(self) -> None:
+    Args:
+        reaction_limit: How many calls the callbacks of one call may make, besides ten for each
+            entity of that call, before `ReactionLimitError` ends them.
+    """
+
+    def __init__(self, *, reaction_limit: int = 1_000_000) -> None:
         super().__init__()
+        self._set_reaction_limit(as_count(reaction_limit, "reaction_limit="))
 
     def subscribe(
         self,
@@ -27,7 +35,7 @@ class World(WorldBase):
         fields: Iterable[str] | None = None,
         limit: int | None = None,
     ) -> Subscription[_T]:
-        """Follow the additions, value changes and removals of a component, or of a tag.
+        """Follow the additions, value changes and removals of a component, tag or relation.
 
         Args:
             existing: Report the whole state as additions at the first tick.
@@ -55,6 +63,19 @@ class World(WorldBase):
             raise EcsTypeError(f"{type.__name__} is not a Tag; use subscribe({type.__name__})")
         return self._follow(type, existing, coalesce, limit)
 
+    def subscribe_relation(
+        self,
+        type: type[Relation],
+        *,
+        existing: bool = False,
+        coalesce: bool = False,
+        limit: int | None = None,
+    ) -> Subscription[Relation]:
+        """Follow `RELATION_LINKED` and `RELATION_UNLINKED`, with the options of `subscribe`."""
+        if layout_of(type).role != "relation":
+            raise EcsTypeError(f"{type.__name__} is not a Relation; use subscribe({type.__name__})")
+        return self._follow(type, existing, coalesce, limit)
+
     def subscribe_entity_lifecycle(
         self, *, existing: bool = False, coalesce: bool = False, limit: int | None = None
     ) -> Subscription[None]:
@@ -74,3 +95,5 @@ class World(WorldBase):
 
 
 add_fast_methods(World)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=note_fork)

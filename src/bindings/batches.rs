@@ -150,7 +150,10 @@ impl WorldBase {
         let part = |argument: &Argument<'_, '_>| {
             argument.part(ids.len(), || {
                 let data = slf.lock()?;
-                let is_new = |id: &Entity| data.storage.place(*id, argument.known.ty).is_none();
+                // From a callback the batch is queued, and any row may have lost it by then.
+                let is_new = |id: &Entity| {
+                    data.gate.is_claimed() || data.storage.place(*id, argument.known.ty).is_none()
+                };
                 Ok(ids.iter().map(is_new).collect())
             })
         };

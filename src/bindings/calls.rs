@@ -7,7 +7,8 @@ use super::host::entity_numbered;
 use super::object::Obj;
 use super::python_half;
 use super::registry::Known;
-use super::schema::Role;
+use super::relations::relation_of;
+use super::schema::{Role, detached};
 use super::world::WorldBase;
 use crate::storage::{Entity, Row, Types};
 use crate::world::{Host, Op, Part, Parts, perform};
@@ -123,54 +124,114 @@ pub fn removable(world: &WorldBase, classes: &[Any<'_>]) -> PyResult<Types> {
     Ok(types)
 }
 
+/// Where a call's operation goes: to a world now, or into a buffer of commands.
+pub trait Sink<'py> {
+    fn world(&self) -> &World<'py>;
+    /// A spawn's id is left in `op`.
+    fn take(&self, op: &mut Op<Obj>) -> PyResult<()>;
+}
+
+impl<'py> Sink<'py> for World<'py> {
+    #[inline(always)]
+    fn world(&self) -> &World<'py> {
+        self
+    }
+
+    #[inline(always)]
+    fn take(&self, op: &mut Op<Obj>) -> PyResult<()> {
+        perform(self, op)
+    }
+}
+
 #[inline(always)]
-pub fn done<'py>(world: &World<'py>, op: &mut Op<Obj>) -> PyResult<Any<'py>> {
-    perform(world, op)?;
-    Ok(world.py().None().into_bound(world.py()))
+pub fn done<'py>(sink: &impl Sink<'py>, op: &mut Op<Obj>) -> PyResult<Any<'py>> {
+    sink.take(op)?;
+    Ok(sink.world().py().None().into_bound(sink.world().py()))
 }
 
 #[inline]
 pub fn spawn<'py>(
-    world: &World<'py>,
+    sink: &impl Sink<'py>,
     _: &[Any<'py>; 0],
     values: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
     let mut op = Op::Spawn { entity: 0, parts: Parts::new() };
     if let Op::Spawn { parts, .. } = &mut op {
-        fill_parts(world.get(), values, false, parts)?;
+        fill_parts(sink.world().get(), values, false, parts)?;
     }
-    perform(world, &mut op)?;
-    (op.spawned()[0] as i64).into_bound_py_any(world.py())
+    sink.take(&mut op)?;
+    (op.spawned()[0] as i64).into_bound_py_any(sink.world().py())
 }
 
 #[inline]
-pub fn despawn<'py>(world: &World<'py>, [entity]: &[Any<'py>; 1]) -> PyResult<Any<'py>> {
-    done(world, &mut Op::Despawn { entity: entity_of(entity)? })
+pub fn despawn<'py>(sink: &impl Sink<'py>, [entity]: &[Any<'py>; 1]) -> PyResult<Any<'py>> {
+    done(sink, &mut Op::Despawn { entity: entity_of(entity)? })
+}
+
+#[inline(always)]
+fn insert<'py>(
+    sink: &impl Sink<'py>,
+    entity: &Any<'py>,
+    values: &[Any<'py>],
+    replace: bool,
+) -> PyResult<Any<'py>> {
+    let mut op = Op::Insert { entity: entity_of(entity)?, parts: Parts::new(), replace };
+    if let Op::Insert { parts, .. } = &mut op {
+        fill_parts(sink.world().get(), values, replace, parts)?;
+    }
+    done(sink, &mut op)
 }
 
 #[inline]
-pub fn insert<'py, const REPLACE: bool>(
-    world: &World<'py>,
+pub fn add<'py>(
+    sink: &impl Sink<'py>,
     [entity]: &[Any<'py>; 1],
     values: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
-    let mut op = Op::Insert { entity: entity_of(entity)?, parts: Parts::new(), replace: REPLACE };
-    if let Op::Insert { parts, .. } = &mut op {
-        fill_parts(world.get(), values, REPLACE, parts)?;
-    }
-    done(world, &mut op)
+    insert(sink, entity, values, false)
+}
+
+#[inline]
+pub fn set<'py>(
+    sink: &impl Sink<'py>,
+    [entity]: &[Any<'py>; 1],
+    values: &[Any<'py>],
+) -> PyResult<Any<'py>> {
+    insert(sink, entity, values, true)
 }
 
 #[inline]
 pub fn remove<'py>(
-    world: &World<'py>,
+    sink: &impl Sink<'py>,
     [entity]: &[Any<'py>; 1],
     classes: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
-    done(
-        world,
-        &mut Op::Remove { entity: entity_of(entity)?, types: removable(world.get(), classes)? },
-    )
+    let (entity, types) = (entity_of(entity)?, removable(sink.world().get(), classes)?);
+    done(sink, &mut Op::Remove { entity, types })
+}
+
+#[inline]
+pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> PyResult<Any<'py>> {
+    let (py, world, entity) = (event.py(), sink.world().get(), entity_of(entity)?);
+    let known = match world.registry.find(py, event.get_type_ptr().cast()) {
+        Some(known) => Some(known),
+        None if event.is_instance(python_half!(py, "_types", "Event")?)? => {
+            Some(world.know_any(&event.get_type())?)
+        }
+        None => None,
+    };
+    let Some(Known { ty, schema }) = known.filter(|known| known.schema.get().role == Role::Event)
+    else {
+        bail!(EcsTypeError, "trigger() takes an instance of an Event class, not {}", shown(event));
+    };
+    let bubble = schema
+        .get()
+        .bubble
+        .as_ref()
+        .map(|relation| relation_of(world, relation.bind(py)))
+        .transpose()?;
+    let payload = Obj::held(&detached(&schema, schema.get().cells_of(event)?, true)?);
+    done(sink, &mut Op::Trigger { entity, ty, payload, bubble })
 }
 
 #[inline]

@@ -252,6 +252,24 @@ impl Changes {
         Ok(python_half!(slf.py(), "_columns", "changes_to_dict")?.call1((slf,))?.cast_into()?)
     }
 
+    /// Return how many of the changes equal `value`.
+    #[pyo3(signature = (value, /))]
+    fn count<'py>(slf: &Bound<'py, Self>, value: &Any<'py>) -> PyResult<Any<'py>> {
+        python_half!(slf.py(), "_change", "Sequence")?.call_method1("count", (slf, value))
+    }
+
+    /// Return the position of the first change that equals `value`.
+    #[pyo3(signature = (value, start=0, stop=isize::MAX, /))]
+    fn index<'py>(
+        slf: &Bound<'py, Self>,
+        value: &Any<'py>,
+        start: isize,
+        stop: isize,
+    ) -> PyResult<Any<'py>> {
+        python_half!(slf.py(), "_change", "Sequence")?
+            .call_method1("index", (slf, value, start, stop))
+    }
+
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
         Ok(self.contents.lock(py)?.batch.len())
     }

@@ -19,6 +19,8 @@ import!(
     EcsTypeError,
     EcsValueError,
     MissingComponentError,
+    ReactionLimitError,
+    RelationError,
     SubscriptionOverflowError
 );
 

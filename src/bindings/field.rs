@@ -146,6 +146,10 @@ impl Field {
         bail!(EcsOverflowError, "{value} is out of range for {label}; give {low} to {high}")
     }
 
+    pub fn holds_entities(&self) -> bool {
+        matches!(self.meaning, Meaning::Entity { .. })
+    }
+
     pub fn is_narrower_than_its_array(&self) -> bool {
         !matches!(self.meaning, Meaning::Themselves)
     }

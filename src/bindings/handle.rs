@@ -5,7 +5,7 @@ use super::raw::Instance;
 use super::schema::{Role, Schema, detached};
 use super::world::WorldBase;
 use crate::storage::{Cell, Entity, Place, Row};
-use crate::world::{Data, Host, Refusal};
+use crate::world::{Data, Host, Op, Refusal, perform};
 use pyo3::prelude::*;
 
 /// Which component a handle means, and where it was last found.
@@ -21,6 +21,11 @@ impl Spot {
     #[inline(always)]
     pub fn new(data: &Data<Obj>, entity: Entity, place: Place) -> Self {
         Self { entity, place, version: data.storage.version }
+    }
+
+    /// That of a component which the entity does not have now.
+    pub fn absent(entity: Entity, ty: crate::storage::TypeId) -> Self {
+        Self { entity, place: Place { ty, ..Place::default() }, version: u64::MAX }
     }
 }
 
@@ -72,9 +77,9 @@ impl Handle {
 
     pub fn read_all(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
         let world = self.world(py);
-        let data = world.lock()?;
+        let mut data = world.lock()?;
         let place = self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
-        Ok(data.storage.read(place))
+        Ok(data.read_newest(self.spot.get().entity, place))
     }
 
     #[inline(always)]
@@ -83,6 +88,7 @@ impl Handle {
             // SAFETY: storing a number displaces no object, and so runs no Python code.
             && let Some(data) = unsafe { self.world(py).get().peek() }
             && let Ok(place) = self.place(data)
+            && !data.observers.hear_write(&data.storage, self.spot.get().entity, place.ty)
         {
             data.write(place, field, &Cell::Bits(bits));
             return Ok(());
@@ -92,11 +98,8 @@ impl Handle {
 
     #[inline(never)]
     fn write_slowly(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
-        let world = self.world(py);
-        let mut data = world.lock()?;
-        let place = self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
-        data.write(place, field, &cell);
-        Ok(())
+        let Spot { entity, place, .. } = self.spot.get();
+        perform(self.world(py), &mut Op::Assign { entity, ty: place.ty, field, cell })
     }
 }
 

@@ -1,12 +1,15 @@
 //! Python as the host of the core.
 
 use super::errors::*;
+use super::lock::Guard;
 use super::object::Obj;
+use super::python_half;
 use super::world::WorldBase;
 use crate::storage::{Entity, MAX_ENTITIES, TypeId};
-use crate::world::{Data, Host, Refusal};
+use crate::world::{Data, Failures, Host, Notice, Refusal};
+use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
 use pyo3::prelude::*;
-use std::ops::DerefMut;
+use std::time::Duration;
 
 /// Stands for every id that does not fit 64 bits.
 const ABSURD_ID: Entity = i64::MIN as Entity;
@@ -25,13 +28,97 @@ pub fn entity_numbered(integer: &Bound<'_, PyAny>) -> Entity {
     entity
 }
 
+/// How long a wait goes without looking for Ctrl-C.
+pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+
+#[pyfunction]
+pub fn note_fork() {
+    crate::world::note_fork();
+}
+
+#[cold]
+fn wait_at_gate<'a>(py: Python<'_>, world: &'a WorldBase) -> PyResult<Guard<'a, Data<Obj>>> {
+    loop {
+        let mut data = world.data.lock(py)?;
+        if data.gate.admits_this_thread() {
+            return Ok(data);
+        }
+        if data.gate.is_abandoned() {
+            bail!(
+                EcsRuntimeError,
+                "this process was forked while another thread was in one of this world's \
+                 callbacks, so that call can never end; fork when the world is idle"
+            );
+        }
+        data.gate.await_release();
+        drop(data);
+        py.detach(|| std::thread::park_timeout(SIGNAL_INTERVAL));
+        py.check_signals()?;
+    }
+}
+
 impl Host for Bound<'_, WorldBase> {
     type Object = Obj;
     type Error = PyErr;
+    type Guard<'a>
+        = Guard<'a, Data<Obj>>
+    where
+        Self: 'a;
 
     #[inline(always)]
-    fn lock(&self) -> PyResult<impl DerefMut<Target = Data<Obj>>> {
-        self.get().data.lock(self.py())
+    fn lock(&self) -> PyResult<Self::Guard<'_>> {
+        match self.get().data.try_lock().filter(|data| data.gate.admits_this_thread()) {
+            Some(data) => Ok(data),
+            None => wait_at_gate(self.py(), self.get()),
+        }
+    }
+
+    #[inline(always)]
+    fn relock(&self) -> Self::Guard<'_> {
+        self.get().data.try_lock().expect("no lock is held while Python code runs")
+    }
+
+    #[inline]
+    fn call(&self, callback: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
+        super::observer::call(self, callback, notice)
+    }
+
+    fn copy(&self, object: &Obj) -> PyResult<Obj> {
+        static COPY: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
+        Ok(Obj::assigned(
+            &COPY.import(self.py(), "copy", "copy")?.call1((object.bind(self.py()),))?,
+        ))
+    }
+
+    #[cold]
+    fn keep(&self, error: PyErr) -> (Obj, bool) {
+        // Attaching lets PyO3 release the error's references now, also inside a raw slot.
+        Python::attach(|py| {
+            let interrupts = error.is_instance_of::<PyKeyboardInterrupt>(py)
+                || error.is_instance_of::<PySystemExit>(py);
+            (Obj::held(error.into_value(py).bind(py)), interrupts)
+        })
+    }
+
+    fn raise_again(&self, error: &Obj) -> PyErr {
+        PyErr::from_value(error.bind(self.py()).clone())
+    }
+
+    #[cold]
+    fn raise(&self, Failures { errors, omitted, interrupt }: Failures<Obj>) -> PyErr {
+        let py = self.py();
+        let errors: Vec<_> = errors.iter().map(|error| error.bind(py)).collect();
+        let interrupt = interrupt.as_ref().map(|interrupt| interrupt.bind(py));
+        let combined = python_half!(py, "_errors", "combined");
+        combined
+            .and_then(|combined| combined.call1((errors, omitted, interrupt)))
+            .map_or_else(|error| error, PyErr::from_value)
+    }
+
+    #[cold]
+    fn give_way(&self) {
+        // Long enough for a thread that was just unparked to ask for the GIL.
+        self.py().detach(|| std::thread::sleep(Duration::from_micros(200)));
     }
 
     #[cold]
@@ -46,6 +133,22 @@ impl Host for Bound<'_, WorldBase> {
                     ABSURD_ID => LAST_ABSURD.with_borrow(String::clone),
                     _ => (entity as i64).to_string(),
                 }
+            )),
+            Refusal::Queued(entity) => DeadEntityError::new_err(format!(
+                "entity {entity} is queued and does not exist yet; use it once the outermost call \
+                 has returned, or its commands are applied"
+            )),
+            Refusal::Cycle(link) => RelationError::new_err(format!(
+                "{} is acyclic, and an edge from entity {} to entity {} would close a cycle; \
+                 unrelate the way back first",
+                name(link.ty),
+                link.source,
+                link.target
+            )),
+            Refusal::ReactionLimit => ReactionLimitError::new_err(format!(
+                "callbacks kept making calls past the limit of {}, so the rest were dropped; make \
+                 them stop at a value that is already right, or raise World(reaction_limit=)",
+                data.reaction.limit
             )),
             Refusal::Missing(entity, ty) => {
                 let types = data.storage.table_of(entity).map_or(&[][..], |table| &table.types);

@@ -5,15 +5,18 @@ mod batches;
 mod block;
 mod calls;
 mod changes;
+mod commands;
 mod errors;
 mod field;
 mod handle;
 mod host;
 mod lock;
 mod object;
+mod observer;
 mod query;
 mod raw;
 mod registry;
+mod relations;
 mod schema;
 mod subscription;
 mod world;
@@ -24,10 +27,13 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     object::prepare(module.py())?;
     module.add_class::<block::Block>()?;
     module.add_class::<changes::Changes>()?;
+    module.add_class::<commands::Commands>()?;
+    module.add_class::<observer::Observer>()?;
     module.add_class::<query::Query>()?;
     module.add_class::<schema::Schema>()?;
     module.add_class::<subscription::Subscription>()?;
     module.add_class::<world::WorldBase>()?;
+    module.add_function(wrap_pyfunction!(host::note_fork, module)?)?;
     raw::register(module)
 }
 

@@ -30,23 +30,26 @@ pub struct Query {
     pub core: query::Query<Obj>,
     pub items: SmallVec<[Item; 4]>,
     pub having: Types,
+    /// The relations of its `related` terms.
+    pub related: Types,
 }
 
 generic!(Query);
 
 impl Query {
     pub fn everything(world: &World<'_>) -> Self {
-        let (core, items, having) = Default::default();
-        Self { world: world.clone().unbind(), core, items, having }
+        let (core, items, having, related) = Default::default();
+        Self { world: world.clone().unbind(), core, items, having, related }
     }
 
     pub fn copy(&self, py: Python<'_>) -> Self {
-        let Self { world, core, items, having } = self;
+        let Self { world, core, items, having, related } = self;
         Self {
             world: world.clone_ref(py),
             core: core.clone(),
             items: items.clone(),
             having: having.clone(),
+            related: related.clone(),
         }
     }
 

@@ -97,7 +97,13 @@ impl WorldBase {
                      keep what varies in a field instead of making a class for it"
                 );
             }
-            let ty = data.storage.add_type(schema.get().kinds());
+            let fields = schema.get().fields.iter().enumerate();
+            let entity_fields =
+                fields.filter(|(_, field)| field.holds_entities()).map(|(at, _)| at);
+            let ty = data.storage.add_type(schema.get().kinds(), entity_fields.collect());
+            if schema.get().role == Role::Relation {
+                data.storage.edges.add_relation(ty, schema.get().rules);
+            }
             self.registry.with(|types| {
                 types.schemas.push(schema.clone().unbind());
                 types.by_class.insert(class as usize, ty);

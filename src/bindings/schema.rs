@@ -6,7 +6,7 @@ use super::lock::GilCell;
 use super::object::Obj;
 use super::python_half;
 use super::raw::{Instance, tune_class};
-use crate::storage::{Cell, Kind, Row};
+use crate::storage::{Cell, Kind, Row, Rules};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use pyo3::{PyTraverseError, PyVisit, ffi};
@@ -32,6 +32,9 @@ pub struct Schema {
     pub layout: Py<PyAny>,
     pub name: String,
     pub role: Role,
+    pub rules: Rules,
+    /// The relation along which an event goes on.
+    pub bubble: Option<Py<PyAny>>,
     pub fields: Box<[Field]>,
     /// The fields' names again, close together for the search that every attribute access makes.
     names: Box<[usize]>,
@@ -62,7 +65,10 @@ impl Schema {
         let fields: Box<[Field]> = fields.collect::<PyResult<_>>()?;
         let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event);
         let is_direct = layout.getattr("has_plain_constructor")?.is_truthy()?;
+        let (exclusive, acyclic, cascades) = layout.getattr("rules")?.extract()?;
         let schema = Self {
+            rules: Rules { exclusive, acyclic, cascades },
+            bubble: layout.getattr("bubble")?.extract()?,
             layout: layout.clone().unbind(),
             name: class.name()?.to_string(),
             role,
@@ -99,6 +105,7 @@ impl Schema {
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.class)?;
         visit.call(&self.layout)?;
+        visit.call(&self.bubble)?;
         self.fields.iter().try_for_each(|field| field.visit(&visit))
     }
 }

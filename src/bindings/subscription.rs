@@ -3,6 +3,7 @@
 use super::calls::{Any, World};
 use super::changes::{Changes, Subject};
 use super::errors::bail;
+use super::host::SIGNAL_INTERVAL;
 use super::lock::Quiet;
 use super::object::{Obj, visit_columns};
 use super::schema::Role;
@@ -14,9 +15,6 @@ use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-/// How long a wait goes without looking for Ctrl-C.
-pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A buffer of the changes that `World.tick` has published. Close it, or use it in `with`.
 #[pyclass(frozen, weakref, module = "ecsreact")]
@@ -79,6 +77,9 @@ impl Subscription {
 
     fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<Option<Py<Changes>>> {
         let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+        if !limit.is_zero() {
+            self.world.get().refuse_in_callback(py, "drain() with a timeout")?;
+        }
         let start = Instant::now();
         loop {
             let left = limit.saturating_sub(start.elapsed());

@@ -28,7 +28,18 @@ impl WorldBase {
     #[allow(clippy::mut_from_ref)]
     pub unsafe fn peek(&self) -> Option<&mut Data<Obj>> {
         // SAFETY: the caller's contract.
-        unsafe { self.data.peek() }
+        unsafe { self.data.peek() }.filter(|data| !data.gate.is_claimed())
+    }
+
+    pub fn refuse_in_callback(&self, py: Python<'_>, call: &str) -> PyResult<()> {
+        let data = self.data.lock(py)?;
+        if data.gate.is_claimed() && data.gate.admits_this_thread() {
+            bail!(
+                EcsRuntimeError,
+                "{call} cannot be used inside a callback; note what to do, and do it afterwards"
+            );
+        }
+        Ok(())
     }
 
     pub fn class_of<'py>(&self, py: Python<'py>, ty: TypeId) -> Any<'py> {
@@ -52,11 +63,36 @@ impl WorldBase {
         Ok(world)
     }
 
+    fn _set_reaction_limit(slf: &World<'_>, limit: usize) -> PyResult<()> {
+        slf.lock()?.reaction.limit = limit;
+        Ok(())
+    }
+
+    fn _refuse_in_callback(&self, py: Python<'_>, call: &str) -> PyResult<()> {
+        self.refuse_in_callback(py, call)
+    }
+
+    /// Copy an entity with its outgoing edges and its `ChildOf` subtree, and return the new id.
+    #[pyo3(signature = (entity, /, *overrides))]
+    #[pyo3(name = "clone")]
+    fn clone_entity(
+        slf: &World<'_>,
+        entity: &Any<'_>,
+        overrides: &Bound<'_, PyTuple>,
+    ) -> PyResult<u64> {
+        let (source, mut parts) = (entity_of(entity)?, Default::default());
+        super::calls::fill_parts(slf.get(), overrides.as_slice(), true, &mut parts)?;
+        let mut op = Op::Clone { entity: 0, source, parts };
+        perform(slf, &mut op)?;
+        Ok(op.spawned()[0])
+    }
+
     /// Return the classes of the entity's components and tags.
     fn types_of<'py>(slf: &World<'py>, entity: &Any<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let (entity, data) = (entity_of(entity)?, slf.lock()?);
         let location = data.locate(entity).map_err(|refusal| slf.refuse(&data, refusal))?;
-        let types = data.storage.table(location.table).types.clone();
+        let mut types = data.storage.table(location.table).types.clone();
+        types.retain(|ty| !data.storage.edges.is_relation(*ty));
         drop(data);
         slf.get().classes(slf.py(), &types)
     }

@@ -3,9 +3,10 @@
 use crate::storage::{Table, TableId, TypeId, Types};
 use rustc_hash::FxHashMap;
 
-/// Every world registers these two tags first.
+/// Every world registers these types first.
 pub const DISABLED: TypeId = 0;
 pub const ABSTRACT: TypeId = 1;
+pub const CHILD_OF: TypeId = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Filter {
@@ -43,6 +44,17 @@ impl Filter {
         }
     }
 
+    /// Whether an entity with no types at all would pass.
+    pub fn requires_nothing(&self) -> bool {
+        self.all.is_empty() && self.any.is_empty()
+    }
+
+    /// The types that it names.
+    pub fn types(&self) -> impl Iterator<Item = TypeId> {
+        self.all.iter().chain(&self.none).chain(self.any.iter().flatten()).copied()
+    }
+
+    #[inline]
     pub fn matches(&self, table: &Table) -> bool {
         self.all.iter().all(|ty| table.has(*ty))
             && !self.none.iter().any(|ty| table.has(*ty))

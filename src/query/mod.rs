@@ -4,10 +4,11 @@ mod condition;
 mod filter;
 
 pub use condition::{Condition, Test};
-pub use filter::{ABSTRACT, DISABLED, Filter, TableCache};
+pub use filter::{ABSTRACT, CHILD_OF, DISABLED, Filter, TableCache};
 
 use crate::storage::{
-    Buffer, CHUNK, Column, Entity, Location, Object, Selection, Storage, TableId, TypeId,
+    Buffer, CHUNK, Column, End, Entity, Location, Object, Selection, Storage, TableId, TypeId,
+    Types,
 };
 
 #[derive(Clone)]
@@ -15,11 +16,13 @@ pub struct Query<O> {
     pub filter: Filter,
     /// The filter requires every type that these read.
     pub conditions: Vec<Condition<O>>,
+    /// An entity needs an edge of each relation to that target. The filter requires the relations.
+    pub targets: Vec<(TypeId, Entity)>,
 }
 
 impl<O> Default for Query<O> {
     fn default() -> Self {
-        Self { filter: Filter::default(), conditions: Vec::new() }
+        Self { filter: Filter::default(), conditions: Vec::new(), targets: Vec::new() }
     }
 }
 
@@ -32,7 +35,18 @@ impl<O: Object> Query<O> {
     /// Whether every row of a table that passes the filter matches.
     #[inline]
     pub fn takes_whole_tables(&self) -> bool {
-        self.conditions.is_empty()
+        self.conditions.is_empty() && self.targets.is_empty()
+    }
+
+    /// The types whose values decide whether a row matches.
+    pub fn tested_types(&self) -> Types {
+        let mut types = Types::new();
+        self.conditions
+            .iter()
+            .for_each(|condition| condition.for_each_test(&mut |ty, _| types.push(ty)));
+        types.sort_unstable();
+        types.dedup();
+        types
     }
 
     #[inline]
@@ -47,8 +61,12 @@ impl<O: Object> Query<O> {
     #[inline]
     pub fn matches_row(&self, storage: &Storage<O>, at: Location) -> bool {
         let row = at.row as usize;
+        let has_edge = |(ty, target): &(TypeId, Entity)| {
+            storage.edges.of(*ty).has(storage.table(at.table).ids[row], *target)
+        };
         self.takes_whole_tables()
-            || self.narrow(storage, at.table, row - row % CHUNK, 1 << (row % CHUNK)) != 0
+            || self.targets.iter().all(has_edge)
+                && self.narrow(storage, at.table, row - row % CHUNK, 1 << (row % CHUNK)) != 0
     }
 
     fn narrow(&self, storage: &Storage<O>, table: TableId, start: usize, mask: u32) -> u32 {
@@ -82,6 +100,10 @@ impl<O: Object> Query<O> {
     }
 
     pub fn find(&self, storage: &Storage<O>, cache: &mut TableCache) -> Matches {
+        if let Some((ty, target)) = self.targets.first() {
+            let sources: Vec<_> = storage.edges.of(*ty).others(End::Target, *target).collect();
+            return self.find_among(storage, &sources);
+        }
         let mut found = Vec::new();
         for &table in cache.tables(&self.filter, &storage.tables) {
             let mut rows = Selection::all(storage.table(table).ids.len());

@@ -64,6 +64,12 @@ impl Entities {
             .then_some(slot.location)
     }
 
+    pub fn is_reserved(&self, entity: Entity) -> bool {
+        self.slots.get(entity as u32 as usize).is_some_and(|slot| {
+            u64::from(slot.generation) == entity >> 32 && slot.location.table == RESERVED
+        })
+    }
+
     /// Issues an id, which is not alive until it is [placed](Self::place).
     #[inline]
     pub fn reserve(&mut self) -> Entity {

@@ -2,15 +2,18 @@
 
 mod buffer;
 mod column;
+mod edges;
 mod entities;
 mod kind;
 mod selection;
 mod simd;
 mod tables;
 mod value;
+mod walks;
 
 pub use buffer::{Buffer, release_spare_buffers};
 pub use column::Column;
+pub use edges::{Edges, End, Link, Relation, Rules};
 pub use entities::{Entities, Entity, Location, MAX_ENTITIES};
 pub use kind::Kind;
 pub use selection::{CHUNK, Selection, bits};

@@ -99,6 +99,13 @@ impl Selection {
         self.for_each_chunk(|start, mask| bits(mask).for_each(|at| visit(start + at)));
     }
 
+    /// A mask for each chunk of `len` rows.
+    pub fn masks(&self, len: usize) -> Vec<u32> {
+        let mut masks = vec![0; len.div_ceil(CHUNK)];
+        self.for_each_chunk(|start, mask| masks[start / CHUNK] = mask);
+        masks
+    }
+
     /// The rows that `keep` leaves in each chunk's mask.
     #[inline(always)]
     pub fn narrow(&self, mut keep: impl FnMut(usize, u32) -> u32) -> Self {

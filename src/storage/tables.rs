@@ -1,6 +1,6 @@
 //! Tables, and the moves of rows between them.
 
-use super::{Buffer, Column, Entities, Entity, Kind, Location, Object, Row};
+use super::{Buffer, Column, Edges, Entities, Entity, Kind, Location, Object, Row};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -46,6 +46,8 @@ pub struct Store<O> {
 
 pub struct TypeStorage<O> {
     pub kinds: Box<[Kind]>,
+    /// The fields that hold ids.
+    pub entity_fields: Vec<usize>,
     pub stores: Vec<Store<O>>,
 }
 
@@ -59,6 +61,7 @@ pub struct Place {
 
 pub struct Storage<O> {
     pub entities: Entities,
+    pub edges: Edges,
     pub tables: Vec<Table>,
     pub types: Vec<TypeStorage<O>>,
     by_types: FxHashMap<Types, TableId>,
@@ -70,6 +73,7 @@ impl<O> Default for Storage<O> {
     fn default() -> Self {
         Self {
             entities: Entities::default(),
+            edges: Edges::default(),
             tables: Vec::new(),
             types: Vec::new(),
             by_types: FxHashMap::default(),
@@ -79,8 +83,8 @@ impl<O> Default for Storage<O> {
 }
 
 impl<O: Object> Storage<O> {
-    pub fn add_type(&mut self, kinds: Box<[Kind]>) -> TypeId {
-        self.types.push(TypeStorage { kinds, stores: Vec::new() });
+    pub fn add_type(&mut self, kinds: Box<[Kind]>, entity_fields: Vec<usize>) -> TypeId {
+        self.types.push(TypeStorage { kinds, entity_fields, stores: Vec::new() });
         (self.types.len() - 1) as TypeId
     }
 
@@ -252,6 +256,9 @@ impl<O: Object> Storage<O> {
 
     pub fn memory(&self) -> usize {
         let columns: usize = self.all_columns().map(Column::memory).sum();
-        columns + self.entities.memory() + self.entities.alive() * size_of::<Entity>()
+        columns
+            + self.edges.memory()
+            + self.entities.memory()
+            + self.entities.alive() * size_of::<Entity>()
     }
 }

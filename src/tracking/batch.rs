@@ -1,6 +1,6 @@
 //! A list of changes of one type, held as columns.
 
-use crate::storage::{Buffer, Column, Entity, Kind, Object, Selection};
+use crate::storage::{Buffer, Column, Entity, Kind, Link, Object, Selection};
 use smallvec::SmallVec;
 
 /// The numbers are those of the public `ChangeKind`.
@@ -166,6 +166,11 @@ impl<O: Object> Batch<O> {
         self.entities.reserve(ids.len());
         self.entities.extend_from_slice(ids);
         self.kinds.resize(self.entities.len(), kind as u8);
+    }
+
+    pub fn push_edge(&mut self, kind: ChangeKind, link: Link) {
+        self.push_ids(kind, &[link.source]);
+        self.related.push(link.target);
     }
 
     /// Appends additions whose values are the rows of `columns` from `first` to the end.

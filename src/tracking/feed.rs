@@ -37,7 +37,9 @@ impl<O: Object> Feed<O> {
         for (shadow, column) in self.shadows[first.store as usize].iter_mut().zip(columns) {
             shadow.push_tail(column, row);
         }
-        self.channel.log.push_added(ids, columns, row);
+        if self.channel.log.sort != Sort::Relation {
+            self.channel.log.push_added(ids, columns, row);
+        }
     }
 
     /// Logs a removal. `written` is given if the row may hold a change that no scan has seen.
@@ -62,7 +64,9 @@ impl<O: Object> Feed<O> {
                 log.set_touched(log.len() - 1, touched);
             }
         }
-        log.push(log.sort.removal(), entity, None, Some((columns, row)));
+        if log.sort != Sort::Relation {
+            log.push(log.sort.removal(), entity, None, Some((columns, row)));
+        }
     }
 
     pub fn moved(&mut self, from: Place, to: Option<usize>) {
@@ -90,6 +94,10 @@ impl<O: Object> Feed<O> {
         }
         self.touches_seen = touches.count;
         self.channel.publish(tick, |batch: &mut Batch<O>| {
+            if batch.sort == Sort::Relation {
+                let links = storage.edges.of(ty).links().into_iter();
+                return links.for_each(|link| batch.push_edge(ChangeKind::RelationLinked, link));
+            }
             for store in storage.stores(ty) {
                 batch.push_added(&storage.table(store.table).ids, &store.columns, 0);
             }

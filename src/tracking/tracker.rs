@@ -1,8 +1,8 @@
 //! All that is kept about one type while someone watches it.
 
 use super::stamps::{Stamp, Stamps};
-use super::{Counters, Feed, Sort};
-use crate::storage::{Entity, Object, Place, Selection, Storage, TypeId};
+use super::{ChangeKind, Counters, Feed, Sort};
+use crate::storage::{Entity, Link, Object, Place, Selection, Storage, TypeId};
 use rustc_hash::FxHashMap;
 
 pub type WatcherId = u64;
@@ -164,6 +164,14 @@ impl<O: Object> Tracker<O> {
         }
         if !self.touches.last.is_empty() {
             self.touches.last.remove(&entity);
+        }
+    }
+
+    /// Called after an edge of this relation was linked or unlinked. It counts as a write.
+    pub fn edge_changed(&mut self, storage: &Storage<O>, kind: ChangeKind, link: Link) {
+        self.written(storage.place(link.source, link.ty).expect("a source has its relation"));
+        if let Some(feed) = &mut self.feed {
+            feed.channel.log.push_edge(kind, link);
         }
     }
 

@@ -130,6 +130,12 @@ pub fn write_back<H: Host>(
     working: &[Working<H::Object>],
 ) -> Result<(), H::Error> {
     let mut data = host.lock()?;
+    if data.gate.is_claimed()
+        || working.iter().any(|copy| data.observers.care_about_writes(copy.ty))
+    {
+        let Data { blocks, storage, .. } = &mut *data;
+        blocks.capture(storage);
+    }
     let Some(block) = data.blocks.take(id) else { return Ok(()) };
     let (ids, columns) = match block.start {
         Start::InPlace(rows) => {

@@ -1,13 +1,13 @@
 //! Finds every reason to refuse an operation before anything is changed.
 
 use super::{BatchPart, Data, Op, Refusal, memory};
-use crate::storage::{Entities, Entity, Object, TypeId};
+use crate::storage::{Entities, Entity, Link, Object, TypeId};
 
 impl<O: Object> Data<O> {
     #[inline(always)]
-    pub(super) fn check(&self, op: &Op<O>) -> Result<(), Refusal> {
+    pub fn check(&self, op: &Op<O>) -> Result<(), Refusal> {
         match op {
-            Op::Spawn { .. } => self.check_room(1),
+            Op::Spawn { entity: 0, .. } => self.check_room(1),
             Op::Insert { entity, parts, replace } => {
                 let table = self.storage.table(self.locate(*entity)?.table);
                 let mut added = parts.iter().filter(|part| !replace && !part.is_tag);
@@ -16,27 +16,65 @@ impl<O: Object> Data<O> {
                     None => Ok(()),
                 }
             }
-            Op::Remove { entity, .. } => self.locate(*entity).map(drop),
-            Op::Touch { entity, ty } => self.place(*entity, *ty).map(drop),
+            Op::Remove { entity, .. }
+            | Op::Unlink { source: entity, .. }
+            | Op::Trigger { entity, .. } => self.locate(*entity).map(drop),
+            Op::Despawn { entity } => match self.locate(*entity) {
+                Err(refusal @ Refusal::Queued(_)) => Err(refusal),
+                _ => Ok(()),
+            },
+            Op::Touch { entity, ty } | Op::Assign { entity, ty, .. } => {
+                self.place(*entity, *ty).map(drop)
+            }
+            Op::Link(link) => self.check_link(*link),
+            Op::Clone { entity, source, .. } => {
+                self.locate(*source).and_then(|_| self.check_room(usize::from(*entity == 0)))
+            }
             Op::SpawnBatch { count, parts, .. } => {
                 self.check_spawns(*count, parts.iter().map(|part| part.ty))?;
                 parts.iter().try_for_each(check_complete)
             }
             Op::SetBatch { ids, parts } => {
-                self.check_alive(ids)?;
-                parts.iter().try_for_each(|part| {
-                    let is_new = |entity: &Entity| self.storage.place(*entity, part.ty).is_none();
-                    check_complete(part)
-                        .or_else(|no| if ids.iter().any(is_new) { Err(no) } else { Ok(()) })
-                })
+                self.check_alive(ids).and_then(|()| self.check_values(ids, parts))
             }
             Op::RemoveBatch { ids, .. } => self.check_alive(ids),
-            Op::Despawn { .. }
+            Op::Spawn { .. }
             | Op::DespawnBatch { .. }
             | Op::Patch { .. }
+            | Op::Together(_)
             | Op::Clear
             | Op::Tick => Ok(()),
         }
+    }
+
+    /// Like [`Self::check`], for a call that was queued: it skips what has gone since.
+    pub(super) fn check_late(&self, op: &Op<O>) -> Result<(), Refusal> {
+        match op {
+            Op::SetBatch { ids, parts } => self.check_values(ids, parts),
+            Op::SpawnBatch { .. } | Op::RemoveBatch { .. } | Op::Assign { .. } => Ok(()),
+            _ => self.check(op),
+        }
+    }
+
+    fn check_link(&self, link: Link) -> Result<(), Refusal> {
+        self.check_alive(&[link.source, link.target])?;
+        let relation = self.storage.edges.of(link.ty);
+        if relation.rules.acyclic
+            && !relation.has(link.source, link.target)
+            && relation.would_cycle(link.source, link.target)
+        {
+            return Err(Refusal::Cycle(link));
+        }
+        Ok(())
+    }
+
+    /// Whether every field has a value wherever a part is new.
+    fn check_values(&self, ids: &[Entity], parts: &[BatchPart<O>]) -> Result<(), Refusal> {
+        parts.iter().try_for_each(|part| {
+            let lacks =
+                |id: &Entity| self.storage.table_of(*id).is_some_and(|table| !table.has(part.ty));
+            check_complete(part).or_else(|no| if ids.iter().any(lacks) { Err(no) } else { Ok(()) })
+        })
     }
 
     fn check_alive(&self, ids: &[Entity]) -> Result<(), Refusal> {
@@ -73,14 +111,28 @@ impl<O: Object> Data<O> {
     }
 
     #[inline(always)]
-    pub(super) fn issue_ids(&mut self, op: &mut Op<O>) {
+    pub fn issue_ids(&mut self, op: &mut Op<O>) {
         match op {
-            Op::Spawn { entity, .. } => *entity = self.storage.entities.reserve(),
+            Op::Spawn { entity: entity @ 0, .. } | Op::Clone { entity: entity @ 0, .. } => {
+                *entity = self.storage.entities.reserve();
+            }
             Op::SpawnBatch { count, ids, .. } => {
                 ids.reserve(*count);
                 self.storage.entities.reserve_many(*count, ids);
             }
             _ => {}
+        }
+    }
+
+    /// Ends the ids of an operation that will not happen.
+    pub fn abandon(&mut self, op: &Op<O>) {
+        op.spawned().iter().for_each(|entity| self.release_reserved(*entity));
+    }
+
+    pub(super) fn release_reserved(&mut self, entity: Entity) {
+        if self.storage.entities.is_reserved(entity) {
+            self.storage.entities.release(entity);
+            self.observers.entity_died(entity);
         }
     }
 }

@@ -4,7 +4,7 @@
 use super::op::last_occurrences;
 use super::{BatchPart, Data, Incoming, Op, Part, Patch, Values};
 use crate::storage::{
-    CHUNK, Cell, Column, Entity, Location, Object, Place, Selection, TableId, TypeId, Types,
+    CHUNK, Cell, Column, Entity, Link, Location, Object, Place, Selection, TableId, TypeId, Types,
 };
 use crate::tracking::ChangeKind;
 
@@ -15,7 +15,7 @@ impl<O: Object> Data<O> {
             Op::Spawn { entity, parts } => self.spawn(*entity, parts),
             Op::Insert { entity, parts, .. } => self.insert(*entity, parts, 0),
             Op::Remove { entity, types } => self.remove(*entity, types),
-            Op::Despawn { entity } => self.despawn(*entity),
+            Op::Despawn { entity } => self.despawn_all(&[*entity]),
             Op::Touch { entity, ty } => {
                 let place = self.storage.place(*entity, *ty);
                 if let Some((tracker, place)) = self.tracking.tracker(*ty).zip(place) {
@@ -27,11 +27,30 @@ impl<O: Object> Data<O> {
                 last_occurrences(ids).for_each(|at| self.insert(ids[at], parts, at));
             }
             Op::RemoveBatch { ids, types } => ids.iter().for_each(|id| self.remove(*id, types)),
-            Op::DespawnBatch { ids } => ids.iter().for_each(|id| self.despawn(*id)),
+            Op::DespawnBatch { ids } => self.despawn_all(ids),
             Op::Patch { ids, patches } => patches.iter().for_each(|patch| self.patch(ids, patch)),
-            Op::Clear => self.storage.all_ids().iter().for_each(|id| self.despawn(*id)),
+            Op::Assign { entity, ty, field, cell } => {
+                if let Some(place) = self.storage.place(*entity, *ty) {
+                    self.write(place, *field, cell);
+                }
+            }
+            Op::Link(link) => self.link(*link),
+            &Op::Unlink { source, ty, target } => {
+                for target in self.targets_among(source, ty, target) {
+                    self.unlink(Link { ty, source, target });
+                }
+            }
+            Op::Together(ops) => self.commit_all(ops),
+            Op::Trigger { .. } => {}
+            Op::Clone { .. } => unreachable!("a clone becomes spawns and links"),
+            Op::Clear => self.despawn_all(&self.storage.all_ids()),
             Op::Tick => self.tracking.publish(&self.storage),
         }
+    }
+
+    #[inline(never)]
+    fn commit_all(&mut self, ops: &[Op<O>]) {
+        ops.iter().for_each(|op| self.commit(op));
     }
 
     /// Compares, stores and stamps one cell.
@@ -152,8 +171,13 @@ impl<O: Object> Data<O> {
         }
     }
 
+    /// Adds a type that has no fields.
+    pub(super) fn add_mark(&mut self, entity: Entity, ty: TypeId) {
+        self.insert(entity, &[Part { ty, is_tag: true, cells: Default::default() }], 0);
+    }
+
     #[inline]
-    fn remove(&mut self, entity: Entity, types: &[TypeId]) {
+    pub(super) fn remove(&mut self, entity: Entity, types: &[TypeId]) {
         let Some(from) = self.storage.entities.locate(entity) else { return };
         let table = self.storage.table(from.table);
         let present: Types = types.iter().copied().filter(|ty| table.has(*ty)).collect();
@@ -163,11 +187,15 @@ impl<O: Object> Data<O> {
         }
     }
 
+    /// Despawns an entity that has no edges.
     #[inline]
-    fn despawn(&mut self, entity: Entity) {
+    pub(super) fn drop_entity(&mut self, entity: Entity) {
         if let Some(from) = self.storage.entities.locate(entity) {
             self.move_row(entity, from, None);
             self.tracking.log_lifecycle(ChangeKind::EntityDestroyed, &[entity]);
+            if !self.observers.is_empty() {
+                self.observers.entity_died(entity);
+            }
         }
     }
 

@@ -2,40 +2,86 @@
 
 mod blocks;
 mod check;
+mod cloning;
+mod commands;
 mod commit;
+mod dispatch;
+mod effects;
+mod gate;
+mod links;
 mod memory;
 mod op;
+mod queue;
+mod reaction;
+mod run;
+mod running;
 #[cfg(test)]
 mod tests;
 
 pub use blocks::{BlockId, Working, write_back};
+pub use commands::apply_commands;
+pub use dispatch::{Detail, Notice, observe};
+pub use gate::note_fork;
 pub use memory::can_hold;
 pub use op::{BatchPart, Incoming, Op, Part, Parts, Patch, Refusal, Source, Values};
+pub use reaction::Failures;
 
+use crate::observers::Observers;
 use crate::query::{Matches, Query, TableCache};
-use crate::storage::{Column, Entity, Location, Object, Place, Storage, TypeId};
+use crate::storage::{Column, Entity, Location, Object, Place, Row, Storage, TypeId};
 use crate::tracking::{Inbox, Tracking};
 use blocks::Blocks;
+use gate::Gate;
+use reaction::Reaction;
 use std::ops::DerefMut;
 use std::sync::Arc;
 
 /// What the core needs from the language that it is embedded in.
+///
+/// No user code may run while a guard exists, and so in `refuse`. The methods after that one are
+/// called with no guard.
 pub trait Host {
     type Object: Object;
     type Error;
+    type Guard<'a>: DerefMut<Target = Data<Self::Object>>
+    where
+        Self: 'a;
 
-    /// Locks the world. No user code may run until the guard is dropped.
-    fn lock(&self) -> Result<impl DerefMut<Target = Data<Self::Object>>, Self::Error>;
+    /// Locks the world, once its gate admits this thread.
+    fn lock(&self) -> Result<Self::Guard<'_>, Self::Error>;
+    /// Locks the world whatever its gate says.
+    fn relock(&self) -> Self::Guard<'_>;
     /// Puts a refusal into words.
     fn refuse(&self, data: &Data<Self::Object>, refusal: Refusal) -> Self::Error;
+    /// Calls an observer, and says whether it stopped the event.
+    fn call(
+        &self,
+        callback: &Self::Object,
+        notice: &Notice<'_, Self::Object>,
+    ) -> Result<bool, Self::Error>;
+    /// A shallow copy, for `clone`.
+    fn copy(&self, object: &Self::Object) -> Result<Self::Object, Self::Error>;
+    /// The error as an object, and whether it interrupts the whole call.
+    fn keep(&self, error: Self::Error) -> (Self::Object, bool);
+    /// The reverse of `keep`.
+    fn raise_again(&self, error: &Self::Object) -> Self::Error;
+    fn raise(&self, failures: Failures<Self::Object>) -> Self::Error;
+    /// Lets the threads that waited at the gate run, before this one can claim it again.
+    fn give_way(&self);
 }
 
 /// Runs one operation: all of it, or none. A spawn's ids are left in `op`.
-#[inline]
+#[inline(always)]
 pub fn perform<H: Host>(host: &H, op: &mut Op<H::Object>) -> Result<(), H::Error> {
     let mut data = host.lock()?;
+    if data.gate.is_claimed() {
+        return run::perform_observed(host, data, op);
+    }
     if let Err(refusal) = data.check(op) {
         return Err(host.refuse(&data, refusal));
+    }
+    if matches!(op, Op::Clone { .. }) || !data.observers.is_empty() && data.is_observed(op) {
+        return run::perform_observed(host, data, op);
     }
     data.issue_ids(op);
     data.commit(op);
@@ -46,21 +92,41 @@ pub fn perform<H: Host>(host: &H, op: &mut Op<H::Object>) -> Result<(), H::Error
 pub struct Data<O> {
     pub storage: Storage<O>,
     pub tracking: Tracking<O>,
+    pub observers: Observers<O>,
+    pub gate: Gate,
+    pub reaction: Reaction<O>,
     tables_of: TableCache,
     blocks: Blocks<O>,
 }
 
 impl<O> Default for Data<O> {
     fn default() -> Self {
-        let (storage, tracking, tables_of, blocks) = Default::default();
-        Self { storage, tracking, tables_of, blocks }
+        let (storage, tracking, observers, gate, reaction, tables_of, blocks) = Default::default();
+        Self { storage, tracking, observers, gate, reaction, tables_of, blocks }
     }
 }
 
 impl<O: Object> Data<O> {
     #[inline(always)]
     pub fn locate(&self, entity: Entity) -> Result<Location, Refusal> {
-        self.storage.entities.locate(entity).ok_or(Refusal::Dead(entity))
+        self.storage.entities.locate(entity).ok_or_else(|| self.not_alive(entity))
+    }
+
+    #[cold]
+    fn not_alive(&self, entity: Entity) -> Refusal {
+        if self.storage.entities.is_reserved(entity) {
+            Refusal::Queued(entity)
+        } else {
+            Refusal::Dead(entity)
+        }
+    }
+
+    /// A component as a handle shows it: with the newest values that are queued for it.
+    #[inline]
+    pub fn read_newest(&mut self, entity: Entity, place: Place) -> Row<O> {
+        let mut cells = self.storage.read(place);
+        self.reaction.queue.overlay(entity, place.ty, &mut cells);
+        cells
     }
 
     #[inline(always)]
@@ -95,5 +161,6 @@ impl<O: Object> Data<O> {
             .chain(self.tracking.all_columns())
             .chain(self.blocks.all_columns())
             .flat_map(Column::objects)
+            .chain(self.observers.objects())
     }
 }

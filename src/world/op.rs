@@ -1,6 +1,8 @@
 //! What can be asked of a world, and why it may refuse.
 
-use crate::storage::{Buffer, Cell, Column, Entity, Object, Row, Selection, TypeId, Types};
+use super::effects::WHOLE;
+use super::queue::Concern;
+use crate::storage::{Buffer, Cell, Column, Entity, Link, Object, Row, Selection, TypeId, Types};
 use smallvec::SmallVec;
 
 pub enum Op<O> {
@@ -48,6 +50,35 @@ pub enum Op<O> {
         ids: Buffer,
         patches: Vec<Patch<O>>,
     },
+    /// An assignment to one field through a handle.
+    Assign {
+        entity: Entity,
+        ty: TypeId,
+        field: usize,
+        cell: Cell<O>,
+    },
+    Link(Link),
+    /// Without a target, it removes all the source's edges of that relation.
+    Unlink {
+        source: Entity,
+        ty: TypeId,
+        target: Option<Entity>,
+    },
+    /// `bubble` is the relation along which the event goes on.
+    Trigger {
+        entity: Entity,
+        ty: TypeId,
+        payload: O,
+        bubble: Option<TypeId>,
+    },
+    /// `entity` is 0 until an id is issued.
+    Clone {
+        entity: Entity,
+        source: Entity,
+        parts: Parts<O>,
+    },
+    /// Checked operations that happen as one. No two concern the same component or edge.
+    Together(Vec<Op<O>>),
     Clear,
     Tick,
 }
@@ -57,9 +88,94 @@ impl<O> Op<O> {
     #[inline(always)]
     pub fn spawned(&self) -> &[Entity] {
         match self {
-            Op::Spawn { entity, .. } => std::slice::from_ref(entity),
+            Op::Spawn { entity, .. } | Op::Clone { entity, .. } => std::slice::from_ref(entity),
             Op::SpawnBatch { ids, .. } => ids,
             _ => &[],
+        }
+    }
+
+    /// The one entity that it is about.
+    pub fn entity(&self) -> Option<Entity> {
+        match self {
+            Op::Spawn { entity, .. }
+            | Op::Insert { entity, .. }
+            | Op::Remove { entity, .. }
+            | Op::Despawn { entity }
+            | Op::Touch { entity, .. }
+            | Op::Assign { entity, .. }
+            | Op::Link(Link { source: entity, .. })
+            | Op::Unlink { source: entity, .. }
+            | Op::Trigger { entity, .. }
+            | Op::Clone { entity, .. } => Some(*entity),
+            _ => None,
+        }
+    }
+
+    /// How many calls it counts as.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        match self {
+            Op::SpawnBatch { count, .. } => *count,
+            Op::SetBatch { ids, .. } | Op::RemoveBatch { ids, .. } | Op::DespawnBatch { ids } => {
+                ids.len()
+            }
+            Op::Patch { patches, .. } => {
+                patches.iter().map(|patch| patch.rows.len()).max().unwrap_or(0)
+            }
+            Op::Together(ops) => ops.iter().map(Op::rows).sum(),
+            _ => 1,
+        }
+    }
+
+    /// Moves the operation out, leaving behind the ids that were issued for it.
+    pub fn take(&mut self) -> Self {
+        let ids = Buffer::from(self.spawned());
+        std::mem::replace(self, Op::SpawnBatch { count: ids.len(), ids, parts: Vec::new() })
+    }
+
+    /// Visits the components that it may change. A cascade adds more when it is planned.
+    #[inline]
+    pub fn for_each_concern(&self, visit: &mut impl FnMut(Concern)) {
+        let mut each = |ids: &[Entity], types: &mut dyn Iterator<Item = TypeId>| {
+            let types: Types = types.collect();
+            ids.iter().for_each(|entity| types.iter().for_each(|ty| visit((*entity, *ty))));
+        };
+        match self {
+            Op::Spawn { entity, parts } | Op::Insert { entity, parts, .. } => {
+                parts.iter().for_each(|part| visit((*entity, part.ty)));
+            }
+            Op::Touch { entity, ty }
+            | Op::Assign { entity, ty, .. }
+            | Op::Link(Link { source: entity, ty, .. })
+            | Op::Unlink { source: entity, ty, .. } => visit((*entity, *ty)),
+            Op::Despawn { entity } => visit((*entity, WHOLE)),
+            Op::Remove { entity, types } => each(&[*entity], &mut types.iter().copied()),
+            Op::SpawnBatch { ids, parts, .. } | Op::SetBatch { ids, parts } => {
+                each(ids, &mut parts.iter().map(|part| part.ty));
+            }
+            Op::RemoveBatch { ids, types } => each(ids, &mut types.iter().copied()),
+            Op::DespawnBatch { ids } => each(ids, &mut [WHOLE].into_iter()),
+            Op::Patch { ids, patches } => {
+                patches
+                    .iter()
+                    .for_each(|patch| patch.rows.for_each(|at| visit((ids[at], patch.ty))));
+            }
+            Op::Together(ops) => ops.iter().for_each(|op| op.for_each_concern(visit)),
+            Op::Trigger { .. } | Op::Clone { .. } | Op::Clear | Op::Tick => {}
+        }
+    }
+
+    /// The objects of an operation on one entity.
+    pub fn objects(&self) -> Vec<&O>
+    where
+        O: Object,
+    {
+        match self {
+            Op::Spawn { parts, .. } | Op::Insert { parts, .. } => {
+                parts.iter().flat_map(|part| &part.cells).filter_map(Cell::object).collect()
+            }
+            Op::Trigger { payload, .. } => vec![payload],
+            _ => Vec::new(),
         }
     }
 }
@@ -67,6 +183,10 @@ impl<O> Op<O> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     Dead(Entity),
+    /// The id is issued, and its spawn not yet applied.
+    Queued(Entity),
+    Cycle(Link),
+    ReactionLimit,
     Missing(Entity, TypeId),
     Exists(Entity, TypeId),
     /// A batch would add a component without a value for this field.
@@ -79,6 +199,7 @@ pub enum Refusal {
 }
 
 /// A component or a tag for one entity. No list of parts has a type twice.
+#[derive(Clone)]
 pub struct Part<O> {
     pub ty: TypeId,
     pub is_tag: bool,

@@ -3,6 +3,7 @@
 use super::{arguments, object_slot};
 use crate::bindings::calls::{self, Any, World, done};
 use crate::bindings::errors::bail;
+use crate::bindings::relations;
 use crate::bindings::world::WorldBase;
 use crate::world::Op;
 use pyo3::ffi::{self, PyObject};
@@ -66,9 +67,9 @@ static METHODS: &[Method] = &[
         "Create an entity from component instances and tag classes, and return its id."),
     method!(fixed "despawn", "entity, /", calls::despawn,
         "Destroy an entity. If it is already dead, nothing happens."),
-    method!(open "add", "entity, /, *components", calls::insert::<false>,
+    method!(open "add", "entity, /, *components", calls::add,
         "Add components and tags. Raises `ComponentExistsError` if a component is there."),
-    method!(open "set", "entity, /, *components", calls::insert::<true>,
+    method!(open "set", "entity, /, *components", calls::set,
         "Add or replace components, all fields at once, and add tags."),
     method!(open "remove", "entity, /, *types", calls::remove,
         "Remove components and tags by class. Those that are absent are ignored."),
@@ -78,6 +79,12 @@ static METHODS: &[Method] = &[
         "Like `get`, but return `None` if the component is absent or the entity is dead."),
     method!(open "has", "entity, /, *types", calls::has,
         "Tell whether the entity is alive and has all of these components and tags."),
+    method!(fixed "relate", "entity, relation, target, /", relations::relate,
+        "Add an edge from an entity to a target. An exclusive relation loses its old edge."),
+    method!(open "unrelate", "entity, relation, target=..., /", relations::unrelate,
+        "Remove the edge to a target, or with the target left out, all of that relation."),
+    method!(fixed "trigger", "entity, event, /", calls::trigger,
+        "Announce an event to the observers that match the entity now."),
     method!(fixed "tick", "/", tick,
         "Publish this tick's changes to every subscription, then advance `current_tick`."),
 ];

@@ -55,6 +55,14 @@ impl<const N: usize> Record<N> {
         })
     }
 
+    /// Whether the value given at `index` has since been replaced with `True`.
+    #[inline]
+    pub fn is_set(&self, record: &Bound<'_, PyAny>, index: usize) -> bool {
+        // SAFETY: an instance of the class has these slots.
+        record.get_type_ptr().cast() == self.class.as_ptr()
+            && unsafe { slots::<N>(record.as_ptr())[self.positions[index]] == ffi::Py_True() }
+    }
+
     #[inline(always)]
     pub fn make<'py>(&self, values: [Bound<'py, PyAny>; N]) -> PyResult<Bound<'py, PyAny>> {
         // SAFETY: `new` checked the layout. Every slot is filled before the collector can look.

@@ -5,7 +5,7 @@ use crate::bindings::calls::Any;
 use crate::bindings::handle::{Found, Spot};
 use crate::bindings::lock::GilCell;
 use crate::bindings::object::Obj;
-use crate::bindings::query::Query;
+use crate::bindings::query::{Item, Query};
 use crate::bindings::schema::Role;
 use crate::storage::{Buffer, Entity, Location, Place, TableId};
 use crate::world::{Data, Host};
@@ -77,7 +77,7 @@ impl Rows {
         if !query.core.filter.matches(data.storage.table(table)) {
             return false;
         }
-        let source = |item: &crate::bindings::query::Item| {
+        let source = |item: &Item| {
             let schema = query.world.get().schema(py, item.ty);
             let first = data.storage.place_at(Location { table, row: 0 }, item.ty);
             Source { role: schema.get().role, is_bare: schema.get().is_bare, first }
@@ -173,13 +173,17 @@ impl Rows {
 type FoundRow = SmallVec<[Option<Found>; 4]>;
 
 impl Query {
-    /// The selected components that `entity` has.
+    /// The selected components of `entity`, whether or not it matches.
     pub fn find_row(&self, py: Python<'_>, data: &Data<Obj>, entity: Entity) -> FoundRow {
-        let find = |ty| {
-            let place = data.storage.place(entity, ty)?;
-            Some(Found::at(data, self.world.get().schema(py, ty).get(), entity, place))
+        let find = |&Item { ty, optional }| {
+            let schema = self.world.get().schema(py, ty);
+            match data.storage.place(entity, ty) {
+                Some(place) => Some(Found::at(data, schema.get(), entity, place)),
+                None if optional || schema.get().role != Role::Component => None,
+                None => Some(Found::Live(Spot::absent(entity, ty))),
+            }
         };
-        self.items.iter().map(|item| find(item.ty)).collect()
+        self.items.iter().map(find).collect()
     }
 
     pub fn make_row<'py>(

@@ -1,0 +1,154 @@
+//! `Commands`, a buffer of calls to apply later.
+
+use super::calls::{self, Any, Sink, World};
+use super::lock::Lock;
+use super::object::Obj;
+use super::relations;
+use super::world::WorldBase;
+use crate::world::{Host, Op, apply_commands};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use pyo3::{PyTraverseError, PyVisit};
+
+/// A buffer of changes, filled from any thread and applied in order. Made by `World.commands`.
+#[pyclass(frozen, weakref, module = "ecsreact")]
+pub struct Commands {
+    world: Py<WorldBase>,
+    ops: Lock<Vec<Op<Obj>>>,
+}
+
+impl<'py> Sink<'py> for Bound<'py, Commands> {
+    fn world(&self) -> &World<'py> {
+        self.get().world.bind(self.py())
+    }
+
+    fn take(&self, op: &mut Op<Obj>) -> PyResult<()> {
+        if let Op::Spawn { .. } = op {
+            // Issuing an id changes nothing that a running call relies on, so it need not wait.
+            let mut data = self.world().relock();
+            data.check(op).map_err(|refusal| self.world().refuse(&data, refusal))?;
+            data.issue_ids(op);
+        }
+        self.get().ops.lock(self.py())?.push(op.take());
+        Ok(())
+    }
+}
+
+#[pymethods]
+impl WorldBase {
+    /// Return an empty buffer of commands. `with` applies it at the end, as does `apply()`.
+    fn commands(slf: Py<Self>) -> Commands {
+        Commands { world: slf, ops: Lock::default() }
+    }
+}
+
+type Buffer<'py> = Bound<'py, Commands>;
+type Rest<'py> = Bound<'py, PyTuple>;
+
+#[pymethods]
+impl Commands {
+    /// Record a `spawn`, and return the id that the entity will have.
+    #[pyo3(signature = (*components))]
+    fn spawn<'py>(slf: &Buffer<'py>, components: &Rest<'py>) -> PyResult<Any<'py>> {
+        calls::spawn(slf, &[], components.as_slice())
+    }
+
+    /// Record a `despawn`.
+    #[pyo3(signature = (entity, /))]
+    fn despawn<'py>(slf: &Buffer<'py>, entity: Any<'py>) -> PyResult<Any<'py>> {
+        calls::despawn(slf, &[entity])
+    }
+
+    /// Record an `add`.
+    #[pyo3(signature = (entity, /, *components))]
+    fn add<'py>(slf: &Buffer<'py>, entity: Any<'py>, components: &Rest<'py>) -> PyResult<Any<'py>> {
+        calls::add(slf, &[entity], components.as_slice())
+    }
+
+    /// Record a `set`.
+    #[pyo3(signature = (entity, /, *components))]
+    fn set<'py>(slf: &Buffer<'py>, entity: Any<'py>, components: &Rest<'py>) -> PyResult<Any<'py>> {
+        calls::set(slf, &[entity], components.as_slice())
+    }
+
+    /// Record a `remove`.
+    #[pyo3(signature = (entity, /, *types))]
+    fn remove<'py>(slf: &Buffer<'py>, entity: Any<'py>, types: &Rest<'py>) -> PyResult<Any<'py>> {
+        calls::remove(slf, &[entity], types.as_slice())
+    }
+
+    /// Record a `relate`.
+    #[pyo3(signature = (entity, relation, target, /))]
+    fn relate<'py>(
+        slf: &Buffer<'py>,
+        entity: Any<'py>,
+        relation: Any<'py>,
+        target: Any<'py>,
+    ) -> PyResult<Any<'py>> {
+        relations::relate(slf, &[entity, relation, target])
+    }
+
+    /// Record an `unrelate`.
+    #[pyo3(signature = (entity, relation, /, *target), text_signature = "($self, entity, relation, target=..., /)")]
+    fn unrelate<'py>(
+        slf: &Buffer<'py>,
+        entity: Any<'py>,
+        relation: Any<'py>,
+        target: &Rest<'py>,
+    ) -> PyResult<Any<'py>> {
+        relations::unrelate(slf, &[entity, relation], target.as_slice())
+    }
+
+    /// Record a `trigger`.
+    #[pyo3(signature = (entity, event, /))]
+    fn trigger<'py>(slf: &Buffer<'py>, entity: Any<'py>, event: Any<'py>) -> PyResult<Any<'py>> {
+        calls::trigger(slf, &[entity, event])
+    }
+
+    /// Apply the commands in order, and leave the buffer empty.
+    fn apply(&self, py: Python<'_>) -> PyResult<()> {
+        // Wait first, so that Ctrl-C during the wait leaves the commands in the buffer.
+        drop(self.world.bind(py).lock()?);
+        let ops = std::mem::take(&mut *self.ops.lock(py)?);
+        apply_commands(self.world.bind(py), ops)
+    }
+
+    fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
+        Ok(self.ops.lock(py)?.len())
+    }
+
+    fn __enter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    #[pyo3(signature = (kind, _error, _traceback, /))]
+    fn __exit__(&self, kind: &Any<'_>, _error: &Any<'_>, _traceback: &Any<'_>) -> PyResult<()> {
+        if !kind.is_none() {
+            self.__clear__();
+            return Ok(());
+        }
+        self.apply(kind.py())
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        if let Some(ops) = self.ops.try_lock() {
+            ops.iter().flat_map(Op::objects).try_for_each(|object| object.visit(&visit))?;
+        }
+        visit.call(&self.world)
+    }
+
+    /// Discards the commands, and the ids that they were given.
+    fn __clear__(&self) {
+        if let (Some(mut ops), Some(mut data)) =
+            (self.ops.try_lock(), self.world.get().data.try_lock())
+        {
+            std::mem::take(&mut *ops).iter().for_each(|op| data.abandon(op));
+        }
+    }
+}
+
+impl Drop for Commands {
+    fn drop(&mut self) {
+        self.__clear__();
+    }
+}

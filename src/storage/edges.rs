@@ -1,0 +1,247 @@
+//! The edges of relations, indexed from both ends.
+//!
+//! Each edge is in two circular lists, its source's and its target's, in link order. So linking,
+//! unlinking and finding an entity's first edge all take constant time.
+
+use super::{Entity, TypeId};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules {
+    pub exclusive: bool,
+    pub acyclic: bool,
+    /// Whether despawning a target despawns its sources.
+    pub cascades: bool,
+}
+
+/// Which end of its edges an entity is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Source = 0,
+    Target = 1,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub ty: TypeId,
+    pub source: Entity,
+    pub target: Entity,
+}
+
+const NONE: u32 = u32::MAX;
+const PAGE: usize = 512;
+
+/// Its arrays are indexed by [`End`].
+#[derive(Clone, Copy)]
+struct Edge {
+    ends: [Entity; 2],
+    previous: [u32; 2],
+    next: [u32; 2],
+    /// Orders all the edges of a world by when they were linked. 0 in a free slot.
+    serial: u64,
+}
+
+#[derive(Clone)]
+pub struct Relation {
+    pub ty: TypeId,
+    pub rules: Rules,
+    edges: Vec<Edge>,
+    free: Vec<u32>,
+    /// Each entity's first edge at either end, by its slot, in pages made on demand.
+    firsts: Vec<Option<Box<[[u32; 2]; PAGE]>>>,
+    /// Empty if the relation is exclusive, where the source alone finds the edge.
+    by_ends: FxHashMap<[Entity; 2], u32>,
+}
+
+impl Relation {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.edges.len() == self.free.len()
+    }
+
+    #[inline]
+    fn first(&self, end: End, entity: Entity) -> Option<u32> {
+        let slot = entity as u32 as usize;
+        let at = self.firsts.get(slot / PAGE)?.as_ref()?[slot % PAGE][end as usize];
+        (self.edges.get(at as usize)?.ends[end as usize] == entity).then_some(at)
+    }
+
+    #[inline]
+    fn first_mut(&mut self, end: usize, entity: Entity) -> &mut u32 {
+        let slot = entity as u32 as usize;
+        if self.firsts.len() <= slot / PAGE {
+            self.firsts.resize(slot / PAGE + 1, None);
+        }
+        let page = self.firsts[slot / PAGE].get_or_insert_with(|| Box::new([[NONE; 2]; PAGE]));
+        &mut page[slot % PAGE][end]
+    }
+
+    #[inline]
+    fn edges_at(&self, end: End, entity: Entity) -> impl Iterator<Item = &Edge> + use<'_> {
+        let first = self.first(end, entity);
+        let next = move |at: &u32| {
+            Some(self.edges[*at as usize].next[end as usize]).filter(|at| Some(*at) != first)
+        };
+        std::iter::successors(first, next).map(|at| &self.edges[at as usize])
+    }
+
+    /// The other end of each edge of which `entity` is this `end`, in link order.
+    #[inline]
+    pub fn others(&self, end: End, entity: Entity) -> impl Iterator<Item = Entity> + use<'_> {
+        self.edges_at(end, entity).map(move |edge| edge.ends[1 - end as usize])
+    }
+
+    #[inline]
+    pub fn first_other(&self, end: End, entity: Entity) -> Option<Entity> {
+        Some(self.edges[self.first(end, entity)? as usize].ends[1 - end as usize])
+    }
+
+    #[inline]
+    fn find(&self, source: Entity, target: Entity) -> Option<u32> {
+        if self.rules.exclusive {
+            self.first(End::Source, source).filter(|at| self.edges[*at as usize].ends[1] == target)
+        } else {
+            self.by_ends.get(&[source, target]).copied()
+        }
+    }
+
+    #[inline]
+    pub fn has(&self, source: Entity, target: Entity) -> bool {
+        self.find(source, target).is_some()
+    }
+
+    fn insert(&mut self, ends: [Entity; 2], serial: u64) {
+        let at = self.free.pop().unwrap_or(self.edges.len() as u32);
+        let edge = Edge { ends, previous: [at; 2], next: [at; 2], serial };
+        match self.edges.get_mut(at as usize) {
+            Some(slot) => *slot = edge,
+            None => self.edges.push(edge),
+        }
+        for (end, entity) in ends.into_iter().enumerate() {
+            match self.first_mut(end, entity) {
+                first @ &mut NONE => *first = at,
+                &mut first => {
+                    let last = std::mem::replace(&mut self.edges[first as usize].previous[end], at);
+                    self.edges[last as usize].next[end] = at;
+                    let edge = &mut self.edges[at as usize];
+                    (edge.previous[end], edge.next[end]) = (last, first);
+                }
+            }
+        }
+        if !self.rules.exclusive {
+            self.by_ends.insert(ends, at);
+        }
+    }
+
+    /// Says whether the edge was there.
+    #[inline]
+    pub fn remove(&mut self, source: Entity, target: Entity) -> bool {
+        let found = match self.rules.exclusive {
+            true => self.find(source, target),
+            false => self.by_ends.remove(&[source, target]),
+        };
+        let Some(at) = found else { return false };
+        let Edge { ends, previous, next, .. } = self.edges[at as usize];
+        for end in 0..2 {
+            self.edges[previous[end] as usize].next[end] = next[end];
+            self.edges[next[end] as usize].previous[end] = previous[end];
+            let first = self.first_mut(end, ends[end]);
+            if *first == at {
+                *first = if next[end] == at { NONE } else { next[end] };
+            }
+        }
+        self.edges[at as usize].serial = 0;
+        self.free.push(at);
+        true
+    }
+
+    /// Every edge, in link order.
+    pub fn links(&self) -> Vec<Link> {
+        in_link_order(self.edges.iter().filter(|edge| edge.serial != 0).map(|edge| (self.ty, edge)))
+    }
+}
+
+fn in_link_order<'a>(edges: impl Iterator<Item = (TypeId, &'a Edge)>) -> Vec<Link> {
+    let mut edges: Vec<_> = edges.collect();
+    edges.sort_unstable_by_key(|(_, edge)| edge.serial);
+    edges
+        .iter()
+        .map(|(ty, edge)| Link { ty: *ty, source: edge.ends[0], target: edge.ends[1] })
+        .collect()
+}
+
+#[derive(Clone, Default)]
+pub struct Edges {
+    /// In the order of their types.
+    pub relations: Vec<Relation>,
+    linked: u64,
+}
+
+impl Edges {
+    pub fn add_relation(&mut self, ty: TypeId, rules: Rules) {
+        let (edges, free, firsts, by_ends) = Default::default();
+        self.relations.push(Relation { ty, rules, edges, free, firsts, by_ends });
+    }
+
+    #[inline]
+    fn position(&self, ty: TypeId) -> Option<usize> {
+        self.relations.binary_search_by_key(&ty, |relation| relation.ty).ok()
+    }
+
+    #[inline]
+    pub fn is_relation(&self, ty: TypeId) -> bool {
+        self.position(ty).is_some()
+    }
+
+    #[inline]
+    pub fn of(&self, ty: TypeId) -> &Relation {
+        &self.relations[self.position(ty).expect("a relation")]
+    }
+
+    #[inline]
+    pub fn of_mut(&mut self, ty: TypeId) -> &mut Relation {
+        let at = self.position(ty).expect("a relation");
+        &mut self.relations[at]
+    }
+
+    /// Adds an edge that is absent, and for an exclusive relation its source's only one.
+    #[inline]
+    pub fn insert(&mut self, link: Link) {
+        self.linked += 1;
+        let serial = self.linked;
+        self.of_mut(link.ty).insert([link.source, link.target], serial);
+    }
+
+    /// The relations that have an edge.
+    #[inline]
+    pub fn in_use(&self) -> impl Iterator<Item = &Relation> {
+        self.relations.iter().filter(|relation| !relation.is_empty())
+    }
+
+    /// The edges of which `entity` is this `end`, relation by relation.
+    #[inline]
+    pub fn links_at(&self, end: End, entity: Entity) -> impl Iterator<Item = Link> + use<'_> {
+        self.in_use().flat_map(move |relation| {
+            let link =
+                |edge: &Edge| Link { ty: relation.ty, source: edge.ends[0], target: edge.ends[1] };
+            relation.edges_at(end, entity).map(link)
+        })
+    }
+
+    /// The edges that start at any of `sources`, in link order.
+    pub fn links_from(&self, sources: &[Entity]) -> Vec<Link> {
+        in_link_order(self.in_use().flat_map(|relation| {
+            let edges = sources.iter().flat_map(|source| relation.edges_at(End::Source, *source));
+            edges.map(|edge| (relation.ty, edge))
+        }))
+    }
+
+    pub fn memory(&self) -> usize {
+        let of = |relation: &Relation| {
+            size_of_val(&relation.edges[..])
+                + relation.firsts.iter().flatten().count() * size_of::<[[u32; 2]; PAGE]>()
+                + relation.by_ends.len() * size_of::<([Entity; 2], u32)>()
+        };
+        self.relations.iter().map(of).sum()
+    }
+}

@@ -1,0 +1,114 @@
+//! Walks along edges. None recurses: a chain may be as long as the world is large.
+
+use super::{Edges, End, Entity, Relation};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::hash_map::Entry;
+
+impl Relation {
+    /// `start`, then all that edges lead to from this `end`, nearest first and once each.
+    pub fn reach(&self, end: End, start: Entity) -> Vec<Entity> {
+        let (mut found, mut seen) = (vec![start], FxHashSet::default());
+        let mut next = 0;
+        while let Some(entity) = found.get(next).copied() {
+            // Along an exclusive relation, only a cycle through `start` meets a source twice.
+            let is_tree = self.rules.exclusive && end == End::Target;
+            found.extend(
+                self.others(end, entity)
+                    .filter(|other| *other != start && (is_tree || seen.insert(*other))),
+            );
+            next += 1;
+        }
+        found
+    }
+
+    /// Whether an edge from `source` to `target` would close a cycle.
+    ///
+    /// It searches from both ends, an edge of each in turn, and so costs as the smaller side does.
+    /// A chain is then built in linear time from either end.
+    pub fn would_cycle(&self, source: Entity, target: Entity) -> bool {
+        let is_inner = |end, entity| self.first_other(end, entity).is_some();
+        if source == target || !is_inner(End::Target, source) || !is_inner(End::Source, target) {
+            return source == target;
+        }
+        let mut sides = [(End::Source, target, source), (End::Target, source, target)].map(
+            |(end, start, goal)| (end, goal, vec![self.others(end, start)], FxHashSet::default()),
+        );
+        loop {
+            for (end, goal, open, seen) in &mut sides {
+                let Some(edges) = open.last_mut() else { return false };
+                match edges.next() {
+                    Some(entity) if entity == *goal => return true,
+                    Some(entity) if seen.insert(entity) => open.push(self.others(*end, entity)),
+                    Some(_) => {}
+                    None => drop(open.pop()),
+                }
+            }
+        }
+    }
+}
+
+impl Edges {
+    /// The sources that despawning `target` takes with it directly.
+    #[inline]
+    pub fn dependants(&self, target: Entity) -> impl Iterator<Item = Entity> + use<'_> {
+        let cascading = self.in_use().filter(|relation| relation.rules.cascades);
+        cascading.flat_map(move |relation| relation.others(End::Target, target))
+    }
+
+    /// `roots` and all that goes with them, once each and deepest first.
+    pub fn cascade(&self, roots: &[Entity]) -> Vec<Entity> {
+        let mut cascading = self.in_use().filter(|relation| relation.rules.cascades);
+        match (roots, cascading.next(), cascading.next()) {
+            ([root], Some(only), None) if only.rules.exclusive => tree_by_depth(only, *root),
+            _ => self.graph_by_depth(roots),
+        }
+    }
+
+    /// An entity's depth is its longest path from a root, leaving out edges that close a cycle.
+    fn graph_by_depth(&self, roots: &[Entity]) -> Vec<Entity> {
+        const OPEN: usize = usize::MAX;
+        let mut positions: FxHashMap<Entity, usize> = FxHashMap::default();
+        positions.reserve(roots.len());
+        // Depth first: each entity is finished after its dependants.
+        let mut finished: Vec<(usize, Entity)> = Vec::new();
+        let mut stack: Vec<(Entity, bool)> =
+            roots.iter().rev().map(|root| (*root, false)).collect();
+        while let Some((entity, is_done)) = stack.pop() {
+            if is_done {
+                positions.insert(entity, finished.len());
+                finished.push((0, entity));
+            } else if let Entry::Vacant(position) = positions.entry(entity) {
+                position.insert(OPEN);
+                stack.push((entity, true));
+                let first = stack.len();
+                stack.extend(self.dependants(entity).map(|source| (source, false)));
+                stack[first..].reverse();
+            }
+        }
+        for at in (0..finished.len()).rev() {
+            let (depth, entity) = finished[at];
+            for below in
+                self.dependants(entity).map(|source| positions[&source]).filter(|below| *below < at)
+            {
+                finished[below].0 = finished[below].0.max(depth + 1);
+            }
+        }
+        finished.sort_by_key(|(depth, _)| std::cmp::Reverse(*depth));
+        finished.into_iter().map(|(_, entity)| entity).collect()
+    }
+}
+
+/// What `graph_by_depth` gives for a tree, without its bookkeeping.
+fn tree_by_depth(relation: &Relation, root: Entity) -> Vec<Entity> {
+    let (mut found, mut level) = (vec![root], 0..1);
+    while !level.is_empty() {
+        for at in level.clone() {
+            found.extend(relation.others(End::Target, found[at]).filter(|source| *source != root));
+        }
+        // Reversed here and again at the end, a level keeps its link order.
+        found[level.clone()].reverse();
+        level = level.end..found.len();
+    }
+    found.reverse();
+    found
+}

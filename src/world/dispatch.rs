@@ -1,0 +1,322 @@
+//! Calls the observers of an operation's effects, in the order that the manual gives.
+
+use super::effects::{Effect, Effects, ValueAt, WHOLE, What};
+use super::run::Run;
+use super::{Host, Refusal};
+use crate::observers::{Event, Observer, ObserverId};
+use crate::storage::{Cell, End, Entity, Object, TypeId};
+use crate::tracking::ChangeKind;
+
+/// What a callback is told.
+pub struct Notice<'a, O> {
+    pub event: Event,
+    pub entity: Entity,
+    pub ty: TypeId,
+    pub detail: Detail<'a, O>,
+}
+
+pub enum Detail<'a, O> {
+    Nothing,
+    Values {
+        value: Option<&'a [Cell<O>]>,
+        old: Option<&'a [Cell<O>]>,
+    },
+    Targets {
+        old: Option<Entity>,
+        new: Option<Entity>,
+    },
+    Payload {
+        payload: &'a O,
+        origin: Entity,
+    },
+    /// The addition and removal of a tag are given as those of a component.
+    Structure {
+        kind: ChangeKind,
+        target: Option<Entity>,
+    },
+}
+
+impl<O: Object> Notice<'_, O> {
+    /// Whether a relation's event is about an edge that the observer's query names.
+    #[inline]
+    fn suits(&self, observer: &Observer<O>) -> bool {
+        let Detail::Targets { old, new } = self.detail else { return true };
+        let mut named = observer.query.targets.iter().filter(|(ty, _)| *ty == self.ty).peekable();
+        named.peek().is_none() || named.any(|(_, target)| Some(*target) == new.or(old))
+    }
+}
+
+impl<H: Host> Run<'_, H> {
+    /// Calls those of `ids` that are still listening. Says whether one stopped the event.
+    #[inline]
+    fn tell(&mut self, ids: &[ObserverId], notice: &Notice<'_, H::Object>) -> bool {
+        let mut is_stopped = false;
+        for id in ids {
+            let Some(observer) = self.observers.get(*id).filter(|observer| observer.is_enabled)
+            else {
+                continue;
+            };
+            let is_decided = matches!(notice.event, Event::Enter | Event::Exit | Event::Structural);
+            if !self.is_interrupted()
+                && (is_decided
+                    || notice.suits(observer) && observer.covers(&self.storage, notice.entity))
+            {
+                let callback = observer.callback.clone();
+                is_stopped |= self.unlocked(move |host| host.call(&callback, notice)) == Some(true);
+            }
+        }
+        is_stopped
+    }
+
+    /// Announces an event about a type, to `only` or to all.
+    #[inline]
+    fn announce<'a>(
+        &mut self,
+        only: Option<ObserverId>,
+        event: Event,
+        &Effect { entity, ty, .. }: &Effect,
+        detail: impl FnOnce(usize) -> Detail<'a, H::Object>,
+    ) -> bool
+    where
+        H::Object: 'a,
+    {
+        let data = &mut **self;
+        let mut ids = data.observers.candidates(&data.storage, event, ty, entity);
+        if let Some(only) = only {
+            ids.retain(|id| *id == only);
+        }
+        !ids.is_empty() && {
+            let detail = detail(self.storage.kinds(ty).len());
+            self.tell(&ids, &Notice { event, entity, ty, detail })
+        }
+    }
+
+    #[inline]
+    fn announce_values(
+        &mut self,
+        only: Option<ObserverId>,
+        event: Event,
+        effects: &Effects<H::Object>,
+        effect: &Effect,
+        [value, old]: [Option<ValueAt>; 2],
+    ) {
+        self.announce(only, event, effect, |len| {
+            let cells = |at: ValueAt| &effects.cells[at..at + len];
+            Detail::Values { value: value.map(cells), old: old.map(cells) }
+        });
+    }
+
+    pub(super) fn before(&mut self, effects: &Effects<H::Object>) {
+        for effect in &effects.list {
+            match effect.what {
+                What::Dying => self.judge(effect.entity, true),
+                What::Changed { value, old } => {
+                    self.announce_values(
+                        None,
+                        Event::Set,
+                        effects,
+                        effect,
+                        [Some(value), Some(old)],
+                    );
+                }
+                What::Removed { old } => {
+                    self.announce_values(None, Event::Remove, effects, effect, [None, Some(old)])
+                }
+                What::Unlinked { old } => {
+                    self.announce(None, Event::RelationRemove, effect, |_| Detail::Targets {
+                        old: Some(old),
+                        new: None,
+                    });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn after(&mut self, effects: &Effects<H::Object>) {
+        for of_entity in effects.list.chunk_by(|a, b| a.entity == b.entity) {
+            of_entity.iter().for_each(|effect| self.report_structure(effect));
+            of_entity.iter().for_each(|effect| self.report(None, effects, effect));
+        }
+    }
+
+    #[inline]
+    fn report(&mut self, only: Option<ObserverId>, effects: &Effects<H::Object>, effect: &Effect) {
+        match effect.what {
+            What::Added { value } => {
+                for event in [Event::Add, Event::Set, Event::Changed] {
+                    self.announce_values(only, event, effects, effect, [Some(value), None]);
+                }
+            }
+            What::Changed { value, old } => {
+                self.announce_values(
+                    only,
+                    Event::Changed,
+                    effects,
+                    effect,
+                    [Some(value), Some(old)],
+                );
+            }
+            What::Linked { old, new } => {
+                self.announce(only, Event::RelationSet, effect, |_| Detail::Targets {
+                    old,
+                    new: Some(new),
+                });
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn report_structure(&mut self, &Effect { entity, ty, what }: &Effect) {
+        let mut report = |kind, target| {
+            let notice = Notice {
+                event: Event::Structural,
+                entity,
+                ty,
+                detail: Detail::Structure { kind, target },
+            };
+            self.tell(&self.observers.structural(), &notice)
+        };
+        match what {
+            What::Created => report(ChangeKind::EntityCreated, None),
+            What::Destroyed => report(ChangeKind::EntityDestroyed, None),
+            What::Added { .. } => report(ChangeKind::ComponentAdded, None),
+            What::Removed { .. } => report(ChangeKind::ComponentRemoved, None),
+            What::Unlinked { old } => report(ChangeKind::RelationUnlinked, Some(old)),
+            What::Linked { old, new } => {
+                old.inspect(|old| _ = report(ChangeKind::RelationUnlinked, Some(*old)));
+                report(ChangeKind::RelationLinked, Some(new))
+            }
+            What::Dying | What::Changed { .. } => false,
+        };
+    }
+
+    fn judge(&mut self, entity: Entity, is_dying: bool) {
+        let data = &mut **self;
+        if data.observers.any_follow_members() {
+            let [left, joined] = data.observers.judge(&data.storage, entity, is_dying);
+            for (ids, event) in [(left, Event::Exit), (joined, Event::Enter)] {
+                self.tell(&ids, &Notice { event, entity, ty: WHOLE, detail: Detail::Nothing });
+            }
+        }
+    }
+
+    /// Judges enter and exit for the entities of the innermost operation's concerns.
+    #[inline]
+    pub(super) fn judge_from(&mut self, first: usize) {
+        if !self.observers.any_follow_members() {
+            return;
+        }
+        let concerns = self.reaction.running.concerns[first..].iter();
+        let mut entities: Vec<Entity> = concerns.map(|(entity, _)| *entity).collect();
+        while !entities.is_empty() {
+            entities.dedup();
+            for entity in entities {
+                if !self.reaction.running.hand_outward(entity) {
+                    self.judge(entity, false);
+                }
+            }
+            entities = self.reaction.running.take_handed();
+        }
+    }
+
+    pub(super) fn trigger(
+        &mut self,
+        origin: Entity,
+        ty: TypeId,
+        payload: &H::Object,
+        bubble: Option<TypeId>,
+    ) {
+        let ancestors =
+            bubble.map(|relation| self.storage.edges.of(relation).reach(End::Source, origin));
+        for entity in ancestors.as_deref().unwrap_or(&[origin]) {
+            let effect = Effect { entity: *entity, ty, what: What::Created };
+            if self
+                .announce(None, Event::Triggered, &effect, |_| Detail::Payload { payload, origin })
+            {
+                break;
+            }
+        }
+    }
+
+    /// Tells a new observer of `entities` as though they had just come to be as they are.
+    fn catch_up(&mut self, id: ObserverId, entities: &[Entity]) {
+        let Some(observer) = self.observers.get(id) else { return };
+        let (event, triggers) = (observer.event, observer.triggers.clone());
+        let plan = |data: &super::Data<H::Object>, effects: &mut Effects<H::Object>| {
+            for entity in entities.iter().copied() {
+                if event == Event::Enter {
+                    effects.push(entity, super::running::ITSELF, What::Created);
+                }
+                for ty in triggers.iter().copied() {
+                    if event == Event::RelationSet {
+                        let targets = data.storage.edges.of(ty).others(End::Source, entity);
+                        targets.for_each(|new| {
+                            effects.push(entity, ty, What::Linked { old: None, new })
+                        });
+                    } else if let Some(place) = data.storage.place(entity, ty) {
+                        let value = effects.copy(data, place);
+                        effects.push(entity, ty, What::Added { value });
+                    }
+                }
+            }
+        };
+        self.with_effects(plan, |run, effects| {
+            // What it has yet to hear of must stay as it is until then.
+            run.reaction
+                .running
+                .concerns
+                .extend(effects.list.iter().map(|effect| (effect.entity, effect.ty)));
+            for effect @ &Effect { entity, .. } in &effects.list {
+                match effect.what {
+                    What::Created => {
+                        _ = run.tell(
+                            &[id],
+                            &Notice { event, entity, ty: WHOLE, detail: Detail::Nothing },
+                        )
+                    }
+                    _ => run.report(Some(id), effects, effect),
+                }
+            }
+        });
+    }
+}
+
+/// Registers an observer. With `existing`, it first hears of what is already there.
+pub fn observe<H: Host>(
+    host: &H,
+    observer: Observer<H::Object>,
+    existing: bool,
+) -> Result<ObserverId, H::Error> {
+    let mut data = host.lock()?;
+    if let Some(entity) = observer.entity {
+        // A callback may observe an entity whose spawn it has just queued.
+        match data.locate(entity) {
+            Ok(_) | Err(Refusal::Queued(_)) => {}
+            Err(refusal) => return Err(host.refuse(&data, refusal)),
+        }
+    }
+    let mut matching = Vec::new();
+    if existing || observer.follows_members() {
+        match observer.entity {
+            Some(entity) => {
+                matching.extend(observer.covers(&data.storage, entity).then_some(entity))
+            }
+            None => matching.extend_from_slice(&data.find(&observer.query).ids(&data.storage)),
+        }
+        if data.gate.is_claimed() {
+            matching.retain(|entity| !data.reaction.running.is_dying(*entity));
+        }
+    }
+    let id = data.observers.register(observer, &matching);
+    if !existing {
+        return Ok(id);
+    }
+    let mut run = Run::begin(host, data);
+    if run.is_outermost() {
+        run.allow(matching.len());
+    }
+    run.catch_up(id, &matching);
+    run.finish().map(|()| id).inspect_err(|_| host.relock().observers.close(id))
+}

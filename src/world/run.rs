@@ -1,0 +1,261 @@
+//! The way of an operation that callbacks take part in:
+//! plan, before-callbacks, commit, after-callbacks, and then the queue.
+
+use super::effects::{Effects, WHOLE, What};
+use super::reaction::MAX_DEPTH;
+use super::running::ITSELF;
+use super::{Data, Host, Op, Refusal};
+use crate::storage::Link;
+use std::ops::{Deref, DerefMut};
+
+/// A thread's turn at a world. It holds the lock, except while user code runs.
+pub(super) struct Run<'h, H: Host> {
+    pub host: &'h H,
+    data: Option<H::Guard<'h>>,
+    /// Whether this claimed the gate, and so must apply the queue and release it.
+    is_outermost: bool,
+}
+
+impl<H: Host> Deref for Run<'_, H> {
+    type Target = Data<H::Object>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        self.data.as_deref().expect("the lock is held")
+    }
+}
+
+impl<H: Host> DerefMut for Run<'_, H> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.data.as_deref_mut().expect("the lock is held")
+    }
+}
+
+/// [`super::perform`], inside a callback or for an operation that may have some.
+#[inline(never)]
+pub(super) fn perform_observed<'h, H: Host>(
+    host: &'h H,
+    data: H::Guard<'h>,
+    op: &mut Op<H::Object>,
+) -> Result<(), H::Error> {
+    let mut run = Run::begin(host, data);
+    if run.is_outermost {
+        run.issue_ids(op);
+        run.allow(op.rows());
+        run.execute(op);
+    } else {
+        run.call_from_callback(op)?;
+    }
+    run.finish()
+}
+
+impl<'h, H: Host> Run<'h, H> {
+    #[inline]
+    pub fn begin(host: &'h H, mut data: H::Guard<'h>) -> Self {
+        let is_outermost = !data.gate.is_claimed();
+        if is_outermost {
+            data.gate.claim();
+            data.reaction.allowance = data.reaction.limit;
+        }
+        Self { host, data: Some(data), is_outermost }
+    }
+
+    pub fn is_outermost(&self) -> bool {
+        self.is_outermost
+    }
+
+    /// Adds to the callbacks' allowance for this many entities of the outer operation.
+    #[inline]
+    pub fn allow(&mut self, entities: usize) {
+        self.reaction.allowance =
+            self.reaction.allowance.saturating_add(entities.saturating_mul(10));
+    }
+
+    /// Runs user code, and keeps its error for the end.
+    #[inline]
+    pub fn unlocked<R>(&mut self, work: impl FnOnce(&H) -> Result<R, H::Error>) -> Option<R> {
+        self.reaction.depth += 1;
+        self.data = None;
+        let result = work(self.host).map_err(|error| self.host.keep(error));
+        self.data = Some(self.host.relock());
+        self.reaction.depth -= 1;
+        result
+            .map_err(|(error, interrupts)| {
+                self.reaction.failures.add(error, interrupts);
+                self.reaction.is_dropping |= interrupts;
+            })
+            .ok()
+    }
+
+    #[inline]
+    pub fn is_interrupted(&self) -> bool {
+        self.reaction.failures.interrupt.is_some()
+    }
+
+    #[cold]
+    pub fn fail(&mut self, refusal: Refusal) {
+        let error = self.host.refuse(self, refusal);
+        self.unlocked(|_| Err::<(), _>(error));
+    }
+
+    /// Queues a callback's call, or makes it at once if it is an assignment that may be.
+    pub fn call_from_callback(&mut self, op: &mut Op<H::Object>) -> Result<(), H::Error> {
+        if matches!(op, Op::Assign { .. } | Op::Spawn { .. } | Op::SpawnBatch { .. }) {
+            self.check(op).map_err(|refusal| self.host.refuse(self, refusal))?;
+        }
+        self.issue_ids(op);
+        match self.reaction.allowance.checked_sub(op.rows().max(1)) {
+            Some(left) => self.reaction.allowance = left,
+            None if self.reaction.is_dropping => {}
+            None => {
+                self.reaction.is_dropping = true;
+                self.fail(Refusal::ReactionLimit);
+            }
+        }
+        let reaction = &mut self.reaction;
+        match *op {
+            _ if reaction.is_dropping => self.abandon(op),
+            Op::Assign { entity, ty, .. }
+                if reaction.depth < MAX_DEPTH
+                    && !reaction.running.concerns(entity, ty)
+                    && !reaction.queue.concerns(entity, ty) =>
+            {
+                self.execute(op);
+            }
+            _ => reaction.queue.push(op.take()),
+        }
+        Ok(())
+    }
+
+    /// Carries out a checked operation, with its callbacks.
+    pub fn execute(&mut self, op: &Op<H::Object>) {
+        match op {
+            Op::Clone { entity, source, parts } => self.clone_tree(*entity, *source, parts),
+            _ if !self.is_observed(op) => self.commit(op),
+            Op::Trigger { entity, ty, payload, bubble } => {
+                self.trigger(*entity, *ty, payload, *bubble)
+            }
+            _ => self.with_effects(
+                |data, effects| data.preview(op, effects),
+                |run, effects| {
+                    let running = &mut run.reaction.running;
+                    op.for_each_concern(&mut |concern| running.concerns.push(concern));
+                    run.around(effects, |data| data.commit(op));
+                },
+            ),
+        }
+    }
+
+    /// Runs `work` as one operation, on the effects that `plan` lists.
+    #[inline]
+    pub fn with_effects(
+        &mut self,
+        plan: impl FnOnce(&Data<H::Object>, &mut Effects<H::Object>),
+        work: impl FnOnce(&mut Self, &Effects<H::Object>),
+    ) {
+        let mut effects = self.reaction.spare_effects.pop().unwrap_or_default();
+        plan(self, &mut effects);
+        let first = self.reaction.running.begin();
+        work(self, &effects);
+        self.judge_from(first);
+        self.reaction.running.end();
+        if effects.list.capacity() <= 1024 {
+            effects.list.clear();
+            effects.cells.clear();
+            self.reaction.spare_effects.push(effects);
+        }
+    }
+
+    /// Calls `commit` between the callbacks that come before and after its effects.
+    #[inline]
+    pub fn around(
+        &mut self,
+        effects: &Effects<H::Object>,
+        commit: impl FnOnce(&mut Data<H::Object>),
+    ) {
+        let mut dying = 0;
+        for effect in &effects.list {
+            let ty = match effect.what {
+                What::Dying => WHOLE,
+                What::Created | What::Unlinked { .. } => ITSELF,
+                _ => continue,
+            };
+            dying += usize::from(ty == WHOLE);
+            self.reaction.running.concerns.push((effect.entity, ty));
+        }
+        if self.is_outermost && self.reaction.is_outer_operation {
+            // A cascade is larger than its call shows.
+            self.allow(dying.saturating_sub(1));
+        }
+        self.before(effects);
+        commit(self);
+        self.after(effects);
+    }
+
+    /// Carries out a queued or buffered call. One whose entity has died is dropped.
+    pub fn apply(&mut self, op: &Op<H::Object>) {
+        match (self.check_late(op), op) {
+            (Ok(()), _) => self.execute(op),
+            (Err(Refusal::Dead(dead)), &Op::Link(Link { ty, source, .. })) if dead != source => {
+                let rules = self.storage.edges.of(ty).rules;
+                if rules.cascades {
+                    self.execute(&Op::Despawn { entity: source });
+                } else if rules.exclusive {
+                    self.execute(&Op::Unlink { source, ty, target: None });
+                }
+            }
+            (Err(refusal), _) => {
+                self.abandon(op);
+                if !matches!(refusal, Refusal::Dead(_)) {
+                    self.fail(refusal);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn flush(&mut self) {
+        self.reaction.is_outer_operation = false;
+        while let Some(op) = self.reaction.queue.pop() {
+            if self.reaction.is_dropping { self.abandon(&op) } else { self.apply(&op) }
+        }
+        self.reaction.is_outer_operation = true;
+    }
+
+    /// Ends the call. The outermost applies the queue, and raises what went wrong.
+    #[inline]
+    pub fn finish(mut self) -> Result<(), H::Error> {
+        let host = self.host;
+        if !self.is_outermost {
+            // An interrupt also ends the callback that made this call.
+            let interrupt = self.reaction.failures.interrupt.clone();
+            drop(self);
+            return interrupt.map_or(Ok(()), |interrupt| Err(host.raise_again(&interrupt)));
+        }
+        self.flush();
+        self.reaction.is_dropping = false;
+        let failures = (!self.reaction.failures.is_empty())
+            .then(|| std::mem::take(&mut self.reaction.failures));
+        let was_awaited = self.gate.release();
+        self.is_outermost = false;
+        drop(self);
+        if was_awaited {
+            host.give_way();
+        }
+        failures.map_or(Ok(()), |failures| Err(host.raise(failures)))
+    }
+}
+
+impl<H: Host> Drop for Run<'_, H> {
+    /// Only a panic leaves the gate claimed, and other threads must not wait for ever.
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_outermost {
+            let mut data = self.data.take().unwrap_or_else(|| self.host.relock());
+            data.reaction =
+                super::reaction::Reaction { limit: data.reaction.limit, ..Default::default() };
+            data.gate.release();
+        }
+    }
+}
