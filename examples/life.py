@@ -20,7 +20,7 @@ class Cell(Component, frozen=True):
 
 
 def advance(world: World) -> None:
-    """Apply the rules once: a cell is born with three neighbours, and survives with two or three."""
+    """One generation: a cell is born with three neighbours, and survives with two or three."""
     alive = {(cell.x, cell.y): entity for entity, cell in world.query(Cell)}
     neighbours = Counter((x + dx, y + dy) for x, y in alive for dx, dy in NEIGHBOURS)
     for place, entity in alive.items():

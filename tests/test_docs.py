@@ -1,4 +1,4 @@
-"""The README and the pages in docs/ stay true: their examples run and their links lead somewhere."""
+"""The README and the pages in docs/ stay true: their examples run and their links resolve."""
 
 import re
 import subprocess
@@ -19,7 +19,7 @@ def read(page):
 
 
 def program_of(page):
-    """Join a page's Python blocks, each on its own line number, so a traceback points at the page."""
+    """Join a page's Python blocks, each on its own line number, so tracebacks point at the page."""
     text, program = read(page), ""
     for block in PYTHON_BLOCK.finditer(text):
         program += "\n" * (text.count("\n", 0, block.start(1)) - program.count("\n")) + block[1]
