@@ -4,7 +4,20 @@ from ._arrays import arrays
 from ._change import Change
 from ._columns import Columns
 from ._conditions import col
-from ._core import Changes, Commands, Observer, Query, Subscription
+from ._core import (
+    Changes,
+    Collected,
+    Collector,
+    Commands,
+    History,
+    Index,
+    Observer,
+    Query,
+    Subscription,
+)
+from ._diff import Diff
+from ._emitting import EventReader
+from ._entity_set import ReactiveEntitySet
 from ._errors import (
     ClosedError,
     ComponentExistsError,
@@ -28,6 +41,7 @@ from ._events import (
     StructuralObserver,
 )
 from ._numbers import Entity, f32, i8, i16, i32, u8, u16, u32, u64
+from ._systems import QuerySystem, ReactiveSystem, Time
 from ._types import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
 from ._world import World
 
@@ -38,15 +52,21 @@ __all__ = [
     "Changes",
     "ChildOf",
     "ClosedError",
+    "Collected",
+    "Collector",
     "Columns",
     "Commands",
     "Component",
     "ComponentExistsError",
     "DeadEntityError",
+    "Diff",
     "Disabled",
     "EcsError",
     "Entity",
     "Event",
+    "EventReader",
+    "History",
+    "Index",
     "MissingComponentError",
     "Observer",
     "ObserverEvent",
@@ -59,13 +79,17 @@ __all__ = [
     "OnRemove",
     "OnSet",
     "Query",
+    "QuerySystem",
     "ReactionLimitError",
+    "ReactiveEntitySet",
+    "ReactiveSystem",
     "Relation",
     "RelationError",
     "StructuralObserver",
     "Subscription",
     "SubscriptionOverflowError",
     "Tag",
+    "Time",
     "World",
     "arrays",
     "col",

@@ -1,16 +1,23 @@
 """`Columns`: one component's fields as arrays."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import convert
-from ._core import Block, Changes, Schema
+from ._core import Changes, Schema
 from ._errors import EcsAttributeError, EcsTypeError
 
 _T_co = TypeVar("_T_co", covariant=True)
+
+
+class Block(Protocol):
+    """An open `columns()` block, of a world or of a set. `key` says which of its types is meant."""
+
+    def check_open(self, key: tuple[int, int]) -> None: ...
+    def column(self, key: tuple[int, int], field: int) -> NDArray[Any]: ...
 
 
 class Columns(Generic[_T_co]):

@@ -9,7 +9,13 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import _core, _layout
-from ._errors import DeadEntityError, EcsFrozenError, EcsTypeError, MissingComponentError
+from ._errors import (
+    DeadEntityError,
+    EcsFrozenError,
+    EcsKeyError,
+    EcsTypeError,
+    MissingComponentError,
+)
 
 _OPTIONS = ("frozen", "kw_only", "order")
 _CONSTRUCTION = ("__new__", "__init__", "__post_init__", "__setattr__")
@@ -109,7 +115,7 @@ def _even_when_gone(generated: Callable[[Any], str]) -> Callable[[Any], str]:
     def __repr__(self: Any) -> str:
         try:
             return generated(self)
-        except (DeadEntityError, MissingComponentError):
+        except (DeadEntityError, MissingComponentError, EcsKeyError):
             return f"<{type(self).__qualname__} that its entity no longer has>"
 
     return __repr__

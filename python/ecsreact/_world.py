@@ -5,16 +5,20 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from ._core import Subscription, add_fast_methods, note_fork
+from ._emitting import Emitting
 from ._errors import EcsTypeError, EcsValueError, shown
+from ._indexing import Indexing
 from ._layout import layout_of
 from ._numbers import as_count
 from ._observing import Observing
+from ._resources import Resources
+from ._stepping import Stepping
 from ._types import Relation, Tag
 
 _T = TypeVar("_T")
 
 
-class World(Observing):
+class World(Observing, Indexing, Stepping, Emitting):
     """A set of entities and their components, which tells its watchers what changed.
 
     Args:
@@ -25,6 +29,12 @@ class World(Observing):
     def __init__(self, *, reaction_limit: int = 1_000_000) -> None:
         super().__init__()
         self._set_reaction_limit(as_count(reaction_limit, "reaction_limit="))
+        self._resources = Resources()
+
+    @property
+    def resources(self) -> Resources:
+        """Objects that belong to the whole world, by class: `world.resources[Wind] = Wind(3)`."""
+        return self._resources
 
     def subscribe(
         self,

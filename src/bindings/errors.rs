@@ -12,6 +12,7 @@ import!(
     DeadEntityError,
     EcsAttributeError,
     EcsIndexError,
+    EcsKeyError,
     EcsLookupError,
     EcsMemoryError,
     EcsOverflowError,

@@ -1,12 +1,12 @@
 //! Python as the host of the core.
 
 use super::errors::*;
-use super::lock::Guard;
+use super::lock::{Guard, Lock};
 use super::object::Obj;
 use super::python_half;
 use super::world::WorldBase;
 use crate::storage::{Entity, MAX_ENTITIES, TypeId};
-use crate::world::{Data, Failures, Host, Notice, Refusal};
+use crate::world::{Data, Failures, Gate, Host, Notice, Refusal};
 use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
 use pyo3::prelude::*;
 use std::time::Duration;
@@ -36,25 +36,76 @@ pub fn note_fork() {
     crate::world::note_fork();
 }
 
+/// State whose callbacks keep other threads out.
+pub trait Gated {
+    fn gate(&mut self) -> &mut Gate;
+}
+
+impl Gated for Data<Obj> {
+    #[inline(always)]
+    fn gate(&mut self) -> &mut Gate {
+        &mut self.gate
+    }
+}
+
+/// Locks, once no other thread's callbacks are running.
+#[inline(always)]
+pub fn lock_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Guard<'a, T>> {
+    if let Some(mut state) = lock.try_lock()
+        && state.gate().admits_this_thread()
+    {
+        return Ok(state);
+    }
+    wait_at_gate(py, lock)
+}
+
 #[cold]
-fn wait_at_gate<'a>(py: Python<'_>, world: &'a WorldBase) -> PyResult<Guard<'a, Data<Obj>>> {
+fn wait_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Guard<'a, T>> {
     loop {
-        let mut data = world.data.lock(py)?;
-        if data.gate.admits_this_thread() {
-            return Ok(data);
+        let mut state = lock.lock(py)?;
+        if state.gate().admits_this_thread() {
+            return Ok(state);
         }
-        if data.gate.is_abandoned() {
+        if state.gate().is_abandoned() {
             bail!(
                 EcsRuntimeError,
-                "this process was forked while another thread was in one of this world's \
-                 callbacks, so that call can never end; fork when the world is idle"
+                "this process was forked while another thread was in a callback, so that call \
+                 can never end; fork when no callback is running"
             );
         }
-        data.gate.await_release();
-        drop(data);
+        state.gate().await_release();
+        drop(state);
         py.detach(|| std::thread::park_timeout(SIGNAL_INTERVAL));
         py.check_signals()?;
     }
+}
+
+/// See [`Host::give_way`].
+#[cold]
+pub fn give_way(py: Python<'_>) {
+    // Long enough for a thread that was just unparked to ask for the GIL.
+    py.detach(|| std::thread::sleep(Duration::from_micros(200)));
+}
+
+/// See [`Host::keep`].
+#[cold]
+pub fn keep(error: PyErr) -> (Obj, bool) {
+    // Attaching lets PyO3 release the error's references now, also inside a raw slot.
+    Python::attach(|py| {
+        let interrupts = error.is_instance_of::<PyKeyboardInterrupt>(py)
+            || error.is_instance_of::<PySystemExit>(py);
+        (Obj::held(error.into_value(py).bind(py)), interrupts)
+    })
+}
+
+#[cold]
+pub fn raise(py: Python<'_>, Failures { errors, omitted, interrupt }: Failures<Obj>) -> PyErr {
+    let errors: Vec<_> = errors.iter().map(|error| error.bind(py)).collect();
+    let interrupt = interrupt.as_ref().map(|interrupt| interrupt.bind(py));
+    let combined = python_half!(py, "_errors", "combined");
+    combined
+        .and_then(|combined| combined.call1((errors, omitted, interrupt)))
+        .map_or_else(|error| error, PyErr::from_value)
 }
 
 impl Host for Bound<'_, WorldBase> {
@@ -67,10 +118,7 @@ impl Host for Bound<'_, WorldBase> {
 
     #[inline(always)]
     fn lock(&self) -> PyResult<Self::Guard<'_>> {
-        match self.get().data.try_lock().filter(|data| data.gate.admits_this_thread()) {
-            Some(data) => Ok(data),
-            None => wait_at_gate(self.py(), self.get()),
-        }
+        lock_at_gate(self.py(), &self.get().data)
     }
 
     #[inline(always)]
@@ -90,35 +138,20 @@ impl Host for Bound<'_, WorldBase> {
         ))
     }
 
-    #[cold]
     fn keep(&self, error: PyErr) -> (Obj, bool) {
-        // Attaching lets PyO3 release the error's references now, also inside a raw slot.
-        Python::attach(|py| {
-            let interrupts = error.is_instance_of::<PyKeyboardInterrupt>(py)
-                || error.is_instance_of::<PySystemExit>(py);
-            (Obj::held(error.into_value(py).bind(py)), interrupts)
-        })
+        keep(error)
     }
 
     fn raise_again(&self, error: &Obj) -> PyErr {
         PyErr::from_value(error.bind(self.py()).clone())
     }
 
-    #[cold]
-    fn raise(&self, Failures { errors, omitted, interrupt }: Failures<Obj>) -> PyErr {
-        let py = self.py();
-        let errors: Vec<_> = errors.iter().map(|error| error.bind(py)).collect();
-        let interrupt = interrupt.as_ref().map(|interrupt| interrupt.bind(py));
-        let combined = python_half!(py, "_errors", "combined");
-        combined
-            .and_then(|combined| combined.call1((errors, omitted, interrupt)))
-            .map_or_else(|error| error, PyErr::from_value)
+    fn raise(&self, failures: Failures<Obj>) -> PyErr {
+        raise(self.py(), failures)
     }
 
-    #[cold]
     fn give_way(&self) {
-        // Long enough for a thread that was just unparked to ask for the GIL.
-        self.py().detach(|| std::thread::sleep(Duration::from_micros(200)));
+        give_way(self.py());
     }
 
     #[cold]

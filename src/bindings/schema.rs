@@ -93,6 +93,11 @@ impl Schema {
         field.value_of(value.py(), &field.cell_of(value)?)
     }
 
+    /// A read-only copy of an instance.
+    fn seal<'py>(slf: &Bound<'py, Self>, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        detached(slf, slf.get().cells_of(value)?, true)
+    }
+
     /// Refuses an array, of the field's own type, that holds a value which the field does not take.
     fn check(&self, index: usize, values: &Bound<'_, PyAny>) -> PyResult<()> {
         let field = self.field(index)?;

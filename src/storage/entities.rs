@@ -64,6 +64,13 @@ impl Entities {
             .then_some(slot.location)
     }
 
+    /// The live entity that has this slot.
+    #[inline]
+    pub fn in_slot(&self, index: u32) -> Option<(Entity, Location)> {
+        let slot = self.slots.get(index as usize).filter(|slot| slot.location.table < RESERVED)?;
+        Some((u64::from(slot.generation) << 32 | u64::from(index), slot.location))
+    }
+
     pub fn is_reserved(&self, entity: Entity) -> bool {
         self.slots.get(entity as u32 as usize).is_some_and(|slot| {
             u64::from(slot.generation) == entity >> 32 && slot.location.table == RESERVED

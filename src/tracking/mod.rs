@@ -7,17 +7,22 @@ mod batch;
 mod channel;
 mod coalesce;
 mod feed;
+mod follower;
+mod history;
 mod inbox;
 mod stamps;
 mod tracker;
 
 pub use batch::{Batch, ChangeKind, Sort};
+pub use follower::Delta;
+pub use history::{Diff, History};
 pub use inbox::{Drained, Inbox, Options};
 pub use tracker::{Tracker, WatcherId};
 
-use crate::storage::{Column, Entity, Object, Storage, TypeId};
+use crate::storage::{Column, Entity, Object, Storage, TableId, TypeId};
 use channel::Channel;
 use feed::Feed;
+use follower::Follower;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Default)]
@@ -34,12 +39,16 @@ pub struct Tracking<O> {
     /// The types that have a tracker, in the order in which they got it.
     tracked: Vec<TypeId>,
     lifecycle: Option<Channel<O>>,
+    /// In the order of their ids.
+    followers: Vec<Follower<O>>,
+    /// The last id given to a follower.
+    watchers: WatcherId,
 }
 
 impl<O> Default for Tracking<O> {
     fn default() -> Self {
-        let (counters, trackers, tracked) = Default::default();
-        Self { tick: 0, counters, trackers, tracked, lifecycle: None }
+        let (counters, trackers, tracked, followers) = Default::default();
+        Self { tick: 0, counters, trackers, tracked, lifecycle: None, followers, watchers: 0 }
     }
 }
 
@@ -70,6 +79,24 @@ impl<O: Object> Tracking<O> {
         if let Some(channel) = &mut self.lifecycle {
             channel.log.push_ids(kind, ids);
         }
+    }
+
+    #[inline]
+    pub fn spawned(&mut self, storage: &Storage<O>, ids: &[Entity], table: TableId) {
+        self.log_lifecycle(ChangeKind::EntityCreated, ids);
+        self.followers.iter_mut().for_each(|follower| follower.spawned(storage, ids, table));
+    }
+
+    /// Called when an entity goes to another table, or with `None` is despawned.
+    #[inline]
+    pub fn moving(
+        &mut self,
+        storage: &Storage<O>,
+        entity: Entity,
+        from: TableId,
+        to: Option<TableId>,
+    ) {
+        self.followers.iter_mut().for_each(|follower| follower.moved(storage, entity, from, to));
     }
 
     /// Subscribes to a type, or to the lifecycle of entities.
@@ -118,9 +145,15 @@ impl<O: Object> Tracking<O> {
         self.feeds().flat_map(Feed::all_columns)
     }
 
+    /// The constants of the followed queries.
+    pub fn constants(&self) -> impl Iterator<Item = &O> {
+        self.followers.iter().flat_map(|follower| follower.query.objects())
+    }
+
     pub fn memory(&self) -> usize {
         let stamps: usize = self.all_trackers().map(Tracker::memory).sum();
-        stamps + self.all_columns().map(Column::memory).sum::<usize>()
+        let followers: usize = self.followers.iter().map(Follower::memory).sum();
+        stamps + followers + self.all_columns().map(Column::memory).sum::<usize>()
     }
 
     pub fn undrained(&self) -> usize {

@@ -94,6 +94,12 @@ impl<O: Object> Tracker<O> {
         self.now = now;
     }
 
+    /// Whether nothing was stamped since `watcher` last asked.
+    #[inline]
+    pub fn is_quiet(&self, watcher: WatcherId) -> bool {
+        self.watermarks.iter().any(|(own, mark)| *own == watcher && self.newest <= *mark)
+    }
+
     /// The rows of each store that were stamped since `watcher` last asked.
     #[inline]
     pub fn take_written(

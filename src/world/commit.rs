@@ -99,7 +99,7 @@ impl<O: Object> Data<O> {
     fn add_rows(&mut self, types: Types, ids: &[Entity]) -> Location {
         self.blocks.capture(&self.storage);
         let table = self.storage.table_for(types);
-        self.tracking.log_lifecycle(ChangeKind::EntityCreated, ids);
+        self.tracking.spawned(&self.storage, ids, table);
         self.storage.add_rows(table, ids)
     }
 
@@ -202,6 +202,7 @@ impl<O: Object> Data<O> {
     fn move_row(&mut self, entity: Entity, from: Location, to: Option<TableId>) {
         self.blocks.capture(&self.storage);
         let Self { storage, tracking, .. } = self;
+        tracking.moving(storage, entity, from.table, to);
         if tracking.tracked().is_empty() {
             return storage.move_row(from, to, |_, _| {});
         }

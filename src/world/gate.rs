@@ -47,7 +47,7 @@ impl Gate {
     }
 
     #[inline]
-    pub(super) fn claim(&mut self) {
+    pub fn claim(&mut self) {
         self.owner = this_thread();
     }
 
@@ -61,7 +61,7 @@ impl Gate {
 
     /// Says whether any thread was waiting.
     #[inline]
-    pub(super) fn release(&mut self) -> bool {
+    pub fn release(&mut self) -> bool {
         self.owner = 0;
         !self.waiters.is_empty() && self.waiters.drain(..).map(|waiter| waiter.unpark()).count() > 0
     }

@@ -21,17 +21,17 @@ mod tests;
 pub use blocks::{BlockId, Working, write_back};
 pub use commands::apply_commands;
 pub use dispatch::{Detail, Notice, observe};
-pub use gate::note_fork;
+pub use gate::{Gate, note_fork};
 pub use memory::can_hold;
 pub use op::{BatchPart, Incoming, Op, Part, Parts, Patch, Refusal, Source, Values};
 pub use reaction::Failures;
+pub use run::exclusively;
 
 use crate::observers::Observers;
 use crate::query::{Matches, Query, TableCache};
 use crate::storage::{Column, Entity, Location, Object, Place, Row, Storage, TypeId};
 use crate::tracking::{Inbox, Tracking};
 use blocks::Blocks;
-use gate::Gate;
 use reaction::Reaction;
 use std::ops::DerefMut;
 use std::sync::Arc;
@@ -161,6 +161,7 @@ impl<O: Object> Data<O> {
             .chain(self.tracking.all_columns())
             .chain(self.blocks.all_columns())
             .flat_map(Column::objects)
+            .chain(self.tracking.constants())
             .chain(self.observers.objects())
     }
 }

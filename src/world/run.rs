@@ -50,6 +50,20 @@ pub(super) fn perform_observed<'h, H: Host>(
     run.finish()
 }
 
+/// Runs user code as a callback is run: other threads wait, and its own calls are queued.
+pub fn exclusively<'h, H: Host, R>(
+    host: &'h H,
+    data: H::Guard<'h>,
+    work: impl FnOnce() -> Result<R, H::Error>,
+) -> Result<R, H::Error> {
+    let mut run = Run::begin(host, data);
+    // At this depth, assignments are queued too.
+    let depth = std::mem::replace(&mut run.reaction.depth, MAX_DEPTH);
+    let result = run.unlocked(|_| Ok(work())).expect("the error is in the result");
+    run.reaction.depth = depth;
+    run.finish().and(result)
+}
+
 impl<'h, H: Host> Run<'h, H> {
     #[inline]
     pub fn begin(host: &'h H, mut data: H::Guard<'h>) -> Self {

@@ -1,6 +1,7 @@
-//! The memory of a component or an event: its own values, or a handle to a world's.
+//! The memory of a component or an event: its own values, or a handle to a world's or a set's.
 
 use super::Spares;
+use crate::bindings::entity_set::Member;
 use crate::bindings::errors::bail;
 use crate::bindings::handle::Handle;
 use crate::bindings::lock::Quiet;
@@ -19,6 +20,7 @@ enum State {
         sealed: bool,
     },
     Live(Handle),
+    Member(Member),
 }
 
 #[repr(C)]
@@ -70,6 +72,10 @@ impl Instance {
         Self::make(schema, true, || State::Live(handle))
     }
 
+    pub fn member<'py>(schema: &Bound<'py, Schema>, member: Member) -> PyResult<Bound<'py, PyAny>> {
+        Self::make(schema, true, || State::Member(member))
+    }
+
     #[inline(always)]
     fn make<'py>(
         schema: &Bound<'py, Schema>,
@@ -98,7 +104,7 @@ impl Instance {
     pub fn handle(&self) -> Option<&Handle> {
         match &self.state {
             State::Live(handle) => Some(handle),
-            State::Own { .. } => None,
+            _ => None,
         }
     }
 
@@ -107,6 +113,7 @@ impl Instance {
             // SAFETY: cloning runs no Python code.
             State::Own { cells, .. } => Ok(unsafe { &*cells.get() }.clone()),
             State::Live(handle) => handle.read_all(py),
+            State::Member(member) => member.read_all(py),
         }
     }
 
@@ -118,7 +125,7 @@ impl Instance {
         match &self.state {
             // SAFETY: copying runs no Python code.
             State::Own { cells, .. } => Ok(copy(unsafe { &*cells.get() })),
-            State::Live(handle) => Ok(copy(&handle.read_all(py)?)),
+            _ => Ok(copy(&self.cells(py)?)),
         }
     }
 
@@ -128,6 +135,7 @@ impl Instance {
             // SAFETY: cloning runs no Python code.
             State::Own { cells, .. } => unsafe { (&*cells.get())[field].clone() },
             State::Live(handle) => handle.read(py, field)?,
+            State::Member(_) => self.cells(py)?.swap_remove(field),
         };
         self.schema(py).get().fields[field].value_of(py, &cell)
     }
@@ -137,6 +145,7 @@ impl Instance {
         let own = &self.schema(value.py()).get().fields[field];
         match &self.state {
             State::Live(handle) => handle.write(value.py(), field, own.cell_of(value)?),
+            State::Member(member) => member.write(value.py(), field, own.cell_of(value)?),
             State::Own { sealed: true, .. } => read_only(&own.label),
             State::Own { cells, .. } => {
                 let cell = own.cell_of(value)?;
@@ -165,12 +174,13 @@ pub(super) unsafe extern "C" fn traverse(
     // SAFETY: CPython passes a complete instance, and visiting runs no Python code.
     unsafe {
         let (instance, py) = (Instance::at(object), Python::assume_attached());
-        let (cells, world) = match &instance.state {
+        let (cells, owner) = match &instance.state {
             State::Own { cells, .. } => (&(&*cells.get())[..], None),
             State::Live(handle) => (&[][..], Some(handle.world(py).as_ptr())),
+            State::Member(member) => (&[][..], Some(member.set.as_ptr())),
         };
         (cells.iter().filter_map(Cell::object).map(Obj::as_ptr))
-            .chain(world)
+            .chain(owner)
             .chain([instance.schema.as_ptr(), ffi::Py_TYPE(object).cast()])
             .map(|held| visit(held, argument))
             .find(|code| *code != 0)
@@ -178,7 +188,7 @@ pub(super) unsafe extern "C" fn traverse(
     }
 }
 
-/// A handle keeps its world, which breaks any cycle through it.
+/// A handle keeps its world or set, which breaks any cycle through it.
 pub(super) unsafe extern "C" fn clear(object: *mut ffi::PyObject) -> c_int {
     let _quiet = Quiet::new();
     // SAFETY: CPython passes a complete instance, and releases wait for the end of this function.

@@ -1,0 +1,25 @@
+"""One comparison made by a history. The core fills its slots."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from ._numbers import Entity
+
+_T_co = TypeVar("_T_co", covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Diff(Generic[_T_co]):
+    """An entity's value against the one that a history last balanced."""
+
+    entity: Entity
+    old: _T_co | None
+    """The value last balanced, detached and read-only, or `None` if there was none."""
+    value: _T_co | None
+    """The current value, detached and read-only, or `None` if there is none."""
+    is_added: bool
+    is_updated: bool
+    is_removed: bool
+    is_added_or_updated: bool
+    is_changed: bool
+    """Whether it is added, updated or removed."""
