@@ -36,6 +36,15 @@ impl Backing {
             Memory::Batch(_) => unreachable!("only working copies are read back"),
         }
     }
+
+    /// Takes the column, if no array shows it any more.
+    pub fn take(backing: &Bound<'_, Self>) -> Option<Column<Obj>> {
+        // SAFETY: an array would hold a second reference, and so would a caller of `column`.
+        match super::raw::is_unshared(backing).then(|| unsafe { backing.get().0.get() })? {
+            Memory::Column(column) => Some(std::mem::replace(column, column.like())),
+            Memory::Batch(_) => None,
+        }
+    }
 }
 
 fn dtype(py: Python<'_>, kind: Kind) -> Bound<'_, PyArrayDescr> {

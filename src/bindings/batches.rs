@@ -7,7 +7,7 @@ use super::python_half;
 use super::registry::Known;
 use super::schema::{Role, Schema};
 use super::world::WorldBase;
-use crate::storage::{Column, Entity, Row};
+use crate::storage::{Column, Entity};
 use crate::world::{BatchPart, Host, Op, Source, Values, perform};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -53,8 +53,7 @@ impl Argument<'_, '_> {
         let (ty, schema) = (self.known.ty, self.known.schema.get());
         let named = |values| Source { values: Some(values), named: true };
         if !self.is_arrays {
-            let cells =
-                if schema.role == Role::Tag { Row::new() } else { schema.cells_of(self.value)? };
+            let cells = schema.cells_of(self.value)?;
             return Ok(BatchPart {
                 ty,
                 fields: cells.into_iter().map(Values::Same).map(named).collect(),

@@ -7,12 +7,14 @@ use super::lock::Lock;
 use super::object::Obj;
 use super::python_half;
 use super::query::Query;
+use super::raw::{is_unshared, references};
 use super::world::WorldBase;
 use crate::storage::{Buffer, Column, TypeId, Types};
 use crate::world::{BlockId, Host, Working, write_back};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
+use std::mem::take;
 
 /// A writable field that the block has used.
 struct Used {
@@ -28,6 +30,10 @@ struct Used {
 struct State {
     open: Option<BlockId>,
     used: Vec<Used>,
+    /// The `__dict__` of each `Columns`, where it keeps its arrays.
+    caches: Vec<Obj>,
+    /// After an exchange: the block that has ended, and the one that keeps its values readable.
+    ended: Option<(BlockId, BlockId)>,
 }
 
 #[pyclass(frozen, module = "ecsreact._core")]
@@ -76,9 +82,66 @@ impl Block {
         self.query.get().world.bind(py)
     }
 
-    fn write_back(&self, py: Python<'_>, id: BlockId, mut used: Vec<Used>) -> PyResult<()> {
+    /// Gives the world the working copies themselves, if the program holds none of the arrays.
+    fn exchange(
+        &self,
+        py: Python<'_>,
+        id: BlockId,
+        used: &[Used],
+        caches: &[Obj],
+    ) -> PyResult<bool> {
+        let (world, items) = (self.world(py), &self.query.get().items);
+        let types = || used.iter().map(|used| used.ty);
+        let mut cached = Vec::new();
+        for used in used {
+            let at = items.iter().position(|item| item.ty == used.ty);
+            let (Some(cache), Ok(backing)) =
+                (at.and_then(|at| caches.get(at)), used.owner.bind(py).cast::<Backing>())
+            else {
+                return Ok(false);
+            };
+            let schema = world.get().schema(py, used.ty);
+            let field = &schema.get().fields[used.field];
+            field.check_column(backing.get().column())?;
+            // The array has the cache and this variable; its backing has the array and `used`.
+            match cache.bind(py).cast::<PyDict>()?.get_item(&field.name)? {
+                Some(array) if references(&array) == 2 && references(backing) == 2 => {}
+                _ => return Ok(false),
+            }
+            cached.push((cache.bind(py), field.name.clone_ref(py), backing));
+        }
+        if used.is_empty() || !world.lock()?.can_exchange(id, types()) {
+            return Ok(false);
+        }
+        cached.iter().try_for_each(|(cache, name, _)| cache.del_item(name))?;
+        // A weak reference's callback may just have run.
+        let mut data = world.lock()?;
+        if !data.can_exchange(id, types())
+            || !cached.iter().all(|(.., backing)| is_unshared(backing))
+        {
+            return Ok(false);
+        }
+        let taken = |(used, (.., backing)): (&Used, &(_, _, &Bound<'_, Backing>))| {
+            Some((used.ty, used.field, Backing::take(backing)?))
+        };
+        let readable = data.exchange(id, used.iter().zip(&cached).filter_map(taken).collect());
+        let earlier = self.state.lock(py)?.ended.replace((id, readable));
+        earlier.into_iter().for_each(|(_, readable)| data.discard_block(readable));
+        Ok(true)
+    }
+
+    fn write_back(
+        &self,
+        py: Python<'_>,
+        id: BlockId,
+        mut used: Vec<Used>,
+        caches: &[Obj],
+    ) -> PyResult<()> {
         let world = self.world(py);
         used.sort_by_key(|used| (used.ty, used.field));
+        if self.exchange(py, id, &used, caches)? {
+            return Ok(());
+        }
         let objects = used.iter().map(|used| used.objects(world)).collect::<PyResult<Vec<_>>>()?;
         let mut working = Vec::new();
         for (used, objects) in used.iter().zip(&objects) {
@@ -153,16 +216,23 @@ impl Block {
                 (id, item.ty),
                 own.written.contains(&item.ty),
             );
-            items.push(python_half!(py, "_columns", "of_block")?.call1(arguments)?);
+            let columns = python_half!(py, "_columns", "of_block")?.call1(arguments)?;
+            let cache = Obj::held(&columns.getattr(pyo3::intern!(py, "__dict__"))?);
+            own.state.lock(py)?.caches.push(cache);
+            items.push(columns);
         }
         PyTuple::new(py, items)
     }
 
     #[pyo3(signature = (kind, _error, _traceback, /))]
     fn __exit__(&self, kind: &Any<'_>, _error: &Any<'_>, _traceback: &Any<'_>) -> PyResult<()> {
-        let State { open, used } = std::mem::take(&mut *self.state.lock(kind.py())?);
+        let mut state = self.state.lock(kind.py())?;
+        let (open, used, caches) =
+            (state.open.take(), take(&mut state.used), take(&mut state.caches));
+        drop(state);
         let Some(id) = open else { return Ok(()) };
-        let result = if kind.is_none() { self.write_back(kind.py(), id, used) } else { Ok(()) };
+        let result =
+            if kind.is_none() { self.write_back(kind.py(), id, used, &caches) } else { Ok(()) };
         self.discard(id);
         result
     }
@@ -183,8 +253,15 @@ impl Block {
         field: usize,
     ) -> PyResult<Any<'py>> {
         let (world, (id, ty)) = (self.world(py), key);
-        self.check_open(py, key)?;
         let kind = world.get().schema(py, ty).get().field(field)?.kind;
+        let ended = self.state.lock(py)?.ended.filter(|(ended, _)| *ended == id);
+        if let Some((_, readable)) = ended {
+            let column = world.lock()?.block_column(readable, ty, field);
+            if let Some(column) = column {
+                return array_of(py, column, kind, true);
+            }
+        }
+        self.check_open(py, key)?;
         let column = world.lock()?.block_column(id, ty, field);
         let (array, owner, start) = match column {
             None => bail!(ClosedError, "this columns() block ended while its field was being read"),
@@ -205,17 +282,17 @@ impl Block {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        for used in self.state.try_lock().iter().flat_map(|state| &state.used) {
-            used.start.iter().chain([&used.owner]).try_for_each(|object| object.visit(&visit))?;
+        if let Some(state) = self.state.try_lock() {
+            let used = state.used.iter().flat_map(|used| used.start.iter().chain([&used.owner]));
+            used.chain(&state.caches).try_for_each(|object| object.visit(&visit))?;
         }
         visit.call(&self.query)
     }
 
     fn __clear__(&self) {
-        let state = self.state.try_lock().map(|mut state| std::mem::take(&mut *state));
-        if let Some(id) = state.and_then(|state| state.open) {
-            self.discard(id);
-        }
+        let state = self.state.try_lock().map(|mut state| take(&mut *state));
+        let ids = state.map(|state| [state.open, state.ended.map(|(_, readable)| readable)]);
+        ids.into_iter().flatten().flatten().for_each(|id| self.discard(id));
     }
 }
 

@@ -8,7 +8,7 @@ use super::object::Obj;
 use super::python_half;
 use super::registry::Known;
 use super::relations::relation_of;
-use super::schema::{Role, detached};
+use super::schema::{Role, sealed_copy};
 use super::world::WorldBase;
 use crate::storage::{Entity, Row, Types};
 use crate::world::{Host, Op, Part, Parts, perform};
@@ -98,12 +98,18 @@ pub fn fill_parts(
     for value in values {
         let known = type_given(world, value)?;
         let is_tag = known.schema.get().role == Role::Tag;
-        let cells = if is_tag { Row::new() } else { known.schema.get().cells_of(value)? };
-        match parts.iter_mut().find(|part| part.ty == known.ty) {
-            None => parts.push(Part { ty: known.ty, is_tag, cells }),
-            Some(earlier) if is_tag || last_wins => earlier.cells = cells,
-            Some(_) => return Err(given_twice(known)),
-        }
+        let at = match parts.iter().position(|part| part.ty == known.ty) {
+            Some(_) if !is_tag && !last_wins => return Err(given_twice(known)),
+            Some(earlier) => {
+                parts[earlier].cells.clear();
+                earlier
+            }
+            None => {
+                parts.push(Part { ty: known.ty, is_tag, cells: Row::new() });
+                parts.len() - 1
+            }
+        };
+        known.schema.get().push_cells(value, &mut parts[at].cells)?;
     }
     Ok(())
 }
@@ -230,7 +236,7 @@ pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> P
         .as_ref()
         .map(|relation| relation_of(world, relation.bind(py)))
         .transpose()?;
-    let payload = Obj::held(&detached(&schema, schema.get().cells_of(event)?, true)?);
+    let payload = Obj::held(&sealed_copy(&schema, event)?);
     done(sink, &mut Op::Trigger { entity, ty, payload, bubble })
 }
 

@@ -71,6 +71,10 @@ impl Field {
         match (self.kind, value.cast_exact::<PyFloat>()) {
             (Kind::F64, Ok(float)) => Ok(Cell::Bits(float.value().to_bits())),
             (Kind::Object, _) => Ok(Cell::Object(Obj::assigned(value))),
+            (Kind::I64, _) if !self.is_narrower_than_its_array() => match small_integer(value) {
+                Some(integer) => Ok(Cell::Bits(integer as u64)),
+                None => self.integer_bits(value).map(Cell::Bits),
+            },
             (Kind::F64 | Kind::F32, _) => self.float_bits(value).map(Cell::Bits),
             _ => self.integer_bits(value).map(Cell::Bits),
         }

@@ -128,7 +128,7 @@ impl Host for Bound<'_, WorldBase> {
 
     #[inline]
     fn call(&self, callback: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
-        super::observer::call(self, callback, notice)
+        super::listener::call(self, callback, notice)
     }
 
     fn copy(&self, object: &Obj) -> PyResult<Obj> {

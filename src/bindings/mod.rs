@@ -14,6 +14,7 @@ mod handle;
 mod history;
 mod host;
 mod index;
+mod listener;
 mod lock;
 mod object;
 mod observer;

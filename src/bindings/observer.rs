@@ -1,41 +1,19 @@
-//! `Observer`, and the events that its callback is given.
+//! `Observer`, and how one is registered.
 
 use super::calls::{Any, World, entity_of};
+use super::closes_on_exit;
 use super::errors::bail;
+use super::listener::Listener;
 use super::object::Obj;
 use super::query::Query;
-use super::raw::Record;
-use super::schema::{Role, detached};
+use super::schema::Role;
 use super::world::WorldBase;
-use super::{closes_on_exit, python_half};
 use crate::observers::{self, Event, ObserverId};
-use crate::storage::{Cell, TypeId, Types, row_of};
-use crate::tracking::ChangeKind;
-use crate::world::{Detail, Host, Notice, observe};
+use crate::storage::{TypeId, Types};
+use crate::world::{Host, observe};
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
-
-/// What the core holds for an observer.
-#[pyclass(frozen, module = "ecsreact._core")]
-struct Listener {
-    /// For a structural observer, a tuple with a method or `None` for each `ChangeKind`.
-    callback: Py<PyAny>,
-    event: Py<PyAny>,
-    query: Py<Query>,
-    user_data: Py<PyAny>,
-}
-
-#[pymethods]
-impl Listener {
-    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        [&self.callback, &self.event, &self.user_data]
-            .into_iter()
-            .try_for_each(|held| visit.call(held))?;
-        visit.call(&self.query)
-    }
-}
+use pyo3::{PyTraverseError, PyVisit};
 
 /// A registered callback. It stays until it is closed, whether or not this object is kept.
 #[pyclass(frozen, weakref, module = "ecsreact")]
@@ -145,12 +123,8 @@ impl Query {
         let (py, query, (name, class)) = (slf.py(), slf.get(), named);
         let ((event, triggers), entity) =
             (triggers(&name, &class, query)?, entity.map(entity_of).transpose()?);
-        let listener = Listener {
-            callback: callback.clone_ref(py),
-            event: class.unbind(),
-            query: slf.clone().unbind(),
-            user_data,
-        };
+        let listener =
+            Listener::new(callback.clone_ref(py), class.unbind(), slf.clone().unbind(), user_data);
         let listener = Obj::held(Bound::new(py, listener)?.as_any());
         let observer = observers::Observer {
             event,
@@ -184,95 +158,4 @@ impl WorldBase {
         }
         Ok(())
     }
-}
-
-const SLOTS: [&str; 14] = [
-    "_stopped",
-    "_query",
-    "world",
-    "entity",
-    "event",
-    "user_data",
-    "type",
-    "value",
-    "old",
-    "relation",
-    "old_target",
-    "new_target",
-    "payload",
-    "origin",
-];
-
-/// Calls a listener, and says whether it stopped the event.
-#[inline]
-pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
-    static EVENT: PyOnceLock<Record<14>> = PyOnceLock::new();
-    let py = world.py();
-    let listener = listener.bind(py).cast_exact::<Listener>()?.get();
-    let (none, entity) =
-        (|| py.None().into_bound(py), (notice.entity as i64).into_bound_py_any(py)?);
-    let held = |object: &Py<PyAny>| object.bind(py).clone();
-    let mut slots: [Any<'_>; 14] = std::array::from_fn(|at| match at {
-        1 => held(listener.query.as_any()),
-        2 => world.as_any().clone(),
-        3 => entity.clone(),
-        4 => held(&listener.event),
-        5 => held(&listener.user_data),
-        _ => none(),
-    });
-    match notice.detail {
-        Detail::Structure { kind, target } => {
-            return call_structural(world, listener, notice, kind, target);
-        }
-        Detail::Nothing => {}
-        Detail::Values { value, old } => {
-            let schema = world.get().schema(py, notice.ty);
-            slots[6] = world.get().class_of(py, notice.ty);
-            for (slot, cells) in slots[7..].iter_mut().zip([value, old]) {
-                if let Some(cells) = cells.filter(|_| schema.get().role != Role::Tag) {
-                    *slot =
-                        detached(&schema, row_of(cells.len(), |at| Cell::clone(&cells[at])), true)?;
-                }
-            }
-        }
-        Detail::Targets { old, new } => {
-            slots[9] = world.get().class_of(py, notice.ty);
-            (slots[10], slots[11]) = (old.into_bound_py_any(py)?, new.into_bound_py_any(py)?);
-        }
-        Detail::Payload { payload, origin } => {
-            slots[12] = payload.bind(py).clone();
-            slots[13] =
-                if origin == notice.entity { entity } else { origin.into_bound_py_any(py)? };
-        }
-    }
-    let record = EVENT.get_or_try_init(py, || {
-        Record::new(python_half!(py, "_events", "ObserverEvent")?, SLOTS)
-    })?;
-    let event = record.make(slots)?;
-    listener.callback.bind(py).call1((&event,))?;
-    Ok(record.is_set(&event, 0))
-}
-
-fn call_structural(
-    world: &World<'_>,
-    listener: &Listener,
-    &Notice { entity, ty, .. }: &Notice<'_, Obj>,
-    kind: ChangeKind,
-    target: Option<u64>,
-) -> PyResult<bool> {
-    let is_tag = || world.get().schema(world.py(), ty).get().role == Role::Tag;
-    let kind = match kind {
-        ChangeKind::ComponentAdded if is_tag() => ChangeKind::TagAdded,
-        ChangeKind::ComponentRemoved if is_tag() => ChangeKind::TagRemoved,
-        kind => kind,
-    };
-    let method =
-        listener.callback.bind(world.py()).cast::<PyTuple>()?.get_item(kind as usize - 1)?;
-    match (kind, target) {
-        _ if method.is_none() => Ok(method),
-        (ChangeKind::EntityCreated | ChangeKind::EntityDestroyed, _) => method.call1((entity,)),
-        (_, None) => method.call1((entity, ty)),
-        (_, Some(target)) => method.call1((entity, ty, target)),
-    }
-    .map(|_| false)
 }

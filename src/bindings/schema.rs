@@ -95,7 +95,7 @@ impl Schema {
 
     /// A read-only copy of an instance.
     fn seal<'py>(slf: &Bound<'py, Self>, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        detached(slf, slf.get().cells_of(value)?, true)
+        sealed_copy(slf, value)
     }
 
     /// Refuses an array, of the field's own type, that holds a value which the field does not take.
@@ -198,14 +198,32 @@ impl Schema {
     /// The cells that storing `value`, an instance of the class, would write.
     #[inline(always)]
     pub fn cells_of(&self, value: &Bound<'_, PyAny>) -> PyResult<Row<Obj>> {
-        if self.role == Role::Plain {
-            return Ok(smallvec::smallvec![Cell::Object(Obj::assigned(value))]);
-        }
-        match Instance::of(value, self) {
-            Some(instance) => instance.cells_to_store(value.py()),
-            None => bail!(EcsTypeError, "{} was not made as a {}", shown(value), self.name),
-        }
+        let mut row = Row::new();
+        self.push_cells(value, &mut row).map(|()| row)
     }
+
+    /// [`Self::cells_of`], into an empty row. Moving a row that was just filled stalls the processor.
+    #[inline(always)]
+    pub fn push_cells(&self, value: &Bound<'_, PyAny>, row: &mut Row<Obj>) -> PyResult<()> {
+        match self.role {
+            Role::Tag => {}
+            Role::Plain => row.push(Cell::Object(Obj::assigned(value))),
+            _ => match Instance::of(value, self) {
+                Some(instance) => instance.push_cells(value.py(), row)?,
+                None => bail!(EcsTypeError, "{} was not made as a {}", shown(value), self.name),
+            },
+        }
+        Ok(())
+    }
+}
+
+/// A read-only copy of an instance.
+#[inline(always)]
+pub fn sealed_copy<'py>(
+    schema: &Bound<'py, Schema>,
+    value: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    Instance::filled(schema, true, |row| schema.get().push_cells(value, row))
 }
 
 /// A component's value apart from any world. `sealed` makes it read-only.

@@ -221,7 +221,7 @@ impl<O: Object> Observers<O> {
     }
 
     /// Those that may hear an event about a type, in the order registered.
-    #[inline]
+    #[inline(always)]
     pub fn candidates(
         &mut self,
         storage: &Storage<O>,
@@ -230,19 +230,21 @@ impl<O: Object> Observers<O> {
         entity: Entity,
     ) -> ObserverIds {
         let mut ids = ObserverIds::new();
-        if let Some(Some(of_type)) = self.types.get_mut(ty as usize) {
+        if let Some(Some(of_type)) = self.types.get_mut(ty as usize)
+            && !of_type.routes[event as usize].is_empty()
+        {
             of_type.routes[event as usize].collect(&self.all, storage, entity, &mut ids);
         }
         ids
     }
 
     #[inline]
+    pub fn any_structural(&self) -> bool {
+        !self.structural.is_empty()
+    }
+
     pub fn structural(&self) -> ObserverIds {
-        if self.structural.is_empty() {
-            ObserverIds::new()
-        } else {
-            self.structural.iter().copied().collect()
-        }
+        self.structural.iter().copied().collect()
     }
 
     #[inline]

@@ -17,6 +17,8 @@ pub struct Table {
     pub ids: Buffer,
     /// The table reached by adding or removing one type.
     neighbours: FxHashMap<TypeId, TableId>,
+    /// The one of them last asked for.
+    last_neighbour: Option<(TypeId, TableId)>,
 }
 
 impl Table {
@@ -65,6 +67,7 @@ pub struct Storage<O> {
     pub tables: Vec<Table>,
     pub types: Vec<TypeStorage<O>>,
     by_types: FxHashMap<Types, TableId>,
+    last_spawned: Option<(Vec<TypeId>, TableId)>,
     /// Advances whenever a row moves or goes.
     pub version: u64,
 }
@@ -77,6 +80,7 @@ impl<O> Default for Storage<O> {
             tables: Vec::new(),
             types: Vec::new(),
             by_types: FxHashMap::default(),
+            last_spawned: None,
             version: 0,
         }
     }
@@ -140,6 +144,19 @@ impl<O: Object> Storage<O> {
         Column::row(self.columns(place), place.row as usize)
     }
 
+    /// [`Self::table_for`], quick when a program spawns many alike.
+    #[inline(always)]
+    pub fn table_to_spawn(&mut self, types: impl Iterator<Item = TypeId> + Clone) -> TableId {
+        if let Some((last, table)) = &self.last_spawned
+            && types.clone().eq(last.iter().copied())
+        {
+            return *table;
+        }
+        let table = self.table_for(types.clone().collect());
+        self.last_spawned = Some((types.collect(), table));
+        table
+    }
+
     /// The table of exactly these types, which may be in any order and repeat.
     #[inline]
     pub fn table_for(&mut self, mut types: Types) -> TableId {
@@ -164,17 +181,26 @@ impl<O: Object> Storage<O> {
         }
         self.by_types.insert(types.clone(), table);
         let (ids, neighbours) = Default::default();
-        self.tables.push(Table { types, stores, ids, neighbours });
+        self.tables.push(Table { types, stores, ids, neighbours, last_neighbour: None });
         table
     }
 
     /// The table like `from`, with each of `flipped` added if absent and removed if present.
-    #[inline]
+    #[inline(always)]
     pub fn table_beside(&mut self, from: TableId, flipped: &[TypeId]) -> TableId {
-        let table = self.table(from);
+        match (flipped, self.table(from).last_neighbour) {
+            ([ty], Some((last, to))) if *ty == last => to,
+            _ => self.find_table_beside(from, flipped),
+        }
+    }
+
+    #[inline(never)]
+    fn find_table_beside(&mut self, from: TableId, flipped: &[TypeId]) -> TableId {
+        let table = &mut self.tables[from as usize];
         if let [ty] = flipped
             && let Some(to) = table.neighbours.get(ty)
         {
+            table.last_neighbour = Some((*ty, *to));
             return *to;
         }
         let kept = table.types.iter().filter(|ty| !flipped.contains(ty));

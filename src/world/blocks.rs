@@ -10,13 +10,13 @@ pub type BlockId = u64;
 enum Start<O> {
     /// The world has not changed since, so they are still in its tables.
     InPlace(Matches),
-    /// By type, then field.
-    Captured { ids: Buffer, columns: Vec<Vec<Column<O>>> },
+    /// In the order of the block's fields.
+    Captured { ids: Buffer, columns: Vec<Column<O>> },
 }
 
 struct Block<O> {
     id: BlockId,
-    types: Types,
+    fields: Vec<(TypeId, usize)>,
     start: Start<O>,
 }
 
@@ -53,24 +53,21 @@ impl<O: Object> Blocks<O> {
         self.any_in_place = false;
         for block in &mut self.open {
             if let Start::InPlace(rows) = &block.start {
-                let fields = |ty: &TypeId| {
-                    let fields = 0..storage.kinds(*ty).len();
-                    fields.map(|field| rows.column(storage, *ty, field)).collect()
-                };
-                let columns = block.types.iter().map(fields).collect();
+                let columns = block
+                    .fields
+                    .iter()
+                    .map(|(ty, field)| rows.column(storage, *ty, *field))
+                    .collect();
                 block.start = Start::Captured { ids: rows.ids(storage), columns };
             }
         }
     }
 
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
-        self.open
-            .iter()
-            .flat_map(|block| match &block.start {
-                Start::Captured { columns, .. } => &columns[..],
-                Start::InPlace(_) => &[],
-            })
-            .flatten()
+        self.open.iter().flat_map(|block| match &block.start {
+            Start::Captured { columns, .. } => &columns[..],
+            Start::InPlace(_) => &[],
+        })
     }
 
     fn take(&mut self, id: BlockId) -> Option<Block<O>> {
@@ -79,31 +76,63 @@ impl<O: Object> Blocks<O> {
     }
 }
 
-fn position(types: &[TypeId], ty: TypeId) -> usize {
-    types.iter().position(|own| *own == ty).expect("a type of the block")
+impl<O> Block<O> {
+    fn position(&self, ty: TypeId, field: usize) -> Option<usize> {
+        self.fields.iter().position(|own| *own == (ty, field))
+    }
 }
 
 impl<O: Object> Data<O> {
     /// Opens a block over `rows`, which all have `types`.
     pub fn open_block(&mut self, rows: Matches, types: Types) -> BlockId {
+        let fields_of = |ty: &TypeId| std::iter::repeat(*ty).zip(0..self.storage.kinds(*ty).len());
+        self.open_fields(rows, types.iter().flat_map(fields_of).collect())
+    }
+
+    fn open_fields(&mut self, rows: Matches, fields: Vec<(TypeId, usize)>) -> BlockId {
         let blocks = &mut self.blocks;
         blocks.opened += 1;
         blocks.any_in_place = true;
-        blocks.open.push(Block { id: blocks.opened, types, start: Start::InPlace(rows) });
+        blocks.open.push(Block { id: blocks.opened, fields, start: Start::InPlace(rows) });
         blocks.opened
     }
 
     /// A copy of one field's starting values, if the block is open.
     pub fn block_column(&self, id: BlockId, ty: TypeId, field: usize) -> Option<Column<O>> {
         let block = self.blocks.open.iter().find(|block| block.id == id)?;
+        let at = block.position(ty, field)?;
         Some(match &block.start {
             Start::InPlace(rows) => rows.column(&self.storage, ty, field),
-            Start::Captured { columns, .. } => columns[position(&block.types, ty)][field].clone(),
+            Start::Captured { columns, .. } => columns[at].clone(),
         })
     }
 
     pub fn discard_block(&mut self, id: BlockId) {
         self.blocks.take(id);
+    }
+
+    /// Whether a block's working copies of `types` could take the place of the world's columns.
+    pub fn can_exchange(&self, id: BlockId, mut types: impl Iterator<Item = TypeId>) -> bool {
+        let block = self.blocks.open.iter().find(|block| block.id == id);
+        let Some(Block { start: Start::InPlace(Matches(rows)), .. }) = block else { return false };
+        matches!(&rows[..], [(table, rows)] if rows.len() == self.storage.table(*table).ids.len())
+            && !self.gate.is_claimed()
+            && !types.any(|ty| self.observers.care_about_writes(ty))
+    }
+
+    /// Closes a block that [`Self::can_exchange`], without copying. As its arrays are gone, this
+    /// opens another over their fields, from which they can be read as they are now.
+    pub fn exchange(&mut self, id: BlockId, working: Vec<(TypeId, usize, Column<O>)>) -> BlockId {
+        let Some(Block { start: Start::InPlace(rows), .. }) = self.blocks.take(id) else {
+            unreachable!("the block can be exchanged");
+        };
+        let fields = working.iter().map(|(ty, field, _)| (*ty, *field)).collect();
+        let mut working = working;
+        for group in working.chunk_by_mut(|a, b| a.0 == b.0) {
+            let first = self.storage.first_place(rows.0[0].0, group[0].0);
+            self.swap_columns(first, group.iter_mut().map(|(_, field, values)| (*field, values)));
+        }
+        self.open_fields(rows, fields)
     }
 
     fn write_in_place(&mut self, rows: &Matches, working: &[Working<O>]) {
@@ -137,20 +166,21 @@ pub fn write_back<H: Host>(
         blocks.capture(storage);
     }
     let Some(block) = data.blocks.take(id) else { return Ok(()) };
-    let (ids, columns) = match block.start {
+    let (ids, columns) = match &block.start {
         Start::InPlace(rows) => {
-            data.write_in_place(&rows, working);
+            data.write_in_place(rows, working);
             return Ok(());
         }
         Start::Captured { ids, columns } => (ids, columns),
     };
     let all = Selection::all(ids.len());
     let patches = working.iter().filter_map(|&Working { ty, field, values }| {
-        let start = &columns[position(&block.types, ty)][field..=field];
+        let start = std::slice::from_ref(&columns[block.position(ty, field)?]);
         let rows = Column::differing(start, std::slice::from_ref(values), &all);
         (!rows.is_empty()).then(|| Patch { ty, field, values: values.clone(), rows })
     });
-    let mut op = Op::Patch { patches: patches.collect(), ids };
+    let mut op = Op::Patch { patches: patches.collect(), ids: ids.clone() };
+    drop(block);
     drop(data);
     perform(host, &mut op)
 }

@@ -87,6 +87,33 @@ impl<O: Object> Data<O> {
         tracker.written_masks(first.store as usize, &changed);
     }
 
+    /// Like [`Self::write_rows`] for a whole store, by taking the columns given in exchange.
+    pub(super) fn swap_columns<'a>(
+        &mut self,
+        first: Place,
+        fields: impl Iterator<Item = (usize, &'a mut Column<O>)>,
+    ) where
+        O: 'a,
+    {
+        self.blocks.capture(&self.storage);
+        let (columns, mut tracker) =
+            (self.storage.columns_mut(first), self.tracking.tracker(first.ty));
+        let len = columns.first().map_or(0, Column::len);
+        let mut changed = vec![0; if tracker.is_some() { len.div_ceil(CHUNK) } else { 0 }];
+        for (field, values) in fields {
+            if tracker.is_some() {
+                let open = Selection::all(len).narrow(|start, _| !changed[start / CHUNK]);
+                let differing =
+                    Column::differing(&columns[field..=field], std::slice::from_ref(values), &open);
+                differing.for_each_chunk(|start, mask| changed[start / CHUNK] |= mask);
+            }
+            std::mem::swap(&mut columns[field], values);
+        }
+        tracker
+            .iter_mut()
+            .for_each(|tracker| tracker.written_masks(first.store as usize, &changed));
+    }
+
     fn patch(&mut self, ids: &[Entity], patch: &Patch<O>) {
         patch.rows.for_each(|at| {
             if let Some(place) = self.storage.place(ids[at], patch.ty) {
@@ -96,9 +123,13 @@ impl<O: Object> Data<O> {
     }
 
     #[inline]
-    fn add_rows(&mut self, types: Types, ids: &[Entity]) -> Location {
+    fn add_rows(
+        &mut self,
+        types: impl Iterator<Item = TypeId> + Clone,
+        ids: &[Entity],
+    ) -> Location {
         self.blocks.capture(&self.storage);
-        let table = self.storage.table_for(types);
+        let table = self.storage.table_to_spawn(types);
         self.tracking.spawned(&self.storage, ids, table);
         self.storage.add_rows(table, ids)
     }
@@ -122,7 +153,7 @@ impl<O: Object> Data<O> {
 
     #[inline]
     fn spawn(&mut self, entity: Entity, parts: &[Part<O>]) {
-        let at = self.add_rows(parts.iter().map(|part| part.ty).collect(), &[entity]);
+        let at = self.add_rows(parts.iter().map(|part| part.ty), &[entity]);
         for part in parts {
             self.fill(at, part.ty, &[entity], |field, column| column.push(&part.cells[field]));
         }
@@ -132,7 +163,7 @@ impl<O: Object> Data<O> {
         if ids.is_empty() {
             return;
         }
-        let first = self.add_rows(parts.iter().map(|part| part.ty).collect(), ids);
+        let first = self.add_rows(parts.iter().map(|part| part.ty), ids);
         for part in parts {
             self.fill(first, part.ty, ids, |field, column| {
                 match part.fields[field].values.as_ref().expect("the batch was checked") {
@@ -180,7 +211,8 @@ impl<O: Object> Data<O> {
     pub(super) fn remove(&mut self, entity: Entity, types: &[TypeId]) {
         let Some(from) = self.storage.entities.locate(entity) else { return };
         let table = self.storage.table(from.table);
-        let present: Types = types.iter().copied().filter(|ty| table.has(*ty)).collect();
+        let mut present = Types::new();
+        types.iter().filter(|ty| table.has(**ty)).for_each(|ty| present.push(*ty));
         if !present.is_empty() {
             let to = self.storage.table_beside(from.table, &present);
             self.move_row(entity, from, Some(to));

@@ -69,7 +69,7 @@ impl<H: Host> Run<'_, H> {
     }
 
     /// Announces an event about a type, to `only` or to all.
-    #[inline]
+    #[inline(always)]
     fn announce<'a>(
         &mut self,
         only: Option<ObserverId>,
@@ -91,7 +91,7 @@ impl<H: Host> Run<'_, H> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn announce_values(
         &mut self,
         only: Option<ObserverId>,
@@ -135,7 +135,9 @@ impl<H: Host> Run<'_, H> {
 
     pub(super) fn after(&mut self, effects: &Effects<H::Object>) {
         for of_entity in effects.list.chunk_by(|a, b| a.entity == b.entity) {
-            of_entity.iter().for_each(|effect| self.report_structure(effect));
+            if self.observers.any_structural() {
+                of_entity.iter().for_each(|effect| self.report_structure(effect));
+            }
             of_entity.iter().for_each(|effect| self.report(None, effects, effect));
         }
     }

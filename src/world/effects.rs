@@ -2,7 +2,7 @@
 
 use super::op::last_occurrences;
 use super::{Data, Incoming, Op, Patch};
-use crate::storage::{Cell, End, Entity, Link, Object, Place, Selection, TypeId, same_row};
+use crate::storage::{Cell, End, Entity, Link, Object, Place, Selection, TypeId};
 use rustc_hash::FxHashSet;
 
 /// Where a value starts among [`Effects::cells`].
@@ -64,7 +64,7 @@ impl<O: Object> Effects<O> {
         self.push(link.source, link.ty, What::Unlinked { old: link.target });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn copy(&mut self, data: &Data<O>, place: Place) -> ValueAt {
         let at = self.cells.len();
         for column in data.storage.columns(place) {
@@ -73,21 +73,26 @@ impl<O: Object> Effects<O> {
         at
     }
 
-    /// Records the change, if any, that `edit` makes to a copy of the stored value.
-    #[inline]
+    /// Records the change, if any, of storing what `new` gives for some of the fields.
+    #[inline(always)]
     fn change(
         &mut self,
         data: &Data<O>,
         entity: Entity,
         place: Place,
-        edit: impl FnOnce(&mut [Cell<O>]),
+        new: impl Fn(usize) -> Option<Cell<O>>,
     ) {
-        let (old, value) = (self.copy(data, place), self.copy(data, place));
-        edit(&mut self.cells[value..]);
-        if same_row(&self.cells[old..value], &self.cells[value..]) {
-            self.cells.truncate(old);
-        } else {
+        let (old, mut differs) = (self.copy(data, place), false);
+        let value = self.cells.len();
+        for field in 0..value - old {
+            let cell = new(field).unwrap_or_else(|| self.cells[old + field].clone());
+            differs |= !cell.same(&self.cells[old + field]);
+            self.cells.push(cell);
+        }
+        if differs {
             self.push(entity, place.ty, What::Changed { value, old });
+        } else {
+            self.cells.truncate(old);
         }
     }
 }
@@ -149,7 +154,7 @@ impl<O: Object> Data<O> {
             }),
             Op::Assign { entity, ty, field, cell } => {
                 if let Some(place) = self.storage.place(*entity, *ty) {
-                    effects.change(self, *entity, place, |cells| cells[*field] = cell.clone());
+                    effects.change(self, *entity, place, |at| (at == *field).then(|| cell.clone()));
                 }
             }
             Op::Touch { entity, ty } => {
@@ -204,11 +209,7 @@ impl<O: Object> Data<O> {
             let fields = 0..self.storage.kinds(part.ty()).len();
             let cell = |field| part.with(field, index, Cell::clone);
             if let Some(place) = self.storage.place(entity, part.ty()) {
-                effects.change(self, entity, place, |cells| {
-                    fields
-                        .filter(|field| part.names(*field))
-                        .for_each(|field| cells[field] = cell(field));
-                });
+                effects.change(self, entity, place, |field| part.names(field).then(|| cell(field)));
             } else {
                 effects.push(entity, part.ty(), What::Added { value: effects.cells.len() });
                 effects.cells.extend(fields.map(cell));
@@ -225,12 +226,10 @@ impl<O: Object> Data<O> {
             |start: usize, _| masks.iter().fold(0, |any, masks| any | masks[start / chunk]);
         Selection::all(ids.len()).narrow(in_any).for_each(|at| {
             let Some(place) = self.storage.place(ids[at], patches[0].ty) else { return };
-            effects.change(self, ids[at], place, |cells| {
-                for (patch, masks) in patches.iter().zip(&masks) {
-                    if masks[at / chunk] >> (at % chunk) & 1 != 0 {
-                        cells[patch.field] = patch.values.get(at);
-                    }
-                }
+            effects.change(self, ids[at], place, |field| {
+                let (patch, masks) =
+                    patches.iter().zip(&masks).find(|(patch, _)| patch.field == field)?;
+                (masks[at / chunk] >> (at % chunk) & 1 != 0).then(|| patch.values.get(at))
             });
         });
     }

@@ -12,9 +12,9 @@ use super::field::small_integer;
 use super::host::{Gated, lock_at_gate};
 use super::lock::{Guard, Lock};
 use super::object::{Obj, visit_columns};
-use super::python_half;
 use super::raw::Instance;
 use super::schema::{Role, Schema, detached};
+use super::{generic, python_half};
 use crate::storage::{Cell, Column, Kind, Row, SparseSet, same_row};
 use crate::world::Gate;
 use notices::{Listeners, Notice, Topic};
@@ -102,6 +102,8 @@ pub struct SetBase {
     schema: Py<Schema>,
     state: Lock<State>,
 }
+
+generic!(SetBase);
 
 /// A live reference to the value of one id.
 pub struct Member {

@@ -151,12 +151,21 @@ unsafe extern "C" fn construct(
             let (positional, named) = arguments(first, count + names.len()).split_at(count);
             let schema = Schema::of(&class)?;
             let fields = &schema.get().fields;
-            let mut cells = Row::new();
             if names.is_empty() && count == fields.len() {
-                for (field, value) in fields.iter().zip(positional) {
-                    cells.push(field.cell_of(value)?);
-                }
-            } else if !bind(&schema, positional, names, named, &mut cells)? {
+                return Instance::filled(
+                    &schema,
+                    false,
+                    #[inline(always)]
+                    |cells| {
+                        for (field, value) in fields.iter().zip(positional) {
+                            cells.push(field.cell_of(value)?);
+                        }
+                        Ok(())
+                    },
+                );
+            }
+            let mut cells = Row::new();
+            if !bind(&schema, positional, names, named, &mut cells)? {
                 return call_in_python(&class, positional, names, named);
             }
             Instance::owning(&schema, cells, false)

@@ -1,6 +1,6 @@
 //! The memory of a component or an event: its own values, or a handle to a world's or a set's.
 
-use super::Spares;
+use super::{Spares, is_unshared};
 use crate::bindings::entity_set::Member;
 use crate::bindings::errors::bail;
 use crate::bindings::handle::Handle;
@@ -67,6 +67,40 @@ impl Instance {
         Self::make(schema, schema.get().has_objects, || State::Own { cells: cells.into(), sealed })
     }
 
+    /// Like `owning`, with the cells pushed where they will stay. `fill` gives one for each field.
+    #[inline(always)]
+    pub fn filled<'py>(
+        schema: &Bound<'py, Schema>,
+        sealed: bool,
+        fill: impl FnOnce(&mut Row<Obj>) -> PyResult<()>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if !schema.get().is_bare || schema.get().has_objects {
+            let mut cells = Row::new();
+            fill(&mut cells)?;
+            return Self::owning(schema, cells, sealed);
+        }
+        let object = Self::make(schema, false, || State::Own { cells: Row::new().into(), sealed })?;
+        // SAFETY: the collector does not know the object, so no code that `fill` runs can reach it.
+        if let State::Own { cells, .. } = &unsafe { Self::at(object.as_ptr()) }.state {
+            // SAFETY: as above.
+            fill(unsafe { &mut *cells.get() })?;
+        }
+        Ok(object)
+    }
+
+    /// Gives new values to a read-only instance of numbers that only its one holder can see.
+    #[inline(always)]
+    pub fn refill(object: &Bound<'_, PyAny>, schema: &Schema, values: &[Cell<Obj>]) -> bool {
+        let is_free = schema.is_bare && !schema.has_objects && is_unshared(object);
+        let instance = is_free.then(|| Self::of(object, schema)).flatten();
+        let Some(Self { state: State::Own { cells, sealed: true }, .. }) = instance else {
+            return false;
+        };
+        // SAFETY: the cells are numbers, so replacing them runs no Python code.
+        unsafe { &mut *cells.get() }.clone_from_slice(values);
+        true
+    }
+
     #[inline(always)]
     pub fn live<'py>(schema: &Bound<'py, Schema>, handle: Handle) -> PyResult<Bound<'py, PyAny>> {
         Self::make(schema, true, || State::Live(handle))
@@ -117,16 +151,17 @@ impl Instance {
         }
     }
 
-    /// The cells, each object counting as assigned anew.
+    /// Pushes the cells onto `row`, each object counting as assigned anew.
     #[inline(always)]
-    pub fn cells_to_store(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
-        let copy =
-            |cells: &[Cell<Obj>]| crate::storage::row_of(cells.len(), |at| reassigned(&cells[at]));
+    pub fn push_cells(&self, py: Python<'_>, row: &mut Row<Obj>) -> PyResult<()> {
+        let mut copy =
+            |cells: &[Cell<Obj>]| cells.iter().for_each(|cell| row.push(reassigned(cell)));
         match &self.state {
             // SAFETY: copying runs no Python code.
-            State::Own { cells, .. } => Ok(copy(unsafe { &*cells.get() })),
-            _ => Ok(copy(&self.cells(py)?)),
+            State::Own { cells, .. } => copy(unsafe { &*cells.get() }),
+            _ => copy(&self.cells(py)?),
         }
+        Ok(())
     }
 
     #[inline(always)]

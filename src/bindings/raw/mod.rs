@@ -88,6 +88,18 @@ unsafe fn arguments<'a, 'py>(
     if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first.cast(), count) } }
 }
 
+/// Whether the object has exactly one reference.
+#[inline(always)]
+pub fn is_unshared(object: &Bound<'_, PyAny>) -> bool {
+    references(object) == 1
+}
+
+#[inline(always)]
+pub fn references(object: &Bound<'_, PyAny>) -> isize {
+    // SAFETY: the object is live.
+    unsafe { ffi::Py_REFCNT(object.as_ptr()) }
+}
+
 /// Dead objects of one size, kept for the next of their kind. They are not tracked by the collector.
 struct Spares(super::lock::GilCell<Vec<*mut ffi::PyObject>>);
 

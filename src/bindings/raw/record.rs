@@ -55,12 +55,31 @@ impl<const N: usize> Record<N> {
         })
     }
 
-    /// Whether the value given at `index` has since been replaced with `True`.
-    #[inline]
-    pub fn is_set(&self, record: &Bound<'_, PyAny>, index: usize) -> bool {
+    /// The slot of the name at `index`, which holds null once it is deleted.
+    #[inline(always)]
+    fn slot(&self, record: &Bound<'_, PyAny>, index: usize) -> *mut *mut PyObject {
+        assert!(record.get_type_ptr().cast() == self.class.as_ptr());
         // SAFETY: an instance of the class has these slots.
-        record.get_type_ptr().cast() == self.class.as_ptr()
-            && unsafe { slots::<N>(record.as_ptr())[self.positions[index]] == ffi::Py_True() }
+        unsafe { &raw mut slots::<N>(record.as_ptr())[self.positions[index]] }
+    }
+
+    /// Looks at a slot's value without adding a reference to it. `look` runs no Python code.
+    #[inline(always)]
+    pub fn test(
+        &self,
+        record: &Bound<'_, PyAny>,
+        index: usize,
+        look: impl FnOnce(&Bound<'_, PyAny>) -> bool,
+    ) -> bool {
+        // SAFETY: the slot keeps its value alive, as nothing can replace it meanwhile.
+        unsafe { Borrowed::from_ptr_or_opt(record.py(), *self.slot(record, index)) }
+            .is_some_and(|value| look(&value))
+    }
+
+    #[inline(always)]
+    pub fn set(&self, record: &Bound<'_, PyAny>, index: usize, value: Bound<'_, PyAny>) {
+        // SAFETY: the slot takes over one reference and gives up another.
+        unsafe { ffi::Py_XDECREF(self.slot(record, index).replace(value.into_ptr())) }
     }
 
     #[inline(always)]
