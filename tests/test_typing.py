@@ -43,7 +43,7 @@ def errors(request, tmp_path_factory):
     return pyright_errors()
 
 
-def test_rows_columns_and_changes_are_inferred(errors):
+def test_rows_columns_changes_and_events_are_inferred(errors):
     assert [error for error in errors if error[0] != REJECTED.name] == []
 
 

@@ -30,7 +30,7 @@ class _ChangeBase:
 
     @property
     def related(self) -> Entity | None:
-        """The other entity of the change, or `None` where there is none."""
+        """The target of the edge that was linked or unlinked; otherwise `None`."""
 
 @type_check_only
 class _ComponentChange(_ChangeBase, Generic[_T_co]):
@@ -102,7 +102,7 @@ class _Structural(_ChangeBase):
     def old(self) -> None: ...
     @property
     def type(self) -> builtins.type | None:
-        """The tag's class, or `None` for an entity's creation or destruction."""
+        """The tag's or relation's class, or `None` for an entity's creation or destruction."""
 
     @property
     def type_index(self) -> int | None:

@@ -1,14 +1,18 @@
 """The types of the Rust extension, gathered from `_stubs`. Import public names from `ecsreact`."""
 
+from ._stubs.commands import Commands
+from ._stubs.observer import Observer
 from ._stubs.query import Query
 from ._stubs.storage import Block, Instance, Schema, add_field, can_hold, use_python_constructor
 from ._stubs.subscription import Changes, Subscription
-from ._stubs.world import WorldBase, add_fast_methods
+from ._stubs.world import WorldBase, add_fast_methods, note_fork
 
 __all__ = [
     "Block",
     "Changes",
+    "Commands",
     "Instance",
+    "Observer",
     "Query",
     "Schema",
     "Subscription",
@@ -16,5 +20,6 @@ __all__ = [
     "add_fast_methods",
     "add_field",
     "can_hold",
+    "note_fork",
     "use_python_constructor",
 ]

@@ -1,7 +1,7 @@
 """Code that strict mypy and strict pyright must accept. It is checked, never run."""
 
 from dataclasses import dataclass, field
-from typing import assert_type
+from typing import Any, assert_type
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,24 @@ from ecsreact import (
     Change,
     ChangeKind,
     Changes,
+    ChildOf,
     Columns,
+    Commands,
     Component,
     Entity,
     Event,
+    Observer,
+    ObserverEvent,
+    OnAdd,
+    OnChanged,
+    OnEnter,
+    OnRelationRemove,
+    OnRelationSet,
+    OnRemove,
+    OnSet,
     Query,
+    Relation,
+    StructuralObserver,
     Subscription,
     Tag,
     World,
@@ -152,3 +165,79 @@ def damage(change: Change[Health]) -> int:
 
 def drained_changes_fit_the_public_name(changes: Changes[Health]) -> int:
     return sum(damage(change) for change in changes)
+
+
+def edges_lead_to_entities(world: World, ship: Entity) -> None:
+    with world.commands() as commands:
+        assert_type(commands, Commands)
+        commands.relate(commands.spawn(Position()), ChildOf, world.clone(ship, Frozen))
+        commands.trigger(ship, Damaged(1))
+    world.unrelate(ship, ChildOf)
+    assert_type(world.target(ship, ChildOf), Entity | None)
+    assert_type(world.sources(ChildOf, ship), list[Entity])
+    assert_type(world.query(Position).related(ChildOf, ship), Query[Position])
+    assert_type(world.subscribe_relation(ChildOf).drain()[0].related, Entity | None)
+
+
+def a_lambdas_event_follows_the_kind_and_the_component(world: World) -> None:
+    world.observe(OnChanged, Position, lambda event: event.value.x + 1)
+    # mypy first tries a lambda given to an overload with `Any`, which `assert_type` would report.
+    world.on(OnChanged, Position)(lambda event: assert_type(event.value, Position))
+    world.on(OnChanged, Position)(lambda event: assert_type(event.old, Position | None))
+    world.on(OnSet, world.query(Sprite))(lambda event: assert_type(event.value, Sprite))
+    world.on(OnAdd, Health)(lambda event: assert_type(event.old, None))
+    world.on(OnAdd, Frozen)(lambda event: assert_type(event.value, None))
+    world.on(OnRemove, Health)(lambda event: assert_type(event.old, Health))
+    world.on(OnRemove, Health)(lambda event: assert_type(event.value, None))
+    world.on(OnEnter, Health)(lambda event: assert_type(event.value, None))
+    world.on(OnRelationSet, ChildOf)(lambda event: assert_type(event.new_target, Entity))
+    world.on(Damaged, None)(lambda event: assert_type(event.payload, Damaged))
+    world.on(Damaged, Health)(lambda event: assert_type(event.payload, Damaged))
+    world.on(OnAdd, world.query(Position, Health))(lambda event: assert_type(event.value, Any))
+    world.on(OnEnter, world.query())(lambda event: assert_type(event.entity, Entity))
+
+
+def an_annotation_types_the_event(world: World) -> None:
+    @world.on(OnChanged, Position)
+    def moved(event: ObserverEvent[OnChanged, Position]) -> None:
+        assert_type(event.value, Position)
+        assert_type(event.old, Position | None)
+        assert_type(event.type, type[Position])
+        assert_type(event.payload, None)
+        assert_type(event.world, World)
+
+    @world.on(OnRelationRemove, world.query().related(ChildOf))
+    def unlinked(event: ObserverEvent[OnRelationRemove]) -> None:
+        assert_type(event.old_target, Entity)
+        assert_type(event.relation, type[Relation])
+
+    @world.on(Damaged)
+    def damaged(event: ObserverEvent[Damaged]) -> None:
+        assert_type(event.payload, Damaged)
+        assert_type(event.origin, Entity)
+        event.stop()
+
+    assert_type((moved, unlinked, damaged), tuple[Observer, Observer, Observer])
+
+
+def one_callback_may_serve_several_kinds(world: World) -> None:
+    def either(event: ObserverEvent[OnAdd | OnRemove, Health]) -> None:
+        assert_type(event.value, Health | None)
+
+    def anything(event: ObserverEvent) -> None:
+        print(event.value.x, event.old, event.payload.amount, event.new_target, event.type)
+
+    world.observe(OnAdd, Health, either)
+    world.observe(OnRemove, Health, either)
+    world.observe(OnSet, Position, anything)
+    world.observe(Damaged, None, anything)
+
+
+class Census(StructuralObserver):
+    def on_entity_created(self, entity: Entity) -> None:
+        print(entity)
+
+
+def a_structural_observer_closes(world: World) -> None:
+    with world.observe_structural_changes(Census()) as observer:
+        assert_type(observer, Observer)

@@ -1,6 +1,17 @@
 """Mistakes that mypy and pyright must report, on the marked lines only. Checked, never run."""
 
-from ecsreact import ChangeKind, Component, Entity, World
+from ecsreact import (
+    ChangeKind,
+    ChildOf,
+    Component,
+    Entity,
+    Event,
+    ObserverEvent,
+    OnAdd,
+    OnChanged,
+    OnRemove,
+    World,
+)
 
 
 class Position(Component):
@@ -13,6 +24,10 @@ class Health(Component):
 
 class Cell(Component, frozen=True):
     row: int
+
+
+class Damaged(Event):
+    amount: int
 
 
 def wrong_constructor_arguments() -> None:
@@ -49,3 +64,36 @@ def wrong_arguments(world: World) -> None:
     world.subscribe_tag(Health)  # rejected
     world.get("player", Health)  # rejected
     world.despawn(entity=1)  # rejected
+
+
+def wrong_edges_and_events(world: World, entity: Entity) -> None:
+    world.relate(entity, Health, entity)  # rejected
+    world.unrelate(entity, ChildOf, None)  # rejected
+    world.query().related(ChildOf, None)  # rejected
+    world.trigger(entity, Health())  # rejected
+    world.commands().trigger(entity, Damaged)  # rejected
+
+
+def wrong_event_fields(
+    moved: ObserverEvent[OnChanged, Position], hit: ObserverEvent[Damaged]
+) -> None:
+    print(moved.value.current)  # rejected
+    print(moved.old.x)  # rejected
+    print(moved.payload.amount)  # rejected
+    print(hit.payload.x)  # rejected
+    print(hit.victim)  # rejected
+    moved.value = Position()  # rejected
+
+
+def wrong_callbacks(world: World) -> None:
+    def added(event: ObserverEvent[OnAdd, Health]) -> None: ...
+
+    world.observe(OnAdd, Health, added)
+    world.observe(OnAdd, Position, added)  # rejected
+    world.observe(OnAdd, world.query(Position), added)  # rejected
+    world.observe(OnRemove, Health, added)  # rejected
+    world.observe(OnAdd, None, added)  # rejected
+    world.observe(Health, Health, print)  # rejected
+    world.on(OnAdd, Position)(added)  # rejected
+    world.observe(OnChanged, Position, lambda event: event.value.current)  # rejected
+    world.observe(Damaged, None, lambda event: event.payload.x)  # rejected

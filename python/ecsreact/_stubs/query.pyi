@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from .._columns import Columns
 from .._conditions import Condition
 from .._numbers import Entity
-from .._types import Tag
-from .ids import _Ids
+from .._types import Relation, Tag
+from .ids import _Id, _Ids
 
 _Ts = TypeVarTuple("_Ts")
 
@@ -55,6 +55,9 @@ class Query(Generic[*_Ts]):
 
     def including(self, /, *types: type[Tag]) -> Self:
         """Return a query that also sees entities hidden by `Disabled` or `Abstract`."""
+
+    def related(self, relation: type[Relation], target: _Id = ..., /) -> Self:
+        """Return a query that also requires an edge of this relation, to `target` if given."""
 
     def where(self, /, *conditions: Condition) -> Self:
         """Return a query that also requires conditions such as `col(Health).current <= 0`."""

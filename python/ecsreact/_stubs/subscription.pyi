@@ -80,6 +80,12 @@ class Changes(Generic[_T_co]):
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Return arrays for a data frame, under names such as `entity`, `kind` and `value.x`."""
 
+    def count(self, value: object, /) -> int:
+        """Return how many of the changes equal `value`."""
+
+    def index(self, value: object, start: int = 0, stop: int = ..., /) -> int:
+        """Return the position of the first equal change. Raises `ValueError` if there is none."""
+
     def __len__(self) -> int: ...
     # The overlap is meant: the changes of a tag never carry values, though a tag is an object.
     @overload

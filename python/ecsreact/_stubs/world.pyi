@@ -15,6 +15,8 @@ from typing_extensions import disjoint_base
 
 from .._columns import Columns
 from .._numbers import Entity
+from .._types import Event, Relation
+from .commands import Commands
 from .ids import _Id, _Ids, _IdsLike
 from .query import Query
 from .subscription import Subscription
@@ -53,7 +55,7 @@ class WorldBase:
         """
 
     def despawn(self, entity: _Id, /) -> None:
-        """Destroy an entity. If it is already dead, nothing happens."""
+        """Destroy an entity and its `ChildOf` subtree. If it is already dead, nothing happens."""
 
     def add(self, entity: _Id, /, *components: object) -> None:
         """Add components and tags. Raises `ComponentExistsError` if a component is there."""
@@ -75,7 +77,7 @@ class WorldBase:
         """Like `get`, but return `None` if the component is absent or the entity is dead."""
 
     def has(self, entity: _Id, /, *types: type) -> bool:
-        """Tell whether the entity is alive and has all of these components and tags."""
+        """Tell whether the entity is alive and has all of these components, tags and relations."""
 
     def types_of(self, entity: _Id) -> tuple[type, ...]:
         """Return the classes of the entity's components and tags."""
@@ -85,6 +87,39 @@ class WorldBase:
 
     def clear(self) -> None:
         """Despawn every entity. Subscriptions stay open and hear of it."""
+
+    def clone(self, entity: _Id, /, *overrides: object) -> Entity:
+        """Copy an entity with its outgoing edges and `ChildOf` subtree, and return the copy's id.
+
+        `Abstract` is dropped throughout. `overrides` add to or replace the root's components.
+        """
+
+    def relate(self, entity: _Id, relation: type[Relation], target: _Id, /) -> None:
+        """Add an edge, or retarget an exclusive one. Raises `RelationError` for a refused cycle."""
+
+    def unrelate(self, entity: _Id, relation: type[Relation], target: _Id = ..., /) -> None:
+        """Remove an edge; with the target left out, all the entity's edges of this relation."""
+
+    def target(self, entity: _Id, relation: type[Relation]) -> Entity | None:
+        """Return the entity's first target, or `None`."""
+
+    def targets(self, entity: _Id, relation: type[Relation]) -> list[Entity]:
+        """Return the entity's targets, in link order."""
+
+    def sources(self, relation: type[Relation], target: _Id) -> list[Entity]:
+        """Return the entities that have an edge to `target`, in link order."""
+
+    def ancestors(self, entity: _Id, relation: type[Relation]) -> list[Entity]:
+        """Return the entity's targets, their targets and so on, nearest first."""
+
+    def descendants(self, entity: _Id, relation: type[Relation]) -> list[Entity]:
+        """Return the entity's sources, their sources and so on, nearest first."""
+
+    def trigger(self, entity: _Id, event: Event, /) -> None:
+        """Call the observers of the event's class that the entity matches."""
+
+    def commands(self) -> Commands:
+        """Return an empty buffer of commands. `with` applies it at the end, as does `apply()`."""
 
     def __contains__(self, entity: object, /) -> bool: ...
     def __len__(self) -> int: ...
@@ -191,6 +226,7 @@ class WorldBase:
     def stats(self) -> _Stats:
         """Return counts of entities, tables, memory in bytes, and the work of change tracking."""
 
+    def _set_reaction_limit(self, limit: int) -> None: ...
     def _subscribe(
         self,
         cls: type | None,
@@ -203,3 +239,6 @@ class WorldBase:
 
 def add_fast_methods(cls: type[WorldBase]) -> None:
     """Put the most used methods on the class itself, where the interpreter calls them fastest."""
+
+def note_fork() -> None:
+    """Tell the core, in the child of a fork, that every other thread is gone."""

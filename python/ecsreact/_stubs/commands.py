@@ -1,0 +1,3 @@
+"""What stubtest compares `commands.pyi` with."""
+
+from .._core import Commands as Commands

@@ -1,0 +1,3 @@
+"""What stubtest compares `observer.pyi` with."""
+
+from .._core import Observer as Observer

@@ -1,0 +1,29 @@
+"""The handle of a registered callback."""
+
+from types import TracebackType
+from typing import Any, Self, final
+
+@final
+class Observer:
+    """A registered callback. It stays until it is closed, whether or not this object is kept."""
+
+    def enable(self) -> None:
+        """Call the callback again from now on. Events in between are not made up for."""
+
+    def disable(self) -> None:
+        """Stop calling the callback until `enable()`."""
+
+    def close(self) -> None:
+        """Stop calling the callback for good. Closing again does nothing."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the callback itself, so that a function decorated with `World.on` stays usable."""
+
+    def __enter__(self) -> Self: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
