@@ -1,6 +1,6 @@
 """ecsreact."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,18 @@ from numpy.typing import NDArray
 
 from benches.contenders.library import PlainPosition, PlainVelocity
 from benches.scene import Floats, Start, sorted_columns, sorted_rows
-from ecsreact import Component, Entity, Tag, World, arrays
+from ecsreact import (
+    ChildOf,
+    Component,
+    Entity,
+    Event,
+    ObserverEvent,
+    OnChanged,
+    Relation,
+    Tag,
+    World,
+    arrays,
+)
 
 
 class Position(Component):
@@ -22,6 +33,13 @@ class Velocity(Component):
 
 
 class Frozen(Tag): ...
+
+
+class GroupOf(Relation, exclusive=True): ...
+
+
+class Damaged(Event):
+    amount: int
 
 
 class Ours:
@@ -75,6 +93,56 @@ class Ours:
         with self.moving.columns(write=Position) as (_, position, velocity):
             position.x += velocity.x * dt
             position.y += velocity.y * dt
+
+    def set_positions(self, entities: Sequence[Entity], x: float) -> None:
+        world = self.world
+        for entity in entities:
+            world.set(entity, Position(x, 0.0))
+
+    def sum_each_set_x(self) -> Callable[[], float]:
+        total = 0.0
+
+        def heard(event: ObserverEvent[OnChanged, Position]) -> None:
+            nonlocal total
+            total += event.value.x
+
+        self.world.observe(OnChanged, Position, heard)
+        return lambda: total
+
+    def announce_damage(self, entities: Sequence[Entity], amount: int) -> None:
+        world, damaged = self.world, Damaged(amount)
+        for entity in entities:
+            world.trigger(entity, damaged)
+
+    def sum_each_damage(self) -> Callable[[], float]:
+        total = 0.0
+
+        def heard(event: ObserverEvent[Damaged]) -> None:
+            nonlocal total
+            total += event.payload.amount
+
+        self.world.observe(Damaged, None, heard)
+        return lambda: total
+
+    def relate(self, edges: Sequence[tuple[Entity, Entity]]) -> None:
+        world = self.world
+        for source, target in edges:
+            world.relate(source, GroupOf, target)
+
+    def unrelate(self, edges: Sequence[tuple[Entity, Entity]]) -> None:
+        world = self.world
+        for source, target in edges:
+            world.unrelate(source, GroupOf, target)
+
+    def count_sources(self, targets: Sequence[Entity]) -> list[int]:
+        return [len(self.world.sources(GroupOf, target)) for target in targets]
+
+    def adopt(self, edges: Sequence[tuple[Entity, Entity]]) -> None:
+        for child, parent in edges:
+            self.world.relate(child, ChildOf, parent)
+
+    def despawn_tree(self, root: Entity) -> None:
+        self.world.despawn(root)
 
     def state(self) -> Floats:
         return sorted_rows([(p.x, p.y, v.x, v.y) for _, p, v in self.moving])

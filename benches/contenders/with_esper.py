@@ -1,6 +1,7 @@
 """esper, whose world is module state: one `Esper` at a time in a process."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import esper
 
@@ -10,6 +11,15 @@ from benches.scene import Floats, Start, sorted_rows
 
 class Frozen:
     __slots__ = ()
+
+
+class Children(list[int]):
+    __slots__ = ()
+
+
+@dataclass(slots=True)
+class Damaged:
+    amount: int
 
 
 class Esper:
@@ -46,6 +56,35 @@ class Esper:
         for _, (position, velocity) in esper.get_components(PlainPosition, PlainVelocity):
             position.x += velocity.x * dt
             position.y += velocity.y * dt
+
+    def announce_damage(self, entities: Sequence[int], amount: int) -> None:
+        damaged = Damaged(amount)
+        for entity in entities:
+            esper.dispatch_event("damaged", entity, damaged)
+
+    def sum_each_damage(self) -> Callable[[], float]:
+        total = 0.0
+
+        def heard(entity: int, damaged: Damaged) -> None:
+            nonlocal total
+            total += damaged.amount
+
+        self.handler = heard  # esper holds it weakly.
+        esper.set_handler("damaged", heard)
+        return lambda: total
+
+    def adopt(self, edges: Sequence[tuple[int, int]]) -> None:
+        for child, parent in edges:
+            if not esper.has_component(parent, Children):
+                esper.add_component(parent, Children())
+            esper.component_for_entity(parent, Children).append(child)
+
+    def despawn_tree(self, root: int) -> None:
+        doomed = [root]
+        for entity in doomed:
+            if children := esper.try_component(entity, Children):
+                doomed += children
+            esper.delete_entity(entity, immediate=True)
 
     def state(self) -> Floats:
         rows = esper.get_components(PlainPosition, PlainVelocity)

@@ -1,8 +1,10 @@
 """tcod-ecs, holding on to `Entity` objects and fetching components in the query."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from tcod.ecs import Entity, Registry
+from tcod.ecs.callbacks import register_component_changed
 
 from benches.contenders.library import PlainPosition, PlainVelocity
 from benches.scene import Floats, Start, sorted_rows
@@ -41,6 +43,32 @@ class Tcod:
         for position, velocity in self.registry.Q[PlainPosition, PlainVelocity]:
             position.x += velocity.x * dt
             position.y += velocity.y * dt
+
+    def set_positions(self, entities: Sequence[Entity], x: float) -> None:
+        for entity in entities:
+            entity.components[PlainPosition] = PlainPosition(x, 0.0)
+
+    def sum_each_set_x(self) -> Callable[[], float]:
+        total = 0.0
+
+        def heard(entity: Entity, old: Any, new: Any) -> None:
+            nonlocal total
+            total += new.x
+
+        register_component_changed(component=PlainPosition)(heard)
+        return lambda: total
+
+    def relate(self, edges: Sequence[tuple[Entity, Entity]]) -> None:
+        for source, target in edges:
+            source.relation_tag["group"] = target
+
+    def unrelate(self, edges: Sequence[tuple[Entity, Entity]]) -> None:
+        for source, _ in edges:
+            del source.relation_tag["group"]
+
+    def count_sources(self, targets: Sequence[Entity]) -> list[int]:
+        queries = (self.registry.Q.all_of(relations=[("group", target)]) for target in targets)
+        return [len(query.get_entities()) for query in queries]
 
     def state(self) -> Floats:
         rows = self.registry.Q[PlainPosition, PlainVelocity]
