@@ -1,6 +1,8 @@
 """The programs in examples/ give the right answers, as modules and from the command line."""
 
+import cmath
 import importlib
+import random
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from ecsreact import ChangeKind, World, col
+from ecsreact import Abstract, ChangeKind, ChildOf, Disabled, World, col
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -24,6 +26,12 @@ def life(monkeypatch):
 def arena(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     return importlib.import_module("arena")
+
+
+@pytest.fixture
+def scene(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    return importlib.import_module("scene_graph")
 
 
 def run_example(name, *arguments):
@@ -102,8 +110,77 @@ def test_the_arena_shows_progress_and_a_summary():
     assert {"changes per second", "steps per second"} <= summary.keys()
 
 
+def assert_transforms_equal_a_recomputation(scene, world):
+    """Work each node's place out from the `Local`s alone, as complex numbers."""
+    for entity, kept in world.query(scene.Global).including(Disabled):
+        place, turn = 0j, 1 + 0j
+        for link in [entity, *world.ancestors(entity, ChildOf)]:
+            local = world.get(link, scene.Local)
+            factor = cmath.rect(local.scale, local.angle)
+            place, turn = complex(local.x, local.y) + factor * place, factor * turn
+        assert complex(kept.x, kept.y) == pytest.approx(place, abs=1e-9)
+        assert cmath.rect(kept.scale, kept.angle) == pytest.approx(turn)
+
+
+def edit_at_random(scene, world, prefab, chance):
+    nodes = world.query(scene.Local).including(Disabled)
+    node, other = chance.choices(nodes.entities().tolist(), k=2)
+    local = scene.Local(*(chance.uniform(0.5, 1.5) for _ in range(4)))
+    match chance.randrange(9):
+        case 0:
+            world.get(node, scene.Local).angle += 1
+        case 1:
+            world.set(node, local)
+        case 2:
+            with nodes.columns() as (ids, columns):
+                columns.x[ids % 3 == node % 3] += 1
+        case 3 if node not in [other, *world.ancestors(other, ChildOf)]:
+            world.relate(node, ChildOf, other)
+        case 4:
+            world.unrelate(node, ChildOf)
+        case 5 if len(world.descendants(node, ChildOf)) < len(nodes) // 2:
+            world.despawn(node)
+        case 6:
+            world.relate(world.clone(prefab, local), ChildOf, node)
+        case 7 if len(nodes) < 100:
+            world.clone(node, local)
+        case 8:
+            world.add(node, Disabled)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_observed_transforms_equal_a_recomputation_after_every_edit(scene, seed):
+    world, chance = World(), random.Random(seed)
+    scene.build_fleet(world, 4)
+    scene.keep_transforms(world)
+    prefab = scene.ship_prefab(world)
+    for _ in range(150):
+        assert_transforms_equal_a_recomputation(scene, world)
+        edit_at_random(scene, world, prefab, chance)
+
+
+def test_a_fleet_shows_its_clones_and_hides_its_prefab(scene):
+    world = World()
+    fleet = scene.build_fleet(world, 3)
+    assert len(world.descendants(fleet, ChildOf)) == 15
+    assert len(world.query().having(scene.Muzzle)) == 6
+    assert len(world.query().having(scene.Muzzle, Abstract)) == 2
+
+
+def test_the_scene_graph_changes_only_the_subtree_that_moved():
+    result = run_example("scene_graph.py", "--ships", "3")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines() == [
+        "the fleet sails: 16 transforms changed; the muzzle is at (99.5, 0.0)",
+        "a turret turns: 2 transforms changed; the muzzle is at (98.0, 1.5)",
+        "its ship leaves the fleet: 5 transforms changed; the muzzle is at (-2.0, 1.5)",
+        "the ship sinks: 5 transforms changed; the muzzle is gone",
+    ]
+
+
 @pytest.mark.parametrize(
-    ("name", "option"), [("arena.py", "--entities"), ("life.py", "--generations")]
+    ("name", "option"),
+    [("arena.py", "--entities"), ("life.py", "--generations"), ("scene_graph.py", "--ships")],
 )
 def test_a_negative_count_is_refused_by_name(name, option):
     result = run_example(name, option, "-1")
