@@ -3,7 +3,22 @@
 from dataclasses import dataclass, field, fields
 from enum import Enum, IntEnum
 
-from ecsreact import Component, Entity, Event, Tag, f32, i8, i16, i32, u8, u16, u32, u64
+from ecsreact import (
+    ChildOf,
+    Component,
+    Entity,
+    Event,
+    Relation,
+    Tag,
+    f32,
+    i8,
+    i16,
+    i32,
+    u8,
+    u16,
+    u32,
+    u64,
+)
 
 
 class Position(Component):
@@ -55,6 +70,21 @@ class Burning(Tag): ...
 
 class Damaged(Event):
     amount: int
+
+
+class Clicked(Event, bubble=ChildOf): ...
+
+
+class Targeting(Relation): ...
+
+
+class GroupOf(Relation, exclusive=True): ...
+
+
+class Needs(Relation, acyclic=True): ...
+
+
+class BoundTo(Relation, on_target_despawn="despawn"): ...
 
 
 class Team(IntEnum):

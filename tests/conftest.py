@@ -1,12 +1,13 @@
-"""Fixtures: a world, what it publishes, refusals, and every way to write or remove a component."""
+"""Fixtures: a world, what it reports, refusals, and every way to write or remove a component."""
 
 import copy
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from components import SORTS, Cell, Sprite, cells_of
+from components import SORTS, Cell, Damaged, Sprite, cells_of
 from ecsreact import EcsError, Tag, World, arrays
+from scenes import summary
 
 
 @pytest.fixture
@@ -23,6 +24,36 @@ def published(world):
         return [(each.kind, each.entity, each.old, each.value) for each in subscription.drain()]
 
     return tick_and_drain
+
+
+@pytest.fixture
+def hear(world):
+    """Return a function that observes `what`, and gives the list that the summaries go to."""
+
+    def observe(what, *events, into=None, **options):
+        heard = [] if into is None else into
+        for event in events:
+            world.observe(event, what, lambda each: heard.append(summary(each)), **options)
+        return heard
+
+    return observe
+
+
+@pytest.fixture
+def inside(world):
+    """Return a function that runs `action()` in a callback, and gives its result."""
+
+    def run(action):
+        results, host = [], world.spawn()
+        try:
+            world.observe(Damaged, None, lambda _: results.append(action()), entity=host)
+            world.trigger(host, Damaged(0))
+        finally:
+            world.despawn(host)
+        (result,) = results
+        return result
+
+    return run
 
 
 def state_of(world):
@@ -81,6 +112,16 @@ def by_batch_arrays(world, entity, value):
     world.set_batch([entity], arrays(type(value), **named))
 
 
+def commanded(name):
+    """Return a function that makes one call through a command buffer."""
+
+    def by_command(world, *arguments):
+        with world.commands() as commands:
+            return getattr(commands, name)(*arguments)
+
+    return by_command
+
+
 def put(column, row, cell):
     column[row] = 0 if cell is None and column.dtype != object else cell
     return column
@@ -100,7 +141,7 @@ def by_block_assignment(world, entity, value):
 
 
 FIELD_PATHS = [by_handle, by_row]
-CALL_PATHS = [by_set, by_batch_instance, by_batch_arrays]
+CALL_PATHS = [by_set, by_batch_instance, by_batch_arrays, commanded("set")]
 BLOCK_PATHS = [by_block_in_place, by_block_assignment]
 WRITE_PATHS = FIELD_PATHS + CALL_PATHS + BLOCK_PATHS
 
@@ -143,6 +184,8 @@ REMOVALS = {
     "despawn": lambda world, entity, kind: world.despawn(entity),
     "despawn_batch": lambda world, entity, kind: world.despawn_batch([entity]),
     "clear": lambda world, entity, kind: world.clear(),
+    "commands.remove": commanded("remove"),
+    "commands.despawn": lambda world, entity, kind: commanded("despawn")(world, entity),
 }
 
 
@@ -150,6 +193,12 @@ REMOVALS = {
 def take_away(request):
     """Each way to make an entity lose a type, as `take_away(world, entity, type)`."""
     return request.param
+
+
+@pytest.fixture(params=[name for name in REMOVALS if "despawn" in name])
+def despawn(request):
+    """Each way to despawn one entity, as `despawn(world, entity)`."""
+    return lambda world, entity: REMOVALS[request.param](world, entity, None)
 
 
 def onto_a_new_entity(add):
@@ -167,6 +216,8 @@ ADDITIONS = {
     "add": onto_a_new_entity(World.add),
     "set": onto_a_new_entity(by_set),
     "set_batch": onto_a_new_entity(by_batch_instance),
+    "commands.spawn": commanded("spawn"),
+    "commands.add": onto_a_new_entity(commanded("add")),
 }
 
 

@@ -1,0 +1,85 @@
+"""Small scenes, and summaries of events, that the tests of relations and observers share."""
+
+import signal
+import threading
+from itertools import pairwise
+
+from ecsreact import (
+    ChangeKind,
+    ChildOf,
+    OnAdd,
+    OnChanged,
+    OnEnter,
+    OnExit,
+    OnRelationRemove,
+    OnRelationSet,
+    OnRemove,
+    OnSet,
+)
+
+VALUE_EVENTS = (OnAdd, OnSet, OnChanged, OnRemove)
+EDGE_EVENTS = (OnRelationSet, OnRelationRemove)
+MATCH_EVENTS = (OnEnter, OnExit)
+LINKED, UNLINKED = ChangeKind.RELATION_LINKED, ChangeKind.RELATION_UNLINKED
+
+
+def summary(event):
+    """Return `(event, entity)`, followed by the old and new value or target, or by the payload."""
+    head = (event.event, event.entity)
+    if event.event in VALUE_EVENTS:
+        return (*head, event.old, event.value)
+    if event.event in EDGE_EVENTS:
+        return (*head, event.old_target, event.new_target)
+    return head if event.event in MATCH_EVENTS else (*head, event.payload)
+
+
+def arrival(entity, value):
+    """Return the summaries that a new component gives."""
+    return [(event, entity, None, value) for event in (OnAdd, OnSet, OnChanged)]
+
+
+def replacement(entity, old, value):
+    """Return the summaries that a different value gives."""
+    return [(event, entity, old, value) for event in (OnSet, OnChanged)]
+
+
+def spawn_many(world, count, *components):
+    return world.spawn_batch(count, *components).tolist()
+
+
+def chain(world, length, *components, relation=ChildOf):
+    """Return new entities, root first, each with an edge to the one before."""
+    ids = spawn_many(world, length, *components)
+    for parent, child in pairwise(ids):
+        world.relate(child, relation, parent)
+    return ids
+
+
+def edge_changes(world, subscription):
+    """Tick and drain, to a list of `(kind, source, target)`."""
+    world.tick()
+    return [(each.kind, each.entity, each.related) for each in subscription.drain()]
+
+
+def raising(error):
+    """Return a callback that raises `error`."""
+
+    def callback(*_):
+        raise error
+
+    return callback
+
+
+def press_ctrl_c_soon():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+
+
+class Recorder:
+    """A structural observer with every method. It notes `(name, *arguments)`."""
+
+    def __init__(self, heard):
+        self.heard = heard
+
+    def __getattr__(self, name):
+        return lambda *arguments: self.heard.append((name.removeprefix("on_"), *arguments))
