@@ -1,72 +1,77 @@
 //! Applies a buffer of commands, merging those that a later one makes pointless.
 
 use super::run::Run;
-use super::{Data, Host, Op};
+use super::{Data, Host, Op, Refusal};
 use crate::storage::{Entity, Link, Object};
 use rustc_hash::FxHashMap;
 
-struct Command<O> {
-    op: Op<O>,
-    /// For a link: the targets of earlier links merged into it, to fall back on. Oldest first.
-    merged: Vec<Entity>,
-}
+/// By source, the links held back for a later one to replace, each with its place in the buffer.
+type Held = FxHashMap<Entity, Vec<(usize, Link)>>;
 
 impl<O: Object> Data<O> {
-    fn merge(&self, ops: Vec<Op<O>>) -> Vec<Command<O>> {
-        let mut commands: Vec<Option<Command<O>>> = Vec::with_capacity(ops.len());
+    /// Merges sets, and says of each command whether it is a link that a later one replaces.
+    fn merge(&self, ops: &mut [Op<O>]) -> Vec<bool> {
+        let mut is_replaced = vec![false; ops.len()];
         let mut last_on: FxHashMap<Entity, usize> = FxHashMap::default();
         let mut last_despawn = None;
-        for op in ops {
-            let (at, mut merged) = (commands.len(), Vec::new());
-            if let Some(before) = op.entity().and_then(|entity| last_on.insert(entity, at)) {
-                let earlier = commands[before].as_mut().expect("only a later command removes one");
-                match (&mut earlier.op, &op) {
-                    (
-                        Op::Insert { parts, replace: true, .. },
-                        Op::Insert { parts: later, replace: true, .. },
-                    ) => {
-                        parts.retain(|part| !later.iter().any(|later| later.ty == part.ty));
-                    }
-                    (Op::Link(link), Op::Link(later))
-                        if link.ty == later.ty
-                            && last_despawn < Some(before)
-                            && self.storage.edges.of(link.ty).rules.exclusive =>
-                    {
-                        merged = std::mem::take(&mut earlier.merged);
-                        merged.push(link.target);
-                        commands[before] = None;
-                    }
-                    _ => {}
-                }
-            }
-            if let Op::Despawn { .. } = op {
+        for at in 0..ops.len() {
+            if let Op::Despawn { .. } = ops[at] {
                 last_despawn = Some(at);
             }
-            commands.push(Some(Command { op, merged }));
+            let Some(before) = ops[at].entity().and_then(|entity| last_on.insert(entity, at))
+            else {
+                continue;
+            };
+            match ops.get_disjoint_mut([before, at]).expect("two commands") {
+                [
+                    Op::Insert { parts, replace: true, .. },
+                    Op::Insert { parts: later, replace: true, .. },
+                ] => {
+                    parts.retain(|part| !later.iter().any(|later| later.ty == part.ty));
+                }
+                [Op::Link(link), Op::Link(later)] => {
+                    is_replaced[before] = link.ty == later.ty
+                        && last_despawn < Some(before)
+                        && self.storage.edges.of(link.ty).rules.exclusive;
+                }
+                _ => {}
+            }
         }
-        commands.into_iter().flatten().collect()
+        is_replaced
     }
 
-    /// The merged links that must be made after all: from the last that is valid now, onward.
-    fn unmerged(&self, command: &Command<O>) -> Vec<Op<O>> {
-        let Op::Link(link) = command.op else { return Vec::new() };
-        let to = |target: &Entity| Op::Link(Link { target: *target, ..link });
-        if command.merged.is_empty() || self.check(&command.op).is_ok() {
-            return Vec::new();
+    /// The held links to make before `link` after all, because it is not valid without them or
+    /// cannot replace them.
+    fn unmerged(&self, link: Link, held: &mut Held) -> Vec<(usize, Link)> {
+        let mut links = held.remove(&link.source).unwrap_or_default();
+        let Err(refusal) = self.check(&Op::Link(link)) else { return Vec::new() };
+        let last_valid = links.iter().rposition(|(_, link)| self.check(&Op::Link(*link)).is_ok());
+        links.drain(..last_valid.unwrap_or(0));
+        if let Refusal::Cycle(_) = refusal {
+            links.extend(held.drain().flat_map(|(_, others)| others));
+            links.sort_unstable_by_key(|(at, _)| *at);
         }
-        let first = command.merged.iter().rposition(|target| self.check(&to(target)).is_ok());
-        command.merged[first.unwrap_or(0)..].iter().map(to).collect()
+        links
     }
 }
 
 /// Applies `ops`, whose ids are issued, in order. Inside a callback they join the queue.
-pub fn apply_commands<H: Host>(host: &H, ops: Vec<Op<H::Object>>) -> Result<(), H::Error> {
+pub fn apply_commands<H: Host>(host: &H, mut ops: Vec<Op<H::Object>>) -> Result<(), H::Error> {
     let mut run = Run::begin(host, host.lock()?);
     if run.is_outermost() {
         run.allow(ops.len());
     }
-    for command in run.merge(ops) {
-        for mut op in run.unmerged(&command).into_iter().chain([command.op]) {
+    let (is_replaced, mut held) = (run.merge(&mut ops), Held::default());
+    for (at, op) in ops.into_iter().enumerate() {
+        let earlier = match op {
+            Op::Link(link) if is_replaced[at] => {
+                held.entry(link.source).or_default().push((at, link));
+                continue;
+            }
+            Op::Link(link) if !held.is_empty() => run.unmerged(link, &mut held),
+            _ => Vec::new(),
+        };
+        for mut op in earlier.into_iter().map(|(_, link)| Op::Link(link)).chain([op]) {
             if !run.is_outermost() {
                 run.call_from_callback(&mut op)?;
             } else if run.is_interrupted() {
