@@ -27,12 +27,21 @@ class NumpyTracker(BareNumpy):
         self._old_x, self._old_y = self.x.copy(), self.y.copy()
         self._differs, self._y_differs = np.empty((2, len(self.x)), np.bool_)
 
-    def drain(self) -> tuple[NDArray[Any], ...]:
-        """The id, old x, old y, x and y of every row that changed."""
+    def _changed_rows(self) -> NDArray[np.intp]:
         np.not_equal(self.x, self._old_x, out=self._differs)
         np.not_equal(self.y, self._old_y, out=self._y_differs)
         self._differs |= self._y_differs
-        rows = np.flatnonzero(self._differs)
+        return np.flatnonzero(self._differs)
+
+    def drain_ids(self) -> NDArray[Any]:
+        """The ids of the rows that changed, when these are few."""
+        rows = self._changed_rows()
+        self._old_x[rows], self._old_y[rows] = self.x.take(rows), self.y.take(rows)
+        return self._ids.take(rows)
+
+    def drain(self) -> tuple[NDArray[Any], ...]:
+        """The id, old x, old y, x and y of every row that changed."""
+        rows = self._changed_rows()
         ids, old_x, old_y = self._ids.take(rows), self._old_x.take(rows), self._old_y.take(rows)
         x, y = self.x.take(rows), self.y.take(rows)
         # Past about an eighth of the rows, copying everything is quicker than scattering.
