@@ -65,6 +65,12 @@ class Stepping(WorldBase):
         if not isinstance(system, System):
             self._enlist(entry)
             return system
+        owner = getattr(system, "world", None)
+        if isinstance(owner, Stepping) and any(other.is_for(system) for other in owner._added):
+            raise EcsValueError(
+                f"this {name_of(system)} is already a system of another world; "
+                "make one for each world"
+            )
         world: Any = self
         try:
             system._ecs_start(world)
@@ -111,7 +117,8 @@ class Stepping(WorldBase):
             entry = next((entry for entry in self._added if entry.is_for(system)), None)
             if entry is None:
                 raise EcsValueError(
-                    f"{name_of(system)} is not a system of this world; pass what add_system() was given"
+                    f"{name_of(system)} is not a system of this world; "
+                    "pass what add_system() was given"
                 )
             entry.is_removed = True
             self._added = tuple(other for other in self._added if other is not entry)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ._core import Collected, Collector, Query
+from ._errors import EcsTypeError, shown
 
 if TYPE_CHECKING:
     from ._world import World
@@ -43,7 +44,13 @@ class System(abc.ABC):
 
     def _ecs_start(self, world: "World") -> None:
         self.world = world
-        self.query = self.define_query(world)
+        query: object = self.define_query(world)
+        if not isinstance(query, Query):
+            raise EcsTypeError(
+                f"{type(self).__name__}.define_query() gave {shown(query)}; "
+                "return a query, as in world.query(Position)"
+            )
+        self.query = query
 
     @abc.abstractmethod
     def _ecs_run(self, time: Time) -> None: ...
