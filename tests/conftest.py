@@ -7,7 +7,7 @@ import pytest
 
 from components import SORTS, Cell, Damaged, Sprite, cells_of
 from ecsreact import EcsError, Tag, World, arrays
-from scenes import summary
+from scenes import put, summary
 
 
 @pytest.fixture
@@ -120,11 +120,6 @@ def commanded(name):
             return getattr(commands, name)(*arguments)
 
     return by_command
-
-
-def put(column, row, cell):
-    column[row] = 0 if cell is None and column.dtype != object else cell
-    return column
 
 
 def by_block_in_place(world, entity, value):

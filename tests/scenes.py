@@ -21,6 +21,7 @@ VALUE_EVENTS = (OnAdd, OnSet, OnChanged, OnRemove)
 EDGE_EVENTS = (OnRelationSet, OnRelationRemove)
 MATCH_EVENTS = (OnEnter, OnExit)
 LINKED, UNLINKED = ChangeKind.RELATION_LINKED, ChangeKind.RELATION_UNLINKED
+NOTHING = ([], [], [])
 
 
 def summary(event):
@@ -83,3 +84,17 @@ class Recorder:
 
     def __getattr__(self, name):
         return lambda *arguments: self.heard.append((name.removeprefix("on_"), *arguments))
+
+
+def id_lists(found):
+    """Return the entered, changed and exited ids of a `Collected`, each sorted."""
+    return tuple(sorted(ids.tolist()) for ids in (found.entered, found.changed, found.exited))
+
+
+def drained(collector):
+    return id_lists(collector.drain())
+
+
+def put(column, row, cell):
+    column[row] = 0 if cell is None and column.dtype != object else cell
+    return column

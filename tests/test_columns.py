@@ -267,3 +267,73 @@ def test_editing_a_blocks_ids_does_not_redirect_its_writes(world, ids):
         world.add(ids[3], Health())
         position.x[0] = 50
     assert [xs(world)[entity] for entity in ids] == [50, 1, 2, 3]
+
+
+AFTERWARDS = {
+    "nothing": lambda world, ids: None,
+    "handle": lambda world, ids: setattr(world.get(ids[0], Position), "x", -1),
+    "set_batch": lambda world, ids: world.set_batch(ids, Position(-1)),
+    "blocks": lambda world, ids: [shift(world) for _ in range(3)],
+    "spawn": lambda world, ids: world.spawn_batch(5000, Position(-1)),
+    "move": lambda world, ids: world.add(ids[0], Health()),
+    "despawn": lambda world, ids: world.despawn(ids[0]),
+    "clear": lambda world, ids: (world.clear(), world.spawn_batch(len(ids), Position(-1))),
+}
+
+
+def shift(world):
+    """Add 1 to every x, holding no array at the block's end. Return the `Columns`."""
+    with world.query(Position).columns() as (_, position):
+        position.x += 1
+    return position
+
+
+@pytest.mark.parametrize("afterwards", AFTERWARDS.values(), ids=AFTERWARDS)
+@pytest.mark.parametrize("tables", [1, 2])
+@pytest.mark.parametrize("count", [3, 5000])
+@pytest.mark.parametrize("tracked", [False, True])
+def test_a_used_field_keeps_its_last_values_apart_from_the_world(
+    world, afterwards, tables, count, tracked
+):
+    ids = world.spawn_batch(count, arrays(Position, x=np.arange(count))).tolist()
+    if tables == 2:
+        world.add(ids[-1], Frozen)
+    with world.subscribe(Position if tracked else Health):
+        position = shift(world)
+        afterwards(world, ids)
+        world.tick()
+        assert position.x.tolist() == list(range(1, count + 1))
+        before = xs(world)
+        np.add.at(position.x, [0, 1], 100)
+        assert xs(world) == before
+
+
+def test_a_used_field_outlives_its_world():
+    world = World()
+    world.spawn_batch(5000, Position(1))
+    position = shift(world)
+    del world
+    gc.collect()
+    assert position.x.tolist() == [2] * 5000
+
+
+def test_each_finished_block_keeps_its_own_values(world, published):
+    ids = world.spawn_batch(5000, Position()).tolist()
+    feed = world.subscribe(Position)
+    finished = [shift(world) for _ in range(4)]
+    assert [set(position.x.tolist()) for position in finished] == [{1}, {2}, {3}, {4}]
+    np.add.at(finished[-1].x, [0], 100)
+    assert published(feed) == [(ChangeKind.VALUE_CHANGED, e, Position(), Position(4)) for e in ids]
+    world.set(ids[1], Position(9))
+    assert finished[-1].x[1] == 4
+
+
+@pytest.mark.parametrize("hold", [lambda x: x, lambda x: x[:], memoryview])
+def test_an_array_or_view_held_past_the_block_is_apart_from_the_world(world, hold):
+    ids = world.spawn_batch(5000, Position()).tolist()
+    with world.query(Position).columns() as (_, position):
+        position.x += 1
+        held = hold(position.x)
+    world.set(ids[0], Position(7))
+    np.add.at(np.asarray(held), [1], 100)
+    assert (held[0], world.get(ids[1], Position).x) == (1, 1)

@@ -5,14 +5,11 @@ import gc
 import sys
 import weakref
 
-import psutil
 import pytest
 
 from ecsreact import Component, EcsError, Tag, World, arrays
 from isolated import isolated
-
-# Allocators keep a little in hand. A leak of 8 bytes an entity would be twice this.
-SLACK = 4_000_000
+from probes import SLACK, Box, count_alive, growth
 
 
 class Position(Component):
@@ -25,18 +22,6 @@ class Holder(Component):
 
 
 class Marked(Tag): ...
-
-
-class Box:
-    """An object that can close a cycle, and be watched through a weak reference."""
-
-    content = None
-
-
-def count_alive(cls):
-    """Count instances after a collection. A weak reference dies even if the cycle then stays."""
-    gc.collect()
-    return sum(type(each) is cls for each in gc.get_objects())
 
 
 def published(world):
@@ -123,19 +108,6 @@ def test_every_path_gives_back_its_references(coalesce):
     use()
     gc.collect()
     assert sys.getrefcount(box) == before
-
-
-def growth(work, rounds):
-    """Return by how many bytes the process grows over `rounds` calls, once warmed up."""
-
-    def resident_after(count):
-        for _ in range(count):
-            work()
-        gc.collect()
-        return psutil.Process().memory_info().rss
-
-    before = resident_after(rounds // 10)
-    return resident_after(rounds) - before
 
 
 @pytest.mark.parametrize("watched", ["not", "drained", "coalesced and never drained"])

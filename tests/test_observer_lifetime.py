@@ -23,8 +23,8 @@ from ecsreact import (
     World,
 )
 from isolated import isolated
+from probes import SLACK, Box, count_alive, growth
 from scenes import Recorder, chain, raising, spawn_many
-from test_leaks import SLACK, Box, count_alive, growth
 
 
 def test_an_observer_stays_until_closed_and_may_pause(world):

@@ -11,8 +11,8 @@ import pytest
 from components import Frozen, Health, Position
 from ecsreact import EcsError, OnAdd, OnChanged, OnEnter, OnExit, World
 from isolated import isolated
+from probes import run_together
 from scenes import press_ctrl_c_soon, spawn_many
-from test_threads import run_together
 
 ROUNDS = 500
 

@@ -5,12 +5,7 @@ import gc
 import pytest
 
 from components import Frozen, Health, Position
-
-
-def growth(world, action):
-    before = world.stats()
-    action()
-    return {key: now - before[key] for key, now in world.stats().items() if key != "tracked_types"}
+from probes import stats_growth
 
 
 def test_a_new_world_has_done_no_work(world):
@@ -22,11 +17,11 @@ def test_a_new_world_has_done_no_work(world):
 
 
 def test_entities_tables_and_memory_follow_spawns(world):
-    grown = growth(world, lambda: world.spawn_batch(10_000, Position(), Frozen))
+    grown = stats_growth(world, lambda: world.spawn_batch(10_000, Position(), Frozen))
     assert grown["entities"] == 10_000
     assert grown["tables"] >= 1
     assert grown["memory"] >= 10_000 * 16
-    assert growth(world, lambda: world.spawn(Frozen, Position()))["tables"] == 0
+    assert stats_growth(world, lambda: world.spawn(Frozen, Position()))["tables"] == 0
 
 
 @pytest.mark.parametrize("subscribers", [0, 1, 20])
@@ -34,10 +29,10 @@ def test_a_tick_scans_a_tracked_type_once_and_a_drain_never(world, subscribers):
     ids = world.spawn_batch(100, Health(), Position())
     feeds = [world.subscribe(Health) for _ in range(subscribers)]
     world.set_batch(ids, Health(1), Position(1))
-    assert growth(world, world.tick)["scans_run"] == min(subscribers, 1)
+    assert stats_growth(world, world.tick)["scans_run"] == min(subscribers, 1)
     assert world.stats()["undrained_changes"] == 100 * subscribers
     world.set_batch(ids, Health(2))
-    drained = growth(world, lambda: [feed.drain() for feed in feeds])
+    drained = stats_growth(world, lambda: [feed.drain() for feed in feeds])
     assert (drained["scans_run"], drained["rows_scanned"]) == (0, 0)
     assert world.stats()["undrained_changes"] == 0
 
@@ -45,9 +40,9 @@ def test_a_tick_scans_a_tracked_type_once_and_a_drain_never(world, subscribers):
 def test_a_scan_skips_quiet_rows(world):
     ids = world.spawn_batch(100_000, Health())
     with world.subscribe(Health):
-        assert growth(world, world.tick)["rows_scanned"] == 0
+        assert stats_growth(world, world.tick)["rows_scanned"] == 0
         world.set(ids[50_000], Health(1))
-        assert 1 <= growth(world, world.tick)["rows_scanned"] <= 1000
+        assert 1 <= stats_growth(world, world.tick)["rows_scanned"] <= 1000
 
 
 @pytest.mark.parametrize("end", [lambda feeds: feeds[0].close(), list.clear], ids=["close", "drop"])

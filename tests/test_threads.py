@@ -1,15 +1,14 @@
 """Writers, a ticker and drainers at once lose nothing and repeat nothing."""
 
-import sys
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from ecsreact import ChangeKind, ClosedError, Component, Tag, World, arrays
 from isolated import isolated
+from probes import run_together
 
 ROUNDS = 3000
 FOR_EVER = 3600
@@ -25,31 +24,6 @@ class Note(Component):
 
 
 class Marked(Tag): ...
-
-
-def run_together(workers, helpers=()):
-    """Run each worker once, and call each helper over and over until the workers are done."""
-    sys.setswitchinterval(1e-5)
-    start, done = threading.Barrier(len(workers) + len(helpers)), threading.Event()
-
-    def once(worker):
-        start.wait()
-        return worker()
-
-    def repeat(helper):
-        start.wait()
-        while not done.is_set():
-            helper()
-
-    with ThreadPoolExecutor(start.parties) as pool:
-        helping = [pool.submit(repeat, helper) for helper in helpers]
-        try:
-            results = list(pool.map(once, workers))
-        finally:
-            done.set()
-    for future in helping:
-        future.result()
-    return results
 
 
 class Mirror:
