@@ -1,6 +1,10 @@
 """The types of the Rust extension, gathered from `_stubs`. Import public names from `ecsreact`."""
 
+from ._stubs.collector import Collected, Collector
 from ._stubs.commands import Commands
+from ._stubs.entity_set import Connection, SetBase
+from ._stubs.history import History
+from ._stubs.index import Index
 from ._stubs.observer import Observer
 from ._stubs.query import Query
 from ._stubs.storage import Block, Instance, Schema, add_field, can_hold, use_python_constructor
@@ -10,11 +14,17 @@ from ._stubs.world import WorldBase, add_fast_methods, note_fork
 __all__ = [
     "Block",
     "Changes",
+    "Collected",
+    "Collector",
     "Commands",
+    "Connection",
+    "History",
+    "Index",
     "Instance",
     "Observer",
     "Query",
     "Schema",
+    "SetBase",
     "Subscription",
     "WorldBase",
     "add_fast_methods",

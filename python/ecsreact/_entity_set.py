@@ -103,7 +103,7 @@ class ReactiveEntitySet(SetBase[_T], MutableMapping[int, _T]):
             return taken
         raise EcsKeyError("this set is empty, so popitem() has nothing to remove")
 
-    def setdefault(self, key: int, default: _T, /) -> _T:  # type: ignore[override]
+    def setdefault(self, key: int, default: _T, /) -> _T:
         """Add an id if it is absent, and return a handle to its value."""
         if key not in self:
             self[key] = default

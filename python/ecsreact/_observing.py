@@ -89,7 +89,7 @@ class Observing(WorldBase):
         user_data: Any = None,
         existing: bool = False,
     ) -> Callable[[Callable[[Any], object]], Observer]:
-        """`observe` as a decorator. The name then holds the `Observer`, which calls the function."""
+        """`observe` as a decorator. The name then holds the `Observer`, which is callable."""
         options = {"entity": entity, "user_data": user_data, "existing": existing}
         return lambda callback: self.observe(event, what, callback, **options)
 

@@ -11,11 +11,14 @@ from ecsreact import (
     ChangeKind,
     Changes,
     ChildOf,
+    Collected,
     Columns,
     Commands,
     Component,
+    Diff,
     Entity,
     Event,
+    Index,
     Observer,
     ObserverEvent,
     OnAdd,
@@ -26,10 +29,13 @@ from ecsreact import (
     OnRemove,
     OnSet,
     Query,
+    ReactiveEntitySet,
+    ReactiveSystem,
     Relation,
     StructuralObserver,
     Subscription,
     Tag,
+    Time,
     World,
     arrays,
     col,
@@ -241,3 +247,63 @@ class Census(StructuralObserver):
 def a_structural_observer_closes(world: World) -> None:
     with world.observe_structural_changes(Census()) as observer:
         assert_type(observer, Observer)
+
+
+def a_collector_keeps_its_querys_row(world: World) -> None:
+    with world.collector(world.query(Position, Health), changed=[Position, Health]) as moved:
+        found = moved.drain()
+    assert_type(found, Collected[Position, Health])
+    assert_type(found.exited, NDArray[np.int64])
+    for row in found:
+        assert_type(row, tuple[Entity, Position, Health])
+    with found.columns(write=Position) as (_, position, health):
+        assert_type((position, health), tuple[Columns[Position], Columns[Health]])
+    assert_type(world.collector(Health, changed=Health).drain(), Collected[Health])
+
+
+def a_diff_holds_its_historys_type(world: World, entity: Entity) -> None:
+    seen = world.history(Health)
+    assert_type(seen.balance_all(), list[Diff[Health]])
+    assert_type(seen.diff(entity).old, Health | None)
+    assert_type(seen.balance(entity).value, Health | None)
+
+
+def an_index_has_its_functions_keys(world: World) -> None:
+    grid = world.index(Position, key=lambda position: (int(position.x), int(position.y)))
+    assert_type(grid, Index[tuple[int, int]])
+    assert_type(grid[0, 0], list[Entity])
+    assert_type(list(grid), list[tuple[int, int]])
+    assert_type(world.index(col(Health).current, query=world.query(Position)).one(3), Entity)
+
+
+def a_set_holds_its_class() -> None:
+    healths = ReactiveEntitySet(Health)
+    assert_type(healths[7], Health)
+    assert_type(healths.pop(7, None), Health | None)
+    assert_type(healths.popitem(), tuple[int, Health])
+    assert_type(healths.data, Columns[Health])
+    healths.on_data_changed.connect(lambda id, value: assert_type(value, Health))
+    with healths.watch(7, lambda value, old: assert_type(old, Health)):
+        healths.register(7, Health(1))
+
+
+class Collision(ReactiveSystem):
+    changed = (Position,)
+
+    def define_query(self, world: World) -> Query[Position, Health]:
+        return world.query(Position, Health)
+
+    def execute(self, found: Collected[Position, Health], time: Time) -> None:
+        for _, position, _ in found:
+            position.x += time.dt
+
+
+def systems_events_and_resources_keep_their_types(world: World) -> None:
+    @world.system(after=Collision)
+    def count(world: World, time: Time) -> int:
+        return len(world) + time.step
+
+    assert_type(count(world, Time(0.1, 0.0, 0)), int)
+    assert_type(world.add_system(Collision()), Collision)
+    assert_type(world.events(Damaged).drain(), list[Damaged])
+    assert_type(world.resources[Health], Health)

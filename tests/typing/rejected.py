@@ -10,6 +10,7 @@ from ecsreact import (
     OnAdd,
     OnChanged,
     OnRemove,
+    ReactiveEntitySet,
     World,
 )
 
@@ -97,3 +98,26 @@ def wrong_callbacks(world: World) -> None:
     world.on(OnAdd, Position)(added)  # rejected
     world.observe(OnChanged, Position, lambda event: event.value.current)  # rejected
     world.observe(Damaged, None, lambda event: event.payload.x)  # rejected
+
+
+def wrong_rows_diffs_and_keys(world: World, entity: Entity) -> None:
+    for _, position in world.collector(world.query(Position)).drain():
+        print(position.current)  # rejected
+    diff = world.history(Health).diff(entity)
+    print(diff.value.current)  # rejected
+    if diff.value is not None:
+        print(diff.value.x)  # rejected
+    world.index(Health, key=lambda health: health.current).one("full")  # rejected
+    world.index(Health)  # rejected
+
+
+def wrong_set_values_and_systems(world: World) -> None:
+    def timeless(world: World) -> None: ...
+
+    healths = ReactiveEntitySet(Health)
+    healths[1] = Position()  # rejected
+    healths.register(1, Position())  # rejected
+    print(healths[1].x)  # rejected
+    healths.on_data_changed.connect(lambda id, value: value.x)  # rejected
+    world.add_system(timeless)  # rejected
+    world.emit(Health())  # rejected

@@ -1,10 +1,11 @@
 """The handle of a registered callback."""
 
-from types import TracebackType
-from typing import Any, Self, final
+from typing import Any, final
+
+from .closing import _ClosesOnExit
 
 @final
-class Observer:
+class Observer(_ClosesOnExit):
     """A registered callback. It stays until it is closed, whether or not this object is kept."""
 
     def enable(self) -> None:
@@ -18,12 +19,3 @@ class Observer:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the callback itself, so that a function decorated with `World.on` stays usable."""
-
-    def __enter__(self) -> Self: ...
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-        /,
-    ) -> None: ...

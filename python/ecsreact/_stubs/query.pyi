@@ -1,6 +1,6 @@
 """Queries, and the types of their rows and columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from types import GenericAlias
 from typing import (
@@ -21,6 +21,7 @@ from .._conditions import Condition
 from .._numbers import Entity
 from .._types import Relation, Tag
 from .ids import _Id, _Ids
+from .index import Index
 
 _Ts = TypeVarTuple("_Ts")
 
@@ -193,6 +194,9 @@ class Query(Generic[*_Ts]):
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Return arrays for a data frame, under names such as `entity` and `Position.x`."""
 
+    def _index(
+        self, fields: Sequence[tuple[type, int]], function: Callable[[Any], object] | None
+    ) -> Index[Any]: ...
     def __iter__(self) -> Iterator[tuple[Entity, *_Ts]]: ...
     def __len__(self) -> int: ...
     def __contains__(self, entity: object, /) -> bool: ...

@@ -4,6 +4,7 @@ from types import TracebackType
 from typing import (
     Any,
     Self,
+    TypeVar,
     final,
 )
 
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from .._layout import Layout
+
+_T = TypeVar("_T")
 
 @final
 class Schema:
@@ -21,6 +24,9 @@ class Schema:
     def layout(self) -> Layout: ...
     def coerce(self, index: int, value: object) -> Any:
         """Return a value as the field would hold it, or raise if the field does not take it."""
+
+    def seal(self, value: _T) -> _T:
+        """Return a read-only copy of an instance."""
 
     def check(self, index: int, values: NDArray[Any]) -> None:
         """Refuse an array, of the field's own type, that holds a value the field does not take."""

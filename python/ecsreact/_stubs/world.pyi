@@ -7,6 +7,7 @@ from typing import (
     SupportsIndex,
     TypedDict,
     TypeVar,
+    TypeVarTuple,
     overload,
     type_check_only,
 )
@@ -15,13 +16,16 @@ from typing_extensions import disjoint_base
 
 from .._columns import Columns
 from .._numbers import Entity
-from .._types import Event, Relation
+from .._types import Event, Relation, Tag
+from .collector import Collector
 from .commands import Commands
+from .history import History
 from .ids import _Id, _Ids, _IdsLike
-from .query import Query
+from .query import Query, _Types
 from .subscription import Subscription
 
 _T = TypeVar("_T")
+_Ts = TypeVarTuple("_Ts")
 
 # Python's type system cannot map `type[X]` over a TypeVarTuple, so each length has an overload.
 _A = TypeVar("_A")
@@ -210,6 +214,20 @@ class WorldBase:
     def remove_batch(self, ids: _IdsLike, /, *types: type) -> None:
         """Remove components and tags from many entities."""
 
+    @overload
+    def collector(self, query: Query[*_Ts], *, changed: _Types | None = None) -> Collector[*_Ts]:
+        """Gather the entities that enter or leave `query`, or whose `changed` types are written."""
+    @overload
+    def collector(  # type: ignore[overload-overlap]
+        self, query: type[Tag | Relation], *, changed: _Types | None = None
+    ) -> Collector[()]:
+        """Gather the entities that enter or leave `query`, or whose `changed` types are written."""
+    @overload
+    def collector(self, query: type[_T], *, changed: _Types | None = None) -> Collector[_T]:
+        """Gather the entities that enter or leave `query`, or whose `changed` types are written."""
+    def history(self, type: type[_T]) -> History[_T]:
+        """Return a new, independent history of a component or tag, which has seen nothing yet."""
+
     def tick(self) -> None:
         """Publish this tick's changes to every subscription, then advance `current_tick`."""
 
@@ -226,6 +244,7 @@ class WorldBase:
     def stats(self) -> _Stats:
         """Return counts of entities, tables, memory in bytes, and the work of change tracking."""
 
+    def _refuse_in_callback(self, call: str) -> None: ...
     def _set_reaction_limit(self, limit: int) -> None: ...
     def _subscribe(
         self,

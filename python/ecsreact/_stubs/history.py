@@ -1,0 +1,3 @@
+"""What stubtest compares `history.pyi` with."""
+
+from .._core import History as History

@@ -1,0 +1,3 @@
+"""What stubtest compares `index.pyi` with."""
+
+from .._core import Index as Index
