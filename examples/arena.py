@@ -1,29 +1,43 @@
 """Balls fall through a windy arena, bounce, get hurt, and are replaced when they break.
 
-Wind, gravity and movement work on NumPy columns. The other steps never search the world: collisions
-look at the positions that changed, the low-health step at the health that changed, and a second
-thread counts spawns and despawns.
+Movement, wind and gravity write `Position` as NumPy columns. Each of the other systems learns what
+changed in its own way: collisions from a collector, target acquisition from a history, low health
+from a subscription, and replacement from events. A second thread counts spawns and despawns.
 """
 
 import argparse
 import math
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from time import perf_counter
 
 import numpy as np
-from tqdm import trange
 
-from ecsreact import ChangeKind, Changes, Component, Subscription, Tag, World, arrays
+from ecsreact import (
+    ChangeKind,
+    Collected,
+    Component,
+    Event,
+    Query,
+    QuerySystem,
+    ReactiveSystem,
+    Subscription,
+    Tag,
+    Time,
+    World,
+    arrays,
+)
 
 DT = 1 / 60  # seconds a step
 WIDTH, HEIGHT = 200.0, 40.0  # metres
-GRAVITY, WIND = 9.81, 4.0  # metres a second, a second
+GRAVITY = 9.81  # metres a second, a second
 BOUNCE = 0.6  # the share of its speed that a ball keeps
 REST_SPEED = 1.5  # a ball that leaves the floor slower than this stays on it
 DAMAGE = 3.0  # health lost for each metre a second of impact
 LOW_HEALTH = 30
+SEEKERS = 0.01  # the share of balls that have a target
+BEACONS = ((20.0, 30.0), (70.0, 5.0), (100.0, 35.0), (130.0, 5.0), (180.0, 30.0))
 
 
 class Position(Component):
@@ -40,20 +54,36 @@ class Health(Component):
     current: int = 100
 
 
+class Target(Component):
+    """The index of the nearest beacon."""
+
+    beacon: int | None = None
+
+
 class Resting(Tag):
-    """Lies on the floor. It no longer moves, so the collision step never sees it."""
+    """Lies on the floor. It no longer moves, so the collision system never sees it."""
 
 
 class Wounded(Tag):
     """Has low health."""
 
 
+class Broke(Event):
+    """A ball ran out of health."""
+
+
+@dataclass
+class Wind:
+    speed: float  # metres a second, in the strongest gust
+
+
 @dataclass
 class Summary:
-    """What the subscriptions reported during a run."""
+    """What the systems and the second thread saw during a run."""
 
     moves: int = 0
     collisions: int = 0
+    acquisitions: int = 0
     health_changes: int = 0
     wounded: int = 0
     broken: int = 0
@@ -63,63 +93,139 @@ class Summary:
 
 
 def drop_balls(world: World, count: int, random: np.random.Generator) -> None:
-    world.spawn_batch(
+    ids = world.spawn_batch(
         count,
         arrays(Position, x=random.uniform(0, WIDTH, count), y=random.uniform(0, HEIGHT, count)),
         arrays(Velocity, x=random.normal(0, 5, count), y=random.normal(0, 2, count)),
         Health(),
     )
+    world.set_batch(ids[random.random(count) < SEEKERS], Target())
 
 
-def apply_wind_and_gravity(world: World, elapsed: float) -> None:
-    with world.query(Velocity).without(Resting).columns() as (_, velocity):
-        velocity.x += WIND * math.sin(elapsed) * DT
-        velocity.y -= GRAVITY * DT
+def flying(world: World) -> Query[Position, Velocity]:
+    return world.query(Position, Velocity).without(Resting)
 
 
-def move(world: World) -> None:
-    flying = world.query(Position, Velocity).without(Resting)
-    with flying.columns(write=Position) as (_, position, velocity):
-        position.x += velocity.x * DT
-        position.y += velocity.y * DT
+def move(world: World, time: Time) -> None:
+    with flying(world).columns(write=Position) as (_, position, velocity):
+        position.x += velocity.x * time.dt
+        position.y += velocity.y * time.dt
 
 
-def collide(world: World, moved: Changes[Position]) -> int:
-    """Bounce the balls that moved into a wall or the floor, and return how many did."""
-    x, y = moved.values.x, moved.values.y
-    hit = (x < 0) | (x > WIDTH) | (y < 0)
-    ids, x, y = moved.entities[hit], x[hit], y[hit]
-    wall, floor = (x < 0) | (x > WIDTH), y < 0
-
-    velocity = world.get_batch(ids, Velocity)
-    impact = np.hypot(velocity.x * wall, velocity.y * floor)
-    vx = np.where(wall, -BOUNCE * velocity.x, velocity.x)
-    vy = np.where(floor, -BOUNCE * velocity.y, velocity.y)
-    health = world.get_batch(ids, Health).current - (DAMAGE * impact).astype(np.int64)
-    world.set_batch(
-        ids,
-        arrays(Position, x=x.clip(0, WIDTH), y=y.clip(0, None)),
-        arrays(Velocity, x=vx, y=vy),
-        arrays(Health, current=health),
-    )
-    world.set_batch(ids[floor & (vy < REST_SPEED)], Resting)
-    return len(ids)
+def wind(world: World, time: Time) -> None:
+    with flying(world).columns(write=Position) as (_, position, _):
+        position.x += world.resources[Wind].speed * math.sin(time.elapsed) * time.dt
 
 
-def tend(world: World, hurt: Changes[Health], summary: Summary) -> int:
-    """Tag the balls whose health just became low, despawn those with none, and count the latter."""
-    broken = 0
-    for change in hurt:
-        if change.kind is not ChangeKind.VALUE_CHANGED:
-            continue
-        summary.health_changes += 1
-        if change.value.current <= 0:
-            world.despawn(change.entity)
-            broken += 1
-        elif change.value.current <= LOW_HEALTH < change.old.current:
-            world.add(change.entity, Wounded)
-            summary.wounded += 1
-    return broken
+def gravity(world: World, time: Time) -> None:
+    with flying(world).columns() as (_, position, velocity):
+        position.y -= GRAVITY * time.dt**2 / 2
+        velocity.y -= GRAVITY * time.dt
+
+
+class Collision(ReactiveSystem):
+    """Bounces the balls that moved into a wall or the floor."""
+
+    changed = (Position,)
+
+    def define_query(self, world: World) -> Query[Position]:
+        return world.query(Position)
+
+    def execute(self, found: Collected[Position], time: Time) -> None:
+        world = self.world
+        with found.columns(write=()) as (ids, position):
+            x, y = position.x, position.y
+        hit = (x < 0) | (x > WIDTH) | (y < 0)
+        ids, x, y = ids[hit], x[hit], y[hit]
+        wall, floor = (x < 0) | (x > WIDTH), y < 0
+
+        velocity = world.get_batch(ids, Velocity)
+        impact = np.hypot(velocity.x * wall, velocity.y * floor)
+        vx = np.where(wall, -BOUNCE * velocity.x, velocity.x)
+        vy = np.where(floor, -BOUNCE * velocity.y, velocity.y)
+        health = world.get_batch(ids, Health).current - (DAMAGE * impact).astype(np.int64)
+        world.set_batch(
+            ids,
+            arrays(Position, x=x.clip(0, WIDTH), y=y.clip(0, None)),
+            arrays(Velocity, x=vx, y=vy),
+            arrays(Health, current=health),
+        )
+        world.set_batch(ids[floor & (vy < REST_SPEED)], Resting)
+        world.resources[Summary].moves += len(found)
+        world.resources[Summary].collisions += len(ids)
+
+
+class TargetAcquisition(QuerySystem):
+    """Finds the nearest beacon for each seeker that has moved since this system last looked."""
+
+    def define_query(self, world: World) -> Query[Target]:
+        return world.query(Target)
+
+    def setup(self, world: World) -> None:
+        self.seen = world.history(Position)
+        self.seekers = world.collector(self.query)
+
+    def update(self, time: Time) -> None:
+        # A history keeps a despawned entity's last value until that is balanced too.
+        for entity in self.seekers.drain().exited:
+            self.seen.balance(entity)
+        for entity, target in self.query:
+            diff = self.seen.balance(entity)
+            if diff.is_changed and diff.value is not None:
+                here = diff.value.x, diff.value.y
+                distances = [math.dist(here, beacon) for beacon in BEACONS]
+                target.beacon = distances.index(min(distances))
+                self.world.resources[Summary].acquisitions += 1
+
+    def teardown(self) -> None:
+        self.seen.close()
+        self.seekers.close()
+
+
+class LowHealth(QuerySystem):
+    """Tags the balls whose health became low in the last step, and despawns those with none."""
+
+    def define_query(self, world: World) -> Query[Health]:
+        return world.query(Health).without(Wounded)
+
+    def setup(self, world: World) -> None:
+        self.healths = world.subscribe(Health)
+
+    def update(self, time: Time) -> None:
+        world, summary = self.world, self.world.resources[Summary]
+        for change in self.healths.drain():
+            if change.kind is not ChangeKind.VALUE_CHANGED:
+                continue
+            summary.health_changes += 1
+            if change.value.current <= 0:
+                world.despawn(change.entity)
+                world.emit(Broke())
+            elif change.value.current <= LOW_HEALTH and change.entity in self.query:
+                world.add(change.entity, Wounded)
+                summary.wounded += 1
+
+    def teardown(self) -> None:
+        self.healths.close()
+
+
+def add_systems(world: World, random: np.random.Generator) -> None:
+    world.resources[Wind] = Wind(4.0)
+    world.resources[Summary] = Summary()
+    broke = world.events(Broke)
+
+    # A subscription reports as of the last tick, so this runs before anything is hurt again.
+    world.add_system(LowHealth())
+
+    @world.system
+    def replace_broken(world: World, time: Time) -> None:
+        count = len(broke.drain())
+        drop_balls(world, count, random)
+        world.resources[Summary].broken += count
+
+    for system in move, wind, gravity:
+        world.add_system(system)
+    world.add_system(Collision())
+    world.add_system(TargetAcquisition())
 
 
 def take_census(lifecycle: Subscription[None], finished: threading.Event) -> tuple[int, int]:
@@ -136,23 +242,11 @@ def take_census(lifecycle: Subscription[None], finished: threading.Event) -> tup
 
 
 def simulate(world: World, entities: int, steps: int, random: np.random.Generator) -> Summary:
-    summary = Summary()
     drop_balls(world, entities, random)
-    with world.subscribe(Position) as positions, world.subscribe(Health) as healths:
-        start = time.perf_counter()
-        for step in trange(steps, unit="step"):
-            apply_wind_and_gravity(world, step * DT)
-            move(world)
-            world.tick()
-
-            moved = positions.drain().of(ChangeKind.VALUE_CHANGED)
-            summary.moves += len(moved)
-            # Collisions go first: the low-health step despawns balls that `moved` still lists.
-            summary.collisions += collide(world, moved)
-            broken = tend(world, healths.drain(), summary)
-            summary.broken += broken
-            drop_balls(world, broken, random)
-        summary.seconds = time.perf_counter() - start
+    add_systems(world, random)
+    summary, start = world.resources[Summary], perf_counter()
+    world.run(steps, DT, progress=True)
+    summary.seconds = perf_counter() - start
     return summary
 
 
@@ -163,7 +257,6 @@ def run(world: World, entities: int, steps: int, seed: int) -> Summary:
         census = pool.submit(take_census, lifecycle, finished)
         try:
             summary = simulate(world, entities, steps, np.random.default_rng(seed))
-            world.tick()
         finally:
             finished.set()
         summary.created, summary.destroyed = census.result()
@@ -177,6 +270,7 @@ def report(world: World, steps: int, summary: Summary) -> None:
         "at rest": len(world.query().having(Resting)),
         "position changes": summary.moves,
         "collisions": summary.collisions,
+        "targets acquired": summary.acquisitions,
         "health changes": summary.health_changes,
         "wounded": summary.wounded,
         "broken and replaced": summary.broken,

@@ -2,13 +2,16 @@
 
 import cmath
 import importlib
+import math
 import random
 import subprocess
 import sys
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from ecsreact import Abstract, ChangeKind, ChildOf, Disabled, World, col
@@ -78,21 +81,101 @@ def test_a_ball_at_rest_is_not_reported_as_moved(arena):
     world.spawn(arena.Position(5, 0), arena.Velocity(1, 1), arena.Resting)
     flying = world.spawn(arena.Position(5, 9), arena.Velocity(1, 1))
     with world.subscribe(arena.Position) as positions:
-        arena.move(world)
-        world.tick()
+        world.add_system(arena.move)
+        world.step(arena.DT)
         assert positions.drain().of(ChangeKind.VALUE_CHANGED).entities.tolist() == [flying]
 
 
 def test_low_health_wounds_and_no_health_despawns(arena):
     world = World()
     fit, low, gone = (world.spawn(arena.Health()) for _ in range(3))
-    with world.subscribe(arena.Health) as healths:
-        for entity, health in [(fit, arena.LOW_HEALTH + 1), (low, arena.LOW_HEALTH), (gone, 0)]:
-            world.set(entity, arena.Health(health))
-        world.tick()
-        assert arena.tend(world, healths.drain(), arena.Summary()) == 1
+    world.resources[arena.Summary] = arena.Summary()
+    world.add_system(arena.LowHealth())
+    broke = world.events(arena.Broke)
+    for entity, health in [(fit, arena.LOW_HEALTH + 1), (low, arena.LOW_HEALTH), (gone, 0)]:
+        world.set(entity, arena.Health(health))
+    world.run(2, arena.DT)
+    assert len(broke.drain()) == 1
     assert set(world) == {fit, low}
     assert world.query().having(arena.Wounded).single() == (low,)
+
+
+def balls_of(arena, world):
+    rows = world.query(arena.Position, arena.Velocity, arena.Health).optional(arena.Target)
+    return [
+        SimpleNamespace(
+            x=position.x,
+            y=position.y,
+            vx=velocity.x,
+            vy=velocity.y,
+            health=health.current,
+            is_resting=world.has(entity, arena.Resting),
+            is_wounded=world.has(entity, arena.Wounded),
+            is_seeker=target is not None,
+            beacon=None if target is None else target.beacon,
+        )
+        for entity, position, velocity, health, target in rows
+    ]
+
+
+def new_balls(arena, count, chance):
+    world = World()
+    arena.drop_balls(world, count, chance)
+    return balls_of(arena, world)
+
+
+def recompute(arena, ball, gust):
+    """One step of one ball, with no notion of what changed."""
+    ball.is_wounded = ball.health <= arena.LOW_HEALTH
+    if not ball.is_resting:
+        ball.x = ball.x + ball.vx * arena.DT + gust * arena.DT
+        ball.y = ball.y + ball.vy * arena.DT - arena.GRAVITY * arena.DT**2 / 2
+        ball.vy -= arena.GRAVITY * arena.DT
+    wall, floor = not 0 <= ball.x <= arena.WIDTH, ball.y < 0
+    ball.health -= int(arena.DAMAGE * math.hypot(ball.vx * wall, ball.vy * floor))
+    if wall:
+        ball.x, ball.vx = min(max(ball.x, 0), arena.WIDTH), -arena.BOUNCE * ball.vx
+    if floor:
+        ball.y, ball.vy = 0, -arena.BOUNCE * ball.vy
+        ball.is_resting = ball.vy < arena.REST_SPEED
+    if ball.is_seeker:
+        nearest = min(arena.BEACONS, key=lambda beacon: math.dist(beacon, (ball.x, ball.y)))
+        ball.beacon = arena.BEACONS.index(nearest)
+
+
+def table_of(balls):
+    return np.array(sorted(tuple(vars(ball).values()) for ball in balls), float)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_systems_equal_a_recomputation_of_everything_at_each_step(arena, monkeypatch, seed):
+    monkeypatch.setattr(arena, "SEEKERS", 0.5)
+    world, chance, same_chance = World(), np.random.default_rng(seed), np.random.default_rng(seed)
+    arena.drop_balls(world, 100, chance)
+    arena.add_systems(world, chance)
+    balls = new_balls(arena, 100, same_chance)
+    for step in range(500):
+        world.step(arena.DT)
+        balls = [ball for ball in balls if ball.health > 0]
+        balls += new_balls(arena, 100 - len(balls), same_chance)
+        gust = world.resources[arena.Wind].speed * math.sin(step * arena.DT)
+        for ball in balls:
+            recompute(arena, ball, gust)
+        np.testing.assert_allclose(table_of(balls_of(arena, world)), table_of(balls), atol=1e-9)
+    summary = world.resources[arena.Summary]
+    assert summary.broken > 0 < summary.wounded
+    assert any(ball.is_resting and ball.is_seeker for ball in balls)
+
+
+def test_a_seeker_at_rest_is_looked_at_once(arena):
+    world = World()
+    arena.add_systems(world, np.random.default_rng(0))
+    at_rest = arena.Position(arena.BEACONS[1][0], 0), arena.Velocity(), arena.Resting
+    seeker = world.spawn(*at_rest, arena.Target())
+    world.run(5, arena.DT)
+    summary = world.resources[arena.Summary]
+    assert (summary.moves, summary.acquisitions) == (1, 1)
+    assert world.get(seeker, arena.Target).beacon == 1
 
 
 def test_one_seed_gives_one_arena(arena):
