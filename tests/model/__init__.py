@@ -1,15 +1,26 @@
-"""A state machine that runs a real world beside a model made of plain dicts.
+"""Two state machines that run a real world beside a model made of plain dicts.
+
+`WorldMachine` predicts: each rule acts on the world and on the model. `ReactionMachine` has
+observers that change the world, so it reads its model back from the world after each step.
 
 schema         the types in play, their fields, and how two values compare
-world          the model: entities as dicts, and listeners that hear each change
+world, edges   the model: entities as dicts, edges, and listeners that hear each change
+readback       a model of what a real world holds, with the laws that its edges obey
 queries        a description of a query that both builds the real one and judges the model
-subscriptions  what each subscription must report, and the mirror kept from its reports
-strategies     Hypothesis strategies over all these
-rules/         one mixin of rules and invariants for each feature; `WorldMachine` joins them
+mirrors        copies of the world that are kept from subscriptions or observers alone
+subscriptions  what each subscription must report
+commands       what a command buffer must do
+reactions      calls that callbacks make, and the observers that make them
+strategies     Hypothesis strategies for arguments
+rules/         one mixin of rules and invariants for each feature, and the two machines
 
-To cover a new feature, add its reference as a `Listener` of the model, and a mixin to `rules`.
+To cover a new feature, add a mixin to `rules`. One that only compares with `self.model`, as
+`MirrorRules` does, serves both machines. One that needs each change adds a `Listener` to the model
+of `WorldMachine`.
 """
 
 import pytest
 
-pytest.register_assert_rewrite("model.rules", "model.subscriptions")
+pytest.register_assert_rewrite(
+    "model.mirrors", "model.reactions", "model.readback", "model.rules", "model.subscriptions"
+)

@@ -53,12 +53,16 @@ class QuerySpec:
     including: tuple = ()
     optional: tuple = ()
     where: tuple = ()
+    related: tuple = ()
+    """The arguments of each `related` term: a relation, and perhaps a target."""
 
     def build(self, world):
         query = world.query(*self.select)
         for builder in ("having", "without", "any_of", "including", "optional"):
             if types := getattr(self, builder):
                 query = getattr(query, builder)(*types)
+        for term in self.related:
+            query = query.related(*term)
         for condition in self.where:
             query = query.where(condition.build())
         return query
@@ -68,6 +72,7 @@ class QuerySpec:
         required = {*self.select, *self.having}.union(*(part.types() for part in self.where))
         hiding = set(HIDING).difference(self.having, self.any_of, self.including)
         excluded = hiding.union(self.without)
+        unwanted = [model.edges[cls] for cls in self.without if cls in model.edges]
         return {
             entity
             for entity in (model.entities if among is None else among)
@@ -76,4 +81,6 @@ class QuerySpec:
             and excluded.isdisjoint(own)
             and (not self.any_of or any(cls in own for cls in self.any_of))
             and all(condition.holds(own) for condition in self.where)
+            and all(model.edges[cls].has(entity, *target) for cls, *target in self.related)
+            and not any(edges.has(entity) for edges in unwanted)
         }

@@ -7,7 +7,22 @@ import struct
 
 import numpy as np
 
-from ecsreact import Abstract, Component, Disabled, Entity, Tag, f32, i8, i16, i32, u8, u64
+from ecsreact import (
+    Abstract,
+    ChildOf,
+    Component,
+    Disabled,
+    Entity,
+    Event,
+    Relation,
+    Tag,
+    f32,
+    i8,
+    i16,
+    i32,
+    u8,
+    u64,
+)
 
 
 class Mood(enum.IntEnum):
@@ -54,6 +69,21 @@ class Red(Tag): ...
 
 
 class Blue(Tag): ...
+
+
+class Likes(Relation): ...
+
+
+class GroupOf(Relation, exclusive=True): ...
+
+
+class Inside(Relation, acyclic=True, on_target_despawn="despawn"): ...
+
+
+class Needs(Relation, on_target_despawn="despawn"): ...
+
+
+class Poked(Event, bubble=ChildOf): ...
 
 
 class Alive:
@@ -126,6 +156,11 @@ WITH_HANDLES = (Position, Widths, Mind, Bag)
 HIDING = (Disabled, Abstract)
 TAGS = (Red, Blue, *HIDING)
 TYPES = COMPONENTS + TAGS
+RELATIONS = (ChildOf, Likes, GroupOf, Inside, Needs)
+EXCLUSIVE = (ChildOf, GroupOf)
+ACYCLIC = (ChildOf, Inside)
+CASCADING = (ChildOf, Inside, Needs)
+FOLLOWED = (*TYPES, *RELATIONS, Alive)
 
 
 def fields_of(cls):
@@ -139,6 +174,10 @@ def build(cls, values):
     if cls is Sprite:
         return values["object"]
     return cls(**values)
+
+
+def arguments(bundle):
+    return [build(cls, values) for cls, values in bundle.items()]
 
 
 def defaults(cls):
@@ -170,7 +209,12 @@ def read(cls, component):
     return tuple(key(getattr(component, field.name)) for field in FIELDS[cls])
 
 
+def rows_of(cls, columns):
+    """Return the field values of each row of a real `Columns`."""
+    arrays = [field.from_array(getattr(columns, field.name)) for field in FIELDS[cls]]
+    return zip(*arrays, strict=True)
+
+
 def read_columns(cls, columns):
     """Like `read`, for each row of a real `Columns`."""
-    arrays = [field.from_array(getattr(columns, field.name)) for field in FIELDS[cls]]
-    return list(zip(*(map(key, array) for array in arrays), strict=True))
+    return [tuple(map(key, row)) for row in rows_of(cls, columns)]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ecsreact import arrays
 
 from .queries import Combination, Comparison, QuerySpec
-from .schema import COMPONENTS, FIELDS, HIDING, TYPES, Alive, Sprite, build, fields_of
+from .schema import COMPONENTS, FIELDS, FOLLOWED, HIDING, RELATIONS, TYPES, Sprite, build, fields_of
 
 choices = st.integers(0, 255)
 """A number that `pick` turns into one of whatever there is when the rule runs."""
@@ -137,7 +137,8 @@ conditions = _simple | _combinations(_simple)
 
 _TERMS = {
     "having": some(TYPES, 1, 1),
-    "without": some(TYPES, 1),
+    "related": some([(relation,) for relation in RELATIONS], 1),
+    "without": some(TYPES + RELATIONS, 1),
     "any_of": some(TYPES, 1, 3),
     "including": some(HIDING, 1),
     "where": st.tuples(conditions),
@@ -155,7 +156,20 @@ def queries(draw, select, optional=True):
     return QuerySpec(select, **terms)
 
 
-followed_types = st.sampled_from((*TYPES, Alive))
+aims = st.none() | choices
+
+
+def aimed(spec, model, aim):
+    """Narrow a query to the sources of one target that has some, unless `aim` is `None`."""
+    terms = [(cls, target) for cls, edges in model.edges.items() for _, target in edges]
+    if aim is None or not terms:
+        return spec
+    return dataclasses.replace(spec, related=(*spec.related, pick(terms, aim)))
+
+
+watched_queries = queries(some(COMPONENTS, 0, 1))
+relations = st.sampled_from(RELATIONS)
+followed_types = st.sampled_from(FOLLOWED)
 
 
 @functools.cache

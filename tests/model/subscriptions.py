@@ -1,17 +1,18 @@
-"""What subscriptions must report, and the mirror that is kept from what they do report."""
+"""What subscriptions must report, judged against what they do report."""
 
 import dataclasses
 from collections import defaultdict
 
 from ecsreact import ChangeKind
 
-from .schema import FIELDS, Alive, fields_of, read, read_columns
+from .mirrors import SubscriptionMirror, subject_of
+from .schema import FIELDS, RELATIONS, Alive, read, read_columns
 from .world import Listener, keys
 
 
 @dataclasses.dataclass(frozen=True)
 class Expected:
-    entity: int
+    subject: int | tuple
     old: tuple | None
     value: tuple | None
     tick: int
@@ -21,6 +22,8 @@ class Expected:
 def kind_of(cls, change):
     if cls is Alive:
         added, removed = ChangeKind.ENTITY_CREATED, ChangeKind.ENTITY_DESTROYED
+    elif cls in RELATIONS:
+        added, removed = ChangeKind.RELATION_LINKED, ChangeKind.RELATION_UNLINKED
     elif cls in FIELDS:
         added, removed = ChangeKind.COMPONENT_ADDED, ChangeKind.COMPONENT_REMOVED
     else:
@@ -73,24 +76,16 @@ class Tracking(Listener):
         self.touches.discard(entity)
 
 
-class Follower:
-    """A real subscription, the changes that it owes, and a mirror kept from its drains."""
+class Follower(SubscriptionMirror):
+    """A subscription's mirror, with the changes that the subscription owes."""
 
     def __init__(self, world, tracking, options):
-        self.world, self.tracking, self.cls = world, tracking, tracking.cls
-        self.coalesce, self.limit = options.get("coalesce"), options.get("limit")
+        super().__init__(world, tracking.cls, options)
+        self.tracking, self.limit = tracking, options.get("limit")
         self.awaits_state = options.get("existing", False)
-        names = [field.name for field in fields_of(self.cls)]
-        self.followed = [names.index(name) for name in options.get("fields", names)]
         self.owed = []
         self.overflowed = False
         self.mirror = {} if self.awaits_state else self._published()
-        if self.cls is Alive:
-            self.subscription = world.subscribe_entity_lifecycle(**options)
-        elif self.cls in FIELDS or self.coalesce:
-            self.subscription = world.subscribe(self.cls, **options)
-        else:
-            self.subscription = world.subscribe_tag(self.cls, **options)
 
     def receive(self, log, tick):
         if self.awaits_state:
@@ -103,16 +98,11 @@ class Follower:
         self.overflowed |= self.limit is not None and len(self.owed) > self.limit
 
     def drain(self):
-        changes = self.subscription.drain()
+        changes = super().drain()
         self._check_arrays(changes)
         self._check_reports(changes)
-        for change in changes:
-            self._apply(change)
         self.owed = []
         assert self.mirror == ({} if self.awaits_state else self._published())
-
-    def _narrow(self, value):
-        return None if value is None else tuple(value[at] for at in self.followed)
 
     def _published(self):
         state = self.tracking.published.items()
@@ -126,21 +116,21 @@ class Follower:
     def _net(self):
         net = {}
         for change in self.owed:
-            first = net.get(change.entity, change)
+            first = net.get(change.subject, change)
             touched = first.touched or change.touched
-            net[change.entity] = dataclasses.replace(change, old=first.old, touched=touched)
+            net[change.subject] = dataclasses.replace(change, old=first.old, touched=touched)
         return net.values()
 
     def _check_reports(self, changes):
-        """Compare entity by entity: within a tick, the order among entities is left open."""
+        """Compare by entity or edge: within a tick, the order among those is left open."""
         reported, owed = defaultdict(list), defaultdict(list)
         for change in changes:
             old, value = read(self.cls, change.old), read(self.cls, change.value)
-            reported[change.entity].append(self._entry(change.kind, old, value, change.tick))
+            reported[subject_of(change)].append(self._entry(change.kind, old, value, change.tick))
         for change in self.owed:
             old, value = keys(change.old) or None, keys(change.value) or None
             kind = kind_of(self.cls, change)
-            owed[change.entity].append(self._entry(kind, old, value, change.tick))
+            owed[change.subject].append(self._entry(kind, old, value, change.tick))
         assert reported == owed
 
     def _entry(self, kind, old, value, tick):
@@ -153,20 +143,8 @@ class Follower:
         rows = list(zip(*(column.tolist() for column in columns), strict=True))
         assert rows == [(change.entity, change.kind, change.tick) for change in changes]
         assert changes.ticks.tolist() == sorted(changes.ticks.tolist())
+        assert changes.related.tolist() == [change.related or 0 for change in changes]
         if self.cls in FIELDS:
             edits = changes.of(ChangeKind.VALUE_CHANGED)
             assert read_columns(self.cls, edits.old) == [read(self.cls, c.old) for c in edits]
             assert read_columns(self.cls, edits.values) == [read(self.cls, c.value) for c in edits]
-
-    def _apply(self, change):
-        if self.cls is not Alive:
-            assert change.type is self.world.type_of(change.type_index) is self.cls
-        if change.kind in _ADDITIONS:
-            assert change.entity not in self.mirror
-        else:
-            assert self.mirror.pop(change.entity) == self._narrow(read(self.cls, change.old) or ())
-        if change.kind in _ADDITIONS or change.kind is ChangeKind.VALUE_CHANGED:
-            self.mirror[change.entity] = self._narrow(read(self.cls, change.value) or ())
-
-
-_ADDITIONS = {ChangeKind.COMPONENT_ADDED, ChangeKind.TAG_ADDED, ChangeKind.ENTITY_CREATED}

@@ -1,8 +1,19 @@
-"""The model of a world: `{entity: {type: value}}`, where a value is a tuple of cells."""
+"""The model of a world: `{entity: {type: value}}`, a value being cells, and edges."""
 
 import dataclasses
 
-from .schema import Alive, compares_by_value, defaults, fields_of, key
+from .edges import Edges
+from .schema import (
+    ACYCLIC,
+    CASCADING,
+    EXCLUSIVE,
+    RELATIONS,
+    Alive,
+    compares_by_value,
+    defaults,
+    fields_of,
+    key,
+)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -28,7 +39,10 @@ class Listener:
     """The reference for something that watches a world."""
 
     def changed(self, entity, cls, old, new):
-        """Hear a store. `old` is `None` for an addition, and `new` for a removal."""
+        """Hear a store. `old` is `None` for an addition, and `new` for a removal.
+
+        An edge is heard like a tag, with `(source, target)` for its entity.
+        """
 
     def touched(self, entity, cls):
         """Hear a change that no value shows."""
@@ -40,6 +54,7 @@ class Listener:
 class Model:
     def __init__(self):
         self.entities = {}
+        self.edges = {relation: Edges() for relation in RELATIONS}
         self.dead = []
         self.current_tick = 0
         self.listeners = []
@@ -48,18 +63,52 @@ class Model:
         return cls in self.entities.get(entity, ())
 
     def column(self, cls):
+        if cls in RELATIONS:
+            return dict.fromkeys(self.edges[cls], ())
         return {entity: own[cls] for entity, own in self.entities.items() if cls in own}
+
+    def keyed(self, cls):
+        """Return what a mirror of this type must hold."""
+        return {subject: keys(value) for subject, value in self.column(cls).items()}
 
     def spawn(self, entity):
         self.entities[entity] = {}
         self.write(entity, Alive, {})
 
     def despawn(self, entity):
-        if entity in self.entities:
-            for cls in reversed(list(self.entities[entity])):
-                self.remove(entity, cls)
-            del self.entities[entity]
-            self.dead.append(entity)
+        doomed = [entity]
+        for each in doomed:
+            if each not in self.entities:
+                continue
+            for relation, edges in self.edges.items():
+                for source in edges.sources(each):
+                    self.unrelate(source, relation, each)
+                    if relation in CASCADING:
+                        doomed.append(source)
+                self.unrelate(each, relation)
+            for cls in reversed(list(self.entities[each])):
+                self.remove(each, cls)
+            del self.entities[each]
+            self.dead.append(each)
+
+    def refuses(self, source, relation, target):
+        """Say whether this edge would close a cycle that its relation forbids."""
+        if relation not in ACYCLIC:
+            return False
+        return source == target or source in self.edges[relation].ancestors(target)
+
+    def relate(self, source, relation, target):
+        if target not in self.edges[relation].targets(source):
+            if relation in EXCLUSIVE:
+                self.unrelate(source, relation)
+            self.edges[relation].link(source, target)
+            self._announce((source, target), relation, None, ())
+
+    def unrelate(self, source, relation, target=None):
+        for each in self.edges[relation].targets(source):
+            if target in (None, each):
+                self.edges[relation].unlink(source, each)
+                self._announce((source, each), relation, (), None)
 
     def write(self, entity, cls, values):
         """Store the fields named, and add the type with its defaults if it is absent."""
@@ -71,14 +120,11 @@ class Model:
             for at, field in enumerate(fields_of(cls))
         )
         self.entities[entity][cls] = new
-        for listener in self.listeners:
-            listener.changed(entity, cls, old, new)
+        self._announce(entity, cls, old, new)
 
     def remove(self, entity, cls):
         if self.has(entity, cls):
-            old = self.entities[entity].pop(cls)
-            for listener in self.listeners:
-                listener.changed(entity, cls, old, None)
+            self._announce(entity, cls, self.entities[entity].pop(cls), None)
 
     def touch(self, entity, cls):
         for listener in self.listeners:
@@ -88,3 +134,7 @@ class Model:
         for listener in self.listeners:
             listener.ticked(self.current_tick)
         self.current_tick += 1
+
+    def _announce(self, subject, cls, old, new):
+        for listener in self.listeners:
+            listener.changed(subject, cls, old, new)

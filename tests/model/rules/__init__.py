@@ -1,14 +1,32 @@
-"""The machine, joined from one mixin for each feature."""
+"""The machines, each joined from one mixin for each feature."""
 
 from .batches import BatchRules
 from .blocks import BlockRules
+from .clones import CloneRules
+from .commands import CommandRules
 from .entities import EntityRules
+from .mirrors import MirrorRules
 from .queries import QueryRules
+from .reactions import ReactionRules
 from .refusals import RefusalRules
+from .relations import RelationRules
 from .subscriptions import SubscriptionRules
 
 
 class WorldMachine(
-    EntityRules, BatchRules, BlockRules, QueryRules, RefusalRules, SubscriptionRules
+    EntityRules,
+    BatchRules,
+    BlockRules,
+    QueryRules,
+    RefusalRules,
+    SubscriptionRules,
+    RelationRules,
+    CloneRules,
+    CommandRules,
+    MirrorRules,
 ):
     """Every rule acts on the world and on the model; every invariant compares them."""
+
+
+class ReactionMachine(ReactionRules):
+    """Observers change the world as it changes; all that follows the world must keep up."""

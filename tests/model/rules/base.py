@@ -1,10 +1,12 @@
 """What all rules share: the world, the model, and the check that they agree."""
 
+import pytest
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition
 
-from ecsreact import World
+from ecsreact import RelationError, World
 
-from ..schema import COMPONENTS, FIELDS, WITH_HANDLES, Alive, build, defaults, read_columns
+from ..readback import read_edges
+from ..schema import COMPONENTS, FIELDS, WITH_HANDLES, Alive, arguments, defaults, read_columns
 from ..strategies import pick, spread
 from ..world import Model, keys
 
@@ -20,6 +22,8 @@ def assert_world_equals(world, model):
         column = model.column(cls)
         stored = read_columns(cls, world.get_batch(list(column), cls))
         assert stored == [keys(value) for value in column.values()]
+    for relation, edges in model.edges.items():
+        assert read_edges(world, relation) == edges
 
 
 class Base(RuleBasedStateMachine):
@@ -66,6 +70,14 @@ class Base(RuleBasedStateMachine):
         for cls in types:
             self.model.remove(entity, cls)
 
+    def do_relate(self, source, relation, target):
+        if self.model.refuses(source, relation, target):
+            with pytest.raises(RelationError):
+                self.world.relate(source, relation, target)
+        else:
+            self.world.relate(source, relation, target)
+            self.model.relate(source, relation, target)
+
     def do_assign(self, handle, entity, cls, field, value):
         setattr(handle, field.name, value)
         self.model.write(entity, cls, {field.name: value})
@@ -84,7 +96,3 @@ class Base(RuleBasedStateMachine):
     def the_world_equals_the_model(self):
         assert_world_equals(self.world, self.model)
         assert self.world.current_tick == self.model.current_tick
-
-
-def arguments(bundle):
-    return [build(cls, values) for cls, values in bundle.items()]

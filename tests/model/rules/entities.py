@@ -6,10 +6,10 @@ from hypothesis.stateful import invariant, precondition, rule
 
 from ecsreact import ComponentExistsError, DeadEntityError, MissingComponentError
 
-from ..schema import COMPONENTS, FIELDS, TYPES, WITH_HANDLES, read
+from ..schema import COMPONENTS, FIELDS, TYPES, WITH_HANDLES, arguments, read
 from ..strategies import bundles, choices, pick, some
 from ..world import keys
-from .base import Base, arguments, with_entities
+from .base import Base, with_entities
 
 with_handles = precondition(lambda self: self.owned(WITH_HANDLES))
 

@@ -6,7 +6,7 @@ from hypothesis.stateful import invariant, rule
 
 from ..queries import QuerySpec
 from ..schema import COMPONENTS, FIELDS, HIDING, TYPES, WITH_HANDLES, read
-from ..strategies import bundles, choices, conditions, pick, queries, some
+from ..strategies import aimed, aims, bundles, choices, conditions, pick, queries, some
 from ..world import keys
 from .base import Base, with_entities
 
@@ -20,8 +20,9 @@ class QueryRules(Base):
         super().__init__()
         self.queries = []
 
-    @rule(spec=specs)
-    def build_a_query(self, spec):
+    @rule(spec=specs, aim=aims)
+    def build_a_query(self, spec, aim):
+        spec = aimed(spec, self.model, aim)
         query, expected = spec.build(self.world), spec.matching(self.model)
         rows = list(query)
         assert [row[0] for row in rows] == query.entities().tolist()

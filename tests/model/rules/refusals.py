@@ -6,9 +6,9 @@ from hypothesis.stateful import precondition, rule
 
 from ecsreact import DeadEntityError, arrays
 
-from ..schema import FIELDS, TYPES, Position
+from ..schema import FIELDS, TYPES, Likes, Position, arguments
 from ..strategies import batches, bundles, choices, pick, spread, spreads
-from .base import Base, arguments, with_entities
+from .base import Base, with_entities
 
 bad_values = st.sampled_from(
     [
@@ -30,6 +30,11 @@ class RefusalRules(Base):
             (world.set, dead, *arguments(bundle)),
             (world.get, dead, Position),
             (world.touch, dead, Position),
+            (world.clone, dead),
+            (world.relate, dead, Likes, ids[0]),
+            (world.relate, ids[0], Likes, dead),
+            (world.targets, dead, Likes),
+            (world.sources, Likes, dead),
             (world.set_batch, ids, *arguments(bundle)),
             (world.remove_batch, ids, *TYPES),
         ]:

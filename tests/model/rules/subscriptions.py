@@ -8,7 +8,7 @@ from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from ecsreact import ClosedError, SubscriptionOverflowError
 
-from ..schema import TYPES, Alive
+from ..schema import FOLLOWED, Alive
 from ..strategies import choices, followed_types, pick, spreads, subscription_options
 from ..subscriptions import Follower, Tracking
 from .base import Base
@@ -26,7 +26,7 @@ class SubscriptionRules(Base):
     # Some types stay unwatched, so that tracking also starts and stops in mid-run.
     @initialize(unwatched=st.sets(followed_types, max_size=4), data=st.data())
     def subscribe_to_most_types(self, unwatched, data):
-        for cls in (*TYPES, Alive):
+        for cls in FOLLOWED:
             if cls not in unwatched:
                 self.prompt.append(self._follow(cls, {}))
                 self._follow(cls, data.draw(subscription_options(cls)))

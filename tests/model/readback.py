@@ -1,0 +1,37 @@
+"""Reads a real world into a model."""
+
+from .edges import Edges
+from .schema import ACYCLIC, COMPONENTS, EXCLUSIVE, HIDING, RELATIONS, Alive, rows_of
+from .world import Cell, Model
+
+
+def read_edges(world, relation):
+    sources = world.query().related(relation).including(*HIDING).entities().tolist()
+    outgoing = {source: world.targets(source, relation) for source in sources}
+    targets = set().union(*outgoing.values())
+    assert all(end in world for end in (*sources, *targets)), "an edge outlived one of its ends"
+    return Edges(outgoing, {target: world.sources(relation, target) for target in targets})
+
+
+def read_back(world):
+    model = Model()
+    model.current_tick = world.current_tick
+    model.entities = {each: dict.fromkeys((Alive, *world.types_of(each)), ()) for each in world}
+    assert len(model.entities) == len(world)
+    for cls in COMPONENTS:
+        ids = list(model.column(cls))
+        for entity, row in zip(ids, rows_of(cls, world.get_batch(ids, cls)), strict=True):
+            model.entities[entity][cls] = tuple(map(Cell.of, row))
+    for relation in RELATIONS:
+        model.edges[relation] = read_edges(world, relation)
+        _check_laws(world, relation, model.edges[relation])
+    return model
+
+
+def _check_laws(world, relation, edges):
+    incoming = [(source, each) for each in world for source in world.sources(relation, each)]
+    assert sorted(incoming) == sorted(edges) == sorted(set(edges))
+    if relation in EXCLUSIVE:
+        assert all(len(targets) == 1 for targets in edges.outgoing.values())
+    if relation in ACYCLIC:
+        assert not any(source in (target, *edges.ancestors(target)) for source, target in edges)
