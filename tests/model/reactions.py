@@ -246,8 +246,12 @@ class Stage:
             old.close()
             self.mirrors[self.mirrors.index(old)] = MatchMirror(self.world, old.spec, False)
 
-    def fail(self, _, salt):
-        self.raised.append(PlannedInterrupt() if salt % 4 == 3 else PlannedError())
+    def fail(self, *_):
+        self.raised.append(PlannedError())
+        raise self.raised[-1]
+
+    def interrupt(self, *_):
+        self.raised.append(PlannedInterrupt())
         raise self.raised[-1]
 
 
@@ -258,6 +262,7 @@ CHANGES = (
     *("set_batch", "remove_batch", "despawn_batch", "write_a_block", "apply_a_buffer", "clear"),
 )
 _WATCHING = ("open", "close", "toggle", "replace_a_mirror", "tick", "drain")
+_RAISING = ("fail", "fail", "interrupt", "interrupt")
 
 
 def _calls(names):
@@ -265,5 +270,5 @@ def _calls(names):
 
 
 outer_calls = _calls((*CHANGES, *_WATCHING))
-scripts = st.lists(_calls((*CHANGES, *_WATCHING, "fail", "fail")), min_size=1, max_size=3)
+scripts = st.lists(_calls((*CHANGES, *_WATCHING, *_RAISING)), min_size=1, max_size=3)
 topics = st.sampled_from(TOPICS)
