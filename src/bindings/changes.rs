@@ -6,7 +6,7 @@ use super::errors::{bail, shown};
 use super::lock::Lock;
 use super::object::{Obj, visit_columns};
 use super::raw::Record;
-use super::schema::{Schema, detached};
+use super::schema::{Schema, reported};
 use super::{generic, python_half};
 use crate::storage::{Buffer, Column, Kind, Selection, TypeId};
 use crate::tracking::Batch;
@@ -83,7 +83,11 @@ impl Changes {
 
     #[inline]
     pub fn batch(&self, py: Python<'_>) -> PyResult<Arc<Batch<Obj>>> {
-        Ok(self.contents.lock(py)?.batch.clone())
+        // SAFETY: cloning a pointer runs no Python code.
+        match unsafe { self.contents.peek() } {
+            Some(contents) => Ok(contents.batch.clone()),
+            None => Ok(self.contents.lock(py)?.batch.clone()),
+        }
     }
 
     fn array<'py>(
@@ -151,35 +155,31 @@ impl Changes {
     #[inline]
     fn change<'py>(&self, py: Python<'py>, at: usize) -> PyResult<Option<Any<'py>>> {
         let (maker, none) = (maker(py)?, || py.None().into_bound(py));
-        let contents = self.contents.lock(py)?;
-        let batch = &contents.batch;
+        let batch = self.batch(py)?;
         if at >= batch.len() {
             return Ok(None);
         }
-        let has_values = batch.sort == crate::tracking::Sort::Component;
-        let value = (has_values && batch.has_value(at)).then(|| Column::row(&batch.values, at));
-        let old = (has_values && batch.has_old(at)).then(|| Column::row(&batch.old, at));
-        let (entity, kind, tick) = (batch.entities[at], batch.kind(at), batch.tick(at));
-        let related = batch.related.get(at).copied();
-        drop(contents);
         let subject = self.subject.as_ref();
-        let component = |cells| match (subject, cells) {
-            (Some(subject), Some(cells)) => detached(subject.schema.bind(py), cells, true),
+        let component = |columns, is_there: bool| match subject {
+            Some(subject) if is_there => reported(subject.schema.bind(py), columns, at),
             _ => Ok(none()),
         };
-        let change = maker.record.make([
-            entity.into_bound_py_any(py)?,
-            maker.kinds[kind as usize - 1].bind(py).clone(),
-            component(value)?,
-            component(old)?,
-            related.into_bound_py_any(py)?,
+        let slots = [
+            (batch.entities[at] as i64).into_bound_py_any(py)?,
+            maker.kinds[batch.kind(at) as usize - 1].bind(py).clone(),
+            component(&batch.values, batch.has_value(at))?,
+            component(&batch.old, batch.has_old(at))?,
+            batch.related.get(at).into_bound_py_any(py)?,
             subject.map_or_else(none, |subject| {
                 subject.schema.get().class.bind(py).clone().into_any()
             }),
             subject.map(|subject| subject.ty).into_bound_py_any(py)?,
-            tick.into_bound_py_any(py)?,
-        ]);
-        change.map(Some)
+            batch.tick(at).into_bound_py_any(py)?,
+        ];
+        maker
+            .record
+            .make(slots, subject.is_some_and(|subject| subject.schema.get().has_objects))
+            .map(Some)
     }
 
     fn slice(&self, slice: &Bound<'_, PySlice>) -> PyResult<Self> {

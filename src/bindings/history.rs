@@ -5,16 +5,27 @@ use super::collector::{Following, closed};
 use super::lock::Lock;
 use super::object::{Obj, visit_columns};
 use super::raw::Record;
-use super::schema::{Role, detached};
+use super::schema::{Role, reported};
 use super::world::WorldBase;
 use super::{closes_on_exit, generic, python_half};
 use crate::storage::{Storage, TypeId};
-use crate::tracking::{self, Diff, Tracking};
+use crate::tracking::{self, Diff, Diffs, Tracking};
 use crate::world::Host;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyList};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+
+const SLOTS: [&str; 8] = [
+    "entity",
+    "old",
+    "value",
+    "is_added",
+    "is_updated",
+    "is_removed",
+    "is_added_or_updated",
+    "is_changed",
+];
 
 type Core = tracking::History<Obj>;
 
@@ -55,53 +66,43 @@ impl History {
         Ok(work(core.as_mut().ok_or_else(|| closed("history"))?, &data.storage, &mut data.tracking))
     }
 
-    #[inline]
-    fn record<'py>(
-        &self,
-        py: Python<'py>,
-        Diff { entity, old, value, is_changed }: Diff<Obj>,
-    ) -> PyResult<Any<'py>> {
+    #[inline(always)]
+    fn record<'py>(&self, entity: Any<'py>, diffs: &Diffs<Obj>, at: usize) -> PyResult<Any<'py>> {
         static DIFF: PyOnceLock<Record<8>> = PyOnceLock::new();
-        let names = [
-            "entity",
-            "old",
-            "value",
-            "is_added",
-            "is_updated",
-            "is_removed",
-            "is_added_or_updated",
-            "is_changed",
-        ];
+        let (py, Diff { had, has, is_changed, .. }) = (entity.py(), diffs.list[at]);
         let record =
-            DIFF.get_or_try_init(py, || Record::new(python_half!(py, "_diff", "Diff")?, names))?;
-        let (schema, had, has) =
-            (self.following.world.get().schema(py, self.ty), old.is_some(), value.is_some());
-        let component = |cells| match cells {
-            Some(cells) if schema.get().role != Role::Tag => detached(&schema, cells, true),
-            _ => Ok(py.None().into_bound(py)),
+            DIFF.get_or_try_init(py, || Record::new(python_half!(py, "_diff", "Diff")?, SLOTS))?;
+        let schema = self.following.world.get().schema(py, self.ty);
+        let component = |columns, is_there| {
+            if is_there { reported(&schema, columns, at) } else { Ok(py.None().into_bound(py)) }
         };
         let flag = |is_so: bool| PyBool::new(py, is_changed && is_so).to_owned().into_any();
-        let (entity, old, value) =
-            (entity.into_bound_py_any(py)?, component(old)?, component(value)?);
-        record.make([
-            entity,
-            old,
-            value,
-            flag(!had),
-            flag(had && has),
-            flag(!has),
-            flag(has),
-            flag(true),
-        ])
+        let (old, value) = (component(&diffs.old, had)?, component(&diffs.values, has)?);
+        let slots =
+            [entity, old, value, flag(!had), flag(had && has), flag(!has), flag(has), flag(true)];
+        record.make(slots, schema.get().has_objects)
+    }
+
+    fn one<'py>(&self, given: &Any<'py>, balance: bool) -> PyResult<Any<'py>> {
+        let (py, entity) = (given.py(), entity_of(given)?);
+        let diffs =
+            self.with(py, |core, storage, tracking| core.one(storage, tracking, entity, balance))?;
+        let is_int = given.is_exact_instance_of::<pyo3::types::PyInt>();
+        self.record(
+            if is_int { given.clone() } else { (entity as i64).into_bound_py_any(py)? },
+            &diffs,
+            0,
+        )
     }
 
     fn all<'py>(&self, py: Python<'py>, balance: bool) -> PyResult<Bound<'py, PyList>> {
         let diffs =
             self.with(py, |core, storage, tracking| core.all(storage, tracking, balance))?;
-        PyList::new(
-            py,
-            diffs.into_iter().map(|diff| self.record(py, diff)).collect::<PyResult<Vec<_>>>()?,
-        )
+        let mut records = Vec::with_capacity(diffs.list.len());
+        for (at, diff) in diffs.list.iter().enumerate() {
+            records.push(self.record((diff.entity as i64).into_bound_py_any(py)?, &diffs, at)?);
+        }
+        PyList::new(py, records)
     }
 }
 
@@ -109,20 +110,12 @@ impl History {
 impl History {
     /// Compare the entity's value with the one last balanced. This changes nothing.
     fn diff<'py>(&self, entity: &Any<'py>) -> PyResult<Any<'py>> {
-        let (py, entity) = (entity.py(), entity_of(entity)?);
-        self.record(
-            py,
-            self.with(py, |core, storage, tracking| core.diff(storage, tracking, entity))?,
-        )
+        self.one(entity, false)
     }
 
     /// Return what `diff` would, and accept the current value.
     fn balance<'py>(&self, entity: &Any<'py>) -> PyResult<Any<'py>> {
-        let (py, entity) = (entity.py(), entity_of(entity)?);
-        self.record(
-            py,
-            self.with(py, |core, storage, tracking| core.balance(storage, tracking, entity))?,
-        )
+        self.one(entity, true)
     }
 
     /// Return every `Diff` that is a change.

@@ -3,35 +3,31 @@
 use super::calls::{Any, World};
 use super::collector::{Following, closed};
 use super::errors::{bail, shown};
+use super::field::small_integer;
 use super::lock::Lock;
 use super::object::Obj;
 use super::query::Query;
-use super::schema::detached;
+use super::schema::reported;
 use super::{closes_on_exit, generic};
-use crate::storage::{Entity, Row, TypeId};
+use crate::storage::{Column, Entity, Place, TypeId};
+use crate::tracking::Buckets;
 use crate::world::{Data, Host, exclusively};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PyTuple};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
-use rustc_hash::FxHashMap;
+use pyo3::{PyTraverseError, PyVisit};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 enum Key {
     Fields(Vec<(TypeId, usize)>),
     Function(TypeId, Py<PyAny>),
 }
 
-/// Where an entity is listed.
-struct Entry {
-    key: Obj,
-    bucket: Obj,
-    position: usize,
-}
-
 #[derive(Default)]
 struct State {
-    entries: FxHashMap<Entity, Entry>,
-    /// Entities to file again, each with whether it still matches. The next is last.
-    stale: Vec<(Entity, bool)>,
+    buckets: Buckets<Obj>,
+    /// Entities whose keys could not be made.
+    stale: Vec<Entity>,
     is_refreshing: bool,
 }
 
@@ -40,8 +36,8 @@ struct State {
 pub struct Index {
     following: Following,
     key: Key,
-    /// A list of ids for each key that has any. Keys are Python's to hash and compare.
-    buckets: Py<PyDict>,
+    /// The bucket of each key that has one. Keys are Python's to hash and compare.
+    numbers: Py<PyDict>,
     state: Lock<State>,
 }
 
@@ -67,132 +63,122 @@ impl Query {
             Some(function) => Key::Function(types[0], function),
             None => Key::Fields(fields),
         };
-        let buckets = PyDict::new(py).unbind();
+        let numbers = PyDict::new(py).unbind();
         Ok(Index {
             following: Following::start(py, &query, &types)?,
             key,
-            buckets,
+            numbers,
             state: Lock::default(),
         })
     }
 }
 
 impl Index {
-    /// The cells that an entity's key is made from.
-    fn cells(&self, data: &Data<Obj>, entity: Entity) -> Option<Row<Obj>> {
+    /// The columns that the keys of `ids`, which all match, are made from.
+    fn columns(&self, data: &Data<Obj>, ids: &[Entity]) -> Vec<Column<Obj>> {
         let storage = &data.storage;
+        let column = |&(ty, field): &(TypeId, usize)| {
+            let mut column = Column::new(storage.kinds(ty)[field]);
+            let stored = |place: Place| (&storage.columns(place)[field], place.row as usize);
+            column.push_each(ids.iter().map(|entity| storage.place(*entity, ty).map(stored)));
+            column
+        };
         match &self.key {
-            Key::Function(ty, _) => Some(storage.read(storage.place(entity, *ty)?)),
-            Key::Fields(fields) => {
-                let cell = |(ty, field): &(TypeId, usize)| {
-                    let place = storage.place(entity, *ty)?;
-                    Some(storage.columns(place)[*field].get(place.row as usize))
-                };
-                fields.iter().map(cell).collect()
+            Key::Function(ty, _) => {
+                (0..storage.kinds(*ty).len()).map(|field| column(&(*ty, field))).collect()
             }
+            Key::Fields(fields) => fields.iter().map(column).collect(),
         }
     }
 
-    fn key<'py>(&self, world: &World<'py>, cells: Row<Obj>) -> PyResult<Any<'py>> {
+    /// The number of the bucket for the key of one row, opened if there was none.
+    #[inline]
+    fn bucket(&self, world: &World<'_>, columns: &[Column<Obj>], row: usize) -> PyResult<usize> {
         let (py, schema) = (world.py(), |ty: &TypeId| world.get().schema(world.py(), *ty));
-        let fields = match &self.key {
+        let value = |((ty, field), column): (&(TypeId, usize), &Column<Obj>)| {
+            schema(ty).get().fields[*field].value_of(py, &column.get(row))
+        };
+        let key = match &self.key {
             Key::Function(ty, function) => {
-                return function.bind(py).call1((detached(&schema(ty), cells, true)?,));
+                function.bind(py).call1((reported(&schema(ty), columns, row)?,))?
             }
-            Key::Fields(fields) => fields,
+            Key::Fields(fields) if fields.len() == 1 => value((&fields[0], &columns[0]))?,
+            Key::Fields(fields) => PyTuple::new(
+                py,
+                fields.iter().zip(columns).map(value).collect::<PyResult<Vec<_>>>()?,
+            )?
+            .into_any(),
         };
-        let mut values = fields
-            .iter()
-            .zip(&cells)
-            .map(|((ty, field), cell)| schema(ty).get().fields[*field].value_of(py, cell));
-        match fields.len() {
-            1 => values.next().expect("one field"),
-            _ => PyTuple::new(py, values.collect::<PyResult<Vec<_>>>()?).map(Bound::into_any),
+        if let Some(number) = self.number(&key)? {
+            return Ok(number);
         }
+        let number = self.state.lock(py)?.buckets.open(Obj::held(&key));
+        self.numbers.bind(py).set_item(key, number).map(|()| number)
     }
 
-    /// Takes an entity out of its bucket, whose last id takes its place.
-    fn unlist<'py>(&self, py: Python<'py>, entry: Entry) -> PyResult<Any<'py>> {
-        let bucket = entry.bucket.bind(py).cast_exact::<PyList>()?;
-        let last = bucket.len() - 1;
-        let (id, filler) = (bucket.get_item(entry.position)?, bucket.get_item(last)?);
-        if let Some(moved) = self.state.lock(py)?.entries.get_mut(&filler.extract()?) {
-            moved.position = entry.position;
-        }
-        bucket.set_item(entry.position, filler)?;
-        bucket.del_item(last)?;
-        let (buckets, key) = (self.buckets.bind(py), entry.key.bind(py));
-        // A key that was edited in place no longer finds its bucket.
-        if last == 0 && buckets.get_item(key)?.is_some_and(|found| found.is(bucket)) {
-            buckets.del_item(key)?;
-        }
-        Ok(id)
-    }
-
-    fn file(&self, world: &World<'_>, entity: Entity, matches: bool) -> PyResult<()> {
-        let (py, buckets) = (world.py(), self.buckets.bind(world.py()));
-        let cells = matches.then(|| self.cells(&world.relock(), entity)).flatten();
-        let mut new = None;
-        if let Some(key) = cells.map(|cells| self.key(world, cells)).transpose()? {
-            let found = buckets.get_item(&key)?;
-            let state = self.state.lock(py)?;
-            if found
-                .as_ref()
-                .zip(state.entries.get(&entity))
-                .is_some_and(|(found, entry)| found.as_ptr() == entry.bucket.as_ptr())
-            {
-                return Ok(());
-            }
-            new = Some((key, found));
-        }
-        let entry = self.state.lock(py)?.entries.remove(&entity);
-        let id =
-            entry.map_or_else(|| entity.into_bound_py_any(py), |entry| self.unlist(py, entry))?;
-        let Some((key, found)) = new else { return Ok(()) };
-        let bucket = match found {
-            Some(bucket) => bucket.cast_into_exact::<PyList>()?,
-            None => {
-                let bucket = PyList::empty(py);
-                buckets.set_item(&key, &bucket)?;
-                bucket
-            }
-        };
-        let entry =
-            Entry { key: Obj::held(&key), bucket: Obj::held(&bucket), position: bucket.len() };
-        bucket.append(id)?;
-        self.state.lock(py)?.entries.insert(entity, entry);
-        Ok(())
+    #[inline]
+    fn number(&self, key: &Any<'_>) -> PyResult<Option<usize>> {
+        let number = self.numbers.bind(key.py()).get_item(key)?;
+        Ok(number.and_then(|number| small_integer(&number)).map(|number| number as usize))
     }
 
     /// An entity whose key raises stays stale, so that each lookup raises until it is mended.
     fn refile(&self, world: &World<'_>) -> PyResult<()> {
-        let py = world.py();
-        let mut stale = {
-            let (data, mut state) = (&mut *world.relock(), self.state.lock(py)?);
-            let delta = data
-                .tracking
-                .drain(&data.storage, self.following.id)
-                .ok_or_else(|| closed("index"))?;
-            let mut stale = std::mem::take(&mut state.stale);
-            let exited: rustc_hash::FxHashSet<_> =
-                if stale.is_empty() { Default::default() } else { delta.exited.iter().collect() };
-            stale.retain(|(entity, _)| !exited.contains(entity));
-            let matching =
-                delta.changed.iter().chain(delta.entered.iter()).map(|entity| (*entity, true));
-            let news: Vec<_> =
-                delta.exited.iter().map(|entity| (*entity, false)).chain(matching).collect();
-            stale.splice(0..0, news.into_iter().rev());
-            stale
-        };
-        while let Some(&(entity, matches)) = stale.last() {
-            if let Err(error) = self.file(world, entity, matches) {
-                self.state.lock(py)?.stale = stale;
-                error.add_note(py, format!("while an index made the key of entity {entity}"))?;
-                return Err(error);
-            }
-            stale.pop();
+        let (py, mut data) = (world.py(), world.relock());
+        let Data { tracking, storage, .. } = &mut *data;
+        let delta = tracking.drain(storage, self.following.id).ok_or_else(|| closed("index"))?;
+        let mut ids = std::mem::take(&mut self.state.lock(py)?.stale);
+        if !ids.is_empty() {
+            let newer: FxHashSet<_> = delta.exited.iter().chain(delta.changed.iter()).collect();
+            ids.retain(|entity| !newer.contains(entity));
         }
-        Ok(())
+        ids.extend(delta.changed.iter().chain(delta.entered.iter()));
+        let columns = self.columns(&data, &ids);
+        drop(data);
+        let (mut numbers, mut failure) = (Vec::with_capacity(ids.len()), None);
+        while numbers.len() < ids.len() && failure.is_none() {
+            self.bucket(world, &columns, numbers.len())
+                .map_or_else(|error| failure = Some(error), |number| numbers.push(number));
+        }
+        let mut state = self.state.lock(py)?;
+        state.stale = ids.split_off(numbers.len());
+        let moves = delta
+            .exited
+            .iter()
+            .map(|entity| (*entity, None))
+            .chain(ids.into_iter().zip(numbers.into_iter().map(Some)));
+        let emptied: Vec<_> =
+            moves.filter_map(|(entity, to)| state.buckets.put(entity, to)).collect();
+        let closed: Vec<_> = emptied
+            .into_iter()
+            .filter_map(|number| Some((number, state.buckets.close_if_empty(number)?)))
+            .collect();
+        let failed = state.stale.first().copied();
+        drop(state);
+        for (number, key) in closed {
+            // A key that was edited in place no longer finds its bucket, and is found by the number.
+            let numbers = self.numbers.bind(py);
+            if self.number(key.bind(py)).is_ok_and(|found| found == Some(number)) {
+                numbers.del_item(key.bind(py))?;
+            } else {
+                let others: Vec<_> = numbers
+                    .iter()
+                    .filter(|(_, own)| small_integer(own) != Some(number as i64))
+                    .collect();
+                numbers.clear();
+                others.into_iter().try_for_each(|(key, own)| numbers.set_item(key, own))?;
+            }
+        }
+        let Some((error, entity)) = failure.zip(failed) else { return Ok(()) };
+        error.add_note(py, format!("while an index made the key of entity {entity}"))?;
+        Err(error)
+    }
+
+    #[inline]
+    fn ids(&self, key: &Any<'_>) -> PyResult<SmallVec<[Entity; 32]>> {
+        self.current(key.py())?;
+        let Some(number) = self.number(key)? else { return Ok(SmallVec::new()) };
+        Ok(SmallVec::from_slice(self.state.lock(key.py())?.buckets.ids(number)))
     }
 
     #[inline]
@@ -216,28 +202,25 @@ impl Index {
                 result
             })?;
         }
-        Ok(self.buckets.bind(py))
+        Ok(self.numbers.bind(py))
     }
 }
 
 #[pymethods]
 impl Index {
     fn __getitem__<'py>(&self, key: &Any<'py>) -> PyResult<Bound<'py, PyList>> {
-        Ok(match self.current(key.py())?.get_item(key)? {
-            Some(bucket) => bucket.cast_exact::<PyList>()?.get_slice(0, usize::MAX),
-            None => PyList::empty(key.py()),
-        })
+        PyList::new(key.py(), self.ids(key)?.iter().map(|entity| *entity as i64))
     }
 
     /// Return the only entity with this key. Raises `LookupError` if there are none or several.
-    fn one<'py>(&self, key: &Any<'py>) -> PyResult<Any<'py>> {
-        let bucket = self.current(key.py())?.get_item(key)?;
-        match (bucket.as_ref().map_or(Ok(0), |bucket| bucket.len())?, bucket) {
-            (1, Some(bucket)) => bucket.get_item(0),
-            (count, _) => bail!(
+    fn one(&self, key: &Any<'_>) -> PyResult<Entity> {
+        match &self.ids(key)?[..] {
+            [entity] => Ok(*entity),
+            ids => bail!(
                 EcsLookupError,
-                "one() needs exactly one entity with the key {}, and found {count}; use index[key] if that may vary",
-                shown(key)
+                "one() needs exactly one entity with the key {}, and found {}; use index[key] if that may vary",
+                shown(key),
+                ids.len()
             ),
         }
     }
@@ -258,25 +241,26 @@ impl Index {
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.following.close();
         self.__clear__();
-        self.buckets.bind(py).clear();
+        self.numbers.bind(py).clear();
         Ok(())
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        for entry in self.state.try_lock().iter().flat_map(|state| state.entries.values()) {
-            entry.key.visit(&visit)?;
-            entry.bucket.visit(&visit)?;
-        }
+        self.state
+            .try_lock()
+            .iter()
+            .flat_map(|state| state.buckets.keys())
+            .try_for_each(|key| key.visit(&visit))?;
         if let Key::Function(_, function) = &self.key {
             visit.call(function)?;
         }
-        visit.call(&self.buckets)?;
+        visit.call(&self.numbers)?;
         visit.call(&self.following.world)
     }
 
     fn __clear__(&self) {
         if let Some(mut state) = self.state.try_lock() {
-            state.entries = FxHashMap::default();
+            state.buckets = Buckets::default();
         }
     }
 }

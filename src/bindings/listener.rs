@@ -96,7 +96,7 @@ impl Listener {
         let slot = |at: usize| {
             at.checked_sub(FIXED).map_or_else(|| py.None().into_bound(py), |at| fixed[at].clone())
         };
-        Ok(Obj::held(&record.make(std::array::from_fn(slot))?))
+        Ok(Obj::held(&record.make(std::array::from_fn(slot), true)?))
     }
 }
 

@@ -6,7 +6,7 @@ use super::lock::GilCell;
 use super::object::Obj;
 use super::python_half;
 use super::raw::{Instance, tune_class};
-use crate::storage::{Cell, Kind, Row, Rules};
+use crate::storage::{Cell, Column, Kind, Row, Rules};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use pyo3::{PyTraverseError, PyVisit, ffi};
@@ -224,6 +224,28 @@ pub fn sealed_copy<'py>(
     value: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     Instance::filled(schema, true, |row| schema.get().push_cells(value, row))
+}
+
+/// One row of some columns, as a read-only value.
+#[inline(always)]
+pub fn reported<'py>(
+    schema: &Bound<'py, Schema>,
+    columns: &[Column<Obj>],
+    row: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    match schema.get().role {
+        Role::Plain => detached(schema, Column::row(columns, row), true),
+        Role::Tag | Role::Relation => Ok(schema.py().None().into_bound(schema.py())),
+        _ => Instance::filled(
+            schema,
+            true,
+            #[inline(always)]
+            |cells| {
+                columns.iter().for_each(|column| cells.push(column.get(row)));
+                Ok(())
+            },
+        ),
+    }
 }
 
 /// A component's value apart from any world. `sealed` makes it read-only.

@@ -206,9 +206,24 @@ impl<O: Object> Column<O> {
         each!(self, items => items.resize(len, Item::<O>::blank()));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_from(&mut self, from: &Self, row: usize) {
         each!(self, from, to, from => to.push(Clone::clone(&from[row])));
+    }
+
+    /// Appends a row of some column for each item, or a blank for `None`.
+    #[inline]
+    pub fn push_each<'a>(&mut self, rows: impl ExactSizeIterator<Item = Option<(&'a Self, usize)>>)
+    where
+        O: 'a,
+    {
+        self.reserve(rows.len());
+        for row in rows {
+            match row {
+                Some((from, row)) => self.push_from(from, row),
+                None => self.push_blanks(1),
+            }
+        }
     }
 
     /// Appends the rows of `from` that begin at `first`.
@@ -252,7 +267,7 @@ impl<O: Object> Column<O> {
         each!(self, from, to, from => scatter_noting::<O, _>(rows, &from[offset..], to, changed));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn differs_at(&self, row: usize, other: &Self, other_row: usize) -> bool {
         each!(self, other, a, b => Item::<O>::differs(&a[row], &b[other_row]))
     }

@@ -1,13 +1,35 @@
 //! A sparse set: values in dense columns, found by ids of any size and spread.
 
 use super::{Buffer, Cell, Column, Kind, Object, Row};
-use rustc_hash::FxHashMap;
-use std::collections::hash_map::Entry;
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
+/// Scatters groups of four ids and keeps each together, so that neighbours share a cache line.
+#[derive(Default)]
+struct Neighbourly(u64);
+
+impl Hasher for Neighbourly {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("only ids are hashed");
+    }
+
+    #[inline]
+    fn write_u64(&mut self, id: u64) {
+        let product = u128::from(id >> 2) * 0x9e37_79b9_7f4a_7c15;
+        // The table picks a bucket by the low bits, and tells its neighbours apart by the highest.
+        self.0 = ((product as u64 ^ (product >> 64) as u64) << 2) ^ ((id & 3) * (1 << 62 | 1));
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
 
 pub struct SparseSet<O> {
     pub ids: Buffer,
     pub columns: Vec<Column<O>>,
-    rows: FxHashMap<u64, usize>,
+    rows: HashMap<u64, usize, BuildHasherDefault<Neighbourly>>,
 }
 
 impl<O: Object> SparseSet<O> {
@@ -15,7 +37,7 @@ impl<O: Object> SparseSet<O> {
         Self {
             ids: Buffer::default(),
             columns: Column::for_each_of(kinds),
-            rows: FxHashMap::default(),
+            rows: HashMap::default(),
         }
     }
 
@@ -34,25 +56,20 @@ impl<O: Object> SparseSet<O> {
         Column::row(&self.columns, row)
     }
 
-    /// Adds or replaces, and returns the value replaced.
+    /// Adds an id that is absent.
+    pub fn push(&mut self, id: u64, cells: &[Cell<O>]) {
+        self.rows.insert(id, self.ids.len());
+        self.ids.push(id);
+        self.columns.iter_mut().zip(cells).for_each(|(column, cell)| column.push(cell));
+    }
+
+    /// Says whether any cell was different.
     #[inline]
-    pub fn insert(&mut self, id: u64, cells: &[Cell<O>]) -> Option<Row<O>> {
-        match self.rows.entry(id) {
-            Entry::Occupied(row) => {
-                let old = Column::row(&self.columns, *row.get());
-                self.columns
-                    .iter_mut()
-                    .zip(cells)
-                    .for_each(|(column, cell)| _ = column.replace(*row.get(), cell));
-                Some(old)
-            }
-            Entry::Vacant(row) => {
-                row.insert(self.ids.len());
-                self.ids.push(id);
-                self.columns.iter_mut().zip(cells).for_each(|(column, cell)| column.push(cell));
-                None
-            }
-        }
+    pub fn replace(&mut self, row: usize, cells: &[Cell<O>]) -> bool {
+        self.columns
+            .iter_mut()
+            .zip(cells)
+            .fold(false, |any, (column, cell)| column.replace(row, cell) | any)
     }
 
     /// Swap and pop: the last row takes the place of the one removed.

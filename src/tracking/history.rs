@@ -1,23 +1,34 @@
 //! The values of one type as they were last accepted.
 
+use super::tracker::Touches;
 use super::{Tracking, WatcherId};
 use crate::query::{ABSTRACT, DISABLED, Query};
-use crate::storage::{Cell, Entity, Kind, Object, Row, SparseSet, Storage, TypeId, same_row};
+use crate::storage::{Column, Entity, Object, Place, SparseSet, Storage, TypeId};
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-pub struct Diff<O> {
+#[derive(Clone, Copy)]
+pub struct Diff {
     pub entity: Entity,
-    pub old: Option<Row<O>>,
-    pub value: Option<Row<O>>,
+    /// Whether a value had been accepted, and whether there is one now.
+    pub had: bool,
+    pub has: bool,
     pub is_changed: bool,
+}
+
+/// Each diff has a row in the columns, blank where it has no such value.
+pub struct Diffs<O> {
+    pub list: Vec<Diff>,
+    pub old: Vec<Column<O>>,
+    pub values: Vec<Column<O>>,
 }
 
 pub struct History<O> {
     pub follower: WatcherId,
     ty: TypeId,
-    /// After the type's fields comes one more: the count of touches when the value was accepted.
     pub accepted: SparseSet<O>,
+    /// For an entity that has been touched, the count of touches when its value was accepted.
+    touches_seen: FxHashMap<Entity, u64>,
     /// With what the follower has yet to give, this covers every entity that differs.
     suspects: IndexSet<Entity, FxBuildHasher>,
 }
@@ -32,53 +43,93 @@ impl<O: Object> History<O> {
             .iter()
             .flat_map(|store| storage.table(store.table).ids.iter().copied());
         let follower = tracking.follow(storage, query, &[ty], &ids.collect::<Vec<_>>());
-        let accepted = SparseSet::new(&[storage.kinds(ty), &[Kind::U64]].concat());
-        Self { follower, ty, accepted, suspects: IndexSet::default() }
+        let (touches_seen, suspects) = Default::default();
+        Self { follower, ty, accepted: SparseSet::new(storage.kinds(ty)), touches_seen, suspects }
     }
 
-    #[inline]
-    pub fn diff(
-        &self,
+    /// Compares distinct entities, a step at a time for all so that their cache misses overlap.
+    fn compare(
+        &mut self,
         storage: &Storage<O>,
-        tracking: &mut Tracking<O>,
-        entity: Entity,
-    ) -> Diff<O> {
-        let mut old = self.accepted.row_of(entity).map(|row| self.accepted.read(row));
-        let touches = &tracking.tracker(self.ty).expect("a watched type").touches;
-        let is_touched = matches!(old.as_mut().and_then(Row::pop), Some(Cell::Bits(count)) if touches.after(count, entity));
-        let value = storage.place(entity, self.ty).map(|place| storage.read(place));
-        let is_changed = match (&old, &value) {
-            (Some(old), Some(value)) => is_touched || !same_row(old, value),
-            _ => old.is_some() != value.is_some(),
-        };
-        Diff { entity, old, value, is_changed }
+        touches: &Touches,
+        ids: &[Entity],
+        only_changes: bool,
+        accept: bool,
+    ) -> Diffs<O> {
+        let found =
+            ids.iter().map(|id| (*id, self.accepted.row_of(*id), storage.place(*id, self.ty)));
+        let mut found: Vec<(Entity, Option<usize>, Option<Place>)> = found.collect();
+        let mut list = Vec::with_capacity(ids.len());
+        found.retain(|&(entity, row, place)| {
+            let is_changed = match row.zip(place) {
+                Some((row, place)) => {
+                    let mut fields = self.accepted.columns.iter().zip(storage.columns(place));
+                    fields.any(|(old, new)| old.differs_at(row, new, place.row as usize))
+                        || touches
+                            .after(self.touches_seen.get(&entity).copied().unwrap_or(0), entity)
+                }
+                None => row.is_some() != place.is_some(),
+            };
+            let is_kept = is_changed || !only_changes;
+            list.extend(is_kept.then_some(Diff {
+                entity,
+                had: row.is_some(),
+                has: place.is_some(),
+                is_changed,
+            }));
+            is_kept
+        });
+        let [mut old, mut values] = [(); 2].map(|()| Column::for_each_of(storage.kinds(self.ty)));
+        for (field, (old, values)) in old.iter_mut().zip(&mut values).enumerate() {
+            let accepted = &self.accepted.columns[field];
+            old.push_each(found.iter().map(|(_, row, _)| row.map(|row| (accepted, row))));
+            let stored = |place: Place| (&storage.columns(place)[field], place.row as usize);
+            values.push_each(found.iter().map(|(.., place)| place.map(stored)));
+        }
+        if accept {
+            // Removing moves rows, so it comes after the updates, which use the rows found.
+            for (at, (entity, row, place)) in
+                found.iter().enumerate().filter(|(at, _)| list[*at].is_changed)
+            {
+                match (row, place) {
+                    (Some(row), Some(_)) => self
+                        .accepted
+                        .columns
+                        .iter_mut()
+                        .zip(&values)
+                        .for_each(|(to, from)| _ = to.replace(*row, &from.get(at))),
+                    (None, _) => self.accepted.push(*entity, &Column::row(&values, at)),
+                    _ => {}
+                }
+                if touches.after(0, *entity) {
+                    self.touches_seen.insert(*entity, touches.count);
+                }
+            }
+            for Diff { entity, .. } in list.iter().filter(|diff| diff.had && !diff.has) {
+                self.accepted.remove(*entity);
+                self.touches_seen.remove(entity);
+            }
+        }
+        Diffs { list, old, values }
     }
 
-    #[inline]
-    fn accept(&mut self, tracking: &mut Tracking<O>, diff: &Diff<O>) {
-        let Some(mut cells) = diff.value.clone() else {
-            return drop(self.accepted.remove(diff.entity));
-        };
-        cells.push(Cell::Bits(tracking.tracker(self.ty).expect("a watched type").touches.count));
-        self.accepted.insert(diff.entity, &cells);
-    }
-
-    pub fn balance(
+    /// The entity's diff, change or not. With `balance`, its value is accepted too.
+    pub fn one(
         &mut self,
         storage: &Storage<O>,
         tracking: &mut Tracking<O>,
         entity: Entity,
-    ) -> Diff<O> {
-        let diff = self.diff(storage, tracking, entity);
-        if diff.is_changed {
-            self.accept(tracking, &diff);
-            // The follower reports no exit of an entity whose entry it has not yet reported.
-            match diff.value {
-                Some(_) => self.suspects.insert(entity),
-                None => self.suspects.swap_remove(&entity),
-            };
-        }
-        diff
+        balance: bool,
+    ) -> Diffs<O> {
+        let touches = &tracking.tracker(self.ty).expect("a watched type").touches;
+        let diffs = self.compare(storage, touches, &[entity], false, balance);
+        // The follower reports no exit of an entity whose entry it has not yet reported.
+        match diffs.list[0] {
+            Diff { is_changed: true, has: true, .. } if balance => self.suspects.insert(entity),
+            Diff { is_changed: true, .. } if balance => self.suspects.swap_remove(&entity),
+            _ => false,
+        };
+        diffs
     }
 
     /// Every diff that is a change. With `balance`, each is accepted too.
@@ -87,22 +138,18 @@ impl<O: Object> History<O> {
         storage: &Storage<O>,
         tracking: &mut Tracking<O>,
         balance: bool,
-    ) -> Vec<Diff<O>> {
+    ) -> Diffs<O> {
         let delta = tracking.drain(storage, self.follower).unwrap_or_default();
         let mut suspects = std::mem::take(&mut self.suspects);
-        let news = [&delta.exited, &delta.changed, &delta.entered];
-        suspects.reserve(news.iter().map(|ids| ids.len()).sum());
-        suspects.extend(news.into_iter().flat_map(|ids| ids.iter().copied()));
-        let mut diffs = Vec::with_capacity(suspects.len());
-        diffs.extend(
-            suspects
-                .into_iter()
-                .map(|entity| self.diff(storage, tracking, entity))
-                .filter(|diff| diff.is_changed),
-        );
-        match balance {
-            true => diffs.iter().for_each(|diff| self.accept(tracking, diff)),
-            false => self.suspects.extend(diffs.iter().map(|diff| diff.entity)),
+        // Only an id that a restore has brought back is in two of the follower's lists.
+        suspects.extend(delta.exited.iter());
+        let news =
+            delta.changed.iter().chain(delta.entered.iter()).filter(|id| !suspects.contains(*id));
+        let ids: Vec<Entity> = suspects.iter().chain(news).copied().collect();
+        let touches = &tracking.tracker(self.ty).expect("a watched type").touches;
+        let diffs = self.compare(storage, touches, &ids, true, balance);
+        if !balance {
+            self.suspects.extend(diffs.list.iter().map(|diff| diff.entity));
         }
         diffs
     }

@@ -4,6 +4,7 @@
 //! since, so a write costs the same for one watcher as for fifty.
 
 mod batch;
+mod buckets;
 mod channel;
 mod coalesce;
 mod feed;
@@ -14,8 +15,9 @@ mod stamps;
 mod tracker;
 
 pub use batch::{Batch, ChangeKind, Sort};
+pub use buckets::Buckets;
 pub use follower::Delta;
-pub use history::{Diff, History};
+pub use history::{Diff, Diffs, History};
 pub use inbox::{Drained, Inbox, Options};
 pub use tracker::{Tracker, WatcherId};
 

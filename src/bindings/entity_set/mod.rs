@@ -15,9 +15,9 @@ use super::object::{Obj, visit_columns};
 use super::raw::Instance;
 use super::schema::{Role, Schema, detached};
 use super::{generic, python_half};
-use crate::storage::{Cell, Column, Kind, Row, SparseSet, same_row};
+use crate::storage::{Cell, Column, Kind, Row, SparseSet};
 use crate::world::Gate;
-use notices::{Listeners, Notice, Topic};
+use notices::{Listeners, Notice, Topic, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt};
 use pyo3::{PyTraverseError, PyVisit};
@@ -35,15 +35,24 @@ impl Gated for State {
 }
 
 impl State {
-    /// Adds or replaces. Every change of a value comes through here.
-    #[inline]
-    fn put(&mut self, id: u64, value: Row<Obj>) {
-        let old = self.values.insert(id, &value);
-        match old {
-            _ if self.listeners.is_empty() => {}
-            None => self.listeners.pending.push_back(Notice::Added(id)),
-            Some(old) if same_row(&old, &value) => {}
-            Some(old) => self.listeners.pending.push_back(Notice::Changed { id, value, old }),
+    /// Adds or replaces. Every change of a value comes through here. `sealed` is the value as the
+    /// callbacks are given it, if that is already made.
+    #[inline(always)]
+    fn put(&mut self, id: u64, cells: &[Cell<Obj>], sealed: Option<&Any<'_>>) {
+        let Some(row) = self.values.row_of(id) else {
+            self.values.push(id, cells);
+            return self
+                .listeners
+                .pending
+                .extend((!self.listeners.is_empty()).then_some(Notice::Added(id)));
+        };
+        let old = self.listeners.is_watched(id).then(|| Box::new(self.values.read(row)));
+        if self.values.replace(row, cells) && !self.listeners.is_empty() {
+            let value = sealed.map_or_else(
+                || Value::Cells(Box::new(cells.into())),
+                |sealed| Value::Sealed(Obj::held(sealed)),
+            );
+            self.listeners.pending.push_back(Notice::Changed { id, value, old });
         }
     }
 
@@ -125,7 +134,7 @@ impl Member {
         let mut state = self.set(py).lock(py)?;
         let mut value = state.read(self.id)?;
         value[field] = cell;
-        state.put(self.id, value);
+        state.put(self.id, &value, None);
         self.set(py).notify(py, state)
     }
 }
@@ -147,7 +156,16 @@ impl SetBase {
         if value.get_type_ptr().cast() != schema.class.as_ptr() {
             bail!(EcsTypeError, "this set holds {}, not {}", schema.name, shown(value));
         }
-        let (cells, mut state) = (schema.cells_of(value)?, self.lock(py)?);
+        let mut cells = Row::new();
+        schema.push_cells(value, &mut cells)?;
+        let sealed = match schema.role {
+            Role::Plain => value.clone(),
+            _ => Instance::filled(self.schema.bind(py), true, |own| {
+                cells.iter().for_each(|cell| own.push(cell.clone()));
+                Ok(())
+            })?,
+        };
+        let mut state = self.lock(py)?;
         if !may_replace && state.values.row_of(id).is_some() {
             bail!(
                 EcsKeyError,
@@ -155,7 +173,7 @@ impl SetBase {
                 id as i64
             );
         }
-        state.put(id, cells);
+        state.put(id, &cells, Some(&sealed));
         self.notify(py, state)
     }
 }
@@ -222,9 +240,9 @@ impl SetBase {
         callback: &Any<'_>,
     ) -> PyResult<Connection> {
         let topic = match signal {
-            "on_item_added" => Topic::Added,
-            "on_item_removed" => Topic::Removed,
-            "on_data_changed" => Topic::Changed,
+            "on_item_added" => Topic::ADDED,
+            "on_item_removed" => Topic::REMOVED,
+            "on_data_changed" => Topic::CHANGED,
             _ => Topic::Watched(id_to_keep(id)?),
         };
         let serial = slf.get().lock(slf.py())?.listeners.connect(topic, Obj::held(callback));
@@ -268,7 +286,7 @@ impl SetBase {
             if let Some(row) = written.peek().and_then(|_| state.values.row_of(*id)) {
                 let mut value = state.values.read(row);
                 written.for_each(|(field, _, values)| value[*field] = values.get(at));
-                state.put(*id, value);
+                state.put(*id, &value, None);
             }
         }
         self.notify(py, state)

@@ -13,64 +13,94 @@ use crate::world::Failures;
 use pyo3::prelude::*;
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use std::collections::{BTreeMap, VecDeque};
 
 /// Besides ten for each notice of the outer call.
 const REACTION_LIMIT: usize = 1_000_000;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub enum Topic {
-    Added,
-    Removed,
-    Changed,
+    Signal(usize),
     Watched(u64),
+}
+
+impl Topic {
+    pub const ADDED: Self = Self::Signal(0);
+    pub const REMOVED: Self = Self::Signal(1);
+    pub const CHANGED: Self = Self::Signal(2);
+}
+
+pub enum Value {
+    Sealed(Obj),
+    Cells(Box<Row<Obj>>),
 }
 
 pub enum Notice {
     Added(u64),
     Removed(u64),
-    Changed { id: u64, value: Row<Obj>, old: Row<Obj> },
+    /// `old` is kept only for an id that is watched.
+    Changed {
+        id: u64,
+        value: Value,
+        old: Option<Box<Row<Obj>>>,
+    },
 }
+
+/// Callbacks, by the order of connection.
+type Connected = BTreeMap<u64, Obj>;
 
 #[derive(Default)]
 pub struct Listeners {
-    /// Each topic's callbacks, by the order of connection.
-    by_topic: FxHashMap<Topic, BTreeMap<u64, Obj>>,
+    signals: [Connected; 3],
+    watches: FxHashMap<u64, Connected>,
     connected: u64,
+    open: usize,
     pub pending: VecDeque<Notice>,
 }
 
 impl Listeners {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.by_topic.is_empty()
+        self.open == 0
+    }
+
+    #[inline]
+    pub fn is_watched(&self, id: u64) -> bool {
+        self.watches.contains_key(&id)
+    }
+
+    fn of(&mut self, topic: Topic) -> &mut Connected {
+        match topic {
+            Topic::Signal(at) => &mut self.signals[at],
+            Topic::Watched(id) => self.watches.entry(id).or_default(),
+        }
     }
 
     pub fn connect(&mut self, topic: Topic, callback: Obj) -> u64 {
-        self.connected += 1;
-        self.by_topic.entry(topic).or_default().insert(self.connected, callback);
-        self.connected
+        (self.connected, self.open) = (self.connected + 1, self.open + 1);
+        let serial = self.connected;
+        self.of(topic).insert(serial, callback);
+        serial
     }
 
     fn disconnect(&mut self, topic: Topic, serial: u64) {
-        if self
-            .by_topic
-            .get_mut(&topic)
-            .is_some_and(|all| all.remove(&serial).is_some() && all.is_empty())
-        {
-            self.by_topic.remove(&topic);
+        self.open -= usize::from(self.of(topic).remove(&serial).is_some());
+        if let (true, Topic::Watched(id)) = (self.of(topic).is_empty(), topic) {
+            self.watches.remove(&id);
         }
     }
 
     pub fn callbacks(&self) -> impl Iterator<Item = &Obj> {
-        self.by_topic.values().flat_map(BTreeMap::values)
+        self.signals.iter().chain(self.watches.values()).flat_map(BTreeMap::values)
     }
 
     /// The first callback connected in this span, and whether it is the last.
     #[inline]
     fn next(&self, topic: Topic, after: u64, newest: u64) -> Option<(u64, Obj, bool)> {
-        let all = self.by_topic.get(&topic)?;
+        let all = match topic {
+            Topic::Signal(at) => &self.signals[at],
+            Topic::Watched(id) => self.watches.get(&id)?,
+        };
         let (serial, callback) =
             if after == 0 { all.first_key_value() } else { all.range(after + 1..).next() }?;
         (*serial <= newest).then(|| (*serial, callback.clone(), all.len() == 1))
@@ -129,39 +159,40 @@ impl SetBase {
     ) -> PyResult<()> {
         let (listeners, newest) = (&state.listeners, state.listeners.connected);
         let (id, topic) = match notice {
-            Notice::Added(id) => (id, Topic::Added),
-            Notice::Removed(id) => (id, Topic::Removed),
-            Notice::Changed { id, .. } => (id, Topic::Changed),
+            Notice::Added(id) => (id, Topic::ADDED),
+            Notice::Removed(id) => (id, Topic::REMOVED),
+            Notice::Changed { id, .. } => (id, Topic::CHANGED),
         };
         let first = listeners.next(topic, 0, newest);
-        let is_watched = listeners.by_topic.contains_key(&Topic::Watched(id));
         drop(state);
-        let mut call_all =
-            |topic, mut next: Option<(u64, Obj, bool)>, arguments: SmallVec<[&Any<'_>; 2]>| {
-                while let Some((serial, callback, is_last)) =
-                    next.filter(|_| failures.interrupt.is_none())
-                {
-                    let result = match arguments[..] {
-                        [a, b] => callback.bind(py).call1((a, b)),
-                        _ => callback.bind(py).call1((arguments[0],)),
-                    };
-                    result.map_or_else(|error| fail(failures, error), drop);
-                    next = (!is_last)
-                        .then(|| self.relock().listeners.next(topic, serial, newest))
-                        .flatten();
-                }
-            };
+        let mut call_all = |topic, mut next: Option<(u64, Obj, bool)>, arguments: &[&Any<'_>]| {
+            while let Some((serial, callback, is_last)) =
+                next.filter(|_| failures.interrupt.is_none())
+            {
+                let result = match arguments[..] {
+                    [a, b] => callback.bind(py).call1((a, b)),
+                    _ => callback.bind(py).call1((arguments[0],)),
+                };
+                result.map_or_else(|error| fail(failures, error), drop);
+                next = (!is_last)
+                    .then(|| self.relock().listeners.next(topic, serial, newest))
+                    .flatten();
+            }
+        };
         let number = (id as i64).into_bound_py_any(py)?;
         let Notice::Changed { value, old, .. } = notice else {
-            call_all(topic, first, smallvec::smallvec![&number]);
+            call_all(topic, first, &[&number]);
             return Ok(());
         };
-        let value = detached(self.schema.bind(py), value, true)?;
-        call_all(topic, first, smallvec::smallvec![&number, &value]);
-        if is_watched {
-            let old = detached(self.schema.bind(py), old, true)?;
+        let value = match value {
+            Value::Sealed(sealed) => sealed.bind(py).clone(),
+            Value::Cells(cells) => detached(self.schema.bind(py), *cells, true)?,
+        };
+        call_all(topic, first, &[&number, &value]);
+        if let Some(old) = old {
+            let old = detached(self.schema.bind(py), *old, true)?;
             let first = self.relock().listeners.next(Topic::Watched(id), 0, newest);
-            call_all(Topic::Watched(id), first, smallvec::smallvec![&value, &old]);
+            call_all(Topic::Watched(id), first, &[&value, &old]);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use crate::bindings::lock::{Quiet, release};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const MOST_SLOTS: usize = 16;
 
@@ -82,8 +83,13 @@ impl<const N: usize> Record<N> {
         unsafe { ffi::Py_XDECREF(self.slot(record, index).replace(value.into_ptr())) }
     }
 
+    /// Unless `can_cycle`, the collector is not told of it.
     #[inline(always)]
-    pub fn make<'py>(&self, values: [Bound<'py, PyAny>; N]) -> PyResult<Bound<'py, PyAny>> {
+    pub fn make<'py>(
+        &self,
+        values: [Bound<'py, PyAny>; N],
+        can_cycle: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
         // SAFETY: `new` checked the layout. Every slot is filled before the collector can look.
         unsafe {
             let object = SPARES[N].take(self.class.as_ptr().cast());
@@ -91,14 +97,20 @@ impl<const N: usize> Record<N> {
             for (at, value) in self.positions.iter().zip(values) {
                 slots::<N>(object.as_ptr())[*at] = value.into_ptr();
             }
-            ffi::PyObject_GC_Track(object.as_ptr().cast());
+            if can_cycle {
+                ffi::PyObject_GC_Track(object.as_ptr().cast());
+            }
             Ok(object)
         }
     }
 }
 
 unsafe extern "C" fn dealloc<const N: usize>(object: *mut PyObject) {
-    let _quiet = Quiet::new();
+    // Records that a program has nested deeply are released by a loop, as instances are.
+    static DEPTH: AtomicUsize = AtomicUsize::new(0);
+    let depth = DEPTH.load(Relaxed);
+    DEPTH.store(depth + 1, Relaxed);
+    let _quiet = (depth > 16).then(Quiet::new);
     // SAFETY: CPython passes a dead instance of a class that `Record::new` checked. It owns its
     // slots' values and a reference to the class.
     unsafe {
@@ -117,4 +129,5 @@ unsafe extern "C" fn dealloc<const N: usize>(object: *mut PyObject) {
         }
         release(class.cast());
     }
+    DEPTH.store(DEPTH.load(Relaxed) - 1, Relaxed);
 }
