@@ -9,6 +9,7 @@ readback       a model of what a real world holds, with the laws that its edges 
 queries        a description of a query that both builds the real one and judges the model
 mirrors        copies of the world that are kept from subscriptions or observers alone
 subscriptions  what each subscription must report
+watchers       what each collector, history and index must hold
 commands       what a command buffer must do
 reactions      calls that callbacks make, and the observers that make them
 strategies     Hypothesis strategies for arguments
@@ -22,5 +23,10 @@ of `WorldMachine`.
 import pytest
 
 pytest.register_assert_rewrite(
-    "model.mirrors", "model.reactions", "model.readback", "model.rules", "model.subscriptions"
+    "model.mirrors",
+    "model.reactions",
+    "model.readback",
+    "model.rules",
+    "model.subscriptions",
+    "model.watchers",
 )

@@ -67,6 +67,12 @@ class QuerySpec:
             query = query.where(condition.build())
         return query
 
+    def types(self):
+        """Return every type whose coming, going or value can decide a match."""
+        named = {*self.select, *self.having, *self.without, *self.any_of, *HIDING}
+        named.update(relation for relation, *_ in self.related)
+        return named.union(*(part.types() for part in self.where))
+
     def matching(self, model, among=None):
         """Return the set of the model's entities that match."""
         required = {*self.select, *self.having}.union(*(part.types() for part in self.where))

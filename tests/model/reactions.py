@@ -98,8 +98,10 @@ class Reactor:
 class Stage:
     """A world with its reactors. Each call takes an entity and a salt."""
 
-    def __init__(self, world, mirrors, subscriptions):
+    def __init__(self, world, mirrors, subscriptions, maybe_touched):
         self.world, self.mirrors, self.subscriptions = world, mirrors, subscriptions
+        self.maybe_touched = maybe_touched
+        """Each `(entity, type)` given to `touch`, which may have been queued and dropped."""
         self.reactors = []
         self.raised = []
         self.newest = []
@@ -187,6 +189,7 @@ class Stage:
 
     def touch(self, entity, salt):
         if self.world.has(entity, cls := pick(COMPONENTS, salt)):
+            self.maybe_touched.add((entity, cls))
             self.world.touch(entity, cls)
 
     def write_a_block(self, _, salt):

@@ -11,6 +11,7 @@ from .reactions import ReactionRules
 from .refusals import RefusalRules
 from .relations import RelationRules
 from .subscriptions import SubscriptionRules
+from .watchers import WatcherRules
 
 
 class WorldMachine(
@@ -24,6 +25,7 @@ class WorldMachine(
     CloneRules,
     CommandRules,
     MirrorRules,
+    WatcherRules,
 ):
     """Every rule acts on the world and on the model; every invariant compares them."""
 

@@ -22,18 +22,21 @@ from ..readback import read_back
 from ..schema import FOLLOWED, HIDING, Position
 from ..strategies import choices, followed_types
 from .mirrors import MirrorRules
+from .watchers import WatcherRules
 
 # A queued call is checked when it is applied, and the world may have moved on by then.
 _REFUSALS = ComponentExistsError, MissingComponentError, RelationError, ReactionLimitError
 
 
-class ReactionRules(MirrorRules):
+class ReactionRules(MirrorRules, WatcherRules):
+    predicted = False
+
     def __init__(self):
         super().__init__()
         self.world = World(reaction_limit=150)
         self.model = read_back(self.world)
         self.subscriptions = [SubscriptionMirror(self.world, cls, {}) for cls in FOLLOWED]
-        self.stage = Stage(self.world, self.mirrors, self.subscriptions)
+        self.stage = Stage(self.world, self.mirrors, self.subscriptions, self.maybe_touched)
 
     @contextlib.contextmanager
     def step(self):

@@ -75,7 +75,8 @@ class SubscriptionRules(Base):
     def read_the_stats(self):
         stats = self.world.stats()
         assert stats["entities"] == len(self.model.entities)
-        assert set(stats["tracked_types"]) == self.trackings.keys() - {Alive}
+        subscribed = self.trackings.keys() - {Alive}
+        assert subscribed <= set(stats["tracked_types"]) <= subscribed | self.watched_types()
         assert stats["undrained_changes"] == sum(len(each.owed) for each in self.followers)
 
     @invariant()
