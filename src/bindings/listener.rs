@@ -124,7 +124,9 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
         Detail::Nothing | Detail::Structure { .. } => {}
         Detail::Values { value, old } => {
             let schema = world.get().schema(py, notice.ty);
-            set(TYPE, schema.get().class.bind(py).clone().into_any());
+            if !record.test(event, TYPE, |last| last.is(&schema.get().class)) {
+                set(TYPE, schema.get().class.bind(py).clone().into_any());
+            }
             for (slot, cells) in [(VALUE, value), (OLD, old)] {
                 match cells.filter(|_| schema.get().role != Role::Tag) {
                     None => set(slot, none()),

@@ -81,6 +81,12 @@ impl<O: Object> Observer<O> {
         }
     }
 
+    /// [`Self::covers`], for a candidate. One filed by table is known to pass its filter.
+    #[inline(always)]
+    pub fn still_covers(&self, storage: &Storage<O>, entity: Entity) -> bool {
+        self.entity.is_none() && self.query.takes_whole_tables() || self.covers(storage, entity)
+    }
+
     /// Whether it is about `entity`, as that is now.
     #[inline]
     pub fn covers(&self, storage: &Storage<O>, entity: Entity) -> bool {

@@ -125,7 +125,9 @@ impl Route {
     ) -> bool {
         let Some(at) = storage.entities.locate(entity) else { return false };
         let mut any = !self.of_table(all, storage, at.table).is_empty();
-        self.scoped(storage, entity, at.table, |_| any = true);
+        if !any {
+            self.scoped(storage, entity, at.table, |_| any = true);
+        }
         any
     }
 

@@ -173,12 +173,19 @@ impl<O: Object> Column<O> {
 
     #[inline(always)]
     pub fn get(&self, row: usize) -> Cell<O> {
+        // Most columns are of this sort, and a test is quicker than a jump table.
+        if let Column::W8(words) = self {
+            return Cell::Bits(words[row]);
+        }
         each!(self, items => Item::<O>::to_cell(&items[row]))
     }
 
     /// Stores `cell` unless it is the same as what is there, and says whether it did.
     #[inline(always)]
     pub fn replace(&mut self, row: usize, cell: &Cell<O>) -> bool {
+        if let (Column::W8(words), Cell::Bits(bits)) = (&mut *self, cell) {
+            return std::mem::replace(&mut words[row], *bits) != *bits;
+        }
         each!(self, items => {
             let (item, new) = (&mut items[row], Item::from_cell(cell));
             let differs = Item::<O>::differs(item, &new);

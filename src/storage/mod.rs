@@ -18,7 +18,7 @@ pub use edges::{Edges, End, Link, Relation, Rules};
 pub use entities::{Entities, Entity, Location, MAX_ENTITIES};
 pub use kind::Kind;
 pub use selection::{CHUNK, Selection, bits};
-pub use simd::{mask_of, vectorised};
+pub use simd::{mask_of, prefetch, vectorised};
 pub use sparse::SparseSet;
 pub use tables::{Place, Storage, Store, Table, TableId, TypeId, Types};
 pub use value::{Cell, Object, Row, row_of, same_row};

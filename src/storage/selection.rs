@@ -121,6 +121,12 @@ impl Selection {
     #[inline]
     pub fn gather<T: Clone>(&self, from: &[T], to: &mut Vec<T>) {
         to.reserve(self.len);
+        // Scattered rows miss the cache. Asking for them all first lets the misses overlap.
+        for piece in &self.pieces {
+            if let Piece::Bits { start, mask } = *piece {
+                super::prefetch(from, start + mask.trailing_zeros() as usize);
+            }
+        }
         for piece in &self.pieces {
             match *piece {
                 Piece::Span { start, end } => to.extend_from_slice(&from[start..end]),

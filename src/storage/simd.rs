@@ -33,3 +33,16 @@ pub fn mask_of<T>(a: &[T], b: &[T], test: impl Fn(&T, &T) -> bool) -> u32 {
     }
     mask
 }
+
+/// Hints that an item will soon be read. It need not exist.
+#[inline(always)]
+pub fn prefetch<T>(items: &[T], at: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(at).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (items, at);
+}

@@ -9,6 +9,11 @@ pub struct Feed<O> {
     kinds: Box<[Kind]>,
     /// By store: each row's value as last logged.
     shadows: Vec<Vec<Column<O>>>,
+    /// A store whose shadow is left out, as it equals the store. A simulation that rewrites whole
+    /// columns at each tick then never copies one: the columns that it replaces become the shadow.
+    unshadowed: Option<usize>,
+    /// A store in which every row is known to differ from its shadow.
+    all_differ: Option<usize>,
     /// The count of touches at the last scan.
     touches_seen: u64,
 }
@@ -17,11 +22,51 @@ impl<O: Object> Feed<O> {
     pub fn new(storage: &Storage<O>, ty: TypeId, sort: Sort, touches_seen: u64) -> Self {
         let kinds = storage.kinds(ty);
         let shadows = storage.stores(ty).iter().map(|store| store.columns.clone()).collect();
-        Self { channel: Channel::new(sort, kinds), kinds: kinds.into(), shadows, touches_seen }
+        Self {
+            channel: Channel::new(sort, kinds),
+            kinds: kinds.into(),
+            shadows,
+            unshadowed: None,
+            all_differ: None,
+            touches_seen,
+        }
     }
 
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
         self.shadows.iter().flatten().chain(self.channel.log.all_columns())
+    }
+
+    pub fn has_shortcuts(&self) -> bool {
+        self.unshadowed.is_some()
+    }
+
+    /// Called before the storage changes in any way but [`Self::exchanged`].
+    pub fn end_shortcuts(&mut self, storage: &Storage<O>, ty: TypeId) {
+        self.all_differ = None;
+        if let Some(store) = self.unshadowed.take() {
+            self.shadows[store].clone_from(&storage.stores(ty)[store].columns);
+        }
+    }
+
+    pub fn exchanged(
+        &mut self,
+        store: usize,
+        columns: &[Column<O>],
+        mut displaced: Vec<(usize, Column<O>)>,
+        all_changed: bool,
+    ) {
+        self.all_differ.take_if(|own| *own == store);
+        if self.unshadowed.take_if(|own| *own == store).is_some() {
+            let shadow = |(field, column): (usize, &Column<O>)| match displaced
+                .iter()
+                .position(|(own, _)| *own == field)
+            {
+                Some(at) => displaced.swap_remove(at).1,
+                None => column.clone(),
+            };
+            self.shadows[store] = columns.iter().enumerate().map(shadow).collect();
+            self.all_differ = all_changed.then_some(store);
+        }
     }
 
     #[inline]
@@ -112,10 +157,15 @@ impl<O: Object> Feed<O> {
         touches: &Touches,
     ) {
         let (log, seen) = (&mut self.channel.log, self.touches_seen);
-        for (store, rows) in written {
-            let (shadow, store) = (&mut self.shadows[*store], &storage.stores(ty)[*store]);
+        let all_differ = self.all_differ.take();
+        for (at, rows) in written {
+            let (shadow, store) = (&mut self.shadows[*at], &storage.stores(ty)[*at]);
             let ids = &storage.table(store.table).ids;
-            let mut changed = Column::differing(&store.columns, shadow, rows);
+            let mut changed = if all_differ == Some(*at) {
+                rows.clone()
+            } else {
+                Column::differing(&store.columns, shadow, rows)
+            };
             if touches.count > seen {
                 let mut differing = Vec::new();
                 changed.for_each(|row| differing.push(row));
@@ -124,11 +174,16 @@ impl<O: Object> Feed<O> {
                 });
             }
             let first = log.len();
-            if first == 0 && changed.len() == ids.len() {
+            if first == 0
+                && !changed.is_empty()
+                && changed.len() == ids.len()
+                && self.unshadowed.is_none()
+            {
                 // The shadow as a whole is the old values, and need not be copied.
                 log.push_ids(ChangeKind::ValueChanged, ids);
                 log.values.clone_from(&store.columns);
-                log.old = std::mem::replace(shadow, store.columns.clone());
+                log.old = std::mem::take(shadow);
+                self.unshadowed = Some(*at);
             } else {
                 log.push_changed(&changed, ids, &store.columns, shadow);
                 for (shadow, new) in shadow.iter_mut().zip(&log.values) {

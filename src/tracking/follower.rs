@@ -87,8 +87,9 @@ impl<O: Object> Follower<O> {
         }
     }
 
-    fn settle(&mut self, storage: &Storage<O>) -> Delta {
-        let mut delta = Delta { exited: std::mem::take(&mut self.dead), ..Delta::default() };
+    fn settle(&mut self, storage: &Storage<O>, changed: Buffer) -> Delta {
+        let mut delta =
+            Delta { changed, exited: std::mem::take(&mut self.dead), ..Delta::default() };
         let mut noted = std::mem::take(&mut self.noted);
         for slot in noted.drain(..) {
             let flags = std::mem::take(&mut self.flags[slot as usize]);
@@ -166,6 +167,9 @@ impl<O: Object> Tracking<O> {
     pub fn drain(&mut self, storage: &Storage<O>, id: WatcherId) -> Option<Delta> {
         let at = self.position(id)?;
         let follower = &mut self.followers[at];
+        // Then a member that has not moved is found once at most, and still matches.
+        let is_direct = follower.watched.len() == 1 && follower.query.takes_whole_tables();
+        let mut changed = Buffer::default();
         for watched in 0..follower.watched.len() {
             let (ty, counts) = follower.watched[watched];
             let tracker = self.trackers[ty as usize].as_mut().expect("a watched type");
@@ -173,14 +177,20 @@ impl<O: Object> Tracking<O> {
                 // A member in a table that does not pass was noted when it moved there.
                 let table = storage.stores(ty)[store].table;
                 if follower.passes(storage, table) {
-                    let ids = &storage.table(table).ids;
-                    rows.for_each(|row| {
-                        _ = follower.note(ids[row], if counts { CHANGED } else { 0 })
-                    });
+                    let mut written = Vec::new();
+                    rows.gather(&storage.table(table).ids, &mut written);
+                    for entity in written {
+                        if is_direct && follower.flags.get(entity as u32 as usize) == Some(&MEMBER)
+                        {
+                            changed.push(entity);
+                        } else {
+                            follower.note(entity, if counts { CHANGED } else { 0 });
+                        }
+                    }
                 }
             }
         }
-        Some(follower.settle(storage))
+        Some(follower.settle(storage, changed))
     }
 
     /// Undoes the last drain, so that the next one covers its time too.

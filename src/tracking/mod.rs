@@ -36,6 +36,8 @@ pub struct Counters {
 pub struct Tracking<O> {
     pub tick: u64,
     pub counters: Counters,
+    /// Whether a feed may be counting on the storage as it is.
+    pub has_shortcuts: bool,
     /// By type. A type that nobody watches has none.
     trackers: Vec<Option<Box<Tracker<O>>>>,
     /// The types that have a tracker, in the order in which they got it.
@@ -50,7 +52,16 @@ pub struct Tracking<O> {
 impl<O> Default for Tracking<O> {
     fn default() -> Self {
         let (counters, trackers, tracked, followers) = Default::default();
-        Self { tick: 0, counters, trackers, tracked, lifecycle: None, followers, watchers: 0 }
+        Self {
+            tick: 0,
+            counters,
+            has_shortcuts: false,
+            trackers,
+            tracked,
+            lifecycle: None,
+            followers,
+            watchers: 0,
+        }
     }
 }
 
@@ -123,6 +134,7 @@ impl<O: Object> Tracking<O> {
         for ty in &self.tracked {
             let tracker = self.trackers[*ty as usize].as_mut().expect("a tracked type");
             all_open &= tracker.publish(storage, self.tick, &mut self.counters);
+            self.has_shortcuts |= tracker.feed.as_ref().is_some_and(Feed::has_shortcuts);
         }
         if let Some(channel) = &mut self.lifecycle {
             all_open &= channel.publish(self.tick, |batch| {
@@ -133,6 +145,23 @@ impl<O: Object> Tracking<O> {
             self.prune();
         }
         self.tick = self.tick.wrapping_add(1);
+    }
+
+    #[inline(always)]
+    pub fn end_shortcuts(&mut self, storage: &Storage<O>) {
+        if self.has_shortcuts {
+            self.end_all_shortcuts(storage);
+        }
+    }
+
+    #[cold]
+    fn end_all_shortcuts(&mut self, storage: &Storage<O>) {
+        self.has_shortcuts = false;
+        for ty in &self.tracked {
+            let feed =
+                self.trackers[*ty as usize].as_mut().and_then(|tracker| tracker.feed.as_mut());
+            feed.into_iter().for_each(|feed| feed.end_shortcuts(storage, *ty));
+        }
     }
 
     fn all_trackers(&self) -> impl Iterator<Item = &Tracker<O>> {

@@ -1,10 +1,12 @@
 //! When each row of one store was last written, under two levels of maxima.
 
-use crate::storage::{CHUNK, Selection, bits, mask_of, vectorised};
+use crate::storage::{CHUNK, Selection, bits, mask_of, prefetch, vectorised};
 
 pub type Stamp = u32;
 
 const GROUP: usize = CHUNK * CHUNK;
+/// How many chunks ahead a scan asks for memory.
+const AHEAD: usize = 8;
 
 /// A maximum may be too high, after rows have left, but never too low.
 #[derive(Default)]
@@ -77,19 +79,27 @@ impl Stamps {
 
     /// The rows stamped after `since`. Adds the number of rows looked at to `scanned`.
     pub fn after(&self, since: Stamp, scanned: &mut u64) -> Selection {
-        let mut found = Selection::default();
+        let (mut found, mut starts) = (Selection::default(), Vec::new());
         vectorised(
             #[inline(always)]
             || {
                 for first in (0..self.groups.len()).step_by(CHUNK) {
                     for group in bits(newer(&self.groups, first, since)) {
                         let first = (first + group) * CHUNK;
-                        for chunk in bits(newer(&self.chunks, first, since)) {
-                            let start = (first + chunk) * CHUNK;
-                            found.push(start, newer(&self.rows, start, since));
-                            *scanned += self.rows.len().saturating_sub(start).min(CHUNK) as u64;
-                        }
+                        starts.extend(
+                            bits(newer(&self.chunks, first, since))
+                                .map(|chunk| (first + chunk) * CHUNK),
+                        );
                     }
+                }
+                for (at, start) in starts.iter().copied().enumerate() {
+                    if let Some(ahead) = starts.get(at + AHEAD) {
+                        [0, CHUNK / 2, CHUNK - 1]
+                            .into_iter()
+                            .for_each(|row| prefetch(&self.rows, ahead + row));
+                    }
+                    found.push(start, newer(&self.rows, start, since));
+                    *scanned += self.rows.len().saturating_sub(start).min(CHUNK) as u64;
                 }
             },
         );

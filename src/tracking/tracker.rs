@@ -2,7 +2,7 @@
 
 use super::stamps::{Stamp, Stamps};
 use super::{ChangeKind, Counters, Feed, Sort};
-use crate::storage::{Entity, Link, Object, Place, Selection, Storage, TypeId};
+use crate::storage::{Column, Entity, Link, Object, Place, Selection, Storage, TypeId};
 use rustc_hash::FxHashMap;
 
 pub type WatcherId = u64;
@@ -132,6 +132,21 @@ impl<O: Object> Tracker<O> {
         if self.stamps[store].mark_masks(masks, self.now) {
             self.newest_in[store] = self.now;
             self.newest = self.now;
+        }
+    }
+
+    /// Called when whole columns of a store have been replaced, which `changed` these rows.
+    pub fn exchanged(
+        &mut self,
+        store: usize,
+        columns: &[Column<O>],
+        displaced: Vec<(usize, Column<O>)>,
+        changed: &Selection,
+    ) {
+        let len = columns.first().map_or(0, Column::len);
+        self.written_masks(store, &changed.masks(len));
+        if let Some(feed) = &mut self.feed {
+            feed.exchanged(store, columns, displaced, changed.len() == len);
         }
     }
 

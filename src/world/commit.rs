@@ -17,6 +17,7 @@ impl<O: Object> Data<O> {
             Op::Remove { entity, types } => self.remove(*entity, types),
             Op::Despawn { entity } => self.despawn_all(&[*entity]),
             Op::Touch { entity, ty } => {
+                self.tracking.end_shortcuts(&self.storage);
                 let place = self.storage.place(*entity, *ty);
                 if let Some((tracker, place)) = self.tracking.tracker(*ty).zip(place) {
                     tracker.touched(*entity, place);
@@ -53,10 +54,17 @@ impl<O: Object> Data<O> {
         ops.iter().for_each(|op| self.commit(op));
     }
 
+    /// Must be called before any change to the storage: others may be counting on it as it is.
+    #[inline(always)]
+    pub(super) fn before_change(&mut self) {
+        self.blocks.capture(&self.storage);
+        self.tracking.end_shortcuts(&self.storage);
+    }
+
     /// Compares, stores and stamps one cell.
     #[inline(always)]
     pub fn write(&mut self, place: Place, field: usize, cell: &Cell<O>) {
-        self.blocks.capture(&self.storage);
+        self.before_change();
         if self.storage.columns_mut(place)[field].replace(place.row as usize, cell)
             && let Some(tracker) = self.tracking.tracker(place.ty)
         {
@@ -73,7 +81,7 @@ impl<O: Object> Data<O> {
         fields: &[(usize, &Column<O>)],
         offset: usize,
     ) {
-        self.blocks.capture(&self.storage);
+        self.before_change();
         let columns = self.storage.columns_mut(first);
         let Some(tracker) = self.tracking.tracker(first.ty) else {
             return fields
@@ -99,19 +107,26 @@ impl<O: Object> Data<O> {
         let (columns, mut tracker) =
             (self.storage.columns_mut(first), self.tracking.tracker(first.ty));
         let len = columns.first().map_or(0, Column::len);
-        let mut changed = vec![0; if tracker.is_some() { len.div_ceil(CHUNK) } else { 0 }];
+        let (mut same, mut displaced) = (Selection::all(len), Vec::new());
         for (field, values) in fields {
             if tracker.is_some() {
-                let open = Selection::all(len).narrow(|start, _| !changed[start / CHUNK]);
                 let differing =
-                    Column::differing(&columns[field..=field], std::slice::from_ref(values), &open);
-                differing.for_each_chunk(|start, mask| changed[start / CHUNK] |= mask);
+                    Column::differing(&columns[field..=field], std::slice::from_ref(values), &same)
+                        .masks(len);
+                same = same.narrow(|start, _| !differing[start / CHUNK]);
             }
-            std::mem::swap(&mut columns[field], values);
+            let empty = values.like();
+            displaced.push((
+                field,
+                std::mem::replace(&mut columns[field], std::mem::replace(values, empty)),
+            ));
         }
-        tracker
-            .iter_mut()
-            .for_each(|tracker| tracker.written_masks(first.store as usize, &changed));
+        if let Some(tracker) = tracker.take() {
+            let same_masks = same.masks(len);
+            let changed = Selection::all(len).narrow(|start, _| !same_masks[start / CHUNK]);
+            tracker.exchanged(first.store as usize, columns, displaced, &changed);
+            self.tracking.has_shortcuts = true;
+        }
     }
 
     fn patch(&mut self, ids: &[Entity], patch: &Patch<O>) {
@@ -128,7 +143,7 @@ impl<O: Object> Data<O> {
         types: impl Iterator<Item = TypeId> + Clone,
         ids: &[Entity],
     ) -> Location {
-        self.blocks.capture(&self.storage);
+        self.before_change();
         let table = self.storage.table_to_spawn(types);
         self.tracking.spawned(&self.storage, ids, table);
         self.storage.add_rows(table, ids)
@@ -232,7 +247,7 @@ impl<O: Object> Data<O> {
     }
 
     fn move_row(&mut self, entity: Entity, from: Location, to: Option<TableId>) {
-        self.blocks.capture(&self.storage);
+        self.before_change();
         let Self { storage, tracking, .. } = self;
         tracking.moving(storage, entity, from.table, to);
         if tracking.tracked().is_empty() {

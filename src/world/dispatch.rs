@@ -4,7 +4,7 @@ use super::effects::{Effect, Effects, ValueAt, WHOLE, What};
 use super::run::Run;
 use super::{Host, Refusal};
 use crate::observers::{Event, Observer, ObserverId};
-use crate::storage::{Cell, End, Entity, Object, TypeId};
+use crate::storage::{Cell, End, Entity, Object, Place, Row, TypeId, same_row};
 use crate::tracking::ChangeKind;
 
 /// What a callback is told.
@@ -59,7 +59,8 @@ impl<H: Host> Run<'_, H> {
             let is_decided = matches!(notice.event, Event::Enter | Event::Exit | Event::Structural);
             if !self.is_interrupted()
                 && (is_decided
-                    || notice.suits(observer) && observer.covers(&self.storage, notice.entity))
+                    || notice.suits(observer)
+                        && observer.still_covers(&self.storage, notice.entity))
             {
                 let callback = observer.callback.clone();
                 is_stopped |= self.unlocked(move |host| host.call(&callback, notice)) == Some(true);
@@ -74,7 +75,7 @@ impl<H: Host> Run<'_, H> {
         &mut self,
         only: Option<ObserverId>,
         event: Event,
-        &Effect { entity, ty, .. }: &Effect,
+        (entity, ty): (Entity, TypeId),
         detail: impl FnOnce(usize) -> Detail<'a, H::Object>,
     ) -> bool
     where
@@ -100,10 +101,41 @@ impl<H: Host> Run<'_, H> {
         effect: &Effect,
         [value, old]: [Option<ValueAt>; 2],
     ) {
-        self.announce(only, event, effect, |len| {
+        self.announce(only, event, effect.subject(), |len| {
             let cells = |at: ValueAt| &effects.cells[at..at + len];
             Detail::Values { value: value.map(cells), old: old.map(cells) }
         });
+    }
+
+    /// A write to one existing component, which is most of what observers hear. It is what
+    /// `preview`, `before`, `commit` and `after` come to for that, without their lists.
+    #[inline(always)]
+    pub(super) fn rewrite<'a>(
+        &mut self,
+        entity: Entity,
+        place: Place,
+        new: impl Fn(usize) -> Option<&'a Cell<H::Object>>,
+    ) where
+        H::Object: 'a,
+    {
+        let (mut old, mut value) = (Row::new(), Row::new());
+        for (field, column) in self.storage.columns(place).iter().enumerate() {
+            let stored = column.get(place.row as usize);
+            value.push(new(field).unwrap_or(&stored).clone());
+            old.push(stored);
+        }
+        let (old, value) = (&old[..], &value[..]);
+        if same_row(old, value) {
+            return;
+        }
+        let first = self.reaction.running.begin();
+        self.reaction.running.concerns.push((entity, place.ty));
+        let detail = |_| Detail::Values { value: Some(value), old: Some(old) };
+        self.announce(None, Event::Set, (entity, place.ty), detail);
+        value.iter().enumerate().for_each(|(field, cell)| self.write(place, field, cell));
+        self.announce(None, Event::Changed, (entity, place.ty), detail);
+        self.judge_from(first);
+        self.reaction.running.end();
     }
 
     pub(super) fn before(&mut self, effects: &Effects<H::Object>) {
@@ -123,9 +155,8 @@ impl<H: Host> Run<'_, H> {
                     self.announce_values(None, Event::Remove, effects, effect, [None, Some(old)])
                 }
                 What::Unlinked { old } => {
-                    self.announce(None, Event::RelationRemove, effect, |_| Detail::Targets {
-                        old: Some(old),
-                        new: None,
+                    self.announce(None, Event::RelationRemove, effect.subject(), |_| {
+                        Detail::Targets { old: Some(old), new: None }
                     });
                 }
                 _ => {}
@@ -160,7 +191,7 @@ impl<H: Host> Run<'_, H> {
                 );
             }
             What::Linked { old, new } => {
-                self.announce(only, Event::RelationSet, effect, |_| Detail::Targets {
+                self.announce(only, Event::RelationSet, effect.subject(), |_| Detail::Targets {
                     old,
                     new: Some(new),
                 });
@@ -233,10 +264,10 @@ impl<H: Host> Run<'_, H> {
         let ancestors =
             bubble.map(|relation| self.storage.edges.of(relation).reach(End::Source, origin));
         for entity in ancestors.as_deref().unwrap_or(&[origin]) {
-            let effect = Effect { entity: *entity, ty, what: What::Created };
-            if self
-                .announce(None, Event::Triggered, &effect, |_| Detail::Payload { payload, origin })
-            {
+            if self.announce(None, Event::Triggered, (*entity, ty), |_| Detail::Payload {
+                payload,
+                origin,
+            }) {
                 break;
             }
         }

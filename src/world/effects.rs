@@ -40,6 +40,12 @@ pub struct Effect {
     pub what: What,
 }
 
+impl Effect {
+    pub fn subject(&self) -> (Entity, TypeId) {
+        (self.entity, self.ty)
+    }
+}
+
 /// The type of an effect that is about a whole entity.
 pub const WHOLE: TypeId = TypeId::MAX;
 
@@ -152,11 +158,6 @@ impl<O: Object> Data<O> {
                     self.preview_insert(ids[at], parts, at, effects);
                 }
             }),
-            Op::Assign { entity, ty, field, cell } => {
-                if let Some(place) = self.storage.place(*entity, *ty) {
-                    effects.change(self, *entity, place, |at| (at == *field).then(|| cell.clone()));
-                }
-            }
             Op::Touch { entity, ty } => {
                 if let Some(place) = self.storage.place(*entity, *ty) {
                     let value = effects.copy(self, place);
@@ -193,7 +194,8 @@ impl<O: Object> Data<O> {
             Op::DespawnBatch { ids } => self.preview_despawn(&self.doomed(ids), effects),
             Op::Clear => self.preview_despawn(&self.doomed(&self.storage.all_ids()), effects),
             Op::Together(ops) => ops.iter().for_each(|op| self.preview(op, effects)),
-            Op::Tick | Op::Trigger { .. } | Op::Clone { .. } => {}
+            // These have ways of their own.
+            Op::Tick | Op::Trigger { .. } | Op::Clone { .. } | Op::Assign { .. } => {}
         }
     }
 

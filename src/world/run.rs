@@ -146,6 +146,20 @@ impl<'h, H: Host> Run<'h, H> {
     pub fn execute(&mut self, op: &Op<H::Object>) {
         match op {
             Op::Clone { entity, source, parts } => self.clone_tree(*entity, *source, parts),
+            Op::Assign { entity, ty, field, cell } => {
+                if let Some(place) = self.storage.place(*entity, *ty) {
+                    self.rewrite(*entity, place, |at| (at == *field).then_some(cell));
+                }
+            }
+            Op::Insert { entity, parts, .. }
+                if parts.len() == 1 && self.storage.place(*entity, parts[0].ty).is_some() =>
+            {
+                let (place, cells) = (
+                    self.storage.place(*entity, parts[0].ty).expect("just found"),
+                    &parts[0].cells[..],
+                );
+                self.rewrite(*entity, place, |at| cells.get(at));
+            }
             _ if !self.is_observed(op) => self.commit(op),
             Op::Trigger { entity, ty, payload, bubble } => {
                 self.trigger(*entity, *ty, payload, *bubble)

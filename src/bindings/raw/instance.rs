@@ -97,7 +97,11 @@ impl Instance {
             return false;
         };
         // SAFETY: the cells are numbers, so replacing them runs no Python code.
-        unsafe { &mut *cells.get() }.clone_from_slice(values);
+        for pair in unsafe { &mut *cells.get() }.iter_mut().zip(values) {
+            if let (Cell::Bits(own), Cell::Bits(bits)) = pair {
+                *own = *bits;
+            }
+        }
         true
     }
 
