@@ -40,6 +40,7 @@ from ._events import (
     OnSet,
     StructuralObserver,
 )
+from ._kernels import kernel
 from ._numbers import Entity, f32, i8, i16, i32, u8, u16, u32, u64
 from ._systems import QuerySystem, ReactiveSystem, Time
 from ._types import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
@@ -97,6 +98,7 @@ __all__ = [
     "i8",
     "i16",
     "i32",
+    "kernel",
     "u8",
     "u16",
     "u32",

@@ -2,10 +2,11 @@
 
 import builtins
 import enum
+import re
 import sys
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Final, ForwardRef, NewType, Union
 
 from ._numbers import Entity, Stored
@@ -54,6 +55,13 @@ def resolve(annotation: Any, owner: type, scope: Mapping[str, Any], *, lenient: 
         return eval(text, {}, _Lenient(names)) if isinstance(text, str) else Any
     except (NameError, TypeError, AttributeError):
         return Any
+
+
+def names_in(annotations: Iterable[Any], frame: types.FrameType) -> dict[str, Any]:
+    """What the annotations name among the variables of the code that declares them."""
+    named = set(re.findall(r"\w+", repr(list(annotations))))
+    visible = {**frame.f_globals, **frame.f_locals}
+    return {name: visible[name] for name in named & visible.keys()}
 
 
 def is_postponed(annotation: Any) -> bool:

@@ -3,12 +3,11 @@
 import contextlib
 import copyreg
 import dataclasses
-import re
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from . import _core, _layout
+from . import _annotations, _core, _layout
 from ._errors import (
     DeadEntityError,
     EcsFrozenError,
@@ -106,9 +105,7 @@ def _local_names(cls: type) -> dict[str, Any]:
     frame: Any = sys._getframe(1)
     while frame.f_back and frame.f_code.co_name == "__new__":
         frame = frame.f_back
-    named = set(re.findall(r"\w+", repr(list(own_annotations(cls).values()))))
-    visible = {**frame.f_globals, **frame.f_locals}
-    return {name: visible[name] for name in named & visible.keys()}
+    return _annotations.names_in(own_annotations(cls).values(), frame)
 
 
 def _even_when_gone(generated: Callable[[Any], str]) -> Callable[[Any], str]:

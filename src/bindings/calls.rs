@@ -2,7 +2,7 @@
 
 use super::errors::{bail, shown};
 use super::field::small_integer;
-use super::handle::Found;
+use super::handle::{Found, Spot};
 use super::host::entity_numbered;
 use super::object::Obj;
 use super::python_half;
@@ -145,6 +145,9 @@ impl<'py> Sink<'py> for World<'py> {
 
     #[inline(always)]
     fn take(&self, op: &mut Op<Obj>) -> PyResult<()> {
+        if self.get().quickly(|data| data.perform_unobserved(op)) == Some(true) {
+            return Ok(());
+        }
         perform(self, op)
     }
 }
@@ -247,6 +250,13 @@ pub fn get<'py, const REQUIRED: bool>(
 ) -> PyResult<Any<'py>> {
     let (entity, Known { ty, schema }) = (entity_of(entity)?, world.get().know_any(class)?);
     schema.get().expect_component("it has no value to get, so use has()")?;
+    if schema.get().role == Role::Component
+        && let Some(Some(spot)) = world
+            .get()
+            .quickly(|data| Some(Spot::new(data, entity, data.storage.place(entity, ty)?)))
+    {
+        return Found::Live(spot).into_object(world, &schema);
+    }
     let data = world.lock()?;
     let found = match data.place(entity, ty) {
         Ok(place) => Found::at(&data, schema.get(), entity, place),

@@ -14,6 +14,7 @@ mod handle;
 mod history;
 mod host;
 mod index;
+mod kernels;
 mod listener;
 mod lock;
 mod object;

@@ -2,7 +2,7 @@
 
 use super::calls::{Any, World, entity_of, id_if_integer};
 use super::errors::{bail, shown};
-use super::lock::Lock;
+use super::lock::{Lock, Quiet};
 use super::object::Obj;
 use super::python_half;
 use super::registry::Registry;
@@ -29,6 +29,16 @@ impl WorldBase {
     pub unsafe fn peek(&self) -> Option<&mut Data<Obj>> {
         // SAFETY: the caller's contract.
         unsafe { self.data.peek() }.filter(|data| !data.gate.is_claimed())
+    }
+
+    /// Runs `work` as under the lock but without its atomic operations, when nothing stands in the
+    /// way. `work` must not lock this world.
+    #[inline(always)]
+    pub fn quickly<R>(&self, work: impl FnOnce(&mut Data<Obj>) -> R) -> Option<R> {
+        // SAFETY: `Quiet` keeps Python code from running until `work` has returned.
+        let data = unsafe { self.peek() }?;
+        let _quiet = Quiet::new();
+        Some(work(data))
     }
 
     pub fn refuse_in_callback(&self, py: Python<'_>, call: &str) -> PyResult<()> {

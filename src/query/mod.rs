@@ -133,11 +133,15 @@ impl Matches {
         ids
     }
 
+    /// A copy of one field, with blanks where a row lacks the type.
     pub fn column<O: Object>(&self, storage: &Storage<O>, ty: TypeId, field: usize) -> Column<O> {
         let mut column = Column::new(storage.kinds(ty)[field]);
         column.reserve(self.count());
         for (table, rows) in &self.0 {
-            column.gather(&storage.columns(storage.first_place(*table, ty))[field], rows);
+            match storage.place_at(Location { table: *table, row: 0 }, ty) {
+                Some(first) => column.gather(&storage.columns(first)[field], rows),
+                None => column.push_blanks(rows.len()),
+            }
         }
         column
     }

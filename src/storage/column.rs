@@ -142,6 +142,11 @@ impl<O: Object> Column<O> {
         }
     }
 
+    /// Where a row is in memory, for compiled code to read and write.
+    pub fn address(&mut self, row: usize) -> usize {
+        each!(self, items => items.as_mut_ptr().wrapping_add(row) as usize)
+    }
+
     /// One row of some columns.
     #[inline(always)]
     pub fn row(columns: &[Self], row: usize) -> Row<O> {

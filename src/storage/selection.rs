@@ -99,6 +99,20 @@ impl Selection {
         self.for_each_chunk(|start, mask| bits(mask).for_each(|at| visit(start + at)));
     }
 
+    /// Calls `visit` with the first row and the length of each run of consecutive rows.
+    pub fn for_each_run(&self, mut visit: impl FnMut(usize, usize)) {
+        for piece in &self.pieces {
+            match *piece {
+                Piece::Span { start, end } => visit(start, end - start),
+                Piece::Bits { start, mask } => {
+                    for first in bits(mask & !(mask << 1)) {
+                        visit(start + first, (mask >> first).trailing_ones() as usize);
+                    }
+                }
+            }
+        }
+    }
+
     /// A mask for each chunk of `len` rows.
     pub fn masks(&self, len: usize) -> Vec<u32> {
         let mut masks = vec![0; len.div_ceil(CHUNK)];

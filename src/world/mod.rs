@@ -8,6 +8,7 @@ mod commit;
 mod dispatch;
 mod effects;
 mod gate;
+mod kernels;
 mod links;
 mod memory;
 mod op;
@@ -22,6 +23,7 @@ pub use blocks::{BlockId, Working, write_back};
 pub use commands::apply_commands;
 pub use dispatch::{Detail, Notice, observe};
 pub use gate::{Gate, note_fork};
+pub use kernels::run_kernel;
 pub use memory::can_hold;
 pub use op::{BatchPart, Incoming, Op, Part, Parts, Patch, Refusal, Source, Values};
 pub use reaction::Failures;
@@ -71,7 +73,7 @@ pub trait Host {
 }
 
 /// Runs one operation: all of it, or none. A spawn's ids are left in `op`.
-#[inline(always)]
+#[inline(never)]
 pub fn perform<H: Host>(host: &H, op: &mut Op<H::Object>) -> Result<(), H::Error> {
     let mut data = host.lock()?;
     if data.gate.is_claimed() {
@@ -110,6 +112,18 @@ impl<O: Object> Data<O> {
     #[inline(always)]
     pub fn locate(&self, entity: Entity) -> Result<Location, Refusal> {
         self.storage.entities.locate(entity).ok_or_else(|| self.not_alive(entity))
+    }
+
+    /// Carries out `op`, which is no clone, if it is valid and nothing is observed at all.
+    /// Otherwise it is for [`perform`].
+    #[inline(always)]
+    pub fn perform_unobserved(&mut self, op: &mut Op<O>) -> bool {
+        let is_plain = self.observers.is_empty() && self.check(op).is_ok();
+        if is_plain {
+            self.issue_ids(op);
+            self.commit(op);
+        }
+        is_plain
     }
 
     #[cold]

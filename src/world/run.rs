@@ -40,13 +40,7 @@ pub(super) fn perform_observed<'h, H: Host>(
     op: &mut Op<H::Object>,
 ) -> Result<(), H::Error> {
     let mut run = Run::begin(host, data);
-    if run.is_outermost {
-        run.issue_ids(op);
-        run.allow(op.rows());
-        run.execute(op);
-    } else {
-        run.call_from_callback(op)?;
-    }
+    run.perform(op)?;
     run.finish()
 }
 
@@ -57,10 +51,7 @@ pub fn exclusively<'h, H: Host, R>(
     work: impl FnOnce() -> Result<R, H::Error>,
 ) -> Result<R, H::Error> {
     let mut run = Run::begin(host, data);
-    // At this depth, assignments are queued too.
-    let depth = std::mem::replace(&mut run.reaction.depth, MAX_DEPTH);
-    let result = run.unlocked(|_| Ok(work())).expect("the error is in the result");
-    run.reaction.depth = depth;
+    let result = run.frozen(work);
     run.finish().and(result)
 }
 
@@ -100,6 +91,26 @@ impl<'h, H: Host> Run<'h, H> {
                 self.reaction.is_dropping |= interrupts;
             })
             .ok()
+    }
+
+    /// Runs user code whose calls are all queued, assignments too.
+    pub fn frozen<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        let depth = std::mem::replace(&mut self.reaction.depth, MAX_DEPTH);
+        let result = self.unlocked(|_| Ok(work())).expect("any error is in the result");
+        self.reaction.depth = depth;
+        result
+    }
+
+    /// Carries out the call's own operation, a checked one, or from a callback queues it.
+    #[inline]
+    pub fn perform(&mut self, op: &mut Op<H::Object>) -> Result<(), H::Error> {
+        if !self.is_outermost {
+            return self.call_from_callback(op);
+        }
+        self.issue_ids(op);
+        self.allow(op.rows());
+        self.execute(op);
+        Ok(())
     }
 
     #[inline]

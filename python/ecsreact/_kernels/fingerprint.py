@@ -1,0 +1,92 @@
+"""Identifies all that goes into a kernel's machine code, so that its cache is never stale.
+
+Numba freezes the globals and closure values that a function reads, and compiles in the functions
+that it calls, but its cache watches only the function's own file.
+"""
+
+import enum
+import hashlib
+import importlib.metadata
+import types
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+# What these give is fixed by their versions, which Numba's cache or the fingerprint covers.
+_LIBRARIES = ("builtins", "cmath", "math", "numba", "numpy", "operator", "_operator", "random")
+
+
+class _UnknownError(Exception):
+    """A value whose bearing on the compiled code cannot be told."""
+
+
+def fingerprint(function: Any, *more: object) -> bytes | None:
+    """`None` if the function depends on something that cannot be identified."""
+    try:
+        version = importlib.metadata.version("ecsreact")
+        parts = [version, np.__version__, repr(more), *_parts(function, (), set())]
+    except (_UnknownError, importlib.metadata.PackageNotFoundError, ValueError, RecursionError):
+        return None
+    return "\0".join(parts).encode(errors="backslashreplace")
+
+
+def _names(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names(constant)
+
+
+def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[str]:
+    """`names` are those that the enclosing function may read from a module."""
+    if isinstance(value, enum.Enum):
+        yield from _parts(type(value), names, seen)
+        yield value.name
+    elif value is None or isinstance(
+        value, int | float | complex | str | bytes | np.generic | np.dtype
+    ):
+        yield repr(value)
+    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
+    elif isinstance(value, tuple | frozenset):
+        yield f"{type(value).__name__} {len(value)} {getattr(value, '_fields', '')}"
+        for item in value if isinstance(value, tuple) else sorted(value, key=repr):
+            yield from _parts(item, names, seen)
+    elif isinstance(value, types.CodeType):
+        yield f"{value.co_code.hex()} {value.co_names}"
+        yield from _parts(value.co_consts, names, seen)
+    elif hasattr(value, "py_func") and hasattr(value, "targetoptions"):
+        yield f"{value.targetoptions} {value.locals} {None if value._can_compile else value.signatures}"
+        yield from _parts(value.py_func, names, seen)
+    elif isinstance(value, types.ModuleType):
+        yield value.__name__
+        if value.__name__.partition(".")[0] not in _LIBRARIES and (value, names) not in seen:
+            seen.add((value, names))
+            yield from _read(vars(value), names, seen)
+    elif (
+        isinstance(value, np.ufunc)
+        or str(getattr(value, "__module__", "")).partition(".")[0] in _LIBRARIES
+    ):
+        yield getattr(value, "__name__", "")
+    elif isinstance(value, types.FunctionType):
+        if value not in seen:
+            seen.add(value)
+            own = tuple(_names(value.__code__))
+            cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
+            yield from _parts((value.__code__, cells, value.__defaults__), own, seen)
+            yield from _read(value.__globals__, own, seen)
+    elif isinstance(value, enum.EnumType):
+        members: Any = value.__members__
+        yield repr(dict(members))
+    elif isinstance(value, type) and issubclass(value, BaseException):
+        yield f"{value.__module__}.{value.__qualname__}"
+    else:
+        raise _UnknownError
+
+
+def _read(scope: dict[str, Any], names: tuple[str, ...], seen: set[object]) -> Iterator[str]:
+    for name in names:
+        if name in scope:
+            yield name
+            yield from _parts(scope[name], names, seen)

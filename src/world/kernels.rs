@@ -1,0 +1,122 @@
+//! Runs compiled code over columns, and records the rows that it says it changed.
+
+use super::run::Run;
+use super::{Data, Host, Op, Patch};
+use crate::query::Matches;
+use crate::storage::{Buffer, CHUNK, Column, Object, Selection, TypeId, mask_of, vectorised};
+
+/// The memory that a kernel works on.
+struct Pass<O> {
+    /// For each run of consecutive rows: its length, and then for each type the address of its
+    /// first flag (0 where the type is absent) and of each field's first value.
+    plan: Buffer,
+    /// By type, a byte for each matching row, which the kernel sets if it changes a value there.
+    flags: Vec<Vec<u8>>,
+    /// By type and field. Empty if the kernel works on the world's own columns.
+    copies: Vec<Vec<Column<O>>>,
+}
+
+impl<O: Object> Data<O> {
+    fn begin_pass(&mut self, rows: &Matches, types: &[TypeId], in_place: bool) -> Pass<O> {
+        let copy = |ty: &TypeId| {
+            (0..self.storage.kinds(*ty).len())
+                .map(|field| rows.column(&self.storage, *ty, field))
+                .collect()
+        };
+        let mut copies: Vec<Vec<_>> =
+            if in_place { Vec::new() } else { types.iter().map(copy).collect() };
+        let (mut plan, mut flags) = (Buffer::default(), vec![vec![0; rows.count()]; types.len()]);
+        if in_place {
+            self.blocks.capture(&self.storage);
+        }
+        let mut offset = 0;
+        for (table, rows) in &rows.0 {
+            rows.for_each_run(|start, len| {
+                plan.push(len as u64);
+                for (at, ty) in types.iter().enumerate() {
+                    if !self.storage.table(*table).has(*ty) {
+                        plan.extend(std::iter::repeat_n(0, 1 + self.storage.kinds(*ty).len()));
+                        continue;
+                    }
+                    plan.push(flags[at].as_mut_ptr().wrapping_add(offset) as u64);
+                    let (columns, row) = match copies.get_mut(at) {
+                        Some(copies) => (&mut copies[..], offset),
+                        None => {
+                            (self.storage.columns_mut(self.storage.first_place(*table, *ty)), start)
+                        }
+                    };
+                    plan.extend(columns.iter_mut().map(|column| column.address(row) as u64));
+                }
+                offset += len;
+            });
+        }
+        Pass { plan, flags, copies }
+    }
+
+    fn stamp_flagged(&mut self, rows: &Matches, ty: TypeId, mut flags: &[u8]) {
+        let Some(tracker) = self.tracking.tracker(ty) else { return };
+        for (table, rows) in &rows.0 {
+            let (table, own) =
+                (self.storage.table(*table), flags.split_off(..rows.len()).expect("a flag a row"));
+            let Some(store) = table.store_of(ty) else { continue };
+            let (mut masks, mut taken) = (vec![0; table.ids.len().div_ceil(CHUNK)], 0);
+            vectorised(
+                #[inline(always)]
+                || {
+                    rows.for_each_chunk(
+                        #[inline(always)]
+                        |start, mask| {
+                            let own = &own[taken..];
+                            masks[start / CHUNK] = match mask {
+                                u32::MAX => mask_of(own, own, |flag, _| *flag != 0),
+                                _ => crate::storage::bits(mask)
+                                    .zip(own)
+                                    .fold(0, |set, (at, flag)| set | u32::from(*flag != 0) << at),
+                            };
+                            taken += mask.count_ones() as usize;
+                        },
+                    )
+                },
+            );
+            tracker.written_masks(store, &masks);
+        }
+    }
+
+    /// The cells in which the copies differ from the world, which has not changed since.
+    fn patch_of(&self, rows: &Matches, types: &[TypeId], copies: Vec<Vec<Column<O>>>) -> Op<O> {
+        let (mut patches, all) = (Vec::new(), Selection::all(rows.count()));
+        for (ty, columns) in types.iter().copied().zip(copies) {
+            for (field, values) in columns.into_iter().enumerate() {
+                let start = [rows.column(&self.storage, ty, field)];
+                let rows = Column::differing(&start, std::slice::from_ref(&values), &all);
+                patches.extend((!rows.is_empty()).then_some(Patch { ty, field, values, rows }));
+            }
+        }
+        Op::Patch { ids: rows.ids(&self.storage), patches }
+    }
+}
+
+/// Calls `work` with the plan of a pass over `types` in the rows that `find` gives. Whether or not
+/// it fails, what it wrote is kept and reported. The addresses hold until it returns.
+///
+/// Observers must hear of a change before it is stored, so for them the kernel works on copies.
+pub fn run_kernel<H: Host>(
+    host: &H,
+    find: impl FnOnce(&mut Data<H::Object>) -> Matches,
+    types: &[TypeId],
+    work: impl FnOnce(Buffer) -> Result<(), H::Error>,
+) -> Result<(), H::Error> {
+    let mut run = Run::begin(host, host.lock()?);
+    let in_place =
+        run.is_outermost() && !types.iter().any(|ty| run.observers.care_about_writes(*ty));
+    let rows = find(&mut run);
+    let Pass { plan, flags, copies } = run.begin_pass(&rows, types, in_place);
+    let result = run.frozen(|| work(plan));
+    if in_place {
+        types.iter().zip(&flags).for_each(|(ty, flags)| run.stamp_flagged(&rows, *ty, flags));
+    } else {
+        let mut patch = run.patch_of(&rows, types, copies);
+        run.perform(&mut patch)?;
+    }
+    run.finish().and(result)
+}
