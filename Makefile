@@ -71,6 +71,6 @@ package-check: build ## Install the last commit in four ways and run the README'
 	$(BIN)/python -m pytest tests/packaging_check.py
 
 lock: $(TOOLS) ## Pin the tools in pyproject.toml again; UPGRADE=1 moves them to their newest versions
-	$(BIN)/uv pip compile pyproject.toml --quiet --extra bench --group tools --universal \
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --group tools --universal \
 		--python-version 3.11 $(if $(UPGRADE),--upgrade) \
 		--custom-compile-command "make lock" --output-file $(LOCK)

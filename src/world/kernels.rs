@@ -27,7 +27,7 @@ impl<O: Object> Data<O> {
             if in_place { Vec::new() } else { types.iter().map(copy).collect() };
         let (mut plan, mut flags) = (Buffer::default(), vec![vec![0; rows.count()]; types.len()]);
         if in_place {
-            self.blocks.capture(&self.storage);
+            self.before_change();
         }
         let mut offset = 0;
         for (table, rows) in &rows.0 {
