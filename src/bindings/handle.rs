@@ -59,6 +59,25 @@ impl Handle {
         Ok(place)
     }
 
+    /// The 64 bits of a field, if nothing has moved since it was last found. It cannot panic.
+    #[inline(always)]
+    pub fn read_word(&self, py: Python<'_>, field: usize) -> Option<u64> {
+        // SAFETY: reading a number runs no Python code.
+        let (data, spot) = (unsafe { self.world(py).get().peek() }?, self.spot.get());
+        (spot.version == data.storage.version)
+            .then(|| data.storage.word_mut(spot.place, field).copied())?
+    }
+
+    /// Likewise stores 64 bits, if also nobody is watching that type. Says whether it did.
+    #[inline(always)]
+    pub fn write_word(&self, py: Python<'_>, field: usize, bits: u64) -> bool {
+        let spot = self.spot.get();
+        // SAFETY: storing a number runs no Python code.
+        unsafe { self.world(py).get().peek() }.is_some_and(|data| {
+            spot.version == data.storage.version && data.write_unwatched(spot.place, field, bits)
+        })
+    }
+
     #[inline(always)]
     pub fn read(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
         // SAFETY: finding and copying a cell runs no Python code.

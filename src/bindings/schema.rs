@@ -38,6 +38,8 @@ pub struct Schema {
     pub fields: Box<[Field]>,
     /// The fields' names again, close together for the search that every attribute access makes.
     names: Box<[usize]>,
+    /// A bit for each of the first 64 fields that is a `float`.
+    floats: u64,
     pub has_objects: bool,
     /// Whether an instance holds its fields and nothing else, and so may be reused.
     pub is_bare: bool,
@@ -73,6 +75,11 @@ impl Schema {
             name: class.name()?.to_string(),
             role,
             names: fields.iter().map(|field| field.name.as_ptr() as usize).collect(),
+            floats: fields
+                .iter()
+                .zip(0..64)
+                .map(|(field, at)| u64::from(field.kind == Kind::F64) << at)
+                .sum(),
             has_objects: fields.iter().any(|field| field.kind == Kind::Object),
             is_bare: has_instances && tune_class(&class, is_direct)?,
             fields,
@@ -139,6 +146,12 @@ impl Schema {
     #[inline(always)]
     pub fn position(&self, name: *mut ffi::PyObject) -> Option<usize> {
         self.names.iter().position(|own| *own == name as usize)
+    }
+
+    /// Whether a field is known at a glance to be a `float`.
+    #[inline(always)]
+    pub fn is_float(&self, field: usize) -> bool {
+        field < 64 && self.floats >> field & 1 != 0
     }
 
     pub fn field(&self, index: usize) -> PyResult<&Field> {

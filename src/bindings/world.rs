@@ -101,7 +101,7 @@ impl WorldBase {
     fn types_of<'py>(slf: &World<'py>, entity: &Any<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let (entity, data) = (entity_of(entity)?, slf.lock()?);
         let location = data.locate(entity).map_err(|refusal| slf.refuse(&data, refusal))?;
-        let mut types = data.storage.table(location.table).types.clone();
+        let mut types = data.storage.table(location.table).types.to_vec();
         types.retain(|ty| !data.storage.edges.is_relation(*ty));
         drop(data);
         slf.get().classes(slf.py(), &types)

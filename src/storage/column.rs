@@ -203,6 +203,9 @@ impl<O: Object> Column<O> {
 
     #[inline(always)]
     pub fn push(&mut self, cell: &Cell<O>) {
+        if let (Column::W8(words), Cell::Bits(bits)) = (&mut *self, cell) {
+            return words.push(*bits);
+        }
         each!(self, items => items.push(Item::from_cell(cell)));
     }
 
@@ -253,6 +256,9 @@ impl<O: Object> Column<O> {
     /// Swap-removes `row` and pushes it onto `to`.
     #[inline(always)]
     pub fn move_to(&mut self, row: usize, to: &mut Self) {
+        if let (Column::W8(from), Column::W8(to)) = (&mut *self, &mut *to) {
+            return to.push(from.swap_remove(row));
+        }
         each!(self, to, from, to => to.push(from.swap_remove(row)));
     }
 

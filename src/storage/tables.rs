@@ -11,9 +11,9 @@ pub type Types = SmallVec<[TypeId; 6]>;
 /// The entities that have one exact set of types.
 pub struct Table {
     /// Ascending.
-    pub types: Types,
+    pub types: Box<[TypeId]>,
     /// For each of `types`, which of that type's stores holds this table's values.
-    stores: SmallVec<[u32; 6]>,
+    stores: Box<[u32]>,
     pub ids: Buffer,
     /// The table reached by adding or removing one type.
     neighbours: FxHashMap<TypeId, TableId>,
@@ -30,13 +30,14 @@ impl Table {
 
     #[inline]
     pub fn has(&self, ty: TypeId) -> bool {
-        self.types.contains(&ty)
+        // Quicker than `contains`, which is made for long lists.
+        self.store_of(ty).is_some()
     }
 
     /// Where each type of `row` is stored.
     #[inline]
     pub fn places(&self, row: u32) -> impl Iterator<Item = Place> {
-        self.types.iter().zip(&self.stores).map(move |(&ty, &store)| Place { ty, store, row })
+        self.types.iter().zip(&self.stores[..]).map(move |(&ty, &store)| Place { ty, store, row })
     }
 }
 
@@ -139,6 +140,16 @@ impl<O: Object> Storage<O> {
         &mut self.types[place.ty as usize].stores[place.store as usize].columns
     }
 
+    /// A cell of a 64-bit field.
+    #[inline(always)]
+    pub fn word_mut(&mut self, place: Place, field: usize) -> Option<&mut u64> {
+        let store = self.types.get_mut(place.ty as usize)?.stores.get_mut(place.store as usize)?;
+        match store.columns.get_mut(field)? {
+            Column::W8(words) => words.get_mut(place.row as usize),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn read(&self, place: Place) -> Row<O> {
         Column::row(self.columns(place), place.row as usize)
@@ -173,7 +184,7 @@ impl<O: Object> Storage<O> {
     #[cold]
     fn add_table(&mut self, types: Types) -> TableId {
         let table = self.tables.len() as TableId;
-        let mut stores = SmallVec::new();
+        let mut stores = Vec::new();
         for ty in &types {
             let storage = &mut self.types[*ty as usize];
             stores.push(storage.stores.len() as u32);
@@ -181,7 +192,13 @@ impl<O: Object> Storage<O> {
         }
         self.by_types.insert(types.clone(), table);
         let (ids, neighbours) = Default::default();
-        self.tables.push(Table { types, stores, ids, neighbours, last_neighbour: None });
+        self.tables.push(Table {
+            types: types[..].into(),
+            stores: stores.into(),
+            ids,
+            neighbours,
+            last_neighbour: None,
+        });
         table
     }
 

@@ -22,7 +22,7 @@ struct Block<O> {
 
 pub struct Blocks<O> {
     open: Vec<Block<O>>,
-    any_in_place: bool,
+    pub any_in_place: bool,
     opened: BlockId,
 }
 

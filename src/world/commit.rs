@@ -72,6 +72,15 @@ impl<O: Object> Data<O> {
         }
     }
 
+    /// [`Self::write`] for a 64-bit field, when all that it would do is store. Says whether it did.
+    #[inline(always)]
+    pub fn write_unwatched(&mut self, place: Place, field: usize, bits: u64) -> bool {
+        !self.blocks.any_in_place
+            && self.tracking.tracker(place.ty).is_none()
+            && self.observers.is_empty()
+            && self.storage.word_mut(place, field).map(|word| *word = bits).is_some()
+    }
+
     /// Compares, stores and stamps some rows of one store, whose first row is `first`. Each field's
     /// values are taken from its column, starting at `offset`.
     pub(super) fn write_rows(

@@ -221,14 +221,29 @@ fn call_in_python<'py>(
 unsafe extern "C" fn get_attribute(object: *mut PyObject, name: *mut PyObject) -> *mut PyObject {
     // SAFETY: CPython passes an instance and a name, with the GIL held.
     unsafe {
-        let instance = Instance::at(object);
-        match instance.schema(Python::assume_attached()).get().position(name) {
-            Some(field) => object_slot(
-                #[inline(always)]
-                |py| instance.read(py, field),
-            ),
-            None => ffi::PyObject_GenericGetAttr(object, name),
+        let (instance, py) = (Instance::at(object), Python::assume_attached());
+        let schema = instance.schema(py).get();
+        let Some(field) = schema.position(name) else {
+            return ffi::PyObject_GenericGetAttr(object, name);
+        };
+        // A float read through a handle is the commonest call of all. This way needs no stack frame.
+        if schema.is_float(field)
+            && let Some(bits) = instance.handle().and_then(|handle| handle.read_word(py, field))
+        {
+            return ffi::PyFloat_FromDouble(f64::from_bits(bits));
         }
+        read_field(instance, field)
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn read_field(instance: *const Instance, field: usize) -> *mut PyObject {
+    // SAFETY: the caller holds the GIL and the instance.
+    unsafe {
+        object_slot(
+            #[inline(always)]
+            |py| (*instance).read(py, field),
+        )
     }
 }
 
@@ -253,6 +268,28 @@ unsafe extern "C" fn get_field(object: *mut PyObject, name: *mut c_void) -> *mut
 }
 
 unsafe extern "C" fn set_field(
+    object: *mut PyObject,
+    value: *mut PyObject,
+    name: *mut c_void,
+) -> c_int {
+    // SAFETY: the descriptor has checked the object's class.
+    unsafe {
+        let (instance, py) = (Instance::at(object), Python::assume_attached());
+        if let (Some(handle), Some(field)) =
+            (instance.handle(), instance.schema(py).get().position(name.cast()))
+            && instance.schema(py).get().is_float(field)
+            && !value.is_null()
+            && ffi::PyFloat_CheckExact(value) != 0
+            && handle.write_word(py, field, ffi::PyFloat_AS_DOUBLE(value).to_bits())
+        {
+            return 0;
+        }
+        write_field(object, value, name)
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn write_field(
     object: *mut PyObject,
     value: *mut PyObject,
     name: *mut c_void,
