@@ -81,7 +81,8 @@ def numpy_changed_ids(size: int) -> Side:
 @pytest.mark.row("18", "drain a collector's ids, 1% changed", first=2, goal=5)
 def test_collector(race: Race, size: int) -> None:
     rivals = {"NumPy tracker": partial(numpy_changed_ids, size)}
-    race(partial(our_changed_ids, size), rivals, per=1, unit="ns/drain", turns=15, runs=40)
+    ours = partial(our_changed_ids, size)
+    race(ours, rivals, per=1, unit="ns/drain", turns=15, runs=40, changes=size // 100)
 
 
 def our_balancing(size: int) -> Side:
@@ -184,7 +185,8 @@ def python_index(size: int) -> Side:
 @pytest.mark.row("20", "change 1% of the keys, 1,000 index lookups", first=1, goal=2)
 def test_index(race: Race, size: int) -> None:
     rivals = {"dict of sets": partial(python_index, size)}
-    race(partial(our_index, size), rivals, per=1, unit="ns/frame", runs=20)
+    changes = size // 100 + LOOKUPS
+    race(partial(our_index, size), rivals, per=1, unit="ns/frame", runs=20, changes=changes)
 
 
 class Listener:

@@ -67,7 +67,7 @@ def weigh_apart(fill: Fill, size: int) -> tuple[float, Floats]:
 
 
 @pytest.mark.row("12", "resident memory, untracked", first=7, goal=10)
-def test_memory(record: Record, size: int) -> None:
+def test_memory(record: Record, size: int, alone: bool) -> None:
     asides: dict[str, Fill] = {
         **{name: partial(spawned_as_a_batch, peer) for name, peer in COLUMN_PEERS.items()},
         "ours with a subscriber": subscribed,
@@ -75,7 +75,7 @@ def test_memory(record: Record, size: int) -> None:
     fills = {name: partial(spawned, peer) for name, peer in PEERS.items()} | asides
     ours, our_state = weigh_apart(partial(spawned, Ours), size)
     rivals = {}
-    for name, fill in fills.items():
+    for name, fill in () if alone else fills.items():
         rivals[name], state = weigh_apart(fill, size)
         assert_equal(our_state, state, err_msg=f"ecsreact and {name} hold different worlds")
     # A very small world can fit in pages that were resident already; count it as one byte.

@@ -116,8 +116,8 @@ def test_scattered_writes(race: Race, size: int) -> None:
     race(partial(our_scattered_writes, size), rivals, per=size // 100, unit="ns/change", runs=20)
 
 
-def our_column_frames(size: int) -> Side:
-    ours = Tracked(size)
+def our_column_frames(size: int, library: type[Tracked] = Tracked) -> Side:
+    ours = library(size)
 
     def frame() -> Any:
         ours.move_columns(DT)
@@ -213,11 +213,12 @@ def publishing(size: int, changed: int, subscribers: int) -> Side:
 @pytest.mark.row("11b", "tick and drain 100 changes, world 10 times larger", first=0.3, goal=0.7)
 def test_tick_in_a_large_world(race: Race, size: int) -> None:
     rivals = {f"ours in {size // 10:,}": partial(publishing, size // 10, 100, 1)}
-    race(partial(publishing, size * 10, 100, 1), rivals, per=1, unit="ns/tick", turns=15, runs=100)
+    ours = partial(publishing, size * 10, 100, 1)
+    race(ours, rivals, per=1, unit="ns/tick", turns=15, runs=100, changes=100)
 
 
 @pytest.mark.row("11c", "tick and drain 1%, 50 subscribers", first=0.5, goal=0.8)
 def test_tick_with_many_subscribers(race: Race, size: int) -> None:
     work = partial(publishing, size, size // 100)
     rivals = {"ours with one": partial(work, 1)}
-    race(partial(work, 50), rivals, per=1, unit="ns/tick", turns=15, runs=100)
+    race(partial(work, 50), rivals, per=1, unit="ns/tick", turns=15, runs=100, changes=size // 100)

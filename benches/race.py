@@ -4,15 +4,19 @@ import gc
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
+from time import perf_counter
 
 from numpy.testing import assert_equal
 from pytest_benchmark.fixture import BenchmarkFixture
 
-from benches.sides import Rival, Side, SideFactory, build
+from benches.sides import Rival, Side, SideFactory, build, timings
 
 # A rival this many times slower than the best in the first turn cannot become the baseline.
 _HOPELESS = 2.5
+# Without rivals, a side runs for this many seconds, but at least this often.
+_SECONDS_ALONE = 0.5
+_FEWEST_RUNS_ALONE = 3
 
 Record = Callable[[str, float, Mapping[str, float], Collection[str]], None]
 """Enters a row in the table: the unit, our figure, the rivals', and which of those are asides."""
@@ -24,6 +28,8 @@ class Race:
 
     benchmark: BenchmarkFixture
     record: Record
+    alone: bool
+    """Whether to leave the rivals out, as `--growth` does."""
 
     def __call__(
         self,
@@ -35,12 +41,18 @@ class Race:
         turns: int = 7,
         runs: int = 1,
         asides: Collection[str] = (),
+        changes: int | None = None,
     ) -> None:
         """Give each side `turns` turns of `runs` runs, and record its best time divided by `per`.
 
         The factories of `rivals` must pickle: use `functools.partial` on a module's function.
-        The fastest rival that is not named in `asides` is the baseline.
+        The fastest rival that is not named in `asides` is the baseline. A row that is timed as a
+        whole gives the `changes` in a run, so that worlds of different sizes can be compared.
         """
+        if self.alone:
+            cost = _time_alone(ours, turns * runs) * 1e9 / (changes or per)
+            self.record("ns/change" if changes else unit, cost, {}, ())
+            return
         if self.benchmark.disabled:
             turns = runs = 1
         best = dict.fromkeys(rivals, float("inf"))
@@ -77,6 +89,20 @@ class Race:
             times = {name: seconds * scale for name, seconds in best.items()}
             self.benchmark.extra_info.update(unit=unit, rivals=times)
             self.record(unit, self.benchmark.stats.stats.min * scale, times, asides)
+
+
+def _time_alone(factory: SideFactory, most_runs: int) -> float:
+    times = []
+    try:
+        side = build(factory)
+        deadline = perf_counter() + _SECONDS_ALONE
+        for seconds in islice(timings(side), most_runs):
+            times.append(seconds)
+            if len(times) >= _FEWEST_RUNS_ALONE and perf_counter() > deadline:
+                break
+    finally:
+        gc.unfreeze()
+    return min(times)
 
 
 def _assert_agreement(side: Side, rivals: Mapping[str, Rival]) -> None:

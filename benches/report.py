@@ -1,10 +1,10 @@
-"""The table of ratios. Run as a module, it puts the last run's table into docs/performance.md."""
+"""The table of ratios, and the file that keeps a run's results."""
 
 import json
 import platform
 import re
 import subprocess
-import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
@@ -14,11 +14,9 @@ from pytest_benchmark.plugin import get_cpu_info
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "target" / "bench.json"
-PAGE = ROOT / "docs" / "performance.md"
 
-_PACKAGES = ("ecsreact", "numpy", "esper", "snecs", "tcod-ecs", "xecs")
+_PACKAGES = ("ecsreact", "numpy", "numba", "esper", "snecs", "tcod-ecs", "xecs")
 _HEADINGS = ("Row", "Work", "Unit", "Ours", "Baseline", "Ratio", "First", "Goal", "Verdict")
-_GENERATED = re.compile(r"(?<=<!-- make bench-docs -->\n).*?(?=<!-- end -->)", re.S)
 
 
 @dataclass(frozen=True)
@@ -46,57 +44,48 @@ class Result:
 
 
 def table(results: list[Result]) -> str:
-    """The results as a Markdown table whose columns also line up in a terminal."""
-    lines = [(*_HEADINGS, "Also measured"), *map(_cells, sorted(results, key=_row_order))]
+    """The table of ratios."""
+    return markdown((*_HEADINGS, "Also measured"), [*map(_cells, in_order(results))])
+
+
+def in_order(results: list[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: row_order(result.row))
+
+
+def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A Markdown table whose columns also line up in a terminal."""
+    lines = [headings, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, tuple("-" * width for width in widths))
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def save(results: list[Result], entities: int) -> None:
-    """Write the results, with what they were measured on, as JSON."""
     rows = [asdict(row) | {"ratio": row.ratio, "verdict": row.verdict} for row in results]
-    run = {"entities": entities, "machine": _machine(), "versions": _versions(), "rows": rows}
-    RESULTS.parent.mkdir(exist_ok=True)
-    RESULTS.write_text(json.dumps(run, indent=2) + "\n")
+    write(RESULTS, {"entities": entities, "rows": rows})
 
 
-def update_page() -> None:
-    """Replace the generated part of the page with the last run."""
-    if not RESULTS.exists():
-        sys.exit("there are no results yet; run `make bench` first")
-    run, page = json.loads(RESULTS.read_text()), PAGE.read_text()
-    generated = _GENERATED.search(page)
-    if generated is None:
-        sys.exit(f"{PAGE.name} lacks the lines <!-- make bench-docs --> and <!-- end -->")
-    results = [
-        Result(**{name: row[name] for name in Result.__dataclass_fields__}) for row in run["rows"]
-    ]
-    shown = set(re.findall(r"^\| (\d\w*) ", generated[0], re.M))
-    if missing := sorted(shown - {result.row for result in results}):
-        sys.exit(f"the last run lacks rows {', '.join(missing)}; run `make bench` without ROWS")
-    versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
-    text = (
-        f"\n{table(results)}\n\n- World: {run['entities']:,} entities.\n"
-        f"- Hardware: {run['machine']}.\n- Versions: {versions}.\n\n"
-    )
-    PAGE.write_text(page[: generated.start()] + text + page[generated.end() :])
+def write(path: Path, figures: Mapping[str, object]) -> None:
+    """Write figures, with what they were measured on, as JSON."""
+    run = {"machine": _machine(), "versions": _versions(), **figures}
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(run, indent=2) + "\n")
 
 
-def _row_order(result: Result) -> tuple[int, str]:
-    return int(re.sub(r"\D", "", result.row)), result.row
+def row_order(row: str) -> tuple[int, str]:
+    return int(re.sub(r"\D", "", row)), row
 
 
 def _cells(result: Result) -> tuple[str, ...]:
-    rivals = {name: f"{name}: {_figure(value)}" for name, value in result.rivals.items()}
+    rivals = {name: f"{name}: {figure(value)}" for name, value in result.rivals.items()}
     baseline = rivals.pop(result.baseline)
     return (
         result.row,
         result.work,
         result.unit,
-        _figure(result.ours),
+        figure(result.ours),
         baseline,
-        _figure(result.ratio),
+        figure(result.ratio),
         f"{result.first:g}",
         f"{result.goal:g}",
         result.verdict,
@@ -104,7 +93,7 @@ def _cells(result: Result) -> tuple[str, ...]:
     )
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
@@ -123,7 +112,3 @@ def _versions() -> dict[str, str]:
         "rustc": rustc.stdout.split()[1],
         **{name: installed[name] for name in _PACKAGES if name in installed},
     }
-
-
-if __name__ == "__main__":
-    update_page()

@@ -1,6 +1,7 @@
 """The data that every contender starts from, and the form in which results are compared."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,15 +13,18 @@ Start = tuple[float, float, float, float]
 Floats = NDArray[np.float64]
 
 
+def _start(index: Any) -> tuple[Any, Any, Any, Any]:
+    return 0.0 + index % 4096, 0.0 + index // 4096, 1.0 + index % 3, -1.0 - index % 5
+
+
 def starts(size: int) -> Iterator[Start]:
     """Each entity's x, y, vx and vy; no two share a position, and all of them move."""
-    for index in range(size):
-        yield float(index % 4096), float(index // 4096), 1.0 + index % 3, -1.0 - index % 5
+    return map(_start, range(size))
 
 
 def start_columns(size: int) -> Floats:
     """The same values as four contiguous arrays."""
-    return np.fromiter(starts(size), (np.float64, 4), size).T.copy()
+    return np.array(_start(np.arange(size)))
 
 
 def picks(size: int, count: int) -> Iterator[list[int]]:

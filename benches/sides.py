@@ -3,9 +3,10 @@
 import gc
 import multiprocessing
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import count, islice
 from time import perf_counter
 from unittest import mock
 
@@ -33,6 +34,18 @@ def build(factory: SideFactory) -> Side:
     gc.collect()
     gc.freeze()
     return factory()
+
+
+def timings(side: Side) -> Iterator[float]:
+    """The seconds that each of endless runs takes."""
+    run = side.run
+    for index in count():
+        side.prepare()
+        if index == 0:
+            gc.collect()
+        start = perf_counter()
+        run()
+        yield perf_counter() - start
 
 
 def fresh_process(environment: Mapping[str, str]) -> ProcessPoolExecutor:
@@ -72,15 +85,7 @@ def _adopt(factory: SideFactory) -> None:
 
 
 def _take_turn(runs: int) -> float:
-    run, times = _side.run, []
-    for index in range(runs):
-        _side.prepare()
-        if index == 0:
-            gc.collect()
-        start = perf_counter()
-        run()
-        times.append(perf_counter() - start)
-    return min(times)
+    return min(islice(timings(_side), runs))
 
 
 def _result() -> object:

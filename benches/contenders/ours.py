@@ -1,6 +1,7 @@
 """ecsreact."""
 
 from collections.abc import Callable, Iterable, Sequence
+from types import new_class
 from typing import Any
 
 import numpy as np
@@ -151,6 +152,22 @@ class Ours:
 class OursWithDataclasses(Ours):
     position_type = PlainPosition
     velocity_type = PlainVelocity
+
+
+def spreading(spawn: Callable[[Ours, Any], Any], tables: int) -> Callable[[Ours, Any], Any]:
+    """Wrap a method that spawns, so that tags then deal its entities out over this many tables."""
+    tags = [new_class(f"Bit{bit}", (Tag,)) for bit in range((tables - 1).bit_length())]
+
+    def spawn_and_spread(ours: Ours, values: Any) -> Any:
+        entities = spawn(ours, values)
+        if len(entities) >= tables:
+            ids, table = np.asarray(entities), np.arange(len(entities)) % tables
+            for bit, tag in enumerate(tags):
+                ours.world.set_batch(ids[table >> bit & 1 == 1], tag)
+            assert ours.world.stats()["tables"] >= tables
+        return entities
+
+    return spawn_and_spread
 
 
 def change_columns(changes: Any) -> tuple[NDArray[Any], ...]:

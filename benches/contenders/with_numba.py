@@ -1,0 +1,18 @@
+"""A Numba loop over bare arrays: the least that a kernel could cost."""
+
+from numba import njit
+
+from benches.contenders.with_numpy import BareNumpy
+from benches.scene import Floats
+
+
+@njit("void(f8[::1], f8[::1], f8[::1], f8[::1], f8)")
+def _move(x: Floats, y: Floats, vx: Floats, vy: Floats, dt: float) -> None:
+    for row in range(len(x)):
+        x[row] += vx[row] * dt
+        y[row] += vy[row] * dt
+
+
+class BareNumba(BareNumpy):
+    def move_columns(self, dt: float) -> None:
+        _move(self.x, self.y, self.vx, self.vy, dt)
