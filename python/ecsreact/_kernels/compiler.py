@@ -12,6 +12,7 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from .._errors import EcsTypeError
 from .._layout import layout_of
 from . import rows
+from .cache import keep_on_disk
 from .fingerprint import fingerprint
 from .running import Parameter
 
@@ -33,16 +34,18 @@ class Loop:
     def __init__(self, function: Any, components: Sequence[Parameter]) -> None:
         self._function = function
         self._classes = [parameter.cls for parameter in components]
-        self._ready: set[tuple[Any, ...]] = set()
-        self._body = numba.njit(boundscheck=True, forceinline=True)(function)
+        self._components = components
         self._row_types = [rows.RowType.of(layout_of(cls)) for cls in self._classes]
-        self._loop = self._generate(components)
+        self._loops: dict[tuple[Any, ...], Any] = {}
 
-    def _generate(self, components: Sequence[Parameter]) -> Any:
+    def _generate(self, types: tuple[Any, ...]) -> Any:
+        """Each compilation has its own fingerprint, as globals may have changed since the last."""
+        components = self._components
+        body = numba.njit(boundscheck=True, forceinline=True)(self._function)
         code = self._function.__code__
         arguments = [f"argument{at}" for at in range(code.co_argcount - len(components))]
         others, firsts, width = ", ".join(arguments), [], 1
-        scope = {"__name__": self._function.__module__, "body": self._body, "advance": rows.advance}
+        scope = {"__name__": self._function.__module__, "body": body, "advance": rows.advance}
         for at, (parameter, row_type) in enumerate(zip(components, self._row_types, strict=True)):
             scope[f"first_of{at}"] = rows.first_row(row_type)
             firsts.append(f"first{at} = first_of{at}(plan, start + {width})")
@@ -57,43 +60,45 @@ class Loop:
         # Numba keeps a function's cache beside its file, and drops it when that file changes.
         exec(compile(source, code.co_filename, "exec"), scope)
         loop = scope["loop"]
-        identity = fingerprint(self._function, source, [own.name for own in self._row_types])
-        if identity is not None:
-            loop.__qualname__ = f"{code.co_name}_{hashlib.sha256(identity).hexdigest()[:20]}"
-            try:
-                return numba.njit(cache=True, nogil=True)(loop)
-            except RuntimeError:
-                pass  # The function has no file, or there is nowhere to write.
-        return numba.njit(nogil=True)(loop)
+        names = [own.name for own in (*self._row_types, *types)]
+        identity = fingerprint(self._function, source, names)
+        if identity is None:
+            return numba.njit(nogil=True)(loop)
+        loop.__qualname__ = f"kernel_{hashlib.sha256(identity).hexdigest()[:20]}"
+        dispatcher = numba.njit(nogil=True)(loop)
+        keep_on_disk(dispatcher)
+        return dispatcher
 
     def __call__(self, source: Any, arguments: tuple[Any, ...]) -> None:
         # Compiling takes long, so it is done before the world is held.
-        types = tuple(map(self._type_of, arguments))
-        if types not in self._ready:
-            self._compile(types)
-        source._run(self._classes, lambda plan: self._loop(plan, *arguments))
+        types = tuple(map(_type_of, arguments))
+        loop = self._loops.get(types) or self._compile(types)
+        source._run(self._classes, lambda plan: loop(plan, *arguments))
 
-    def _type_of(self, argument: Any) -> Any:
-        try:
-            return (
-                self._loop.typeof_pyval(argument) if type(argument) is not float else numba.float64
-            )
-        except (ValueError, NumbaError):
-            return numba.types.pyobject
-
-    def _compile(self, types: tuple[Any, ...]) -> None:
+    def _compile(self, types: tuple[Any, ...]) -> Any:
         code = self._function.__code__
         where = f"kernel {code.co_name} ({code.co_filename}, line {code.co_firstlineno})"
         if numba.types.pyobject in types:
+            number = types.index(numba.types.pyobject) + 1
             raise EcsTypeError(
-                f"{where} cannot take run()'s argument number {types.index(numba.types.pyobject) + 1}; "
+                f"{where} cannot take run()'s argument number {number}; "
                 "give it numbers, bools, NumPy arrays or tuples of these"
             )
+        loop = self._generate(types)
         try:
-            self._loop.compile((numba.typeof(_EMPTY_PLAN), *types))
+            loop.compile((numba.typeof(_EMPTY_PLAN), *types))
         except (NumbaError, UnsupportedBytecodeError) as error:
             raise EcsTypeError(f"{where} cannot be compiled: {_reason(error)}") from None
-        self._ready.add(types)
+        return self._loops.setdefault(types, loop)
+
+
+def _type_of(argument: Any) -> Any:
+    if type(argument) is float:
+        return numba.float64
+    try:
+        return numba.typeof(argument)
+    except (ValueError, NumbaError):
+        return numba.types.pyobject
 
 
 def _reason(error: Exception) -> str:

@@ -7,10 +7,12 @@ that it calls, but its cache watches only the function's own file.
 import enum
 import hashlib
 import importlib.metadata
+import sys
 import types
 from collections.abc import Iterator
 from typing import Any
 
+import numba
 import numpy as np
 
 # What these give is fixed by their versions, which Numba's cache or the fingerprint covers.
@@ -25,7 +27,7 @@ def fingerprint(function: Any, *more: object) -> bytes | None:
     """`None` if the function depends on something that cannot be identified."""
     try:
         version = importlib.metadata.version("ecsreact")
-        parts = [version, np.__version__, repr(more), *_parts(function, (), set())]
+        parts = [version, np.__version__, repr(more), *_function_parts(function, set())]
     except (_UnknownError, importlib.metadata.PackageNotFoundError, ValueError, RecursionError):
         return None
     return "\0".join(parts).encode(errors="backslashreplace")
@@ -54,35 +56,52 @@ def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[st
         for item in value if isinstance(value, tuple) else sorted(value, key=repr):
             yield from _parts(item, names, seen)
     elif isinstance(value, types.CodeType):
-        yield f"{value.co_code.hex()} {value.co_names}"
+        yield f"{value.co_code.hex()} {value.co_exceptiontable.hex()} {value.co_names}"
         yield from _parts(value.co_consts, names, seen)
     elif hasattr(value, "py_func") and hasattr(value, "targetoptions"):
-        yield f"{value.targetoptions} {value.locals} {None if value._can_compile else value.signatures}"
-        yield from _parts(value.py_func, names, seen)
+        signatures = None if value._can_compile else value.nopython_signatures
+        yield f"{value.targetoptions} {value.locals} {signatures}"
+        yield from _function_parts(value.py_func, seen)
     elif isinstance(value, types.ModuleType):
         yield value.__name__
         if value.__name__.partition(".")[0] not in _LIBRARIES and (value, names) not in seen:
             seen.add((value, names))
             yield from _read(vars(value), names, seen)
-    elif (
-        isinstance(value, np.ufunc)
-        or str(getattr(value, "__module__", "")).partition(".")[0] in _LIBRARIES
-    ):
-        yield getattr(value, "__name__", "")
-    elif isinstance(value, types.FunctionType):
-        if value not in seen:
-            seen.add(value)
-            own = tuple(_names(value.__code__))
-            cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
-            yield from _parts((value.__code__, cells, value.__defaults__), own, seen)
-            yield from _read(value.__globals__, own, seen)
+    elif isinstance(value, numba.types.Type):
+        yield repr(value)
+    elif _is_from_library(value):
+        yield f"{getattr(value, '__module__', 'numpy')}.{value.__name__}"
     elif isinstance(value, enum.EnumType):
         members: Any = value.__members__
         yield repr(dict(members))
-    elif isinstance(value, type) and issubclass(value, BaseException):
+    elif isinstance(value, type) and issubclass(value, BaseException) and _is_importable(value):
         yield f"{value.__module__}.{value.__qualname__}"
     else:
+        # A plain function is among these: an @overload elsewhere may decide what it compiles to.
         raise _UnknownError
+
+
+def _is_from_library(value: Any) -> bool:
+    if isinstance(value, np.ufunc):
+        return getattr(np, value.__name__, None) is value
+    is_listed = str(getattr(value, "__module__", "")).partition(".")[0] in _LIBRARIES
+    return is_listed and _is_importable(value)
+
+
+def _is_importable(value: Any) -> bool:
+    """Any other class is cached as a copy, which the next process's `except` would not catch."""
+    module = sys.modules.get(value.__module__) if value.__module__ != "__main__" else None
+    return getattr(module, getattr(value, "__name__", ""), None) is value
+
+
+def _function_parts(function: Any, seen: set[object]) -> Iterator[str]:
+    yield f"{function.__module__}.{function.__qualname__}"
+    if function not in seen:
+        seen.add(function)
+        names = tuple(_names(function.__code__))
+        cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
+        yield from _parts((function.__code__, cells, function.__defaults__), names, seen)
+        yield from _read(function.__globals__, names, seen)
 
 
 def _read(scope: dict[str, Any], names: tuple[str, ...], seen: set[object]) -> Iterator[str]:

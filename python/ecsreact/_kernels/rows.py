@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from llvmlite import ir as llvm
+from llvmlite import ir as llvm  # type: ignore[import-untyped, unused-ignore]
 from numba.core import cgutils, ir, types
 from numba.core.errors import TypingError
 from numba.core.rewrites import Rewrite, register_rewrite
@@ -40,7 +40,7 @@ class Field(NamedTuple):
 
     @property
     def shown(self) -> Any:
-        """The type that a kernel reads. Narrow numbers are widened, so arithmetic is as Python's."""
+        """What a kernel reads. Narrow numbers are widened, so arithmetic is as Python's."""
         match self.storage:
             case "bool":
                 return types.boolean
@@ -96,7 +96,7 @@ class _RowModel(models.StructModel):  # type: ignore[misc]
 def first_row(row: RowType) -> Any:
     """A function that reads a row's addresses from the plan."""
 
-    @intrinsic
+    @intrinsic  # type: ignore[untyped-decorator]
     def read(typing: Any, plan: Any, start: Any) -> Any:
         def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
             words = context.make_array(own.args[0])(context, builder, values[0]).data
@@ -114,7 +114,7 @@ def first_row(row: RowType) -> Any:
     return read
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def advance(typing: Any, first: Any, rows: Any) -> Any:
     def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
         result = values[0]
@@ -130,7 +130,7 @@ def advance(typing: Any, first: Any, rows: Any) -> Any:
 class _Attributes(AttributeTemplate):  # type: ignore[misc]
     key = RowType
 
-    def generic_resolve(self, row: RowType, name: str) -> Any:
+    def generic_resolve(self, row: RowType, name: str) -> Any:  # type: ignore[override, unused-ignore]
         return row.find(name)[1].shown
 
 
@@ -169,7 +169,7 @@ class _CheckAssignments(Rewrite):  # type: ignore[misc]
         return False
 
 
-@lower_getattr_generic(RowType)
+@lower_getattr_generic(RowType)  # type: ignore[untyped-decorator]
 def _load(context: Any, builder: Any, row: RowType, value: Any, name: str) -> Any:
     at, field = row.find(name)
     stored = builder.load(builder.extract_value(value, at))
@@ -223,7 +223,7 @@ def _check(context: Any, builder: Any, field: Field, value: Any) -> None:
         context.call_conv.return_user_exc(builder, error, (message,))
 
 
-@lower_setattr_generic(RowType)
+@lower_setattr_generic(RowType)  # type: ignore[untyped-decorator]
 def _store(context: Any, builder: Any, own: Any, values: Any, name: str) -> None:
     at, field = own.args[0].find(name)
     new = _to_stored(context, builder, field, values[1], own.args[1])

@@ -8,11 +8,13 @@ import typing
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, ParamSpec
 
 from .. import _annotations
 from .._errors import EcsTypeError, shown
 from .._types import Component
+
+_P = ParamSpec("_P")
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,19 @@ class Parameter:
     is_optional: bool
 
 
-class Kernel:
+class Kernel(Generic[_P]):
     """A function of one entity's components, for `Query.run`. It can still be called directly."""
 
-    def __init__(self, function: Callable[..., None], scope: dict[str, Any]) -> None:
+    def __init__(self, function: Callable[_P, None], scope: dict[str, Any]) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._scope = function, scope
+        self._function: Callable[..., None] = function
+        self._scope = scope
         self._signature = inspect.signature(function)
         self._loop: Callable[..., None] | None = None
         self._has_warned = False
         self._lock = threading.RLock()
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> None:
+    def __call__(self, *arguments: _P.args, **keywords: _P.kwargs) -> None:
         return self._function(*arguments, **keywords)
 
     def __repr__(self) -> str:
@@ -125,7 +128,7 @@ def _has_numba() -> bool:
     return not typing.cast(Any, numba.config).DISABLE_JIT
 
 
-def kernel(function: Callable[..., None], /) -> Kernel:
+def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
     """Make a function of one entity into a loop over many, run with `query.run(function, ...)`.
 
     Parameters annotated with a `Component` class take the row's components, and the others take
@@ -168,7 +171,8 @@ def run(
             )
         if selected[parameter.cls] and not parameter.is_optional:
             raise EcsTypeError(
-                f"{name} is optional in the query; annotate {parameter.name} of {where} as {name} | None"
+                f"{name} is optional in the query; "
+                f"annotate {parameter.name} of {where} as {name} | None"
             )
     arguments = function._bind(arguments, keywords or {})
     loop = function._compiled()
