@@ -40,6 +40,7 @@ from ecsreact import (
     arrays,
     col,
     f32,
+    kernel,
     u8,
 )
 
@@ -307,3 +308,14 @@ def systems_events_and_resources_keep_their_types(world: World) -> None:
     assert_type(world.add_system(Collision()), Collision)
     assert_type(world.events(Damaged).drain(), list[Damaged])
     assert_type(world.resources[Health], Health)
+
+
+@kernel
+def slide(position: Position, by: float) -> None:
+    position.x += by
+
+
+def kernels(world: World, found: Collected[Position]) -> None:
+    world.query(Position).run(slide, 1.0)
+    found.run(slide, by=1.0)
+    slide(Position(), 1.0)

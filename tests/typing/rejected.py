@@ -12,6 +12,7 @@ from ecsreact import (
     OnRemove,
     ReactiveEntitySet,
     World,
+    kernel,
 )
 
 
@@ -121,3 +122,13 @@ def wrong_set_values_and_systems(world: World) -> None:
     healths.on_data_changed.connect(lambda id, value: value.x)  # rejected
     world.add_system(timeless)  # rejected
     world.emit(Health())  # rejected
+
+
+@kernel
+def slide(position: Position, by: float) -> None:
+    position.x += by
+
+
+def wrong_kernels(world: World) -> None:
+    world.query(Position).run(print)  # rejected
+    slide(Health(), 1.0)  # rejected

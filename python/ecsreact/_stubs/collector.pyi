@@ -1,11 +1,14 @@
 """Collectors, and what they drain to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from types import GenericAlias
 from typing import Any, Generic, TypeVarTuple, final, overload
 
+from numpy.typing import NDArray
+
 from .._columns import Columns
+from .._kernels import Kernel
 from .._numbers import Entity
 from .closing import _ClosesOnExit
 from .ids import _Ids
@@ -122,6 +125,10 @@ class Collected(Generic[*_Ts]):
         None,
     ]:
         """Like `Query.columns`, over the entities that entered or changed."""
+    def run(self, kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+        """Like `Query.run`, over the entities that entered or changed."""
+
+    def _run(self, classes: Sequence[type], work: Callable[[NDArray[Any]], object]) -> None: ...
     def __iter__(self) -> Iterator[tuple[Entity, *_Ts]]: ...
     def __len__(self) -> int: ...
     def __bool__(self) -> bool: ...

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from .._columns import Columns
 from .._conditions import Condition
+from .._kernels import Kernel
 from .._numbers import Entity
 from .._types import Relation, Tag
 from .ids import _Id, _Ids
@@ -185,6 +186,9 @@ class Query(Generic[*_Ts]):
 
         `write=` names the types to write back; the others are read-only, which is faster.
         """
+    def run(self, kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+        """Run a `@kernel` on each matching entity. The arguments go to its other parameters."""
+
     def entities(self) -> _Ids:
         """Return the ids of the matching entities, in row order."""
 
@@ -197,6 +201,8 @@ class Query(Generic[*_Ts]):
     def _index(
         self, fields: Sequence[tuple[type, int]], function: Callable[[Any], object] | None
     ) -> Index[Any]: ...
+    def _selected(self) -> list[tuple[type, bool]]: ...
+    def _run(self, classes: Sequence[type], work: Callable[[NDArray[Any]], object]) -> None: ...
     def __iter__(self) -> Iterator[tuple[Entity, *_Ts]]: ...
     def __len__(self) -> int: ...
     def __contains__(self, entity: object, /) -> bool: ...
