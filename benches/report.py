@@ -37,6 +37,11 @@ class Result:
         return self.rivals[self.baseline] / self.ours
 
     @property
+    def others(self) -> dict[str, float]:
+        """The rivals that are not ecsreact itself in another setting."""
+        return {name: cost for name, cost in self.rivals.items() if not name.startswith("ours ")}
+
+    @property
     def verdict(self) -> str:
         if self.ratio >= self.goal:
             return "goal"
