@@ -1,6 +1,6 @@
 # The interpreter that the virtual environment is made from: CPython 3.11 or later.
 PYTHON ?= python3
-# For `make bench`: the rows to run, such as 6a,8 (default: all), and the entities in a world.
+# For the benchmarks: the rows to run, such as 6a,8 (default: all), and the entities in a world.
 ROWS ?=
 ENTITIES ?=
 
@@ -9,6 +9,11 @@ BIN := $(VENV)/bin
 TOOLS := $(VENV)/.tools
 LOCK := requirements-dev.txt
 ALLOWLIST := $(wildcard tests/typing/stubtest-allowlist.txt)
+# For `make valgrind`: the tests that reach the unsafe code; few enough to take minutes.
+UNSAFE_TESTS := fields queries batches columns changes callbacks triggers entity_sets \
+	declarations change_detection observer_events collectors
+# NumPy finds an overflow by the processor's floating-point flags, which valgrind does not emulate.
+NEEDS_FLOAT_FLAGS := array and single and 1e+39
 
 # PyO3 is rebuilt whenever its interpreter's path changes, so every target names the same one.
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
@@ -19,7 +24,8 @@ export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 LIBPYTHON = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_config_var('LIBDIR'))")
 LOADER_PATH := $(if $(filter Darwin,$(shell uname -s)),DYLD_FALLBACK_LIBRARY_PATH,LD_LIBRARY_PATH)
 
-.PHONY: help venv build demo test lint format bench bench-check bench-docs package-check lock
+.PHONY: help venv build demo test memcheck valgrind lint format package-check lock
+.PHONY: bench bench-growth bench-check bench-docs
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -45,6 +51,15 @@ test: build ## Run the Rust and Python tests
 	$(LOADER_PATH)="$(LIBPYTHON)$${$(LOADER_PATH):+:$$$(LOADER_PATH)}" cargo test --locked
 	$(BIN)/python -m pytest
 
+memcheck: build ## Run the Python tests under CPython's debug allocator
+	PYTHONMALLOC=debug $(BIN)/python -X dev -m pytest -q
+
+valgrind: build ## Run the tests of the unsafe code under valgrind, which must be installed
+	PYTHONMALLOC=malloc PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 valgrind --quiet --error-exitcode=1 \
+		--undef-value-errors=no --leak-check=no --fair-sched=yes --suppressions=tests/valgrind.supp \
+		$(BIN)/python -m pytest -q --assert=plain -k "not ($(NEEDS_FLOAT_FLAGS))" \
+		$(UNSAFE_TESTS:%=tests/test_%.py)
+
 lint: build ## Check formatting, lints, types and stubs
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
@@ -61,11 +76,14 @@ format: $(TOOLS) ## Format the Rust and Python code
 bench: build ## Run the benchmarks and print their ratios; takes ROWS=6a,8 and ENTITIES=10000
 	$(BIN)/python -m pytest benches -q $(addprefix --rows=,$(ROWS)) $(addprefix --entities=,$(ENTITIES))
 
+bench-growth: build ## Measure our side of each row in larger and more divided worlds; takes ROWS=6a,8
+	$(BIN)/python -m pytest benches -q --growth $(addprefix --rows=,$(ROWS))
+
 bench-check: build ## Run each benchmark once, for its assertions alone
 	$(BIN)/python -m pytest benches -q --benchmark-disable
 
-bench-docs: $(TOOLS) ## Put the last `make bench` into docs/performance.md
-	$(BIN)/python -m benches.report
+bench-docs: $(TOOLS) ## Put the last `make bench` and `make bench-growth` into docs/performance.md
+	$(BIN)/python -m benches.page
 
 package-check: build ## Install the last commit in four ways and run the README's example on each
 	$(BIN)/python -m pytest tests/packaging_check.py
