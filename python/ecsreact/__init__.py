@@ -23,6 +23,7 @@ from ._errors import (
     ComponentExistsError,
     DeadEntityError,
     EcsError,
+    FormatError,
     MissingComponentError,
     ReactionLimitError,
     RelationError,
@@ -42,6 +43,11 @@ from ._events import (
 )
 from ._kernels import kernel
 from ._numbers import Entity, f32, i8, i16, i32, u8, u16, u32, u64
+from ._persistence.codecs import Codec, CodecRegistry
+from ._persistence.journal import Journal
+from ._persistence.replica import Replica
+from ._persistence.stream import DeltaStream
+from ._saving import Checkpoint
 from ._systems import QuerySystem, ReactiveSystem, Time
 from ._types import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
 from ._world import World
@@ -51,8 +57,11 @@ __all__ = [
     "Change",
     "ChangeKind",
     "Changes",
+    "Checkpoint",
     "ChildOf",
     "ClosedError",
+    "Codec",
+    "CodecRegistry",
     "Collected",
     "Collector",
     "Columns",
@@ -60,14 +69,17 @@ __all__ = [
     "Component",
     "ComponentExistsError",
     "DeadEntityError",
+    "DeltaStream",
     "Diff",
     "Disabled",
     "EcsError",
     "Entity",
     "Event",
     "EventReader",
+    "FormatError",
     "History",
     "Index",
+    "Journal",
     "MissingComponentError",
     "Observer",
     "ObserverEvent",
@@ -86,6 +98,7 @@ __all__ = [
     "ReactiveSystem",
     "Relation",
     "RelationError",
+    "Replica",
     "StructuralObserver",
     "Subscription",
     "SubscriptionOverflowError",

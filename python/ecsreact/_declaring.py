@@ -29,6 +29,7 @@ class Declared(type):
         _layout.check_field_count(name, len(body.get("__annotations__", ())))
         options = {option: keywords.pop(option) for option in _OPTIONS if option in keywords}
         cls: Any = super().__new__(mcs, name, bases, {"__slots__": (), **body}, **keywords)
+        _core.set_allocator(cls)
         if "__ecs_base__" not in body:
             _make_dataclass(cls, body, options)
             cls.__ecs_scope__ = _local_names(cls)

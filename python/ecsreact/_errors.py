@@ -40,6 +40,10 @@ class ReactionLimitError(EcsError, RuntimeError):
     """Callbacks kept making calls past the world's `reaction_limit`."""
 
 
+class FormatError(EcsError, ValueError):
+    """Saved data or a delta is damaged, is newer than this library, or does not fit."""
+
+
 # Programs catch these as EcsError or as the built-in.
 
 
@@ -59,6 +63,9 @@ class EcsLookupError(EcsError, LookupError): ...
 
 
 class EcsMemoryError(EcsError, MemoryError): ...
+
+
+class EcsOSError(EcsError, OSError): ...
 
 
 class EcsOverflowError(EcsError, OverflowError): ...

@@ -11,14 +11,14 @@ from ._indexing import Indexing
 from ._layout import layout_of
 from ._numbers import as_count
 from ._observing import Observing
-from ._resources import Resources
-from ._stepping import Stepping
+from ._persistence.codecs import Codec
+from ._saving import Saving
 from ._types import Relation, Tag
 
 _T = TypeVar("_T")
 
 
-class World(Observing, Indexing, Stepping, Emitting):
+class World(Observing, Indexing, Saving, Emitting):
     """A set of entities and their components, which tells its watchers what changed.
 
     Args:
@@ -29,16 +29,10 @@ class World(Observing, Indexing, Stepping, Emitting):
     def __init__(self, *, reaction_limit: int = 1_000_000) -> None:
         super().__init__()
         self._set_reaction_limit(as_count(reaction_limit, "reaction_limit="))
-        self._resources = Resources()
-
-    @property
-    def resources(self) -> Resources:
-        """Objects that belong to the whole world, by class: `world.resources[Wind] = Wind(3)`."""
-        return self._resources
 
     def subscribe(
         self,
-        type: type[_T],
+        type: type[_T] | Codec[_T],
         *,
         existing: bool = False,
         coalesce: bool = False,
@@ -47,6 +41,8 @@ class World(Observing, Indexing, Stepping, Emitting):
     ) -> Subscription[_T]:
         """Follow the additions, value changes and removals of a component, tag or relation.
 
+        A codec stands for its type.
+
         Args:
             existing: Report the whole state as additions at the first tick.
             coalesce: Keep only each entity's net change since the last drain.
@@ -54,6 +50,7 @@ class World(Observing, Indexing, Stepping, Emitting):
             limit: Past this many undrained changes, close and make `drain()` raise
                 `SubscriptionOverflowError`.
         """
+        type = type.type if isinstance(type, Codec) else type
         layout = layout_of(type)
         if isinstance(fields, str) or not isinstance(fields, Iterable | None):
             raise EcsTypeError(f'fields= takes a list of names, as in ["x"], not {shown(fields)}')

@@ -90,6 +90,17 @@ impl Argument<'_, '_> {
     }
 }
 
+/// The part that `arrays()`, or the class of a tag or relation, gives to `count` entities anew.
+pub fn part_of(world: &WorldBase, value: &Any<'_>, count: usize) -> PyResult<BatchPart<Obj>> {
+    if value.is_instance_of::<pyo3::types::PyType>() {
+        let known = world.know(value)?;
+        let fields =
+            known.schema.get().fields.iter().map(|_| Source { values: None, named: false });
+        return Ok(BatchPart { ty: known.ty, fields: fields.collect() });
+    }
+    arguments(world, std::slice::from_ref(value), false)?[0].part(count, || Ok(vec![true; count]))
+}
+
 /// Read-only arrays, as a `Columns`.
 pub fn columns_of<'py>(
     schema: &Bound<'py, Schema>,

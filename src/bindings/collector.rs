@@ -24,10 +24,7 @@ pub struct Following {
 
 impl Following {
     pub fn start(py: Python<'_>, query: &Query, changed: &[TypeId]) -> PyResult<Self> {
-        let mut data = query.world.bind(py).lock()?;
-        let data = &mut *data;
-        let matching = data.find(&query.core).ids(&data.storage);
-        let id = data.tracking.follow(&data.storage, query.core.clone(), changed, &matching);
+        let id = query.world.bind(py).lock()?.follow(&query.core, changed);
         Ok(Self { world: query.world.clone_ref(py), id })
     }
 

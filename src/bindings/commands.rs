@@ -1,6 +1,7 @@
 //! `Commands`, a buffer of calls to apply later.
 
 use super::calls::{self, Any, Sink, World};
+use super::errors::bail;
 use super::lock::Lock;
 use super::object::Obj;
 use super::relations;
@@ -9,12 +10,15 @@ use crate::world::{Host, Op, apply_commands};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A buffer of changes, filled from any thread and applied in order. Made by `World.commands`.
 #[pyclass(frozen, weakref, module = "ecsreact")]
 pub struct Commands {
     world: Py<WorldBase>,
     ops: Lock<Vec<Op<Obj>>>,
+    /// The world's epoch at the first of `ops`. After a restore, their ids mean other entities.
+    epoch: AtomicU64,
 }
 
 impl<'py> Sink<'py> for Bound<'py, Commands> {
@@ -23,13 +27,16 @@ impl<'py> Sink<'py> for Bound<'py, Commands> {
     }
 
     fn take(&self, op: &mut Op<Obj>) -> PyResult<()> {
+        // Issuing an id changes nothing that a running call relies on, so it need not wait.
+        let (mut data, mut ops) = (self.world().relock(), self.get().ops.lock(self.py())?);
+        if ops.is_empty() {
+            self.get().epoch.store(data.storage.entities.epoch(), Relaxed);
+        }
         if let Op::Spawn { .. } = op {
-            // Issuing an id changes nothing that a running call relies on, so it need not wait.
-            let mut data = self.world().relock();
             data.check(op).map_err(|refusal| self.world().refuse(&data, refusal))?;
             data.issue_ids(op);
         }
-        self.get().ops.lock(self.py())?.push(op.take());
+        ops.push(op.take());
         Ok(())
     }
 }
@@ -38,7 +45,7 @@ impl<'py> Sink<'py> for Bound<'py, Commands> {
 impl WorldBase {
     /// Return an empty buffer of commands. `with` applies it at the end, as does `apply()`.
     fn commands(slf: Py<Self>) -> Commands {
-        Commands { world: slf, ops: Lock::default() }
+        Commands { world: slf, ops: Lock::default(), epoch: AtomicU64::new(0) }
     }
 }
 
@@ -108,8 +115,14 @@ impl Commands {
     /// Apply the commands in order, and leave the buffer empty.
     fn apply(&self, py: Python<'_>) -> PyResult<()> {
         // Wait first, so that Ctrl-C during the wait leaves the commands in the buffer.
-        drop(self.world.bind(py).lock()?);
+        let epoch = self.world.bind(py).lock()?.storage.entities.epoch();
         let ops = std::mem::take(&mut *self.ops.lock(py)?);
+        if !ops.is_empty() && epoch != self.epoch.load(Relaxed) {
+            bail!(
+                EcsRuntimeError,
+                "these commands were recorded before a restore, and are dropped; record them again"
+            );
+        }
         apply_commands(self.world.bind(py), ops)
     }
 
@@ -142,7 +155,8 @@ impl Commands {
         if let (Some(mut ops), Some(mut data)) =
             (self.ops.try_lock(), self.world.get().data.try_lock())
         {
-            std::mem::take(&mut *ops).iter().for_each(|op| data.abandon(op));
+            let is_current = data.storage.entities.epoch() == self.epoch.load(Relaxed);
+            std::mem::take(&mut *ops).iter().filter(|_| is_current).for_each(|op| data.abandon(op));
         }
     }
 }

@@ -19,6 +19,7 @@ import!(
     EcsRuntimeError,
     EcsTypeError,
     EcsValueError,
+    FormatError,
     MissingComponentError,
     ReactionLimitError,
     RelationError,

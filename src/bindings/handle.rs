@@ -8,6 +8,9 @@ use crate::storage::{Cell, Entity, Place, Row};
 use crate::world::{Data, Host, Op, Refusal, perform};
 use pyo3::prelude::*;
 
+/// Set in the version of a spot that has no place, so that it equals no real one.
+const NOWHERE: u64 = 1 << 63;
+
 /// Which component a handle means, and where it was last found.
 #[derive(Clone, Copy)]
 pub struct Spot {
@@ -24,8 +27,12 @@ impl Spot {
     }
 
     /// That of a component which the entity does not have now.
-    pub fn absent(entity: Entity, ty: crate::storage::TypeId) -> Self {
-        Self { entity, place: Place { ty, ..Place::default() }, version: u64::MAX }
+    pub fn absent(data: &Data<Obj>, entity: Entity, ty: crate::storage::TypeId) -> Self {
+        Self {
+            entity,
+            place: Place { ty, ..Place::default() },
+            version: data.storage.version | NOWHERE,
+        }
     }
 }
 
@@ -53,7 +60,10 @@ impl Handle {
     }
 
     fn find_again(&self, data: &Data<Obj>) -> Result<Place, Refusal> {
-        let Spot { entity, place, .. } = self.spot.get();
+        let Spot { entity, place, version } = self.spot.get();
+        if !data.storage.entities.has_lived_since(entity, version & !NOWHERE) {
+            return Err(Refusal::Dead(entity));
+        }
         let place = data.place(entity, place.ty)?;
         self.spot.set(Spot::new(data, entity, place));
         Ok(place)
@@ -117,8 +127,13 @@ impl Handle {
 
     #[inline(never)]
     fn write_slowly(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
-        let Spot { entity, place, .. } = self.spot.get();
-        perform(self.world(py), &mut Op::Assign { entity, ty: place.ty, field, cell })
+        let (world, Spot { entity, place, .. }) = (self.world(py), self.spot.get());
+        // An id alone does not tell whether a restore has given it to another entity.
+        if world.get().was_restored.load(std::sync::atomic::Ordering::Relaxed) {
+            let data = world.lock()?;
+            self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
+        }
+        perform(world, &mut Op::Assign { entity, ty: place.ty, field, cell })
     }
 }
 

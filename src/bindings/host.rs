@@ -178,6 +178,13 @@ impl Host for Bound<'_, WorldBase> {
                 link.source,
                 link.target
             )),
+            Refusal::BadIds => {
+                FormatError::new_err("the entity ids are repeated, missing or out of range")
+            }
+            Refusal::BadEdges(ty) => FormatError::new_err(format!(
+                "the edges of {} do not fit their entities, or are not exclusive or acyclic as it is declared",
+                name(ty)
+            )),
             Refusal::ReactionLimit => ReactionLimitError::new_err(format!(
                 "callbacks kept making calls past the limit of {}, so the rest were dropped; make \
                  them stop at a value that is already right, or raise World(reaction_limit=)",

@@ -105,7 +105,10 @@ impl Listener {
 pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
     static RECORD: PyOnceLock<Record<14>> = PyOnceLock::new();
     let py = world.py();
-    // SAFETY: `Query._observe` registers nothing else.
+    if notice.event == crate::observers::Event::Ticked {
+        return listener.bind(py).call0().map(|_| false);
+    }
+    // SAFETY: `Query._observe` registers nothing else, and it registers all other events.
     let listener = unsafe { listener.bind(py).cast_unchecked::<Listener>() }.get();
     if let Detail::Structure { kind, target } = notice.detail {
         return call_structural(world, listener, notice, kind, target);

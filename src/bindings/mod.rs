@@ -25,6 +25,7 @@ mod registry;
 mod relations;
 mod schema;
 mod subscription;
+mod transfer;
 mod world;
 
 use pyo3::prelude::*;
@@ -44,6 +45,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<query::Query>()?;
     module.add_class::<schema::Schema>()?;
     module.add_class::<subscription::Subscription>()?;
+    module.add_class::<transfer::IdMap>()?;
+    module.add_class::<transfer::Past>()?;
+    module.add_class::<subscription::Scope>()?;
     module.add_class::<world::WorldBase>()?;
     module.add_function(wrap_pyfunction!(host::note_fork, module)?)?;
     raw::register(module)

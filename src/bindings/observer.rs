@@ -148,6 +148,24 @@ impl Query {
 
 #[pymethods]
 impl WorldBase {
+    /// Calls `callback()` after each tick until `_stop_after_tick`. Neither waits for the world.
+    fn _after_tick(slf: &World<'_>, callback: &Any<'_>) -> ObserverId {
+        let (query, triggers, callback) = (Default::default(), Types::new(), Obj::held(callback));
+        let observer = observers::Observer {
+            event: Event::Ticked,
+            query,
+            triggers,
+            entity: None,
+            is_enabled: true,
+            callback,
+        };
+        slf.relock().observers.register(observer, &[])
+    }
+
+    fn _stop_after_tick(slf: &World<'_>, hook: ObserverId) {
+        slf.relock().observers.close(hook);
+    }
+
     /// Refuses a query of another world.
     fn _check_own(slf: &World<'_>, query: &Query) -> PyResult<()> {
         if !query.world.is(slf) {

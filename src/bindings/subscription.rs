@@ -6,9 +6,11 @@ use super::errors::bail;
 use super::host::SIGNAL_INTERVAL;
 use super::lock::Quiet;
 use super::object::{Obj, visit_columns};
+use super::query::Query;
 use super::schema::Role;
 use super::world::WorldBase;
 use super::{closes_on_exit, generic, python_half};
+use crate::storage::TypeId;
 use crate::tracking::{Batch, Drained, Inbox, Options, Sort};
 use crate::world::Host;
 use pyo3::prelude::*;
@@ -19,6 +21,7 @@ use std::time::{Duration, Instant};
 /// A buffer of the changes that `World.tick` has published. Close it, or use it in `with`.
 #[pyclass(frozen, weakref, module = "ecsreact")]
 pub struct Subscription {
+    #[pyo3(get, name = "_world")]
     world: Py<WorldBase>,
     inbox: Arc<Inbox<Obj>>,
     /// What every quiet drain returns.
@@ -39,7 +42,80 @@ impl WorldBase {
         fields: Option<Vec<usize>>,
         limit: Option<usize>,
     ) -> PyResult<Subscription> {
-        let known = class.map(|class| slf.get().know(class)).transpose()?;
+        let (ty, subscription) =
+            Subscription::unfed(slf, class, Options { existing, coalesce, fields, limit })?;
+        slf.lock()?.subscribe(ty, subscription.inbox.clone());
+        Ok(subscription)
+    }
+
+    /// Subscribes to the net changes of these types, for the entities of `query` or for all.
+    fn _scope(
+        slf: &World<'_>,
+        classes: Vec<Option<Any<'_>>>,
+        query: Option<&Query>,
+    ) -> PyResult<Scope> {
+        let (mut inboxes, mut subscriptions) = (Vec::new(), Vec::new());
+        for class in classes {
+            let (ty, subscription) = Subscription::unfed(
+                slf,
+                class.as_ref(),
+                Options { coalesce: true, ..Options::default() },
+            )?;
+            inboxes.push((ty, subscription.inbox.clone()));
+            subscriptions.push(Py::new(slf.py(), subscription)?);
+        }
+        let data = &mut *slf.lock()?;
+        let follower = query.map(|query| data.follow(&query.core, &[]));
+        data.tracking.add_scope(&data.storage, follower, inboxes);
+        Ok(Scope { subscriptions, first_tick: data.tracking.tick })
+    }
+}
+
+/// Subscriptions that start with the whole state, and are drained together.
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct Scope {
+    subscriptions: Vec<Py<Subscription>>,
+    first_tick: u64,
+}
+
+#[pymethods]
+impl Scope {
+    /// The tick that the changes lead up to, and each subscription's changes or `None`.
+    fn drain(&self, py: Python<'_>) -> PyResult<(u64, Vec<Option<Py<Changes>>>)> {
+        let Some(first) = self.subscriptions.first() else {
+            return Ok((self.first_tick, Vec::new()));
+        };
+        // No tick can come between them while the lock is held.
+        let data = first.get().world.bind(py).relock();
+        let drained: Vec<_> =
+            self.subscriptions.iter().map(|own| own.get().inbox.drain(false)).collect();
+        let tick = data.tracking.tick.saturating_sub(1).max(self.first_tick);
+        drop(data);
+        let changes = self
+            .subscriptions
+            .iter()
+            .zip(drained)
+            .map(|(own, drained)| own.get().changes(py, drained));
+        Ok((tick, changes.collect::<PyResult<_>>()?))
+    }
+
+    fn close(&self) {
+        self.subscriptions.iter().for_each(|subscription| subscription.get().__clear__());
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.subscriptions.iter().try_for_each(|subscription| visit.call(subscription))
+    }
+}
+
+impl Subscription {
+    /// One that the world does not know of yet, and the type that it is about.
+    fn unfed(
+        world: &World<'_>,
+        class: Option<&Any<'_>>,
+        options: Options,
+    ) -> PyResult<(Option<TypeId>, Self)> {
+        let known = class.map(|class| world.get().know(class)).transpose()?;
         let sort = match known.map(|known| known.schema.get().role) {
             None => Sort::Lifecycle,
             Some(Role::Tag) => Sort::Tag,
@@ -49,19 +125,21 @@ impl WorldBase {
         let kinds = known.map(|known| known.schema.get().kinds()).unwrap_or_default();
         let subject =
             known.map(|known| Subject { ty: known.ty, schema: known.schema.to_owned().unbind() });
-        let nothing = Py::new(slf.py(), Changes::new(subject, Arc::new(Batch::new(sort, &kinds))))?;
-        let inbox = Arc::new(Inbox::new(sort, Options { existing, coalesce, fields, limit }));
-        slf.lock()?.subscribe(known.map(|known| known.ty), inbox.clone());
-        Ok(Subscription { world: slf.clone().unbind(), inbox, nothing })
+        let nothing =
+            Py::new(world.py(), Changes::new(subject, Arc::new(Batch::new(sort, &kinds))))?;
+        let inbox = Arc::new(Inbox::new(sort, options));
+        Ok((known.map(|known| known.ty), Self { world: world.clone().unbind(), inbox, nothing }))
     }
-}
 
-impl Subscription {
     fn take(&self, py: Python<'_>, will_park: bool) -> PyResult<Option<Py<Changes>>> {
         let drained = {
             let _quiet = Quiet::new();
             self.inbox.drain(will_park)
         };
+        self.changes(py, drained)
+    }
+
+    fn changes(&self, py: Python<'_>, drained: Drained<Obj>) -> PyResult<Option<Py<Changes>>> {
         match drained {
             Drained::Changes(batch) => Py::new(py, self.nothing.get().with(py, batch)).map(Some),
             Drained::Nothing => Ok(None),
@@ -111,9 +189,13 @@ impl Subscription {
     }
 
     /// Stop following and drop the undrained changes. Closing again does nothing.
-    fn close(&self, _py: Python<'_>) -> PyResult<()> {
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.__clear__();
-        Ok(())
+        python_half!(py, "_waiting", "wake")?.call1((self.world.bind(py),)).map(drop)
+    }
+
+    fn __aiter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        python_half!(slf.py(), "_waiting", "drains")?.call1((slf,))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

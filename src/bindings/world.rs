@@ -17,6 +17,7 @@ use pyo3::{PyTraverseError, PyVisit};
 pub struct WorldBase {
     pub data: Lock<Data<Obj>>,
     pub registry: Registry,
+    pub was_restored: std::sync::atomic::AtomicBool,
 }
 
 impl WorldBase {
@@ -71,6 +72,10 @@ impl WorldBase {
             world.know(&class?)?;
         }
         Ok(world)
+    }
+
+    fn _reaction_limit(slf: &World<'_>) -> PyResult<usize> {
+        Ok(slf.lock()?.reaction.limit)
     }
 
     fn _set_reaction_limit(slf: &World<'_>, limit: usize) -> PyResult<()> {

@@ -28,6 +28,8 @@ pub enum Event {
     Enter,
     Exit,
     Structural,
+    /// A tick has been published. Only the library listens.
+    Ticked,
 }
 
 /// Beside a route for each event, a type has one for all who care when its value is written.
@@ -60,7 +62,7 @@ impl<O: Object> Observer<O> {
     fn routes(&self) -> Vec<(TypeId, usize)> {
         let own = |route| self.triggers.iter().map(move |ty| (*ty, route));
         match self.event {
-            Event::Structural => Vec::new(),
+            Event::Structural | Event::Ticked => Vec::new(),
             Event::Enter | Event::Exit => {
                 self.query.tested_types().iter().map(|ty| (*ty, WRITTEN)).collect()
             }
@@ -109,6 +111,7 @@ pub struct Observers<O> {
     types: Vec<Option<Box<OfType>>>,
     interested_in_all: usize,
     structural: BTreeSet<ObserverId>,
+    pub of_ticks: BTreeSet<ObserverId>,
     /// Those that close when an entity dies.
     pinned: BTreeSet<(Entity, ObserverId)>,
     /// Those of enter and exit.
@@ -118,13 +121,14 @@ pub struct Observers<O> {
 
 impl<O> Default for Observers<O> {
     fn default() -> Self {
-        let (all, types, structural, pinned, following, members) = Default::default();
+        let (all, types, structural, of_ticks, pinned, following, members) = Default::default();
         Self {
             all,
             registered: 0,
             types,
             interested_in_all: 0,
             structural,
+            of_ticks,
             pinned,
             following,
             members,
@@ -171,6 +175,7 @@ impl<O: Object> Observers<O> {
             members.iter().for_each(|entity| self.members.insert(*entity, id));
         }
         self.structural.extend((observer.event == Event::Structural).then_some(id));
+        self.of_ticks.extend((observer.event == Event::Ticked).then_some(id));
         self.pinned.extend(observer.entity.map(|entity| (entity, id)));
         self.all.insert(id, observer);
         id
@@ -193,6 +198,7 @@ impl<O: Object> Observers<O> {
             self.members.forget(id);
         }
         self.structural.remove(&id);
+        self.of_ticks.remove(&id);
         self.pinned.remove(&(observer.entity.unwrap_or(0), id));
     }
 
@@ -275,6 +281,12 @@ impl<O: Object> Observers<O> {
         left.retain(|id| self.all[id].event == Event::Exit);
         joined.retain(|id| self.all[id].event == Event::Enter);
         [left, joined]
+    }
+
+    /// Called when the tables have been numbered anew.
+    pub fn forget_tables(&mut self) {
+        let routes = self.types.iter_mut().flatten().flat_map(|of_type| &mut of_type.routes);
+        routes.chain([&mut self.following]).for_each(Route::forget_tables);
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &O> {

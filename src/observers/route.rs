@@ -36,6 +36,10 @@ impl Route {
         self.general.is_empty() && self.by_entity.is_empty() && self.by_target.is_empty()
     }
 
+    pub fn forget_tables(&mut self) {
+        self.by_table.clear();
+    }
+
     fn targets(&mut self, ty: TypeId) -> &mut ByEntity {
         let at = self.by_target.iter().position(|(own, _)| *own == ty).unwrap_or_else(|| {
             self.by_target.push((ty, ByEntity::default()));

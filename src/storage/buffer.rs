@@ -68,6 +68,12 @@ impl From<&[u64]> for Buffer {
     }
 }
 
+impl FromIterator<u64> for Buffer {
+    fn from_iter<I: IntoIterator<Item = u64>>(words: I) -> Self {
+        Self(words.into_iter().collect())
+    }
+}
+
 impl Clone for Buffer {
     fn clone(&self) -> Self {
         Self::from(&self[..])

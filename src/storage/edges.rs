@@ -32,12 +32,12 @@ const NONE: u32 = u32::MAX;
 const PAGE: usize = 512;
 
 /// Its arrays are indexed by [`End`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Edge {
     ends: [Entity; 2],
     previous: [u32; 2],
     next: [u32; 2],
-    /// Orders all the edges of a world by when they were linked. 0 in a free slot.
+    /// Orders edges by when they were linked. 0 in a free slot.
     serial: u64,
 }
 
@@ -155,6 +155,11 @@ impl Relation {
         true
     }
 
+    /// Whether one is a copy of the other, and neither has changed since.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        self.edges == other.edges
+    }
+
     /// Every edge, in link order.
     pub fn links(&self) -> Vec<Link> {
         in_link_order(self.edges.iter().filter(|edge| edge.serial != 0).map(|edge| (self.ty, edge)))
@@ -163,7 +168,7 @@ impl Relation {
 
 fn in_link_order<'a>(edges: impl Iterator<Item = (TypeId, &'a Edge)>) -> Vec<Link> {
     let mut edges: Vec<_> = edges.collect();
-    edges.sort_unstable_by_key(|(_, edge)| edge.serial);
+    edges.sort_unstable_by_key(|(ty, edge)| (*ty, edge.serial));
     edges
         .iter()
         .map(|(ty, edge)| Link { ty: *ty, source: edge.ends[0], target: edge.ends[1] })
@@ -228,7 +233,7 @@ impl Edges {
         })
     }
 
-    /// The edges that start at any of `sources`, in link order.
+    /// The edges that start at any of `sources`: relation by relation, in link order.
     pub fn links_from(&self, sources: &[Entity]) -> Vec<Link> {
         in_link_order(self.in_use().flat_map(|relation| {
             let edges = sources.iter().flat_map(|source| relation.edges_at(End::Source, *source));

@@ -6,11 +6,11 @@ use super::TableId;
 pub type Entity = u64;
 
 pub const MAX_ENTITIES: usize = 1 << 31;
-const GENERATIONS: u32 = 1 << 21;
+pub(super) const GENERATIONS: u32 = 1 << 21;
 
-const FREE: TableId = TableId::MAX;
+pub(super) const FREE: TableId = TableId::MAX;
 /// The id is issued, and its row not yet made.
-const RESERVED: TableId = TableId::MAX - 1;
+pub(super) const RESERVED: TableId = TableId::MAX - 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
@@ -18,10 +18,20 @@ pub struct Location {
     pub row: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Slot {
-    generation: u32,
-    location: Location,
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Slot {
+    pub generation: u32,
+    pub location: Location,
+}
+
+/// Tells apart the entities that a restore lets share an id. Both are versions of the storage, as
+/// it was just after some restore, or 0.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Birth {
+    /// When the entity was spawned. A restore brings this back with the entity.
+    pub origin: u64,
+    /// When it last came to life, by a spawn or a restore. Handles from before are dead.
+    pub since: u64,
 }
 
 const VACANT: Slot = Slot { generation: 0, location: Location { table: FREE, row: 0 } };
@@ -29,14 +39,26 @@ const VACANT: Slot = Slot { generation: 0, location: Location { table: FREE, row
 #[derive(Clone)]
 pub struct Entities {
     /// Slot 0 stays vacant, which keeps ids above 0.
-    slots: Vec<Slot>,
-    free: Vec<u32>,
+    pub(super) slots: Vec<Slot>,
+    pub(super) free: Vec<u32>,
     alive: usize,
+    /// By slot, as far as any is not the default. A world that is never restored has none.
+    pub(super) births: Vec<Birth>,
+    pub(super) newborn: Birth,
+    /// How many times ids have been issued, placed or released.
+    steps: u64,
 }
 
 impl Default for Entities {
     fn default() -> Self {
-        Self { slots: vec![VACANT], free: Vec::new(), alive: 0 }
+        Self {
+            slots: vec![VACANT],
+            free: Vec::new(),
+            alive: 0,
+            births: Vec::new(),
+            newborn: Birth::default(),
+            steps: 0,
+        }
     }
 }
 
@@ -47,6 +69,32 @@ impl Entities {
         self.alive
     }
 
+    /// Changes at each restore.
+    #[inline(always)]
+    pub fn epoch(&self) -> u64 {
+        self.newborn.origin
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    #[inline]
+    pub(super) fn birth(&self, entity: Entity) -> Birth {
+        self.births.get(entity as u32 as usize).copied().unwrap_or_default()
+    }
+
+    pub(super) fn birth_mut(&mut self, entity: Entity) -> &mut Birth {
+        self.births.resize(self.births.len().max(entity as u32 as usize + 1), Birth::default());
+        &mut self.births[entity as u32 as usize]
+    }
+
+    /// Whether the entity that has this id now also had it at that version of the storage.
+    #[inline]
+    pub fn has_lived_since(&self, entity: Entity, version: u64) -> bool {
+        self.birth(entity).since <= version
+    }
+
     /// How many more ids can be issued.
     #[inline]
     pub fn room(&self) -> usize {
@@ -54,7 +102,7 @@ impl Entities {
     }
 
     pub fn memory(&self) -> usize {
-        size_of_val(&self.slots[..]) + size_of_val(&self.free[..])
+        size_of_val(&self.slots[..]) + size_of_val(&self.free[..]) + size_of_val(&self.births[..])
     }
 
     #[inline(always)]
@@ -84,6 +132,7 @@ impl Entities {
             self.slots.push(VACANT);
             (self.slots.len() - 1) as u32
         });
+        self.steps += 1;
         let slot = &mut self.slots[index as usize];
         slot.location.table = RESERVED;
         u64::from(slot.generation) << 32 | u64::from(index)
@@ -96,6 +145,7 @@ impl Entities {
         let fresh = self.slots.len()..self.slots.len() + count - reused;
         let reserved = Slot { location: Location { table: RESERVED, row: 0 }, ..VACANT };
         self.slots.resize(fresh.end, reserved);
+        self.steps += 1;
         ids.extend(fresh.map(|index| index as Entity));
     }
 
@@ -103,6 +153,10 @@ impl Entities {
     #[inline]
     pub fn place(&mut self, ids: &[Entity], first: Location) {
         self.alive += ids.len();
+        self.steps += 1;
+        if self.epoch() > 0 {
+            ids.iter().for_each(|entity| *self.birth_mut(*entity) = self.newborn);
+        }
         for (entity, row) in ids.iter().zip(first.row..) {
             self.relocate(*entity, Location { row, ..first });
         }
@@ -120,6 +174,7 @@ impl Entities {
         self.alive -= usize::from(slot.location.table != RESERVED);
         slot.location.table = FREE;
         slot.generation += 1;
+        self.steps += 1;
         if slot.generation < GENERATIONS {
             self.free.push(entity as u32);
         }

@@ -9,6 +9,7 @@ pub type TableId = u32;
 pub type Types = SmallVec<[TypeId; 6]>;
 
 /// The entities that have one exact set of types.
+#[derive(Clone)]
 pub struct Table {
     /// Ascending.
     pub types: Box<[TypeId]>,
@@ -42,11 +43,13 @@ impl Table {
 }
 
 /// One type's columns in one table. A tag's store has none.
+#[derive(Clone)]
 pub struct Store<O> {
     pub table: TableId,
     pub columns: Vec<Column<O>>,
 }
 
+#[derive(Clone)]
 pub struct TypeStorage<O> {
     pub kinds: Box<[Kind]>,
     /// The fields that hold ids.
@@ -62,6 +65,7 @@ pub struct Place {
     pub row: u32,
 }
 
+#[derive(Clone)]
 pub struct Storage<O> {
     pub entities: Entities,
     pub edges: Edges,
@@ -284,6 +288,33 @@ impl<O: Object> Storage<O> {
             }
             None => self.entities.release(entity),
         }
+    }
+
+    /// The table of these ascending types, if there is one.
+    pub fn find_table(&self, types: &[TypeId]) -> Option<TableId> {
+        self.by_types.get(types).copied()
+    }
+
+    /// A copy of this past state, to take the place of `present`. `revived` are not alive there.
+    pub fn succeeding(&self, present: &Self, revived: &[Entity]) -> Self {
+        let mut next = Self { version: present.version + 1, ..self.clone() };
+        for TypeStorage { kinds, entity_fields, .. } in &present.types[self.types.len()..] {
+            let ty = next.add_type(kinds.clone(), entity_fields.clone());
+            if present.edges.is_relation(ty) {
+                next.edges.add_relation(ty, present.edges.of(ty).rules);
+            }
+        }
+        next.entities.succeed(&present.entities, revived, next.version);
+        next
+    }
+
+    /// A copy of each field of `ty`, over all its stores.
+    pub fn whole_columns(&self, ty: TypeId) -> Vec<Column<O>> {
+        let mut whole = Column::for_each_of(self.kinds(ty));
+        for store in self.stores(ty) {
+            whole.iter_mut().zip(&store.columns).for_each(|(to, from)| to.push_tail(from, 0));
+        }
+        whole
     }
 
     /// Every live id, table by table.

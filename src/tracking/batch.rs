@@ -1,6 +1,6 @@
 //! A list of changes of one type, held as columns.
 
-use crate::storage::{Buffer, Column, Entity, Kind, Link, Object, Selection};
+use crate::storage::{Buffer, Column, Entity, Kind, Link, Object, Selection, Storage, TypeId};
 use smallvec::SmallVec;
 
 /// The numbers are those of the public `ChangeKind`.
@@ -178,6 +178,29 @@ impl<O: Object> Batch<O> {
         self.push_ids(self.sort.addition(), ids);
         self.values.iter_mut().zip(columns).for_each(|(to, from)| to.push_tail(from, first));
         self.old.iter_mut().for_each(|column| column.push_blanks(ids.len()));
+    }
+
+    /// Appends all that there is of a type, as additions.
+    pub fn push_whole_state(&mut self, storage: &Storage<O>, ty: TypeId) {
+        if self.sort == Sort::Relation {
+            let links = storage.edges.of(ty).links().into_iter();
+            return links.for_each(|link| self.push_edge(ChangeKind::RelationLinked, link));
+        }
+        for store in storage.stores(ty) {
+            self.push_added(&storage.table(store.table).ids, &store.columns, 0);
+        }
+    }
+
+    /// Turns a batch of additions into the removals that undo them.
+    pub fn invert_additions(&mut self) {
+        self.kinds.fill(self.sort.removal() as u8);
+        std::mem::swap(&mut self.values, &mut self.old);
+    }
+
+    /// Whether it is the value changes of one tick, and so has no entity twice.
+    pub fn is_one_scan(&self) -> bool {
+        self.ticks.len() == 1
+            && self.kinds.iter().all(|kind| kind & !TOUCHED == ChangeKind::ValueChanged as u8)
     }
 
     /// Appends a value change for each of `rows`.

@@ -1,8 +1,10 @@
 //! Turns one type's stamps and structural changes into changes with old and new values.
 
 use super::tracker::Touches;
-use super::{Batch, ChangeKind, Channel, Sort};
+use super::{ChangeKind, Channel, Sort};
 use crate::storage::{Column, Entity, Kind, Object, Place, Selection, Storage, TypeId};
+
+type Moves = Vec<(usize, usize)>;
 
 pub struct Feed<O> {
     pub channel: Channel<O>,
@@ -124,6 +126,23 @@ impl<O: Object> Feed<O> {
         from.iter_mut().zip(to).for_each(|(from, to)| from.move_to(row, to));
     }
 
+    /// `sources` gives each new store its old one, and the new and old row of all that moved in it.
+    pub fn rearrange(&mut self, sources: &[Option<(usize, Moves)>]) {
+        let mut old = std::mem::take(&mut self.shadows);
+        for source in sources {
+            let Some((store, moves)) = source else {
+                self.shadows.push(Column::for_each_of(&self.kinds));
+                continue;
+            };
+            let mut shadow = std::mem::take(&mut old[*store]);
+            for column in &mut shadow {
+                let cells: Vec<_> = moves.iter().map(|(_, from)| column.get(*from)).collect();
+                moves.iter().zip(&cells).for_each(|((to, _), cell)| _ = column.replace(*to, cell));
+            }
+            self.shadows.push(shadow);
+        }
+    }
+
     /// Logs those of the `written` rows that did change, and publishes the log.
     #[inline]
     pub fn publish(
@@ -138,15 +157,7 @@ impl<O: Object> Feed<O> {
             self.scan(storage, ty, written, touches);
         }
         self.touches_seen = touches.count;
-        self.channel.publish(tick, |batch: &mut Batch<O>| {
-            if batch.sort == Sort::Relation {
-                let links = storage.edges.of(ty).links().into_iter();
-                return links.for_each(|link| batch.push_edge(ChangeKind::RelationLinked, link));
-            }
-            for store in storage.stores(ty) {
-                batch.push_added(&storage.table(store.table).ids, &store.columns, 0);
-            }
-        })
+        self.channel.publish(tick, |batch| batch.push_whole_state(storage, ty))
     }
 
     fn scan(

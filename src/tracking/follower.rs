@@ -107,6 +107,10 @@ impl<O: Object> Follower<O> {
         delta
     }
 
+    pub(super) fn forget_tables(&mut self) {
+        self.passes.clear();
+    }
+
     pub(super) fn memory(&self) -> usize {
         self.flags.len() + size_of_val(&self.noted[..]) + size_of_val(&self.dead[..])
     }

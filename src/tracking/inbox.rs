@@ -111,7 +111,7 @@ impl<O: Object> Inbox<O> {
             batches.iter().for_each(|batch| all.append(batch, &Selection::all(batch.len())));
             merged = Arc::new(all);
         }
-        if self.options.coalesce {
+        if self.options.coalesce && !merged.is_one_scan() {
             let net = coalesce::net(&merged);
             // A removal and an addition may have become a change of other fields only.
             merged = Arc::new(match &self.options.fields {

@@ -11,6 +11,7 @@ mod feed;
 mod follower;
 mod history;
 mod inbox;
+mod scope;
 mod stamps;
 mod tracker;
 
@@ -25,6 +26,7 @@ use crate::storage::{Column, Entity, Object, Storage, TableId, TypeId};
 use channel::Channel;
 use feed::Feed;
 use follower::Follower;
+use scope::Scope;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Default)]
@@ -45,13 +47,14 @@ pub struct Tracking<O> {
     lifecycle: Option<Channel<O>>,
     /// In the order of their ids.
     followers: Vec<Follower<O>>,
+    scopes: Vec<Scope<O>>,
     /// The last id given to a follower.
     watchers: WatcherId,
 }
 
 impl<O> Default for Tracking<O> {
     fn default() -> Self {
-        let (counters, trackers, tracked, followers) = Default::default();
+        let (counters, trackers, tracked, followers, scopes) = Default::default();
         Self {
             tick: 0,
             counters,
@@ -60,6 +63,7 @@ impl<O> Default for Tracking<O> {
             tracked,
             lifecycle: None,
             followers,
+            scopes,
             watchers: 0,
         }
     }
@@ -123,6 +127,9 @@ impl<O: Object> Tracking<O> {
 
     /// Forgets closed subscriptions, and stops tracking what nobody watches any more.
     pub fn prune(&mut self) {
+        while let Some(at) = self.scopes.iter().position(|scope| !scope.is_open()) {
+            self.scopes.remove(at).close().into_iter().for_each(|follower| self.unfollow(follower));
+        }
         self.lifecycle.take_if(|channel| !channel.prune());
         self.tracked
             .retain(|ty| self.trackers[*ty as usize].take_if(|tracker| !tracker.prune()).is_none());
@@ -141,6 +148,7 @@ impl<O: Object> Tracking<O> {
                 batch.push_ids(ChangeKind::EntityCreated, &storage.all_ids());
             });
         }
+        self.relay_to_scopes(storage);
         if !all_open {
             self.prune();
         }
@@ -164,6 +172,18 @@ impl<O: Object> Tracking<O> {
         }
     }
 
+    /// Whether nothing at all is watched.
+    pub fn is_idle(&self) -> bool {
+        self.tracked.is_empty() && self.lifecycle.is_none() && self.followers.is_empty()
+    }
+
+    /// Follows the rows of `old` to where they are in `new`, which holds the same entities with
+    /// the same types.
+    pub fn rearrange(&mut self, old: &Storage<O>, new: &Storage<O>) {
+        self.trackers.iter_mut().flatten().for_each(|tracker| tracker.rearrange(old, new));
+        self.followers.iter_mut().for_each(Follower::forget_tables);
+    }
+
     fn all_trackers(&self) -> impl Iterator<Item = &Tracker<O>> {
         self.tracked.iter().filter_map(|ty| self.trackers[*ty as usize].as_deref())
     }
@@ -173,7 +193,8 @@ impl<O: Object> Tracking<O> {
     }
 
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
-        self.feeds().flat_map(Feed::all_columns)
+        let undone = self.scopes.iter().flat_map(Scope::batches).flat_map(Batch::all_columns);
+        self.feeds().flat_map(Feed::all_columns).chain(undone)
     }
 
     /// The constants of the followed queries.
@@ -189,6 +210,6 @@ impl<O: Object> Tracking<O> {
 
     pub fn undrained(&self) -> usize {
         let channels = self.feeds().map(|feed| &feed.channel).chain(&self.lifecycle);
-        channels.map(Channel::undrained).sum()
+        channels.map(Channel::undrained).chain(self.scopes.iter().map(Scope::undrained)).sum()
     }
 }

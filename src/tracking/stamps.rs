@@ -57,6 +57,11 @@ impl Stamps {
         }
     }
 
+    pub fn set(&mut self, row: usize, stamp: Stamp) {
+        self.rows[row] = stamp;
+        self.raise(row, stamp);
+    }
+
     #[inline]
     pub fn push(&mut self, stamp: Stamp, count: usize) {
         let (start, end) = (self.rows.len(), self.rows.len() + count);

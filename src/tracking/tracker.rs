@@ -207,6 +207,36 @@ impl<O: Object> Tracker<O> {
         }
     }
 
+    /// See [`super::Tracking::rearrange`].
+    pub(super) fn rearrange(&mut self, old: &Storage<O>, new: &Storage<O>) {
+        let (mut stamps, newest_in) =
+            (std::mem::take(&mut self.stamps), std::mem::take(&mut self.newest_in));
+        let mut sources = Vec::new();
+        for table in new.stores(self.ty).iter().map(|store| new.table(store.table)) {
+            let was = old
+                .find_table(&table.types)
+                .map(|own| old.table(own))
+                .filter(|_| !table.ids.is_empty());
+            let store = was.and_then(|was| was.store_of(self.ty));
+            let ids = table.ids.iter().zip(was.iter().flat_map(|was| was.ids.iter())).enumerate();
+            let old_row =
+                |entity: &Entity| old.entities.locate(*entity).expect("it is alive").row as usize;
+            let moves: Vec<_> = ids
+                .filter(|(_, (is, was))| is != was)
+                .map(|(row, (is, _))| (row, old_row(is)))
+                .collect();
+            let mut own = store.map(|store| std::mem::take(&mut stamps[store])).unwrap_or_default();
+            let moved: Vec<_> = moves.iter().map(|(_, from)| own.get(*from)).collect();
+            moves.iter().zip(moved).for_each(|((to, _), stamp)| own.set(*to, stamp));
+            self.stamps.push(own);
+            self.newest_in.push(store.map_or(0, |store| newest_in[store]));
+            sources.push(store.map(|store| (store, moves)));
+        }
+        if let Some(feed) = &mut self.feed {
+            feed.rearrange(&sources);
+        }
+    }
+
     /// The state that subscriptions need, started if there was none.
     pub(super) fn feed(&mut self, storage: &Storage<O>, sort: Sort) -> &mut Feed<O> {
         if self.feed.is_none() {

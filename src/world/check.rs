@@ -129,7 +129,7 @@ impl<O: Object> Data<O> {
         op.spawned().iter().for_each(|entity| self.release_reserved(*entity));
     }
 
-    pub(super) fn release_reserved(&mut self, entity: Entity) {
+    pub fn release_reserved(&mut self, entity: Entity) {
         if self.storage.entities.is_reserved(entity) {
             self.storage.entities.release(entity);
             self.observers.entity_died(entity);
@@ -137,7 +137,7 @@ impl<O: Object> Data<O> {
     }
 }
 
-fn check_complete<O>(part: &BatchPart<O>) -> Result<(), Refusal> {
+pub(super) fn check_complete<O>(part: &BatchPart<O>) -> Result<(), Refusal> {
     match part.fields.iter().position(|source| source.values.is_none()) {
         Some(field) => Err(Refusal::NoValue(part.ty, field)),
         None => Ok(()),

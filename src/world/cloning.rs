@@ -1,7 +1,8 @@
 //! Copies an entity with its subtree.
 
+use super::op::parts_of;
 use super::run::Run;
-use super::{Host, Op, Part, Parts, Refusal};
+use super::{Host, Op, Parts, Refusal};
 use crate::query::{ABSTRACT, CHILD_OF};
 use crate::storage::{Cell, End, Entity, Link};
 use rustc_hash::FxHashMap;
@@ -15,7 +16,10 @@ impl<H: Host> Run<'_, H> {
         overrides: &Parts<H::Object>,
     ) {
         let originals = self.storage.edges.of(CHILD_OF).reach(End::Target, source);
-        let mut copies: Vec<_> = originals.iter().map(|entity| self.parts_of(*entity)).collect();
+        let mut copies: Vec<_> = originals
+            .iter()
+            .map(|entity| parts_of(&self.storage, *entity, |part| part.ty != ABSTRACT))
+            .collect();
         copies[0].retain(|part| !overrides.iter().any(|other| other.ty == part.ty));
         let copied = self.unlocked(|host| {
             for cell in copies.iter_mut().flatten().flat_map(|part| &mut part.cells) {
@@ -57,16 +61,5 @@ impl<H: Host> Run<'_, H> {
             self.allow(ids.len() - 1);
         }
         self.execute(&Op::Together(spawns.chain(links.map(Op::Link)).collect()));
-    }
-
-    fn parts_of(&self, entity: Entity) -> Parts<H::Object> {
-        let at = self.storage.entities.locate(entity).expect("it is alive");
-        let places = self.storage.table(at.table).places(at.row);
-        let places = places
-            .filter(|place| place.ty != ABSTRACT && !self.storage.edges.is_relation(place.ty));
-        // `is_tag` only bears on adding to a live entity.
-        places
-            .map(|place| Part { ty: place.ty, is_tag: false, cells: self.storage.read(place) })
-            .collect()
     }
 }

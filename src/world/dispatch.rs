@@ -56,7 +56,10 @@ impl<H: Host> Run<'_, H> {
             else {
                 continue;
             };
-            let is_decided = matches!(notice.event, Event::Enter | Event::Exit | Event::Structural);
+            let is_decided = matches!(
+                notice.event,
+                Event::Enter | Event::Exit | Event::Structural | Event::Ticked
+            );
             if !self.is_interrupted()
                 && (is_decided
                     || notice.suits(observer)
@@ -223,6 +226,14 @@ impl<H: Host> Run<'_, H> {
             }
             What::Dying | What::Changed { .. } => false,
         };
+    }
+
+    pub(super) fn report_tick(&mut self) {
+        let ids: Vec<_> = self.observers.of_ticks.iter().copied().collect();
+        self.tell(
+            &ids,
+            &Notice { event: Event::Ticked, entity: 0, ty: WHOLE, detail: Detail::Nothing },
+        );
     }
 
     fn judge(&mut self, entity: Entity, is_dying: bool) {

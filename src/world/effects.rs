@@ -135,12 +135,19 @@ impl<O: Object> Data<O> {
                 observers.care_about(table.types.iter().copied())
                     || storage.edges.links_at(End::Target, *entity).next().is_some()
             }),
-            Op::Tick => false,
+            Op::Tick => !observers.of_ticks.is_empty(),
             Op::DespawnBatch { .. } | Op::Clear | Op::Clone { .. } | Op::Together(_) => true,
         }
     }
 
     pub(super) fn preview(&self, op: &Op<O>, effects: &mut Effects<O>) {
+        self.preview_among(op, &FxHashSet::default(), effects);
+    }
+
+    /// `coming` are the entities that are spawned together with `op`.
+    fn preview_among(&self, op: &Op<O>, coming: &FxHashSet<Entity>, effects: &mut Effects<O>) {
+        let is_there =
+            |entity| self.storage.entities.locate(entity).is_some() || coming.contains(&entity);
         match op {
             Op::Spawn { entity, parts } => {
                 effects.push(*entity, WHOLE, What::Created);
@@ -154,7 +161,7 @@ impl<O: Object> Data<O> {
             }
             Op::Insert { entity, parts, .. } => self.preview_insert(*entity, parts, 0, effects),
             Op::SetBatch { ids, parts } => last_occurrences(ids).for_each(|at| {
-                if self.locate(ids[at]).is_ok() {
+                if is_there(ids[at]) {
                     self.preview_insert(ids[at], parts, at, effects);
                 }
             }),
@@ -178,7 +185,7 @@ impl<O: Object> Data<O> {
             }
             Op::Link(Link { ty, source, target }) => {
                 let relation = self.storage.edges.of(*ty);
-                if !relation.has(*source, *target) {
+                if !relation.has(*source, *target) && is_there(*source) && is_there(*target) {
                     let old = relation
                         .first_other(End::Source, *source)
                         .filter(|_| relation.rules.exclusive);
@@ -193,7 +200,10 @@ impl<O: Object> Data<O> {
             Op::Despawn { entity } => self.preview_despawn(&self.doomed(&[*entity]), effects),
             Op::DespawnBatch { ids } => self.preview_despawn(&self.doomed(ids), effects),
             Op::Clear => self.preview_despawn(&self.doomed(&self.storage.all_ids()), effects),
-            Op::Together(ops) => ops.iter().for_each(|op| self.preview(op, effects)),
+            Op::Together(ops) => {
+                let coming = ops.iter().flat_map(Op::spawned).copied().collect();
+                ops.iter().for_each(|op| self.preview_among(op, &coming, effects));
+            }
             // These have ways of their own.
             Op::Tick | Op::Trigger { .. } | Op::Clone { .. } | Op::Assign { .. } => {}
         }

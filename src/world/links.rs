@@ -25,7 +25,7 @@ impl<O: Object> Data<O> {
 
     pub(super) fn link(&mut self, link: Link) {
         let (relation, Link { ty, source, target }) = (self.storage.edges.of(link.ty), link);
-        if relation.has(source, target) {
+        if relation.has(source, target) || self.locate(source).and(self.locate(target)).is_err() {
             return;
         }
         match relation.first_other(End::Source, source) {

@@ -14,10 +14,12 @@ mod memory;
 mod op;
 mod queue;
 mod reaction;
+mod restore;
 mod run;
 mod running;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 pub use blocks::{BlockId, Working, write_back};
 pub use commands::apply_commands;
@@ -27,12 +29,14 @@ pub use kernels::run_kernel;
 pub use memory::can_hold;
 pub use op::{BatchPart, Incoming, Op, Part, Parts, Patch, Refusal, Source, Values};
 pub use reaction::Failures;
+pub use restore::restore;
 pub use run::exclusively;
+pub use transfer::{SavedTable, Update, apply_update};
 
 use crate::observers::Observers;
 use crate::query::{Matches, Query, TableCache};
 use crate::storage::{Column, Entity, Location, Object, Place, Row, Storage, TypeId};
-use crate::tracking::{Inbox, Tracking};
+use crate::tracking::{Inbox, Tracking, WatcherId};
 use blocks::Blocks;
 use reaction::Reaction;
 use std::ops::DerefMut;
@@ -150,6 +154,11 @@ impl<O: Object> Data<O> {
 
     pub fn subscribe(&mut self, ty: Option<TypeId>, inbox: Arc<Inbox<O>>) {
         self.tracking.subscribe(&self.storage, ty, inbox);
+    }
+
+    pub fn follow(&mut self, query: &Query<O>, changed: &[TypeId]) -> WatcherId {
+        let matching = self.find(query).ids(&self.storage);
+        self.tracking.follow(&self.storage, query.clone(), changed, &matching)
     }
 
     pub fn find(&mut self, query: &Query<O>) -> Matches {

@@ -2,7 +2,9 @@
 
 use super::effects::WHOLE;
 use super::queue::Concern;
-use crate::storage::{Buffer, Cell, Column, Entity, Link, Object, Row, Selection, TypeId, Types};
+use crate::storage::{
+    Buffer, Cell, Column, Entity, Link, Object, Row, Selection, Storage, TypeId, Types,
+};
 use smallvec::SmallVec;
 
 pub enum Op<O> {
@@ -187,6 +189,10 @@ pub enum Refusal {
     Queued(Entity),
     Cycle(Link),
     ReactionLimit,
+    /// The ids of a saved world do not fit together.
+    BadIds,
+    /// Saved edges are not those of their entities, or break this relation's rules.
+    BadEdges(TypeId),
     Missing(Entity, TypeId),
     Exists(Entity, TypeId),
     /// A batch would add a component without a value for this field.
@@ -287,4 +293,20 @@ pub fn last_occurrences(ids: &[Entity]) -> Selection {
     }
     let last: rustc_hash::FxHashMap<Entity, usize> = ids.iter().copied().zip(0..).collect();
     if last.len() == ids.len() { all } else { all.filter(|at| last[&ids[at]] == at) }
+}
+
+/// The components and tags of an entity that `is_wanted` picks.
+pub fn parts_of<O: Object>(
+    storage: &Storage<O>,
+    entity: Entity,
+    is_wanted: impl Fn(&Part<O>) -> bool,
+) -> Parts<O> {
+    let at = storage.entities.locate(entity).expect("it is alive");
+    let places =
+        storage.table(at.table).places(at.row).filter(|place| !storage.edges.is_relation(place.ty));
+    // `is_tag` only bears on adding without replacing.
+    places
+        .map(|place| Part { ty: place.ty, is_tag: false, cells: storage.read(place) })
+        .filter(is_wanted)
+        .collect()
 }

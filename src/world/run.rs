@@ -172,6 +172,10 @@ impl<'h, H: Host> Run<'h, H> {
                 self.rewrite(*entity, place, |at| cells.get(at));
             }
             _ if !self.is_observed(op) => self.commit(op),
+            Op::Tick => {
+                self.commit(op);
+                self.report_tick();
+            }
             Op::Trigger { entity, ty, payload, bubble } => {
                 self.trigger(*entity, *ty, payload, *bubble)
             }
@@ -184,6 +188,38 @@ impl<'h, H: Host> Run<'h, H> {
                 },
             ),
         }
+    }
+
+    /// Carries out `steps` one after another, as one operation: enter and exit are judged at the
+    /// end. `commit_last` stands in for the commit of the last.
+    pub fn in_steps(
+        &mut self,
+        steps: &[Op<H::Object>],
+        commit_last: impl FnOnce(&mut Data<H::Object>, &Op<H::Object>),
+    ) {
+        let (last, earlier) = steps.split_last().expect("a step");
+        if self.observers.is_empty() {
+            earlier.iter().for_each(|op| self.commit(op));
+            return commit_last(self, last);
+        }
+        self.with_effects(
+            |_, _| {},
+            |run, _| {
+                let concerns = &mut run.reaction.running.concerns;
+                steps
+                    .iter()
+                    .for_each(|op| op.for_each_concern(&mut |concern| concerns.push(concern)));
+                let effects_of = |run: &Self, op| {
+                    let mut effects = Effects::default();
+                    run.preview(op, &mut effects);
+                    effects
+                };
+                earlier
+                    .iter()
+                    .for_each(|op| run.around(&effects_of(run, op), |data| data.commit(op)));
+                run.around(&effects_of(run, last), |data| commit_last(data, last));
+            },
+        );
     }
 
     /// Runs `work` as one operation, on the effects that `plan` lists.

@@ -26,6 +26,7 @@ pub fn base_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
         let methods = Box::leak(Box::new([copy, ffi::PyMethodDef::zeroed()]));
         let mut slots = [
             (ffi::Py_tp_new, new as *mut c_void),
+            (ffi::Py_tp_alloc, allocate as _),
             (ffi::Py_tp_dealloc, instance::dealloc as _),
             (ffi::Py_tp_traverse, instance::traverse as _),
             (ffi::Py_tp_clear, instance::clear as _),
@@ -79,6 +80,21 @@ pub fn tune_class(class: &Bound<'_, PyType>, is_direct: bool) -> PyResult<bool> 
         }
         Ok(is_bare)
     }
+}
+
+/// Must be called on every subclass: CPython gives each an allocator that leaves it blank.
+#[pyfunction]
+pub fn set_allocator(cls: &Bound<'_, PyType>) -> PyResult<()> {
+    let raw = check_subclass(cls)?;
+    // SAFETY: `allocate` suits every subclass.
+    unsafe { (*raw).tp_alloc = Some(allocate) };
+    Ok(())
+}
+
+/// Libraries that build dataclasses, msgspec among them, allocate one without calling `__new__`.
+unsafe extern "C" fn allocate(class: *mut ffi::PyTypeObject, _: isize) -> *mut PyObject {
+    // SAFETY: `new` ignores its arguments.
+    unsafe { new(class, null_mut(), null_mut()) }
 }
 
 /// Makes calls of the class go through `__new__` and `__init__` again.

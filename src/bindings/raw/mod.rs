@@ -23,6 +23,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("Instance", class::base_class(module.py())?)?;
     module.add_function(wrap_pyfunction!(class::add_field, module)?)?;
+    module.add_function(wrap_pyfunction!(class::set_allocator, module)?)?;
     module.add_function(wrap_pyfunction!(class::use_python_constructor, module)?)?;
     module.add_function(wrap_pyfunction!(methods::add_fast_methods, module)?)?;
     module.add_function(wrap_pyfunction!(super::arrays::can_hold, module)?)?;

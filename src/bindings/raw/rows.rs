@@ -27,8 +27,8 @@ struct Source {
 #[derive(Default)]
 struct Cursor {
     next: usize,
-    /// The matching table that `sources` describe.
-    table: Option<TableId>,
+    /// The matching table that `sources` describe, and the epoch in which it had that number.
+    table: Option<(TableId, u64)>,
     sources: SmallVec<[Source; 4]>,
     /// The last two rows. The loop's variables still hold the items of the last, so it is the one
     /// before that can be filled again.
@@ -62,7 +62,8 @@ impl Rows {
         loop {
             let entity = *self.ids.get(cursor.next)?;
             if let Some(at) = data.storage.entities.locate(entity)
-                && (cursor.table == Some(at.table) || self.enter(py, cursor, data, at.table))
+                && (cursor.table == Some((at.table, data.storage.entities.epoch()))
+                    || self.enter(py, cursor, data, at.table))
                 && query.core.matches_row(&data.storage, at)
             {
                 return Some((entity, at));
@@ -82,7 +83,10 @@ impl Rows {
             let first = data.storage.place_at(Location { table, row: 0 }, item.ty);
             Source { role: schema.get().role, is_bare: schema.get().is_bare, first }
         };
-        (cursor.table, cursor.sources) = (Some(table), query.items.iter().map(source).collect());
+        (cursor.table, cursor.sources) = (
+            Some((table, data.storage.entities.epoch())),
+            query.items.iter().map(source).collect(),
+        );
         true
     }
 
@@ -180,7 +184,7 @@ impl Query {
             match data.storage.place(entity, ty) {
                 Some(place) => Some(Found::at(data, schema.get(), entity, place)),
                 None if optional || schema.get().role != Role::Component => None,
-                None => Some(Found::Live(Spot::absent(entity, ty))),
+                None => Some(Found::Live(Spot::absent(data, entity, ty))),
             }
         };
         self.items.iter().map(find).collect()

@@ -1,0 +1,63 @@
+"""Gathers the net change of a world, column by column, for a stream or a journal."""
+
+from typing import Any
+
+from .._columns import Columns
+from .._core import Changes, WorldBase
+from .._types import ChangeKind
+from . import format
+from .snapshots import Selection
+
+_GONE = {
+    "component": ChangeKind.COMPONENT_REMOVED,
+    "tag": ChangeKind.TAG_REMOVED,
+    "relation": ChangeKind.RELATION_UNLINKED,
+}
+
+
+def _split(changes: Changes[Any], gone: ChangeKind) -> tuple[Changes[Any], Changes[Any]]:
+    """The removals, and the rest."""
+    removed = changes.of(gone)
+    return removed, changes.of(
+        *(kind for kind in ChangeKind if kind is not gone)
+    ) if removed else changes
+
+
+def _ids(changes: Changes[Any], name: str = "entities") -> memoryview:
+    return format.as_bytes(getattr(changes, name)) if changes else format.NOTHING
+
+
+class Gatherer:
+    """At first it holds the whole state, and after that each tick's changes, coalesced."""
+
+    def __init__(self, world: WorldBase, selection: Selection, query: Any = None) -> None:
+        self._codecs = selection.codecs
+        self._scope = world._scope([None, *(codec.type for codec in self._codecs)], query)
+
+    def discard(self) -> None:
+        self._scope.drain()
+
+    def drain(self) -> tuple[int, format.Net, int]:
+        """The tick that the change leads up to, the change, and how many changes it is."""
+        tick, drained = self._scope.drain()
+        net, (lifecycle, *others) = format.Net(), drained
+        if lifecycle is not None:
+            net.despawned, net.spawned = map(_ids, _split(lifecycle, ChangeKind.ENTITY_DESTROYED))
+        for number, (codec, changes) in enumerate(zip(self._codecs, others, strict=True)):
+            if changes is None:
+                continue
+            role = codec._info.role
+            removed, stored = _split(changes, _GONE[role])
+            own = format.TypeChanges(number, _ids(removed), _ids(stored))
+            if role == "relation":
+                own.removed_targets, own.stored_targets = (
+                    _ids(removed, "related"),
+                    _ids(stored, "related"),
+                )
+            elif role == "component" and stored:
+                own.columns = codec._write(Columns.to_dict(stored.values))
+            net.changes.append(own)
+        return tick, net, sum(len(changes) for changes in drained if changes is not None)
+
+    def close(self) -> None:
+        self._scope.close()

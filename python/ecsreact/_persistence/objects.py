@@ -1,0 +1,151 @@
+"""Encodes a field of objects by its annotation, with msgspec."""
+
+import functools
+import math
+import typing
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import EcsTypeError, EcsValueError, FormatError, shown
+from . import format
+
+MAX_DEPTH = 200
+_ARRAY = 1  # The MessagePack extension type of a NumPy array.
+_REMEDY = "annotate it exactly, or register the type with encode= and decode="
+
+
+def _lower(value: Any) -> Any:
+    if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
+        return value.item()
+    if type(value) is not np.ndarray or value.dtype.kind not in "biufcmMSU":
+        raise TypeError(f"there is no encoding for {shown(value)}")
+    dtype = value.dtype.newbyteorder("<")
+    parts = dtype.str, value.shape, value.astype(dtype, copy=False).tobytes()
+    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode(parts))
+
+
+def _extension(code: int, data: memoryview) -> NDArray[Any]:
+    name, shape, content = format.decode(data, tuple[str, list[format.Count], bytes], "an array")
+    is_plain = name[:1] in ("<", "|") and name[1:2] in tuple("biufcmMSU") and "," not in name
+    dtype = np.dtype(name) if code == _ARRAY and is_plain and len(shape) <= 64 else None
+    if dtype is None or math.prod(shape) * dtype.itemsize != len(content):
+        raise ValueError("an array is damaged")
+    return np.frombuffer(content, dtype).reshape(shape).copy()
+
+
+def _lift(kind: Any, value: Any) -> Any:
+    cls = typing.get_origin(kind) or kind
+    if (
+        isinstance(cls, type)
+        and issubclass(cls, np.generic)
+        and isinstance(value, int | float | str | bytes)
+    ):
+        return cls(value)
+    if not isinstance(value, cls):
+        raise TypeError(f"expected {getattr(cls, '__name__', cls)}, got {type(value).__name__}")
+    return value
+
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=_lower)
+
+
+def untyped(data: memoryview | bytes, what: str = "a value") -> Any:
+    """Decode to built-in values and NumPy arrays."""
+    return format.decode(data, Any, what, ext_hook=_extension)
+
+
+class ObjectColumn:
+    """The encoding of one field. With `is_exact`, values must come back as the types they were."""
+
+    def __init__(self, label: str, annotation: Any, *, is_exact: bool = True) -> None:
+        self._label, self._annotation, self._is_exact = label, annotation, is_exact
+        try:
+            msgspec.msgpack.Decoder(list[annotation], dec_hook=_lift)
+            described = repr(msgspec.inspect.type_info(annotation))
+        except (TypeError, NameError, ValueError) as error:
+            raise EcsTypeError(
+                f"{label} cannot be saved by its annotation ({error}); {_REMEDY}"
+            ) from None
+        self._is_flat = annotation in (str, bytes)
+        self._is_loose = "AnyType" in described or "CustomType" in described
+
+    def encode(self, values: Sequence[Any]) -> memoryview:
+        """Refuses what would not load again as it is."""
+        try:
+            if not self._is_flat:
+                _check_depth(values)
+            data = memoryview(_encoder.encode(values))
+            again = self.decode(data)
+            if self._is_exact and not self._is_flat:
+                _check_alike(values, again, self._is_loose)
+        except (
+            FormatError,
+            TypeError,
+            ValueError,
+            OverflowError,
+            RecursionError,
+            msgspec.EncodeError,
+        ) as error:
+            raise EcsValueError(
+                f"{self._label} holds a value that cannot be saved ({error}); {_REMEDY}"
+            ) from None
+        return data
+
+    def decode(self, data: memoryview) -> list[Any]:
+        values: list[Any] = format.decode(
+            data, list[self._annotation], self._label, dec_hook=_lift, ext_hook=_extension
+        )  # type: ignore[name-defined]
+        return values
+
+    def convert(self, value: Any) -> Any:
+        """A value of the field's type, from one that may be made of built-in types."""
+        return self.decode(memoryview(_encoder.encode([value])))[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _attributes(cls: type) -> tuple[str, ...]:
+    fields = getattr(cls, "__dataclass_fields__", {})
+    return tuple(fields or getattr(cls, "__struct_fields__", ()))
+
+
+def _children(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    cls: Any = type(value)
+    return [getattr(value, name, None) for name in _attributes(cls)]
+
+
+_LEAVES = frozenset({int, float, str, bytes, bool, type(None)})
+
+
+def _check_depth(values: Sequence[Any]) -> None:
+    level = list(values)
+    for _ in range(MAX_DEPTH + 1):
+        inner = {id(value): value for value in level if type(value) not in _LEAVES}
+        level = [child for value in inner.values() for child in _children(value)]
+        if not level:
+            return
+    raise ValueError(f"it is nested over {MAX_DEPTH} deep, or contains itself")
+
+
+def _check_alike(values: Sequence[Any], again: Sequence[Any], is_loose: bool) -> None:
+    """An annotation may turn a list into a tuple, but must not lose a class or leave one open."""
+    pairs = list(zip(values, again, strict=True))
+    while pairs:
+        before, after = pairs.pop()
+        if type(before) in _LEAVES or isinstance(before, np.generic):
+            continue
+        cls: Any = type(before)
+        if cls is not type(after) and (is_loose or _attributes(cls)):
+            raise TypeError(f"a {cls.__name__} would load as a {type(after).__name__}")
+        if isinstance(before, set | frozenset):
+            if is_loose and before != after:
+                raise TypeError("the members of a set would load as other values")
+        else:
+            pairs.extend(zip(_children(before), _children(after), strict=False))

@@ -1,0 +1,34 @@
+"""The state that `pickle` and `copy` carry. Old pickles must keep loading, as files must."""
+
+from typing import Any
+
+from .._clock import Clock
+from . import format, snapshots, state
+
+
+def state_of(world: Any) -> dict[str, Any]:
+    own = world._exclusively(lambda: state.capture(world, lambda cls: True))
+    internal = vars(snapshots.new_world(type(world)))
+    return {
+        "format": format.VERSION,
+        "tick": own.tick,
+        "clock": tuple(own.clock),
+        "spare": own.spare,
+        "tables": own.tables,
+        "values": own.values,
+        "edges": own.edges,
+        "resources": dict(world.resources),
+        "reaction_limit": world._reaction_limit(),
+        "attributes": {name: value for name, value in vars(world).items() if name not in internal},
+    }
+
+
+def set_state(world: Any, saved: dict[str, Any]) -> None:
+    format.check_version(saved["format"], "a pickled world")
+    snapshots.initialise(world)
+    world._set_reaction_limit(saved["reaction_limit"])
+    parts = (saved[name] for name in ("spare", "tables", "values", "edges"))
+    with snapshots.as_format_errors():
+        state.build(world, state.State(saved["tick"], Clock(*saved["clock"]), *parts))
+    world.resources.update(saved["resources"])
+    vars(world).update(saved["attributes"])

@@ -1,0 +1,46 @@
+"""Keeps a replica's `Entity` fields pointing at the right entities.
+
+A field may point to an entity that the replica does not have: a dead one, or one outside the
+stream's query. It then holds a dead local id, until that entity arrives.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+Holder = tuple[type, int]
+"""A component class, and the source id of an entity that has it."""
+
+
+class References:
+    def __init__(self) -> None:
+        self._targets: dict[Holder, dict[str, int]] = {}
+        self._holders: defaultdict[int, dict[Holder, None]] = defaultdict(dict)
+        self.stand_ins: dict[int, int] = {}
+        """The dead local id for each source id that is pointed to and absent."""
+
+    def is_target(self, source: int) -> bool:
+        return source in self._holders
+
+    def pointing_to(self, sources: Iterable[int]) -> dict[Holder, dict[str, int]]:
+        """The fields of each holder that points to any of these."""
+        return {
+            holder: self._targets[holder]
+            for source in sources
+            for holder in self._holders.get(source, ())
+        }
+
+    def update(self, changes: dict[Holder, dict[str, int]]) -> None:
+        """Sets what each holder's fields point to, in source ids. An empty dict forgets it."""
+        released = []
+        for holder, targets in changes.items():
+            for target in set(self._targets.pop(holder, {}).values()):
+                del self._holders[target][holder]
+                released.append(target)
+            if targets:
+                self._targets[holder] = targets
+            for target in targets.values():
+                self._holders[target][holder] = None
+        for target in released:
+            if not self._holders.get(target, True):
+                del self._holders[target]
+                self.stand_ins.pop(target, None)

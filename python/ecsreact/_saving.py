@@ -1,0 +1,107 @@
+"""The methods of `World` that save, load, copy and rewind it, and the resources that go along."""
+
+import copy
+import copyreg
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ._clock import Clock
+from ._core import Past
+from ._errors import EcsTypeError, EcsValueError, shown
+from ._layout import as_types
+from ._persistence import files, pickling, snapshots
+from ._persistence.codecs import CodecRegistry
+from ._resources import Resources
+from ._stepping import Stepping
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Checkpoint:
+    """A world as it was, for `World.restore`. It can be restored any number of times."""
+
+    _world: "Saving"
+    _storage: Past
+    _clock: Clock
+    _resources: dict[type, Any]
+    _deltas_applied: weakref.WeakKeyDictionary[Any, int]
+
+    def __repr__(self) -> str:
+        return f"<Checkpoint at step {self._clock.step}>"
+
+
+class Saving(Stepping):
+    def __init__(self) -> None:
+        super().__init__()
+        self._resources = Resources()
+        self._deltas_applied: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+    @property
+    def resources(self) -> Resources:
+        """Objects that belong to the whole world, by class: `world.resources[Wind] = Wind(3)`."""
+        return self._resources
+
+    def save(
+        self, file: files.Target, codecs: CodecRegistry, *, skip: type | Iterable[type] = ()
+    ) -> None:
+        """Write the world to a binary file, or atomically to a path.
+
+        A type that some entity has needs a codec, unless it is in `skip`. Resources are saved if
+        their type has a codec.
+        """
+        self._refuse_in_callback("save()")
+        selection = snapshots.Selection(codecs, skip)
+        files.write(file, self._exclusively(lambda: snapshots.encode(self, selection)))
+
+    @classmethod
+    def load(cls, file: files.Target, codecs: CodecRegistry) -> Self:
+        """Return the world that `save` wrote. Raises `FormatError` if the file does not fit."""
+        world: Self = snapshots.new_world(cls)
+        snapshots.fill(world, files.read_snapshot(file), codecs)
+        return world
+
+    def checkpoint(self, resources: type | Iterable[type] = ()) -> Checkpoint:
+        """Return a copy of the entities, the systems' clock and the resources named."""
+        self._refuse_in_callback("checkpoint()")
+        named = as_types(resources, "resources=")
+
+        def take() -> Checkpoint:
+            copies = self._copied({cls: self._resources[cls] for cls in named})
+            return Checkpoint(
+                self, self._copy_storage(), self._clock, copies, self._deltas_applied.copy()
+            )
+
+        return self._exclusively(take)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Go back to a checkpoint. Watchers hear only what differs, and `current_tick` goes on."""
+        self._refuse_in_callback("restore()")
+        if not isinstance(checkpoint, Checkpoint):
+            raise EcsTypeError(
+                f"restore() takes what checkpoint() returned, not {shown(checkpoint)}"
+            )
+        if checkpoint._world is not self:
+            raise EcsValueError(
+                "this checkpoint is of another world; use copy.deepcopy() to copy a world"
+            )
+        resources = self._copied(checkpoint._resources)
+
+        def rewind() -> None:
+            self._clock, self._deltas_applied = checkpoint._clock, checkpoint._deltas_applied.copy()
+            if resources:
+                self._resources.update(resources)
+
+        self._restore(checkpoint._storage, rewind)
+
+    def _copied(self, resources: dict[type, Any]) -> dict[type, Any]:
+        return copy.deepcopy(resources, {id(self): self}) if resources else resources
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.state_of(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickling.set_state(self, state)

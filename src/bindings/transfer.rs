@@ -1,0 +1,228 @@
+//! The private calls that saving, replicating and rolling back are built on.
+
+use super::arrays::{array_of, id_array, ids_of};
+use super::batches::part_of;
+use super::calls::{Any, World, entity_of};
+use super::errors::bail;
+use super::lock::Lock;
+use super::object::{Obj, visit_columns};
+use super::relations::relation_of;
+use super::world::WorldBase;
+use crate::storage::{Buffer, Entity, Link, Storage, TypeId};
+use crate::world::{Host, SavedTable, Update, apply_update, exclusively, restore};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+use rustc_hash::FxHashMap;
+
+/// A relation, with the sources and the targets of some of its edges.
+type Edges<'py> = (Any<'py>, Any<'py>, Any<'py>);
+
+/// A table's classes and ids.
+type Table<'py> = (Bound<'py, PyTuple>, Any<'py>);
+
+fn links_of(world: &WorldBase, edges: &[Edges<'_>]) -> PyResult<Vec<Link>> {
+    let mut links = Vec::new();
+    for (relation, sources, targets) in edges {
+        let (ty, sources, targets) =
+            (relation_of(world, relation)?, ids_of(sources)?, ids_of(targets)?);
+        links.extend(sources.iter().zip(targets.iter()).map(|(&source, &target)| Link {
+            ty,
+            source,
+            target,
+        }));
+    }
+    Ok(links)
+}
+
+/// A copy of a world's storage.
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct Past(Storage<Obj>);
+
+#[pymethods]
+impl Past {
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit_columns(self.0.all_columns(), &visit)
+    }
+}
+
+#[pymethods]
+impl WorldBase {
+    /// Calls `work` while other threads wait. Its own changes are queued until it returns.
+    fn _exclusively<'py>(slf: &World<'py>, work: &Any<'py>) -> PyResult<Any<'py>> {
+        exclusively(slf, slf.lock()?, || work.call0())
+    }
+
+    fn _copy_storage(slf: &World<'_>) -> PyResult<Past> {
+        Ok(Past(slf.lock()?.storage.clone()))
+    }
+
+    /// `past` came from this world. `first` rewinds what the core does not hold.
+    fn _restore(slf: &World<'_>, past: &Past, first: &Any<'_>) -> PyResult<()> {
+        slf.get().was_restored.store(true, std::sync::atomic::Ordering::Relaxed);
+        restore(slf, &past.0, || first.call0().map(drop))
+    }
+
+    /// One number that changes at each restore, and one that does whenever ids or rows may have.
+    fn _versions(slf: &World<'_>) -> PyResult<(u64, u64)> {
+        let data = slf.lock()?;
+        Ok((data.storage.entities.epoch(), data.storage.version + data.storage.entities.steps()))
+    }
+
+    /// The spare ids, and each table's classes and ids.
+    fn _tables<'py>(slf: &World<'py>) -> PyResult<(Any<'py>, Vec<Table<'py>>)> {
+        let (py, data) = (slf.py(), slf.lock()?);
+        let spare = data.storage.entities.spare_ids();
+        let tables: Vec<_> = data
+            .storage
+            .tables
+            .iter()
+            .map(|table| (table.types.clone(), table.ids.clone()))
+            .collect();
+        drop(data);
+        let tables = tables
+            .into_iter()
+            .map(|(types, ids)| Ok((slf.get().classes(py, &types)?, id_array(py, ids, true)?)));
+        Ok((id_array(py, spare, true)?, tables.collect::<PyResult<_>>()?))
+    }
+
+    /// Each field of a component, over all the tables that have it, in their order.
+    fn _values<'py>(slf: &World<'py>, cls: &Any<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (py, known, data) = (slf.py(), slf.get().know(cls)?, slf.lock()?);
+        let columns = data.storage.whole_columns(known.ty);
+        drop(data);
+        let arrays = PyDict::new(py);
+        for (field, column) in known.schema.get().fields.iter().zip(columns) {
+            arrays.set_item(&field.name, array_of(py, column, field.kind, true)?)?;
+        }
+        Ok(arrays)
+    }
+
+    /// The sources and the targets of a relation's edges, in link order.
+    fn _edges<'py>(slf: &World<'py>, relation: &Any<'py>) -> PyResult<(Any<'py>, Any<'py>)> {
+        let ty = relation_of(slf.get(), relation)?;
+        let links = slf.lock()?.storage.edges.of(ty).links();
+        let ends =
+            |end: fn(&Link) -> Entity| id_array(slf.py(), links.iter().map(end).collect(), true);
+        Ok((ends(|link| link.source)?, ends(|link| link.target)?))
+    }
+
+    /// Fills a new world. A table's parts are `arrays()`, and the classes of tags and relations.
+    fn _load(
+        slf: &World<'_>,
+        tick: u64,
+        spare: &Any<'_>,
+        tables: Vec<(Any<'_>, Vec<Any<'_>>)>,
+        edges: Vec<Edges<'_>>,
+    ) -> PyResult<()> {
+        let mut saved = Vec::new();
+        for (ids, parts) in tables {
+            let ids = ids_of(&ids)?;
+            let parts = parts
+                .iter()
+                .map(|part| part_of(slf.get(), part, ids.len()))
+                .collect::<PyResult<_>>()?;
+            saved.push(SavedTable { ids, parts });
+        }
+        let (spare, links, mut data) = (ids_of(spare)?, links_of(slf.get(), &edges)?, slf.lock()?);
+        data.tracking.tick = tick;
+        data.load(&spare, saved, &links).map_err(|refusal| slf.refuse(&data, refusal))
+    }
+
+    /// Issues ids for `_update` to bring to life, or `_release` to end.
+    fn _reserve<'py>(slf: &World<'py>, count: usize) -> PyResult<Any<'py>> {
+        let (mut data, mut ids) = (slf.lock()?, Buffer::default());
+        data.check_spawns(count, [].into_iter()).map_err(|refusal| slf.refuse(&data, refusal))?;
+        data.storage.entities.reserve_many(count, &mut ids);
+        drop(data);
+        id_array(slf.py(), ids, true)
+    }
+
+    /// Ends those of the ids that are still reserved.
+    fn _release(slf: &World<'_>, ids: &Any<'_>) -> PyResult<()> {
+        let (ids, mut data) = (ids_of(ids)?, slf.relock());
+        ids.iter().for_each(|entity| data.release_reserved(*entity));
+        Ok(())
+    }
+
+    /// Applies a `_persistence.replica.Update` as one operation. `accept` is called first, once
+    /// the update is known to be valid.
+    fn _update(slf: &World<'_>, update: &Any<'_>, accept: &Any<'_>) -> PyResult<()> {
+        let (world, item) = (slf.get(), |name: &str| update.getattr(name));
+        let pairs = |name| item(name)?.extract::<Vec<(Any<'_>, Any<'_>)>>();
+        let removed = |(cls, ids): &(Any<'_>, Any<'_>)| -> PyResult<(TypeId, Buffer)> {
+            Ok((world.know(cls)?.ty, ids_of(ids)?))
+        };
+        let stored = |(ids, part): &(Any<'_>, Any<'_>)| {
+            ids_of(ids).and_then(|ids| part_of(world, part, ids.len()).map(|part| (ids, part)))
+        };
+        let update = Update {
+            unlinked: links_of(world, &item("unlinked")?.extract::<Vec<_>>()?)?,
+            removed: pairs("removed")?.iter().map(removed).collect::<PyResult<_>>()?,
+            despawned: ids_of(&item("despawned")?)?,
+            spawned: ids_of(&item("spawned")?)?,
+            stored: pairs("stored")?.iter().map(stored).collect::<PyResult<_>>()?,
+            linked: links_of(world, &item("linked")?.extract::<Vec<_>>()?)?,
+        };
+        apply_update(slf, update, || accept.call0().map(drop))
+    }
+}
+
+/// Pairs a source's ids with a replica's own.
+#[pyclass(frozen, module = "ecsreact._core")]
+#[derive(Default)]
+pub struct IdMap(Lock<[FxHashMap<Entity, Entity>; 2]>);
+
+#[pymethods]
+impl IdMap {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    /// The local id of each source id, or 0.
+    fn local<'py>(&self, sources: &Any<'py>) -> PyResult<Any<'py>> {
+        let (py, mut ids) = (sources.py(), ids_of(sources)?);
+        let maps = self.0.lock(py)?;
+        ids.iter_mut().for_each(|id| *id = maps[0].get(id).copied().unwrap_or(0));
+        drop(maps);
+        id_array(py, ids, true)
+    }
+
+    /// The partner of a source id, or with `is_local` of a local one.
+    fn partner(&self, entity: &Any<'_>, is_local: bool) -> PyResult<Option<Entity>> {
+        let id = entity_of(entity)?;
+        Ok(self.0.lock(entity.py())?[usize::from(is_local)].get(&id).copied())
+    }
+
+    /// Adds pairs. If a source id is known or repeated, it adds none.
+    fn add(&self, sources: &Any<'_>, locals: &Any<'_>) -> PyResult<()> {
+        let (py, sources, locals) = (sources.py(), ids_of(sources)?, ids_of(locals)?);
+        let [to_local, to_source] = &mut *self.0.lock(py)?;
+        for (at, (source, local)) in sources.iter().zip(locals.iter()).enumerate() {
+            if to_local.contains_key(source) {
+                sources[..at]
+                    .iter()
+                    .filter_map(|source| to_local.remove(source))
+                    .for_each(|local| _ = to_source.remove(&local));
+                bail!(
+                    FormatError,
+                    "this delta spawns entity {source}, which the replica already has"
+                );
+            }
+            to_local.insert(*source, *local);
+            to_source.insert(*local, *source);
+        }
+        Ok(())
+    }
+
+    fn discard(&self, sources: &Any<'_>) -> PyResult<()> {
+        let (py, sources) = (sources.py(), ids_of(sources)?);
+        let [to_local, to_source] = &mut *self.0.lock(py)?;
+        sources
+            .iter()
+            .filter_map(|source| to_local.remove(source))
+            .for_each(|local| _ = to_source.remove(&local));
+        Ok(())
+    }
+}

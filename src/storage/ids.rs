@@ -1,0 +1,108 @@
+//! The state of the ids as a whole: saving it, loading it and rewinding it.
+
+use super::entities::{Birth, FREE, GENERATIONS, RESERVED, Slot};
+use super::{Buffer, Entities, Entity, Location, MAX_ENTITIES};
+
+impl Entities {
+    /// The next id of every slot that is not alive: first the slots that are retired, and then the
+    /// others, the next to be issued last. A reserved id counts as released.
+    pub fn spare_ids(&self) -> Buffer {
+        let id = |index: u32, more: u32| {
+            u64::from(self.slots[index as usize].generation + more) << 32 | u64::from(index)
+        };
+        let (mut ids, mut reserved) = (Buffer::default(), Vec::new());
+        if self.slots.len() - 1 > self.alive() + self.free.len() {
+            for (slot, index) in self.slots.iter().zip(0..) {
+                match slot.location.table {
+                    FREE if slot.generation == GENERATIONS => ids.push(id(index, 0)),
+                    RESERVED => reserved.push(id(index, 1)),
+                    _ => {}
+                }
+            }
+        }
+        ids.extend(self.free.iter().map(|index| id(*index, 0)).chain(reserved));
+        ids
+    }
+
+    /// The reverse of [`Self::spare_ids`], with the ids of `live` reserved. `None` unless the ids
+    /// use each slot from 1 up exactly once.
+    pub fn of_ids<'a>(
+        live: impl Iterator<Item = &'a [Entity]> + Clone,
+        spare: &[Entity],
+    ) -> Option<Self> {
+        const UNSEEN: Slot =
+            Slot { generation: u32::MAX, location: Location { table: FREE, row: 0 } };
+        let count = spare.len() + live.clone().map(<[_]>::len).sum::<usize>();
+        let mut entities = Self::default();
+        entities.slots.resize((count <= MAX_ENTITIES).then_some(count + 1)?, UNSEEN);
+        let mut take = |id: Entity, table, generations: u32| {
+            let slot = entities
+                .slots
+                .get_mut(id as u32 as usize)
+                .filter(|slot| slot.generation == UNSEEN.generation)?;
+            *slot = Slot { generation: (id >> 32) as u32, location: Location { table, row: 0 } };
+            (slot.generation < generations).then_some(())
+        };
+        live.flatten().try_for_each(|id| take(*id, RESERVED, GENERATIONS))?;
+        spare.iter().try_for_each(|id| take(*id, FREE, GENERATIONS + 1))?;
+        entities.free =
+            spare.iter().filter(|id| *id >> 32 < GENERATIONS.into()).map(|id| *id as u32).collect();
+        Some(entities)
+    }
+
+    /// Reserves exactly this id. The free list is wrong until [`Self::rewind`].
+    pub fn reserve_exactly(&mut self, entity: Entity) {
+        let (index, location) = (entity as u32 as usize, Location { table: FREE, row: 0 });
+        self.slots.resize(self.slots.len().max(index + 1), Slot { generation: 0, location });
+        self.slots[index] = Slot {
+            generation: (entity >> 32) as u32,
+            location: Location { table: RESERVED, row: 0 },
+        };
+    }
+
+    /// Whether an id that both have alive means the same entity in both.
+    #[inline]
+    pub fn agree_on(&self, other: &Self, entity: Entity) -> bool {
+        self.birth(entity).origin == other.birth(entity).origin
+    }
+
+    /// The entities of `past` that are not here: dead, or with their id given to another.
+    pub fn missing_from(&self, past: &Self) -> Vec<Entity> {
+        if self.births.is_empty() && past.births.is_empty() && self.slots == past.slots {
+            return Vec::new();
+        }
+        let alive = (0..past.slots.len() as u32).filter_map(|index| Some(past.in_slot(index)?.0));
+        alive
+            .filter(|entity| self.locate(*entity).is_none() || !self.agree_on(past, *entity))
+            .collect()
+    }
+
+    /// Makes this copy of a past state the present, at `version`. Handles from before then stay
+    /// valid, except those to `revived`.
+    pub fn succeed(&mut self, present: &Self, revived: &[Entity], version: u64) {
+        self.newborn = Birth { origin: version, since: version };
+        self.births.resize(self.births.len().max(present.births.len()), Birth::default());
+        for (index, birth) in self.births.iter_mut().enumerate() {
+            birth.since = present.birth(index as Entity).since;
+        }
+        revived.iter().for_each(|entity| self.birth_mut(*entity).since = version);
+        self.release_reserved();
+    }
+
+    /// Goes back to the slots of `past`, which has the same entities in the same rows.
+    pub fn rewind(&mut self, past: &Self) {
+        self.slots.clone_from(&past.slots);
+        self.free.clone_from(&past.free);
+        self.release_reserved();
+    }
+
+    fn release_reserved(&mut self) {
+        if self.slots.len() - 1 > self.alive() + self.free.len() {
+            for index in 0..self.slots.len() {
+                if self.slots[index].location.table == RESERVED {
+                    self.release(index as Entity);
+                }
+            }
+        }
+    }
+}

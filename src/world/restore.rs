@@ -1,0 +1,172 @@
+//! Takes a world back to a copy of its storage.
+//!
+//! What differs is first changed through the ordinary operations, so that watchers hear of it.
+//! Then the copy takes the storage's place, which brings back the order of rows, edges and ids.
+
+use super::op::parts_of;
+use super::run::Run;
+use super::{Data, Host, Op, Patch};
+use crate::storage::{
+    Buffer, Column, End, Entity, Link, Object, Selection, Storage, TableId, Types, same_row,
+};
+use rustc_hash::FxHashSet;
+
+/// The operations that lead from the present to the past, in the order in which they can be done.
+struct Steps<O> {
+    removals: Vec<Op<O>>,
+    doomed: Buffer,
+    additions: Vec<Op<O>>,
+}
+
+impl<O: Object> Steps<O> {
+    fn between(now: &Storage<O>, past: &Storage<O>, revived: &[Entity]) -> Self {
+        let doomed = past.entities.missing_from(&now.entities);
+        let mut steps =
+            Self { removals: Vec::new(), doomed: doomed[..].into(), additions: Vec::new() };
+        let spawn = |entity: &Entity| Op::Spawn {
+            entity: *entity,
+            parts: parts_of(past, *entity, |_| true),
+        };
+        steps.additions.extend(revived.iter().map(spawn));
+        let (doomed, revived) = (doomed.into_iter().collect(), revived.iter().copied().collect());
+        (0..past.tables.len())
+            .for_each(|table| steps.compare_table(now, past, table as TableId, &revived));
+        steps.compare_edges(now, past, &doomed, &revived);
+        steps
+    }
+
+    /// Most entities are in the row that they had, and are compared column by column.
+    fn compare_table(
+        &mut self,
+        now: &Storage<O>,
+        past: &Storage<O>,
+        table: TableId,
+        revived: &FxHashSet<Entity>,
+    ) {
+        let (ids, own) = (&past.table(table).ids, now.find_table(&past.table(table).types));
+        let own_ids = own.map_or(&[][..], |own| &now.table(own).ids);
+        let in_place = Selection::all(ids.len()).filter(|row| {
+            let (entity, is_revived) =
+                (ids[row], !revived.is_empty() && revived.contains(&ids[row]));
+            let has_stayed = own_ids.get(row) == Some(&entity);
+            if !has_stayed && !is_revived {
+                self.compare_entity(now, past, entity);
+            }
+            has_stayed && !is_revived
+        });
+        let Some(own) = own else { return };
+        for place in past.table(table).places(0) {
+            let columns = past.columns(place);
+            let rows =
+                Column::differing(columns, now.columns(now.first_place(own, place.ty)), &in_place);
+            if !rows.is_empty() {
+                let patch = |(field, column): (usize, &Column<O>)| {
+                    let mut values = column.like();
+                    values.gather(column, &rows);
+                    Patch { ty: place.ty, field, values, rows: Selection::all(rows.len()) }
+                };
+                let mut changed = Buffer::default();
+                rows.gather(ids, &mut changed);
+                self.additions.push(Op::Patch {
+                    ids: changed,
+                    patches: columns.iter().enumerate().map(patch).collect(),
+                });
+            }
+        }
+    }
+
+    fn compare_entity(&mut self, now: &Storage<O>, past: &Storage<O>, entity: Entity) {
+        let had = now.table_of(entity).expect("it is alive").types.iter().copied();
+        let types: Types = had
+            .filter(|ty| past.place(entity, *ty).is_none() && !now.edges.is_relation(*ty))
+            .collect();
+        self.removals.extend((!types.is_empty()).then_some(Op::Remove { entity, types }));
+        let parts = parts_of(past, entity, |part| {
+            now.place(entity, part.ty).is_none_or(|place| !same_row(&now.read(place), &part.cells))
+        });
+        self.additions.extend((!parts.is_empty()).then_some(Op::Insert {
+            entity,
+            parts,
+            replace: true,
+        }));
+    }
+
+    fn compare_edges(
+        &mut self,
+        now: &Storage<O>,
+        past: &Storage<O>,
+        doomed: &FxHashSet<Entity>,
+        revived: &FxHashSet<Entity>,
+    ) {
+        for relation in &now.edges.relations {
+            let before = past.edges.is_relation(relation.ty).then(|| past.edges.of(relation.ty));
+            if doomed.is_empty() && before.is_some_and(|before| before.is_identical(relation)) {
+                continue;
+            }
+            for Link { ty, source, target } in
+                relation.links().into_iter().filter(|link| !doomed.contains(&link.source))
+            {
+                let is_retargeted = |before: &crate::storage::Relation| {
+                    relation.rules.exclusive && before.first_other(End::Source, source).is_some()
+                };
+                // An edge to a doomed target goes first, so that no cascade follows it.
+                if doomed.contains(&target)
+                    || !before
+                        .is_some_and(|before| before.has(source, target) || is_retargeted(before))
+                {
+                    self.removals.push(Op::Unlink { source, ty, target: Some(target) });
+                }
+            }
+            let is_new = |link: &Link| {
+                !relation.has(link.source, link.target)
+                    || revived.contains(&link.source)
+                    || revived.contains(&link.target)
+            };
+            self.additions.extend(
+                before.iter().flat_map(|before| before.links()).filter(is_new).map(Op::Link),
+            );
+        }
+    }
+}
+
+impl<O: Object> Data<O> {
+    fn adopt(&mut self, past: &Storage<O>, revived: &[Entity]) {
+        self.before_change();
+        let next = past.succeeding(&self.storage, revived);
+        self.tracking.rearrange(&self.storage, &next);
+        self.storage = next;
+        self.tables_of = Default::default();
+        self.observers.forget_tables();
+    }
+}
+
+/// The calls that callbacks make meanwhile are dropped: the past already holds their effects.
+/// `first` is called before anything changes, when other threads are already kept out.
+pub fn restore<H: Host>(
+    host: &H,
+    past: &Storage<H::Object>,
+    first: impl FnOnce() -> Result<(), H::Error>,
+) -> Result<(), H::Error> {
+    let mut run = Run::begin(host, host.lock()?);
+    run.reaction.is_dropping = true;
+    if let Err(error) = run.frozen(first) {
+        return run.finish().and(Err(error));
+    }
+    let revived = run.storage.entities.missing_from(&past.entities);
+    if run.observers.is_empty() && run.tracking.is_idle() {
+        run.adopt(past, &revived);
+        return run.finish();
+    }
+    let Steps { removals, doomed, additions } = Steps::between(&run.storage, past, &revived);
+    let steps = [Op::Together(removals), Op::DespawnBatch { ids: doomed }, Op::Together(additions)];
+    run.in_steps(&steps, |data, last| {
+        revived.iter().for_each(|entity| data.storage.entities.reserve_exactly(*entity));
+        data.commit(last);
+        data.adopt(past, &revived);
+    });
+    if !run.observers.is_empty() {
+        // A spawn that was dropped has still used up an id.
+        run.storage.entities.rewind(&past.entities);
+    }
+    run.finish()
+}

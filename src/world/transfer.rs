@@ -1,0 +1,154 @@
+//! Brings in state that was made elsewhere, and so is checked as a whole first.
+
+use super::run::Run;
+use super::{BatchPart, Data, Host, Op, Refusal};
+use crate::storage::{Buffer, End, Entities, Entity, Link, Object, TypeId, has_cycle};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// One table of a saved world. A relation is a part with no fields.
+pub struct SavedTable<O> {
+    pub ids: Buffer,
+    pub parts: Vec<BatchPart<O>>,
+}
+
+/// A replica's next change, in local ids. What the program has despawned itself is skipped.
+pub struct Update<O> {
+    pub unlinked: Vec<Link>,
+    pub removed: Vec<(TypeId, Buffer)>,
+    pub despawned: Buffer,
+    /// Reserved ids.
+    pub spawned: Buffer,
+    pub stored: Vec<(Buffer, BatchPart<O>)>,
+    pub linked: Vec<Link>,
+}
+
+impl<O: Object> Data<O> {
+    /// Fills a new world, which is to be thrown away if this fails.
+    pub fn load(
+        &mut self,
+        spare: &[Entity],
+        tables: Vec<SavedTable<O>>,
+        links: &[Link],
+    ) -> Result<(), Refusal> {
+        let entities = Entities::of_ids(tables.iter().map(|table| &table.ids[..]), spare);
+        self.storage.entities =
+            entities.filter(|_| self.storage.tables.is_empty()).ok_or(Refusal::BadIds)?;
+        for SavedTable { ids, parts } in tables {
+            self.storage.table_for(parts.iter().map(|part| part.ty).collect());
+            if !ids.is_empty() {
+                let op = Op::SpawnBatch { count: ids.len(), ids, parts };
+                self.check(&op)?;
+                self.commit(&op);
+            }
+        }
+        for link @ &Link { ty, source, target } in links {
+            let relation = self.storage.edges.of(ty);
+            let is_second =
+                relation.rules.exclusive && relation.first_other(End::Source, source).is_some();
+            if self.place(source, ty).and(self.locate(target)).is_err()
+                || is_second
+                || relation.has(source, target)
+            {
+                return Err(Refusal::BadEdges(ty));
+            }
+            self.storage.edges.insert(*link);
+        }
+        for relation in &self.storage.edges.relations {
+            let stores = self.storage.stores(relation.ty).iter();
+            let sources =
+                stores.flat_map(|store| self.storage.table(store.table).ids.iter().copied());
+            if sources.clone().any(|source| relation.first_other(End::Source, source).is_none())
+                || relation.rules.acyclic
+                    && has_cycle(sources, |source| relation.others(End::Source, source))
+            {
+                return Err(Refusal::BadEdges(relation.ty));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether an update is complete, and its edges would keep their relations' rules.
+    fn check_update(&self, update: &Update<O>) -> Result<(), Refusal> {
+        if !update.spawned.iter().all(|entity| self.storage.entities.is_reserved(*entity)) {
+            return Err(Refusal::BadIds);
+        }
+        for (ids, part) in &update.stored {
+            // A part may leave out fields only if it replaces some of a value that stays.
+            let is_removed = |entity| {
+                update.removed.iter().any(|(ty, ids)| *ty == part.ty && ids.contains(entity))
+            };
+            let stays =
+                |entity: &Entity| self.storage.place(*entity, part.ty).is_some() && !is_removed(entity);
+            super::check::check_complete(part)
+                .or_else(|no| if ids.iter().all(stays) { Ok(()) } else { Err(no) })?;
+        }
+        for links in update.linked.chunk_by(|a, b| a.ty == b.ty) {
+            let (ty, relation) = (links[0].ty, self.storage.edges.of(links[0].ty));
+            let mut added: FxHashMap<Entity, Vec<Entity>> = FxHashMap::default();
+            links.iter().for_each(|link| added.entry(link.source).or_default().push(link.target));
+            let unlinked = update.unlinked.iter().filter(|link| link.ty == ty);
+            let unlinked: FxHashSet<_> = unlinked.map(|link| (link.source, link.target)).collect();
+            let despawned: FxHashSet<_> = update.despawned.iter().collect();
+            let targets = |source: Entity| {
+                let (new, unlinked, despawned) = (added.get(&source), &unlinked, &despawned);
+                let is_kept = move |target: &Entity| {
+                    !(unlinked.contains(&(source, *target))
+                        || despawned.contains(target)
+                        || relation.rules.exclusive && new.is_some())
+                };
+                relation
+                    .others(End::Source, source)
+                    .filter(is_kept)
+                    .chain(new.into_iter().flatten().copied())
+            };
+            if relation.rules.exclusive && added.len() < links.len()
+                || relation.rules.acyclic && has_cycle(added.keys().copied(), targets)
+            {
+                return Err(Refusal::BadEdges(ty));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Applies an update as one operation. `accept` is called once it is known to be valid.
+pub fn apply_update<H: Host>(
+    host: &H,
+    update: Update<H::Object>,
+    accept: impl FnOnce() -> Result<(), H::Error>,
+) -> Result<(), H::Error> {
+    let mut run = Run::begin(host, host.lock()?);
+    let checked = run.check_update(&update).map_err(|refusal| host.refuse(&run, refusal));
+    if let Err(error) = checked.and_then(|()| run.frozen(accept)) {
+        return run.finish().and(Err(error));
+    }
+    let Update { mut unlinked, removed, despawned, spawned, stored, linked } = update;
+    // A new link retargets an exclusive relation by itself, unless the old target is to go first.
+    let exclusive = linked.iter().filter(|link| run.storage.edges.of(link.ty).rules.exclusive);
+    let retargeted: FxHashSet<_> = exclusive.map(|link| (link.ty, link.source)).collect();
+    let going: FxHashSet<_> =
+        if retargeted.is_empty() { FxHashSet::default() } else { despawned.iter().collect() };
+    unlinked.retain(|link| {
+        !retargeted.contains(&(link.ty, link.source)) || going.contains(&link.target)
+    });
+    let unlinks = unlinked.into_iter().map(|Link { ty, source, target }| Op::Unlink {
+        source,
+        ty,
+        target: Some(target),
+    });
+    let removals = removed
+        .into_iter()
+        .map(|(ty, ids)| Op::RemoveBatch { ids, types: smallvec::smallvec![ty] });
+    let spawns = Op::SpawnBatch { count: spawned.len(), ids: spawned, parts: Vec::new() };
+    let sets = stored.into_iter().map(|(ids, part)| Op::SetBatch { ids, parts: vec![part] });
+    let steps = [
+        Op::Together(unlinks.chain(removals).collect()),
+        Op::DespawnBatch { ids: despawned },
+        Op::Together(
+            [spawns].into_iter().chain(sets).chain(linked.into_iter().map(Op::Link)).collect(),
+        ),
+    ];
+    run.allow(steps.iter().map(Op::rows).sum());
+    run.in_steps(&steps, |data, last| data.commit(last));
+    run.finish()
+}
