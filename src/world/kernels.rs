@@ -17,14 +17,28 @@ struct Pass<O> {
 }
 
 impl<O: Object> Data<O> {
+    /// Copies of a type's fields as handles show them: with the values that are queued.
+    fn newest_columns(&mut self, rows: &Matches, ty: TypeId) -> Vec<Column<O>> {
+        let fields = 0..self.storage.kinds(ty).len();
+        let mut columns: Vec<_> =
+            fields.map(|field| rows.column(&self.storage, ty, field)).collect();
+        if !self.reaction.queue.is_empty() {
+            for (at, entity) in rows.ids(&self.storage).iter().enumerate() {
+                let mut cells = Column::row(&columns, at);
+                self.reaction.queue.overlay(*entity, ty, &mut cells);
+                columns
+                    .iter_mut()
+                    .zip(&cells)
+                    .for_each(|(column, cell)| _ = column.replace(at, cell));
+            }
+        }
+        columns
+    }
+
     fn begin_pass(&mut self, rows: &Matches, types: &[TypeId], in_place: bool) -> Pass<O> {
-        let copy = |ty: &TypeId| {
-            (0..self.storage.kinds(*ty).len())
-                .map(|field| rows.column(&self.storage, *ty, field))
-                .collect()
-        };
+        let copied = if in_place { &[] } else { types };
         let mut copies: Vec<Vec<_>> =
-            if in_place { Vec::new() } else { types.iter().map(copy).collect() };
+            copied.iter().map(|ty| self.newest_columns(rows, *ty)).collect();
         let (mut plan, mut flags) = (Buffer::default(), vec![vec![0; rows.count()]; types.len()]);
         if in_place {
             self.before_change();
@@ -83,12 +97,13 @@ impl<O: Object> Data<O> {
     }
 
     /// The cells in which the copies differ from the world, which has not changed since.
-    fn patch_of(&self, rows: &Matches, types: &[TypeId], copies: Vec<Vec<Column<O>>>) -> Op<O> {
+    fn patch_of(&mut self, rows: &Matches, types: &[TypeId], copies: Vec<Vec<Column<O>>>) -> Op<O> {
         let (mut patches, all) = (Vec::new(), Selection::all(rows.count()));
         for (ty, columns) in types.iter().copied().zip(copies) {
-            for (field, values) in columns.into_iter().enumerate() {
-                let start = [rows.column(&self.storage, ty, field)];
-                let rows = Column::differing(&start, std::slice::from_ref(&values), &all);
+            for (field, (values, start)) in
+                columns.into_iter().zip(self.newest_columns(rows, ty)).enumerate()
+            {
+                let rows = Column::differing(&[start], std::slice::from_ref(&values), &all);
                 patches.extend((!rows.is_empty()).then_some(Patch { ty, field, values, rows }));
             }
         }

@@ -37,6 +37,10 @@ impl<O> Default for Queue<O> {
 }
 
 impl<O: Object> Queue<O> {
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
     pub fn push(&mut self, op: Op<O>) {
         self.calls.push_back(op);
     }

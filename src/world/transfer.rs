@@ -74,11 +74,12 @@ impl<O: Object> Data<O> {
         }
         for (ids, part) in &update.stored {
             // A part may leave out fields only if it replaces some of a value that stays.
-            let is_removed = |entity| {
+            let is_removed = |entity: &Entity| {
                 update.removed.iter().any(|(ty, ids)| *ty == part.ty && ids.contains(entity))
             };
-            let stays =
-                |entity: &Entity| self.storage.place(*entity, part.ty).is_some() && !is_removed(entity);
+            let stays = |entity: &Entity| {
+                self.storage.place(*entity, part.ty).is_some() && !is_removed(entity)
+            };
             super::check::check_complete(part)
                 .or_else(|no| if ids.iter().all(stays) { Ok(()) } else { Err(no) })?;
         }
