@@ -23,7 +23,7 @@ _SIZES = (Shape(10_000), Shape(100_000), Shape(1_000_000))
 _DIVIDED = Shape(100_000, tables=1000)
 # The rows whose world is filled by `Ours`, in this process, before the timing starts.
 _DIVISIBLE = {"3", "4", "5", "6a", "7", "8", "9", "10a", "10b", "11a", "11b", "11c", "13"}
-_DIVISIBLE |= {"16", "17", "18", "19", "22a", "22b"}
+_DIVISIBLE |= {"16", "17", "18", "19", "22a", "22b", "23", "24", "25"}
 
 
 def shapes(row: str) -> tuple[Shape, ...]:

@@ -15,7 +15,7 @@ from pytest_benchmark.plugin import get_cpu_info
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "target" / "bench.json"
 
-_PACKAGES = ("ecsreact", "numpy", "numba", "esper", "snecs", "tcod-ecs", "xecs")
+_PACKAGES = ("ecsreact", "numpy", "numba", "msgspec", "esper", "snecs", "tcod-ecs", "xecs")
 _HEADINGS = ("Row", "Work", "Unit", "Ours", "Baseline", "Ratio", "First", "Goal", "Verdict")
 
 

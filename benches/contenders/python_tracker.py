@@ -69,3 +69,13 @@ class PythonTracker:
         ]
         _before.clear()
         return changes
+
+    def drain_values(self) -> list[tuple[int, float, float]]:
+        """The entity, x and y of each change: all that a replica needs."""
+        changes = [
+            (position.entity, position._x, position._y)
+            for position, (x, y) in _before.items()
+            if position._x != x or position._y != y
+        ]
+        _before.clear()
+        return changes

@@ -1,7 +1,9 @@
 """esper, whose world is module state: one `Esper` at a time in a process."""
 
+import pickle
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import esper
 
@@ -85,6 +87,11 @@ class Esper:
             if children := esper.try_component(entity, Children):
                 doomed += children
             esper.delete_entity(entity, immediate=True)
+
+    def through_pickle(self) -> Any:
+        """A copy of each entity's components and each type's entities. esper has no save call."""
+        data = esper._entities, esper._components
+        return pickle.loads(pickle.dumps(data, pickle.HIGHEST_PROTOCOL))
 
     def state(self) -> Floats:
         rows = esper.get_components(PlainPosition, PlainVelocity)
