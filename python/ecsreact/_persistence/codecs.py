@@ -154,7 +154,9 @@ class CodecRegistry:
 
     def __init__(self, *types: type) -> None:
         self._by_type: dict[type, Codec[Any]] = {}
-        self._built_in = {cls: Codec(cls, f"ecsreact.{cls.__name__}", 1) for cls in BUILT_IN}
+        self._built_in: dict[type, Codec[Any]] = {
+            cls: Codec(cls, f"ecsreact.{cls.__name__}", 1) for cls in BUILT_IN
+        }
         self._by_name: dict[str, Codec[Any]] = {own.name: own for own in self._built_in.values()}
         for cls in types:
             self.register(cls)

@@ -18,13 +18,15 @@ def codec_for(codecs: CodecRegistry, info: format.TypeInfo) -> Codec[Any]:
     name, codec = format.printable(info.name), codecs._by_name.get(info.name)
     if codec is None:
         raise FormatError(
-            f"the data has the type {name}, which has no codec; register its class, with name= if it was renamed"
+            f"the data has the type {name}, which has no codec; "
+            "register its class, with name= if it was renamed"
         )
     if info.role != codec._info.role:
         raise FormatError(f"{name} was saved as a {info.role}, and is now a {codec._info.role}")
     if info.version > codec.version:
         raise FormatError(
-            f"{name} was saved at version {info.version}, newer than its codec's {codec.version}; update the program"
+            f"{name} was saved at version {info.version}, newer than its codec's {codec.version}; "
+            "update the program"
         )
     return codec
 
@@ -32,7 +34,7 @@ def codec_for(codecs: CodecRegistry, info: format.TypeInfo) -> Codec[Any]:
 def read(
     codec: Codec[Any], info: format.TypeInfo, columns: list[memoryview], count: int
 ) -> dict[str, Any]:
-    """An array or a list for each field. A field that was not saved, and has a default, is absent."""
+    """An array or a list for each field. One that was not saved, and has a default, is absent."""
     names = [field.name for field in info.fields]
     if (
         len(columns) != len(names)
@@ -44,16 +46,19 @@ def read(
         return _by_value(codec, info, _saved_values(info, columns, count), migrates=True)
     if info.is_encoded != codec._info.is_encoded:
         raise FormatError(
-            f"{codec.name} was saved with{'out' * (not info.is_encoded)} encode=, unlike now; {_REMEDY}"
+            f"{codec.name} was saved with{'out' * (not info.is_encoded)} encode=, unlike now; "
+            f"{_REMEDY}"
         )
     if info.is_encoded:
         return _by_value(codec, info, _saved_values(info, columns, count), migrates=False)
-    fields, fitted = {field.name: field for field in codec._layout.fields}, {}
+    fields = {field.name: field for field in codec._layout.fields}
+    fitted: dict[str, Any] = {}
     lost = [name for name in names if name not in fields]
     lost += [name for name in info.attributes if name not in codec._info.attributes]
     if lost:
         raise FormatError(
-            f"{codec.name}.{format.printable(lost[0])} was saved, and the class has no such field; {_REMEDY}"
+            f"{codec.name}.{format.printable(lost[0])} was saved, and the class has no such field; "
+            f"{_REMEDY}"
         )
     for saved, data in zip(info.fields, columns, strict=True):
         field = fields.pop(saved.name)
@@ -83,7 +88,8 @@ def _widen(saved: format.FieldInfo, field: FieldLayout, values: NDArray[Any]) ->
         for name, number in saved.members.items():
             if name in now and now[name] != number and (values == number).any():
                 raise FormatError(
-                    f"{field.label} was saved when {name} was {number}, not {int(now[name])}; {_REMEDY}"
+                    f"{field.label} was saved when {name} was {number}, not {int(now[name])}; "
+                    f"{_REMEDY}"
                 )
     if saved.storage == field.storage or change == ("entity", "entity?"):
         return values
@@ -143,7 +149,8 @@ def _instance(codec: Codec[Any], data: Any, is_migrated: bool) -> Any:
     for name in data if known or not is_plain else ():
         if name not in known:
             raise FormatError(
-                f"the migrate= of {codec.name} left the field {format.printable(str(name))}, which the class lacks"
+                f"the migrate= of {codec.name} left the field {format.printable(str(name))}, "
+                "which the class lacks"
             )
     if is_plain:
         return codec._objects["object"].convert(data if known else data["object"])

@@ -179,7 +179,8 @@ def unpack_body(header: bytes | memoryview, body: bytes | memoryview, kind: type
     if len(body) != length:
         state = "cut short" if len(body) < length else "followed by other data"
         raise FormatError(
-            f"{_NOUNS[_KINDS[kind]]} is {state}: it has {len(body)} of {length} bytes; use a whole copy"
+            f"{_NOUNS[_KINDS[kind]]} is {state}: it has {len(body)} of {length} bytes; "
+            "use a whole copy"
         )
     if zlib.crc32(body) != HEADER.unpack_from(header)[3]:
         raise damaged("its checksum does not match")

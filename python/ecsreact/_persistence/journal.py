@@ -97,8 +97,10 @@ class Journal:
         tick = self._world.current_tick
         if self._last is not None and tick <= self._last and not overwrite:
             raise EcsValueError(
-                f"the journal {self._path} goes up to tick {self._last}, and this world is at tick {tick}; "
-                "resume it with the world from Journal.load(), give another path, or pass overwrite=True"
+                f"the journal {self._path} goes up to tick {self._last}, "
+                f"and this world is at tick {tick}; "
+                "resume it with the world from Journal.load(), give another path, "
+                "or pass overwrite=True"
             )
         self._gatherer = Gatherer(self._world, self._selection)
         self._gatherer.discard()

@@ -96,9 +96,10 @@ class ObjectColumn:
         return data
 
     def decode(self, data: memoryview) -> list[Any]:
+        kind = list[self._annotation]  # type: ignore[name-defined]
         values: list[Any] = format.decode(
-            data, list[self._annotation], self._label, dec_hook=_lift, ext_hook=_extension
-        )  # type: ignore[name-defined]
+            data, kind, self._label, dec_hook=_lift, ext_hook=_extension
+        )
         return values
 
     def convert(self, value: Any) -> Any:

@@ -63,7 +63,7 @@ class Replica:
         )
 
     def source(self, id: int | np.integer[Any]) -> Entity:
-        """Return the source's id for one of this world's. Raises `DeadEntityError` if it has none."""
+        """Return the source's id for this world's. Raises `DeadEntityError` if it has none."""
         return _found(
             self._ids.partner(id, True), f"entity {id} did not come from this replica's source"
         )
@@ -101,7 +101,8 @@ class Replica:
             )
         if delta.sequence > self._applied:
             raise FormatError(
-                f"delta {delta.sequence} is out of order: {self._applied} is missing; apply that first, or {again}"
+                f"delta {delta.sequence} is out of order: {self._applied} is missing; "
+                f"apply that first, or {again}"
             )
 
     def _read(
@@ -188,12 +189,12 @@ class Replica:
             format.as_ids(changes.stored),
         )
         if codec._info.role == "relation":
-            for edges, sources, targets in (
+            for edges, sources, ends in (
                 (update.unlinked, removed, changes.removed_targets),
                 (update.linked, stored, changes.stored_targets),
             ):
                 edges.append(
-                    (cls, self._local(sources), self._local(format.as_ids(targets, len(sources))))
+                    (cls, self._local(sources), self._local(format.as_ids(ends, len(sources))))
                 )
             return
         pointers = {
