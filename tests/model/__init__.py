@@ -10,6 +10,7 @@ queries        a description of a query that both builds the real one and judges
 mirrors        copies of the world that are kept from subscriptions or observers alone
 subscriptions  what each subscription must report
 watchers       what each collector, history and index must hold
+copies         what a loaded world, a journal's tick, a replica and a restored world must hold
 commands       what a command buffer must do
 reactions      calls that callbacks make, and the observers that make them
 strategies     Hypothesis strategies for arguments
@@ -23,6 +24,7 @@ of `WorldMachine`.
 import pytest
 
 pytest.register_assert_rewrite(
+    "model.copies",
     "model.mirrors",
     "model.reactions",
     "model.readback",

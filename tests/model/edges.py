@@ -13,6 +13,10 @@ class Edges:
     def __iter__(self):
         return ((source, target) for source, own in self.outgoing.items() for target in own)
 
+    def copy(self):
+        sides = self.outgoing, self.incoming
+        return Edges(*({end: list(own) for end, own in side.items()} for side in sides))
+
     def has(self, source, target=None):
         return source in self.outgoing and (target is None or target in self.outgoing[source])
 

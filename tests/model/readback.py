@@ -1,8 +1,8 @@
-"""Reads a real world into a model."""
+"""Reads a real world into a model, or compares it with one."""
 
 from .edges import Edges
-from .schema import ACYCLIC, COMPONENTS, EXCLUSIVE, HIDING, RELATIONS, Alive, rows_of
-from .world import Cell, Model
+from .schema import ACYCLIC, COMPONENTS, EXCLUSIVE, HIDING, RELATIONS, Alive, read_columns, rows_of
+from .world import Cell, Model, keys
 
 
 def read_edges(world, relation):
@@ -26,6 +26,19 @@ def read_back(world):
         model.edges[relation] = read_edges(world, relation)
         _check_laws(world, relation, model.edges[relation])
     return model
+
+
+def assert_world_equals(world, model):
+    assert len(world) == len(model.entities)
+    assert sorted(world) == sorted(model.entities)
+    for entity, own in model.entities.items():
+        assert {Alive, *world.types_of(entity)} == own.keys()
+    for cls in COMPONENTS:
+        column = model.column(cls)
+        stored = read_columns(cls, world.get_batch(list(column), cls))
+        assert stored == [keys(value) for value in column.values()]
+    for relation, edges in model.edges.items():
+        assert read_edges(world, relation) == edges
 
 
 def _check_laws(world, relation, edges):

@@ -25,6 +25,8 @@ class CheckedCollector(Listener):
         self.follows = {*changed, *spec.types()}
         self.close = self.collector.close
         self.states = {}
+        self.ended = set()
+        """Ids in `states` that a restore has parted from their entity, and that may return."""
         self.written, self.touches = set(), set()
 
     def changed(self, entity, cls, old, new):
@@ -35,20 +37,23 @@ class CheckedCollector(Listener):
         if cls in self.types:
             self.touches.add(entity)
 
+    def restored(self, survivors):
+        self.ended |= self.states.keys() - survivors
+
     def drain(self, model):
         found, before = self.collector.drain(), self.states
         now = {entity: self._state(model, entity) for entity in self.spec.matching(model)}
         entered, changed = found.entered.tolist(), found.changed.tolist()
-        assert sorted(entered) == sorted(now.keys() - before.keys())
-        assert sorted(found.exited.tolist()) == sorted(before.keys() - now.keys())
-        stayed = now.keys() & before.keys()
+        stayed = (now.keys() & before.keys()) - self.ended
+        assert sorted(entered) == sorted(now.keys() - stayed)
+        assert sorted(found.exited.tolist()) == sorted(before.keys() - stayed)
         due = {each for each in stayed if now[each] != before[each] or each in self.touches}
         allowed = self.written | self.touches if self.predicted or not self.types else stayed
         assert due <= set(changed) <= stayed & allowed
         assert len(found) == len({*entered, *changed}) == len(entered) + len(changed)
-        assert bool(found) == bool(changed or now.keys() != before.keys())
+        assert bool(found) == bool(changed or entered or before.keys() - stayed)
         self._check_rows(model, found, sorted(entered + changed))
-        self.states, self.written, self.touches = now, set(), set()
+        self.states, self.written, self.touches, self.ended = now, set(), set(), set()
 
     def _state(self, model, entity):
         own = model.entities[entity]

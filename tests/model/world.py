@@ -59,6 +59,41 @@ class Model:
         self.current_tick = 0
         self.listeners = []
 
+    def copy(self):
+        """Return the state alone, with no listeners."""
+        twin = Model()
+        twin.entities = {entity: dict(own) for entity, own in self.entities.items()}
+        twin.edges = {relation: edges.copy() for relation, edges in self.edges.items()}
+        twin.dead = list(self.dead)
+        return twin
+
+    def restore(self, past, survivors):
+        """Change only what differs. Any id but a survivor's is of another entity in `past`."""
+        for relation, edges in self.edges.items():
+            for source, target in list(edges):
+                if not ({source, target} <= survivors and past.edges[relation].has(source, target)):
+                    self.unrelate(source, relation, target)
+        for entity in [each for each in self.entities if each not in survivors]:
+            self.despawn(entity)
+        for entity, own in past.entities.items():
+            if entity not in survivors:
+                self.spawn(entity)
+            self._restore_types(entity, own)
+        for relation, edges in past.edges.items():
+            for source, target in edges:
+                self.relate(source, relation, target)
+            self.edges[relation] = edges.copy()
+        self.dead = list(past.dead)
+
+    def _restore_types(self, entity, past):
+        own = self.entities[entity]
+        for cls in [each for each in own if each not in past]:
+            self.remove(entity, cls)
+        for cls, cells in past.items():
+            if (old := own.get(cls)) != cells:
+                own[cls] = cells
+                self._announce(entity, cls, old, cells)
+
     def has(self, entity, cls):
         return cls in self.entities.get(entity, ())
 

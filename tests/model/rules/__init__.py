@@ -6,6 +6,7 @@ from .clones import CloneRules
 from .commands import CommandRules
 from .entities import EntityRules
 from .mirrors import MirrorRules
+from .persistence import PersistenceRules
 from .queries import QueryRules
 from .reactions import ReactionRules
 from .refusals import RefusalRules
@@ -15,6 +16,7 @@ from .watchers import WatcherRules
 
 
 class WorldMachine(
+    PersistenceRules,
     EntityRules,
     BatchRules,
     BlockRules,

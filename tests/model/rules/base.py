@@ -5,25 +5,12 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition
 
 from ecsreact import RelationError, World
 
-from ..readback import read_edges
-from ..schema import COMPONENTS, FIELDS, WITH_HANDLES, Alive, arguments, defaults, read_columns
+from ..readback import assert_world_equals
+from ..schema import COMPONENTS, FIELDS, WITH_HANDLES, arguments, defaults
 from ..strategies import pick, spread
-from ..world import Model, keys
+from ..world import Model
 
 with_entities = precondition(lambda self: self.model.entities)
-
-
-def assert_world_equals(world, model):
-    assert len(world) == len(model.entities)
-    assert sorted(world) == sorted(model.entities)
-    for entity, own in model.entities.items():
-        assert {Alive, *world.types_of(entity)} == own.keys()
-    for cls in COMPONENTS:
-        column = model.column(cls)
-        stored = read_columns(cls, world.get_batch(list(column), cls))
-        assert stored == [keys(value) for value in column.values()]
-    for relation, edges in model.edges.items():
-        assert read_edges(world, relation) == edges
 
 
 class Base(RuleBasedStateMachine):

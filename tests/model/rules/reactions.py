@@ -21,6 +21,7 @@ from ..reactions import Call, PlannedError, PlannedInterrupt, Stage, outer_calls
 from ..readback import read_back
 from ..schema import FOLLOWED, HIDING, Position
 from ..strategies import choices, followed_types
+from .checkpoints import CheckpointRules
 from .mirrors import MirrorRules
 from .watchers import WatcherRules
 
@@ -28,7 +29,7 @@ from .watchers import WatcherRules
 _REFUSALS = ComponentExistsError, MissingComponentError, RelationError, ReactionLimitError
 
 
-class ReactionRules(MirrorRules, WatcherRules):
+class ReactionRules(CheckpointRules, MirrorRules, WatcherRules):
     predicted = False
 
     def __init__(self):
@@ -102,6 +103,13 @@ class ReactionRules(MirrorRules, WatcherRules):
         everyone = self.world.query(Position).including(*HIDING)
         with self.world.observe(OnChanged, everyone, flip), self.step():
             self.world.spawn(Position())
+
+    def do_change(self, data):
+        self.call(data.draw(st.lists(outer_calls, min_size=1, max_size=4)))
+
+    def do_restore(self, checkpoint, past, survivors):
+        with self.step():
+            self.world.restore(checkpoint)
 
     def teardown(self):
         if sys.exception() is None:

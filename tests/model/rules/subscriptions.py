@@ -22,6 +22,7 @@ class SubscriptionRules(Base):
         self.trackings = {}
         self.followers = []
         self.prompt = []
+        self.tracks_everything = False
 
     # Some types stay unwatched, so that tracking also starts and stops in mid-run.
     @initialize(unwatched=st.sets(followed_types, max_size=4), data=st.data())
@@ -77,7 +78,8 @@ class SubscriptionRules(Base):
         assert stats["entities"] == len(self.model.entities)
         subscribed = self.trackings.keys() - {Alive}
         assert subscribed <= set(stats["tracked_types"]) <= subscribed | self.watched_types()
-        assert stats["undrained_changes"] == sum(len(each.owed) for each in self.followers)
+        in_streams = stats["undrained_changes"] - sum(len(each.owed) for each in self.followers)
+        assert in_streams >= 0 if self.replicas else in_streams == 0
 
     @invariant()
     def mirrors_equal_the_world_as_of_the_last_tick(self):
@@ -93,11 +95,20 @@ class SubscriptionRules(Base):
             self.tick_and_drain_everything()
         super().teardown()
 
-    def _follow(self, cls, options):
+    def track_everything(self):
+        """Note a journal or a stream, which subscribes to every type for the rest of the run."""
+        self.tracks_everything = True
+        for cls in FOLLOWED:
+            self._tracking(cls)
+
+    def _tracking(self, cls):
         if cls not in self.trackings:
             self.trackings[cls] = Tracking(self.model, cls)
             self.model.listeners.append(self.trackings[cls])
-        follower = Follower(self.world, self.trackings[cls], options)
+        return self.trackings[cls]
+
+    def _follow(self, cls, options):
+        follower = Follower(self.world, self._tracking(cls), options)
         follower.tracking.followers.append(follower)
         self.followers.append(follower)
         return follower
@@ -108,5 +119,5 @@ class SubscriptionRules(Base):
         for group in (self.followers, self.prompt, follower.tracking.followers):
             if follower in group:
                 group.remove(follower)
-        if not follower.tracking.followers:
+        if not (follower.tracking.followers or self.tracks_everything):
             self.model.listeners.remove(self.trackings.pop(follower.cls))
