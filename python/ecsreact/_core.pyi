@@ -7,8 +7,17 @@ from ._stubs.history import History
 from ._stubs.index import Index
 from ._stubs.observer import Observer
 from ._stubs.query import Query
-from ._stubs.storage import Block, Instance, Schema, add_field, can_hold, use_python_constructor
-from ._stubs.subscription import Changes, Subscription
+from ._stubs.storage import (
+    Block,
+    Instance,
+    Schema,
+    add_field,
+    can_hold,
+    set_allocator,
+    use_python_constructor,
+)
+from ._stubs.subscription import Changes, Scope, Subscription
+from ._stubs.transfer import IdMap, Past
 from ._stubs.world import WorldBase, add_fast_methods, note_fork
 
 __all__ = [
@@ -19,11 +28,14 @@ __all__ = [
     "Commands",
     "Connection",
     "History",
+    "IdMap",
     "Index",
     "Instance",
     "Observer",
+    "Past",
     "Query",
     "Schema",
+    "Scope",
     "SetBase",
     "Subscription",
     "WorldBase",
@@ -31,5 +43,6 @@ __all__ = [
     "add_field",
     "can_hold",
     "note_fork",
+    "set_allocator",
     "use_python_constructor",
 ]

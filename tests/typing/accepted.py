@@ -1,6 +1,8 @@
 """Code that strict mypy and strict pyright must accept. It is checked, never run."""
 
 from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
 from typing import Any, assert_type
 
 import numpy as np
@@ -10,15 +12,20 @@ from ecsreact import (
     Change,
     ChangeKind,
     Changes,
+    Checkpoint,
     ChildOf,
+    Codec,
+    CodecRegistry,
     Collected,
     Columns,
     Commands,
     Component,
+    DeltaStream,
     Diff,
     Entity,
     Event,
     Index,
+    Journal,
     Observer,
     ObserverEvent,
     OnAdd,
@@ -32,6 +39,7 @@ from ecsreact import (
     ReactiveEntitySet,
     ReactiveSystem,
     Relation,
+    Replica,
     StructuralObserver,
     Subscription,
     Tag,
@@ -319,3 +327,32 @@ def kernels(world: World, found: Collected[Position]) -> None:
     world.query(Position).run(slide, 1.0)
     found.run(slide, by=1.0)
     slide(Position(), 1.0)
+
+
+class Arena(World): ...
+
+
+def saving_keeps_types(world: World, codecs: CodecRegistry) -> None:
+    assert_type(codecs[Position], Codec[Position])
+    assert_type(codecs[Position].type, type[Position])
+    codec = codecs.register(Position, encode=lambda p: p.x, decode=lambda x: Position(x))
+    assert_type(world.subscribe(codec), Subscription[Position])
+    world.save(Path("world.ecs"), codecs, skip=Health)
+    world.save(BytesIO(), codecs, skip=[Health, Position])
+    assert_type(Arena.load("world.ecs", codecs), Arena)
+    with Journal(world, "run.db", codecs, durability="power") as journal:
+        assert_type(journal, Journal)
+    assert_type(Journal.load("run.db", codecs, tick=5), World)
+    assert_type(world.checkpoint(resources=[Health]), Checkpoint)
+    world.restore(world.checkpoint())
+
+
+async def waiting_keeps_types(world: World, codecs: CodecRegistry) -> None:
+    async for changes in world.subscribe(Health):
+        assert_type(changes, Changes[Health])
+    replica = Replica(World(), codecs)
+    async for delta in DeltaStream(world, codecs, query=world.query(Position, Health)):
+        assert_type(delta, bytes)
+        replica.apply(delta)
+    assert_type(replica.local(replica.source(1)), Entity)
+    assert_type(replica.tick, int | None)

@@ -1,16 +1,21 @@
 """Mistakes that mypy and pyright must report, on the marked lines only. Checked, never run."""
 
+from io import StringIO
+
 from ecsreact import (
     ChangeKind,
     ChildOf,
+    CodecRegistry,
     Component,
     Entity,
     Event,
+    Journal,
     ObserverEvent,
     OnAdd,
     OnChanged,
     OnRemove,
     ReactiveEntitySet,
+    Replica,
     World,
     kernel,
 )
@@ -132,3 +137,13 @@ def slide(position: Position, by: float) -> None:
 def wrong_kernels(world: World) -> None:
     world.query(Position).run(print)  # rejected
     slide(Health(), 1.0)  # rejected
+
+
+async def wrong_saving(world: World, codecs: CodecRegistry) -> None:
+    world.save(StringIO(), codecs)  # rejected
+    world.save("world.ecs", [Position])  # rejected
+    world.restore(world)  # rejected
+    Journal(world, "run.db", codecs, durability="disk")  # rejected
+    Replica(world, codecs).apply("delta")  # rejected
+    async for changes in world.subscribe(codecs[Health]):
+        print(changes[0].kind.nothing)  # rejected

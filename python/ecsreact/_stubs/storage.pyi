@@ -62,6 +62,9 @@ class Block:
 def add_field(cls: type[Instance], name: str) -> None:
     """Give the class a descriptor for one field."""
 
+def set_allocator(cls: type) -> None:
+    """Make instances of the class usable even when they are allocated without `__new__`."""
+
 def use_python_constructor(cls: type) -> None:
     """Make calls of the class go through `__new__` and `__init__`."""
 

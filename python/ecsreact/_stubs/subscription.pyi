@@ -1,6 +1,6 @@
 """Subscriptions, and the changes drained from them."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from types import GenericAlias, TracebackType
 from typing import (
     Any,
@@ -19,6 +19,7 @@ from .._change import _OfComponent, _Structural, _Valueless
 from .._columns import Columns
 from .._types import ChangeKind
 from .ids import _Ids
+from .world import WorldBase
 
 _T_co = TypeVar("_T_co", covariant=True)
 
@@ -36,6 +37,11 @@ class Subscription(Generic[_T_co]):
     def close(self) -> None:
         """Stop following and drop the undrained changes. Closing again does nothing."""
 
+    def __aiter__(self) -> AsyncIterator[Changes[_T_co]]:
+        """Wait for each drain that has changes, until the subscription is closed."""
+
+    @property
+    def _world(self) -> WorldBase: ...
     def __enter__(self) -> Self: ...
     def __exit__(
         self,
@@ -45,6 +51,16 @@ class Subscription(Generic[_T_co]):
         /,
     ) -> None: ...
     def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class Scope:
+    """Subscriptions that start with the whole state, and are drained together."""
+
+    def drain(self) -> tuple[int, list[Changes[Any] | None]]:
+        """Return the tick that the changes lead up to, and each subscription's, or `None`."""
+
+    def close(self) -> None:
+        """Close every subscription."""
 
 @final
 class Changes(Generic[_T_co]):

@@ -1,6 +1,6 @@
 """The native methods of `World`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import (
     Any,
     Self,
@@ -12,6 +12,7 @@ from typing import (
     type_check_only,
 )
 
+from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from .._columns import Columns
@@ -22,7 +23,8 @@ from .commands import Commands
 from .history import History
 from .ids import _Id, _Ids, _IdsLike
 from .query import Query, _Types
-from .subscription import Subscription
+from .subscription import Scope, Subscription
+from .transfer import Past
 
 _T = TypeVar("_T")
 _Ts = TypeVarTuple("_Ts")
@@ -245,6 +247,7 @@ class WorldBase:
         """Return counts of entities, tables, memory in bytes, and the work of change tracking."""
 
     def _refuse_in_callback(self, call: str) -> None: ...
+    def _reaction_limit(self) -> int: ...
     def _set_reaction_limit(self, limit: int) -> None: ...
     def _subscribe(
         self,
@@ -255,6 +258,28 @@ class WorldBase:
         limit: int | None,
         /,
     ) -> Subscription[Any]: ...
+    def _scope(
+        self, classes: Sequence[type | None], query: Query[*tuple[Any, ...]] | None
+    ) -> Scope: ...
+    def _after_tick(self, callback: Callable[[], object]) -> int: ...
+    def _stop_after_tick(self, hook: int) -> None: ...
+    def _exclusively(self, work: Callable[[], _T]) -> _T: ...
+    def _copy_storage(self) -> Past: ...
+    def _restore(self, past: Past, first: Callable[[], object]) -> None: ...
+    def _versions(self) -> tuple[int, int]: ...
+    def _tables(self) -> tuple[_Ids, list[tuple[tuple[type, ...], _Ids]]]: ...
+    def _values(self, cls: type) -> dict[str, NDArray[Any]]: ...
+    def _edges(self, relation: type) -> tuple[_Ids, _Ids]: ...
+    def _load(
+        self,
+        tick: int,
+        spare: _Ids,
+        tables: Sequence[tuple[_Ids, Sequence[object]]],
+        edges: Sequence[tuple[type, _Ids, _Ids]],
+    ) -> None: ...
+    def _reserve(self, count: int) -> _Ids: ...
+    def _release(self, ids: _Ids) -> None: ...
+    def _update(self, update: object, accept: Callable[[], object]) -> None: ...
 
 def add_fast_methods(cls: type[WorldBase]) -> None:
     """Put the most used methods on the class itself, where the interpreter calls them fastest."""

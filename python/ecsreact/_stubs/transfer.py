@@ -1,0 +1,4 @@
+"""What stubtest compares `transfer.pyi` with."""
+
+from .._core import IdMap as IdMap
+from .._core import Past as Past

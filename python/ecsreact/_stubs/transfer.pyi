@@ -1,0 +1,27 @@
+"""The native classes behind checkpoints and replicas."""
+
+from typing import Self, final
+
+from .._numbers import Entity
+from .ids import _Id, _Ids, _IdsLike
+
+@final
+class Past:
+    """A copy of a world's storage."""
+
+@final
+class IdMap:
+    """Pairs a source's ids with a replica's own."""
+
+    def __new__(cls) -> Self: ...
+    def local(self, sources: _IdsLike) -> _Ids:
+        """Return the local id of each source id, or 0."""
+
+    def partner(self, entity: _Id, is_local: bool) -> Entity | None:
+        """Return the partner of a source id, or with `is_local` of a local one."""
+
+    def add(self, sources: _IdsLike, locals: _IdsLike) -> None:
+        """Add pairs. If a source id is known or repeated, add none and raise `FormatError`."""
+
+    def discard(self, sources: _IdsLike) -> None:
+        """Forget the pairs of these source ids."""
