@@ -5,7 +5,7 @@ import threading
 import time
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator, Sized
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from ._core import WorldBase
 from ._errors import ClosedError
@@ -45,26 +45,34 @@ def wait(world: WorldBase, drain: Callable[[], _R], seconds: float) -> _R:
     return found
 
 
-async def drains(source: Any) -> AsyncIterator[Any]:
-    """Each drain that has something, until `source` is closed. Cancelling loses nothing."""
-    import asyncio  # Programs that do not use it need not wait for its import.
+class _Drains:
+    """Not a generator: cancelling one wait would finish that, which would look like closing."""
 
-    loop, news = asyncio.get_running_loop(), asyncio.Event()
+    def __init__(self, source: Any) -> None:
+        self._source = source
 
-    def waker() -> None:
-        with contextlib.suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(news.set)
+    def __aiter__(self) -> Self:
+        return self
 
-    found = source.drain()
-    while True:
-        if found:
-            yield found
-            await asyncio.sleep(0)  # A world that never pauses must not starve other tasks.
-        with _waking(source._world, waker):
-            news.clear()
-            try:
-                found = source.drain()
-            except ClosedError:
-                return
-            if not found:
+    async def __anext__(self) -> Any:
+        import asyncio  # Programs that do not use it need not wait for its import.
+
+        loop, news = asyncio.get_running_loop(), asyncio.Event()
+
+        def waker() -> None:
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(news.set)
+
+        await asyncio.sleep(0)  # A world that never pauses must not starve other tasks.
+        # Nothing is awaited between a drain and its return, so cancelling loses nothing.
+        with _waking(self._source._world, waker), contextlib.suppress(ClosedError):
+            while not (found := self._source.drain()):
                 await news.wait()
+                news.clear()
+            return found
+        raise StopAsyncIteration
+
+
+def drains(source: Any) -> AsyncIterator[Any]:
+    """Each drain that has something, until `source` is closed."""
+    return _Drains(source)
