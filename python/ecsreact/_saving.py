@@ -65,6 +65,9 @@ class Saving(Stepping):
         """Return a copy of the entities, the systems' clock and the resources named."""
         self._refuse_in_callback("checkpoint()")
         named = as_types(resources, "resources=")
+        for cls in named:
+            if not isinstance(cls, type):
+                raise EcsTypeError(f"resources= takes classes, not {shown(cls)}")
 
         def take() -> Checkpoint:
             copies = self._copied({cls: self._resources[cls] for cls in named})

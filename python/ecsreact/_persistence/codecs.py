@@ -17,6 +17,8 @@ from .objects import ObjectColumn
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
 
+_MAX_VERSION = 2**32 - 1
+
 ColumnsByName = Mapping[str, Any]
 """For each field, an array or a list."""
 
@@ -192,7 +194,9 @@ class CodecRegistry:
         for label, function in ("migrate=", migrate), ("encode=", encode), ("decode=", decode):
             if function is not None:
                 check_callback(function, label)
-        codec = Codec(type, name, as_count(version, "version="), migrate, encode, decode)
+        if (version := as_count(version, "version=")) > _MAX_VERSION:
+            raise EcsValueError(f"version= can be at most {_MAX_VERSION}; use a smaller number")
+        codec = Codec(type, name, version, migrate, encode, decode)
         if type in self._by_type:
             raise EcsValueError(f"{type.__name__} already has a codec; register each class once")
         if name in self._by_name:
