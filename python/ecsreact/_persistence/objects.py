@@ -160,6 +160,11 @@ class ObjectColumn:
 
     def decode(self, data: memoryview) -> list[Any]:
         values = self._read(data)
+        if self._is_loose or self._has_classes:
+            try:
+                _check_depth(values)
+            except ValueError as error:
+                raise FormatError(f"{self._label} cannot be read: {error}") from None
         # msgspec passes over the fields that a class lacks, which would lose them in silence.
         if self._has_classes and _encoder.encode(values) != data and (lost := _lost(data, values)):
             raise FormatError(
