@@ -4,17 +4,19 @@ import contextlib
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
+from .._core import Changes
 from .._errors import ClosedError, EcsRuntimeError, EcsValueError, shown
 from .._numbers import as_count
+from .._types import ChangeKind
 from . import format, snapshots
 from .codecs import CodecRegistry, check_registry
 from .journal_file import APPLICATION_ID, SCHEMA, JournalFile, as_path, is_blank, translating
 from .net import Gatherer
-from .replay import patch_between
+from .replay import last_links, patch_between
 from .stream import check_world
 
 if TYPE_CHECKING:
@@ -104,6 +106,11 @@ class Journal:
             )
         self._gatherer = Gatherer(self._world, self._selection)
         self._gatherer.discard()
+        self._links = {
+            number: self._world.subscribe_relation(codec.type)
+            for number, codec in enumerate(self._selection.codecs)
+            if codec._info.role == "relation"
+        }
         return self._world._after_tick(self._record)
 
     @contextlib.contextmanager
@@ -124,7 +131,10 @@ class Journal:
         # Whatever goes wrong here, the next tick must start afresh with a frame.
         base, self._base = self._base, None
         world, execute = self._world, self._connection.execute
+        links = {number: own for number, each in self._links.items() if (own := each.drain())}
         tick, net, count = self._gatherer.drain()
+        for number, changes in links.items():
+            _add_relinks(net, number, changes)
         step, frame = format.Step(tick, world._clock, net), None
         if (
             base is not None
@@ -200,6 +210,8 @@ class Journal:
             if hook is not None:
                 self._world._stop_after_tick(hook)
                 self._gatherer.close()
+                for subscription in self._links.values():
+                    subscription.close()
                 self._connection.close()
 
         self._world._exclusively(close)
@@ -209,6 +221,16 @@ class Journal:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _add_relinks(net: format.Net, number: int, history: Changes[Any]) -> None:
+    """An edge that is unlinked and linked again is no net change, but it moves to the end."""
+    own = next((own for own in net.changes if own.type == number), None)
+    if own is None:
+        net.changes.append(own := format.TypeChanges(number))
+    if len(history) > len(format.as_ids(own.removed)) + len(format.as_ids(own.stored)):
+        is_link = history.kinds == ChangeKind.RELATION_LINKED
+        own.stored, own.stored_targets = last_links(history.entities, history.related, is_link)
 
 
 class _Base:

@@ -67,14 +67,20 @@ def _last_rows(known: Ids, wanted: Ids) -> NDArray[np.intp]:
 
 
 def _edges(number: int, log: list[tuple[Ids, Ids, bool]]) -> format.Edges:
-    """The edges whose last entry is a link, in the order of those entries."""
     sources, targets = (np.concatenate([entry[end] for entry in log]) for end in (0, 1))
     is_link = np.concatenate([np.full(len(own), linked) for own, _, linked in log])
+    return format.Edges(number, *last_links(sources, targets, is_link))
+
+
+def last_links(
+    sources: Ids, targets: Ids, is_link: NDArray[np.bool_]
+) -> tuple[memoryview, memoryview]:
+    """The ends of the edges whose last entry is a link, in the order of those entries."""
     order = np.lexsort((targets, sources))
     is_last = np.ones(len(order), bool)
     is_last[:-1] = (np.diff(sources[order]) != 0) | (np.diff(targets[order]) != 0)
     kept = np.sort(order[is_last & is_link[order]])
-    return format.Edges(number, format.as_bytes(sources[kept]), format.as_bytes(targets[kept]))
+    return format.as_bytes(sources[kept]), format.as_bytes(targets[kept])
 
 
 def replay(frame: format.Snapshot, steps: Iterable[format.Step]) -> format.Snapshot:
