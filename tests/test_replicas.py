@@ -21,7 +21,10 @@ from components import (
 from ecsreact import (
     ChildOf,
     CodecRegistry,
+    Component,
     DeadEntityError,
+    DeltaStream,
+    Entity,
     FormatError,
     OnAdd,
     OnChanged,
@@ -120,6 +123,22 @@ def test_an_entity_field_follows_its_target_in_and_out_of_the_query(source):
         source.add(owner, Frozen)
         assert link.sync().get(bag, Inventory) == Inventory(link.local(owner), ["key"])
         source.remove(owner, Frozen)
+
+
+def test_a_frozen_component_with_no_defaults_is_repointed_too(source, world):
+    class Letter(Component, frozen=True):
+        to: Entity
+        lines: list[str]
+
+    codecs, reader = CodecRegistry(Letter), source.spawn()
+    letter = source.spawn(Letter(reader, ["hello"]), Frozen)
+    stream = DeltaStream(source, codecs, query=source.query().having(Frozen))
+    replica = Replica(world, codecs)
+    replica.apply(stream.drain())
+    source.add(reader, Frozen)
+    source.tick()
+    replica.apply(stream.drain())
+    assert world.get(replica.local(letter), Letter) == Letter(replica.local(reader), ["hello"])
 
 
 def test_sources_with_the_same_ids_feed_one_world(world):

@@ -4,6 +4,7 @@ import gc
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -27,6 +28,8 @@ from ecsreact import (
     DeadEntityError,
     DeltaStream,
     Disabled,
+    FormatError,
+    OnAdd,
     Replica,
     World,
     col,
@@ -368,3 +371,27 @@ def test_threads_feed_one_world_from_several_sources():
     run_together([feed] * 3, [merged.tick])
     healths = sorted(health.current for _, health in merged.query(Health))
     assert healths == sorted([*range(0, 200, 2)] * 6)
+
+
+@isolated
+def test_a_callback_and_another_thread_can_drain_one_stream():
+    world = World()
+    stream, deltas = DeltaStream(world, CODECS), []
+    world.observe(OnAdd, Position, lambda _: deltas.append(stream.drain()))
+
+    def write():
+        for _ in range(2000):
+            world.spawn(Position())
+            world.tick()
+
+    run_together([write], [lambda: deltas.append(stream.drain())])
+    waiting, mirror = [delta for delta in [*deltas, stream.drain()] if delta], World()
+    replica = Replica(mirror, CODECS)
+    # The two threads may have noted neighbouring deltas in the wrong order.
+    for _ in range(len(waiting)):
+        for delta in waiting:
+            with suppress(FormatError):
+                replica.apply(delta)
+                waiting.remove(delta)
+                break
+    assert len(mirror) == 2000
