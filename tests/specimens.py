@@ -210,6 +210,6 @@ def content(world):
         "clock": clocks[0],
         "rows": rows(world),
         "positions": [entity for entity, _ in world.query(Position)],
-        "resources": copy.deepcopy(dict(world.resources)),
+        "resources": {kind: repr(value) for kind, value in world.resources.items()},
         "next ids": twin.spawn_batch(8).tolist(),
     }

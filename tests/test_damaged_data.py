@@ -6,6 +6,7 @@ import struct
 import tracemalloc
 
 import msgspec
+import numpy as np
 import pytest
 
 from ecsreact import FormatError, Journal, Replica, World
@@ -21,7 +22,7 @@ from mutations import (
     sealed,
     with_header,
 )
-from specimens import CODECS, content, story_deltas, story_journal, story_world
+from specimens import CODECS, Cargo, content, story_deltas, story_journal, story_world
 
 
 @pytest.fixture
@@ -131,6 +132,20 @@ def test_an_array_holds_plain_little_endian_values_only(reading, dtype):
     record, read = reading
     with pytest.raises(FormatError, match=r"Cargo\.extra"):
         read(with_array(record, dtype, [1], bytes(8)))
+
+
+@pytest.mark.parametrize("dtype", ["<M8[s/0]", "<m8[0s]", "<U2"])
+def test_an_array_that_numpy_would_fail_on_is_refused(reading, dtype):
+    record, read = reading
+    with pytest.raises(FormatError, match=r"Cargo\.extra"):
+        read(with_array(record, dtype, [1], b"\xff" * 8))
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "c16", "M8[D]", "m8[25us]", "S3", "U3"])
+def test_each_kind_of_plain_array_passes_the_checks(world, dtype):
+    grid = np.arange(3).astype(dtype)
+    entity = world.spawn(Cargo(grid=grid))
+    np.testing.assert_array_equal(load(saved(world)).get(entity, Cargo).grid, grid, strict=True)
 
 
 def test_an_id_far_past_the_others_is_refused():

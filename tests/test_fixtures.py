@@ -96,7 +96,7 @@ def content_at(tick):
         "clock": (tick + 1, [0.25, 0.5, 1.0][tick]),
         "rows": [(entity, entities_at(tick)[entity]) for entity in order],
         "positions": [[ROCK, DUST, SHIP], [SHIP], [SHIP, PROBE]][tick],
-        "resources": {Wind: Wind([3.0, 3.0, 4.5][tick])},
+        "resources": {Wind: repr(Wind([3.0, 3.0, 4.5][tick]))},
         "next ids": [[*range(8, 16)], [PROBE, *range(8, 15)], [8 + REUSED, *range(9, 16)]][tick],
     }
 

@@ -4,6 +4,8 @@ import contextlib
 import copy
 import functools
 import math
+import re
+import sys
 import types
 import typing
 from collections import Counter, OrderedDict, deque
@@ -20,6 +22,8 @@ from . import format
 
 MAX_DEPTH = 200
 _ARRAY = 1  # The MessagePack extension type of a NumPy array.
+# Only what `dtype.str` gives: NumPy's parser takes much more, and "<M8[s/0]" crashes it.
+_DTYPE = re.compile(r"[<|]([biufcSU][0-9]+|[mM]8(\[([1-9][0-9]*)?[A-Za-z]+\])?)")
 _REMEDY = "annotate it exactly, or register the type with encode= and decode="
 
 
@@ -66,10 +70,12 @@ def _lower(value: Any) -> Any:
 
 def _extension(code: int, data: memoryview) -> NDArray[Any]:
     name, shape, content = format.decode(data, tuple[str, list[format.Count], bytes], "an array")
-    is_plain = name[:1] in ("<", "|") and name[1:2] in tuple("biufcmMSU") and "," not in name
+    is_plain = _DTYPE.fullmatch(name)
     dtype = np.dtype(name) if code == _ARRAY and is_plain and len(shape) <= 64 else None
     if dtype is None or math.prod(shape) * dtype.itemsize != len(content):
         raise ValueError("an array is damaged")
+    if dtype.kind == "U" and (np.frombuffer(content, "<u4") > sys.maxunicode).any():
+        raise ValueError("an array's text is not Unicode")
     return np.frombuffer(content, dtype).reshape(shape).copy()
 
 
