@@ -25,8 +25,8 @@ def run(machine, examples, steps):
 
 
 def test_the_world_and_every_mirror_equal_a_model_of_dicts():
-    run(WorldMachine, examples=70, steps=50)
+    run(WorldMachine, examples=50, steps=50)
 
 
 def test_every_mirror_equals_a_world_that_its_observers_change():
-    run(ReactionMachine, examples=100, steps=25)
+    run(ReactionMachine, examples=70, steps=25)

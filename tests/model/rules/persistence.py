@@ -1,72 +1,30 @@
 """Restores whose every report is predicted, and the journals and replicas that follow them."""
 
-import contextlib
-import pathlib
-import sys
-import tempfile
-
 import pytest
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, invariant, precondition, rule
+from hypothesis.stateful import invariant, precondition, rule
 
 from ecsreact import DeadEntityError
 
-from ..copies import REPLAYED, CheckedJournal, CheckedReplica, row_order
-from ..queries import QuerySpec
+from ..copies import REPLAYED, row_order
 from ..schema import Mind, defaults, read
 from ..strategies import (
-    aimed,
-    aims,
     bundles,
     choices,
     pick,
     relations,
     spread,
     spreads,
-    watched_queries,
 )
 from .base import Base, with_entities
 from .checkpoints import CheckpointRules
+from .followers import FollowerRules
 
-_scopes = st.just(QuerySpec()) | watched_queries
 
-
-class PersistenceRules(CheckpointRules, Base):
+class PersistenceRules(CheckpointRules, FollowerRules, Base):
     def __init__(self):
         super().__init__()
-        self.journal, self.replicas, self.dead_handles = None, [], []
-        self.exits = contextlib.ExitStack()
-
-    # Some runs start with none, since a journal or a stream has every type tracked.
-    @initialize(bare=st.booleans(), frame_every=st.sampled_from([256, 3]), spec=_scopes)
-    def follow_the_world(self, bare, frame_every, spec):
-        if not bare:
-            self.open_a_journal(frame_every)
-            self.open_a_replica(None, None)
-            self.open_a_replica(spec, None)
-
-    @precondition(lambda self: self.journal is None)
-    @rule(frame_every=st.sampled_from([256, 3, 1]))
-    def open_a_journal(self, frame_every):
-        path = pathlib.Path(self.exits.enter_context(tempfile.TemporaryDirectory()), "run.db")
-        self.journal = CheckedJournal(self.world, self.model, self.codecs, path, frame_every)
-        self.exits.enter_context(self.journal.journal)
-        self.model.listeners.append(self.journal)
-        self.track_everything()
-
-    @precondition(lambda self: self.journal and self.journal.moments)
-    @rule(choice=choices)
-    def load_a_tick(self, choice):
-        self.journal.check(pick([None, *self.journal.moments], choice))
-
-    @precondition(lambda self: len(self.replicas) < 4)
-    @rule(spec=st.none() | _scopes, aim=aims)
-    def open_a_replica(self, spec, aim):
-        spec = spec and aimed(spec, self.model, aim)
-        self.replicas.append(CheckedReplica(self.world, self.model, self.codecs, spec))
-        self.exits.enter_context(self.replicas[-1].stream)
-        self.model.listeners.append(self.replicas[-1])
-        self.track_everything()
+        self.dead_handles = []
 
     @precondition(lambda self: self.replicas)
     @rule(how=spreads, tick=st.booleans())
@@ -117,11 +75,6 @@ class PersistenceRules(CheckpointRules, Base):
         assert list(self.model.entities)[-len(REPLAYED) :] == moment.future.ids
         assert row_order(self.world) == moment.future.rows
 
-    def teardown(self):
-        with self.exits:
-            super().teardown()
-            if sys.exception() is None:
-                for replica in self.replicas:
-                    replica.check()
-                for tick in self.journal.moments if self.journal else ():
-                    self.journal.check(tick)
+    def follow(self, follower):
+        self.model.listeners.append(follower)
+        self.track_everything()

@@ -22,6 +22,7 @@ from ..readback import read_back
 from ..schema import FOLLOWED, HIDING, Position
 from ..strategies import choices, followed_types
 from .checkpoints import CheckpointRules
+from .followers import FollowerRules
 from .mirrors import MirrorRules
 from .watchers import WatcherRules
 
@@ -29,7 +30,7 @@ from .watchers import WatcherRules
 _REFUSALS = ComponentExistsError, MissingComponentError, RelationError, ReactionLimitError
 
 
-class ReactionRules(CheckpointRules, MirrorRules, WatcherRules):
+class ReactionRules(CheckpointRules, FollowerRules, MirrorRules, WatcherRules):
     predicted = False
 
     def __init__(self):
@@ -89,6 +90,11 @@ class ReactionRules(CheckpointRules, MirrorRules, WatcherRules):
         for each in self.subscriptions:
             each.drain()
             assert each.mirror == self.model.keyed(each.cls)
+        for follower in filter(None, [self.journal, *self.replicas]):
+            follower.model = self.model
+            follower.ticked(self.model.current_tick - 1)
+        for replica in self.replicas:
+            replica.check()
 
     @rule(cls=followed_types, coalesce=st.booleans())
     def subscribe(self, cls, coalesce):
@@ -112,6 +118,7 @@ class ReactionRules(CheckpointRules, MirrorRules, WatcherRules):
             self.world.restore(checkpoint)
 
     def teardown(self):
-        if sys.exception() is None:
-            self.call_and_publish([])
-        super().teardown()
+        with self.exits:
+            if sys.exception() is None:
+                self.call_and_publish([])
+            super().teardown()
