@@ -49,6 +49,7 @@ from ._persistence.replica import Replica
 from ._persistence.stream import DeltaStream
 from ._saving import Checkpoint
 from ._systems import QuerySystem, ReactiveSystem, Time
+from ._tracing import Trace, TraceEntry
 from ._types import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
 from ._world import World
 
@@ -104,6 +105,8 @@ __all__ = [
     "SubscriptionOverflowError",
     "Tag",
     "Time",
+    "Trace",
+    "TraceEntry",
     "World",
     "arrays",
     "col",

@@ -25,7 +25,7 @@ def _waking(world: WorldBase, waker: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        world._stop_after_tick(hook)
+        world._close_observer(hook)
         wakers.remove(waker)
 
 

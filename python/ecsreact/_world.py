@@ -8,6 +8,7 @@ from ._core import Subscription, add_fast_methods, note_fork
 from ._emitting import Emitting
 from ._errors import EcsTypeError, EcsValueError, shown
 from ._indexing import Indexing
+from ._inspecting import Inspecting
 from ._layout import layout_of
 from ._numbers import as_count
 from ._observing import Observing
@@ -18,7 +19,7 @@ from ._types import Relation, Tag
 _T = TypeVar("_T")
 
 
-class World(Observing, Indexing, Saving, Emitting):
+class World(Observing, Indexing, Saving, Inspecting, Emitting):
     """A set of entities and their components, which tells its watchers what changed.
 
     Args:

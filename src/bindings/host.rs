@@ -138,6 +138,10 @@ impl Host for Bound<'_, WorldBase> {
         ))
     }
 
+    fn origin(&self) -> PyResult<Obj> {
+        Ok(Obj::held(&python_half!(self.py(), "_tracing", "origin")?.call0()?))
+    }
+
     fn keep(&self, error: PyErr) -> (Obj, bool) {
         keep(error)
     }

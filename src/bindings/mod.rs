@@ -7,6 +7,7 @@ mod calls;
 mod changes;
 mod collector;
 mod commands;
+mod display;
 mod entity_set;
 mod errors;
 mod field;

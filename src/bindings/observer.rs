@@ -19,6 +19,7 @@ use pyo3::{PyTraverseError, PyVisit};
 #[pyclass(frozen, weakref, module = "ecsreact")]
 pub struct Observer {
     world: Py<WorldBase>,
+    #[pyo3(get, name = "_id")]
     id: ObserverId,
     callback: Py<PyAny>,
 }
@@ -148,7 +149,7 @@ impl Query {
 
 #[pymethods]
 impl WorldBase {
-    /// Calls `callback()` after each tick until `_stop_after_tick`. Neither waits for the world.
+    /// Calls `callback()` after each tick until `_close_observer`. Neither waits for the world.
     fn _after_tick(slf: &World<'_>, callback: &Any<'_>) -> ObserverId {
         let (query, triggers, callback) = (Default::default(), Types::new(), Obj::held(callback));
         let observer = observers::Observer {
@@ -162,8 +163,8 @@ impl WorldBase {
         slf.relock().observers.register(observer, &[])
     }
 
-    fn _stop_after_tick(slf: &World<'_>, hook: ObserverId) {
-        slf.relock().observers.close(hook);
+    fn _close_observer(slf: &World<'_>, id: ObserverId) {
+        slf.relock().observers.close(id);
     }
 
     /// Refuses a query of another world.

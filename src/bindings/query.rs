@@ -32,24 +32,27 @@ pub struct Query {
     pub having: Types,
     /// The relations of its `related` terms.
     pub related: Types,
+    /// As they were given to `where`.
+    pub conditions: Vec<Obj>,
 }
 
 generic!(Query);
 
 impl Query {
     pub fn everything(world: &World<'_>) -> Self {
-        let (core, items, having, related) = Default::default();
-        Self { world: world.clone().unbind(), core, items, having, related }
+        let (core, items, having, related, conditions) = Default::default();
+        Self { world: world.clone().unbind(), core, items, having, related, conditions }
     }
 
     pub fn copy(&self, py: Python<'_>) -> Self {
-        let Self { world, core, items, having, related } = self;
+        let Self { world, core, items, having, related, conditions } = self;
         Self {
             world: world.clone_ref(py),
             core: core.clone(),
             items: items.clone(),
             having: having.clone(),
             related: related.clone(),
+            conditions: conditions.clone(),
         }
     }
 
@@ -177,6 +180,7 @@ impl Query {
                 );
             }
             query.core.add_condition(self.condition(&condition.getattr("_node")?)?);
+            query.conditions.push(Obj::held(&condition));
         }
         Ok(query)
     }
@@ -254,7 +258,11 @@ impl Query {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        self.core.objects().into_iter().try_for_each(|object| object.visit(&visit))?;
+        self.core
+            .objects()
+            .into_iter()
+            .chain(&self.conditions)
+            .try_for_each(|object| object.visit(&visit))?;
         visit.call(&self.world)
     }
 }

@@ -150,8 +150,8 @@ impl WorldBase {
         }
     }
 
-    /// Return counts of entities, tables, memory in bytes, and the work of change tracking.
-    fn stats<'py>(slf: &World<'py>) -> PyResult<Bound<'py, PyDict>> {
+    /// The part of `stats` that the core knows.
+    fn _stats<'py>(slf: &World<'py>) -> PyResult<Bound<'py, PyDict>> {
         let mut data = slf.lock()?;
         data.tracking.prune();
         let Data { storage, tracking, .. } = &*data;

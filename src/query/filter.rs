@@ -49,6 +49,21 @@ impl Filter {
         self.all.is_empty() && self.any.is_empty()
     }
 
+    pub fn excluded(&self) -> &[TypeId] {
+        &self.none
+    }
+
+    pub fn groups(&self) -> &[Types] {
+        &self.any
+    }
+
+    /// The tags that no longer hide an entity, though no other term names them.
+    pub fn only_shown(&self) -> Vec<TypeId> {
+        let is_only_shown =
+            |ty: &TypeId| self.shown[*ty as usize] && !self.types().any(|own| own == *ty);
+        [DISABLED, ABSTRACT].into_iter().filter(is_only_shown).collect()
+    }
+
     /// The types that it names.
     pub fn types(&self) -> impl Iterator<Item = TypeId> {
         self.all.iter().chain(&self.none).chain(self.any.iter().flatten()).copied()

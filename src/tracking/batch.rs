@@ -143,6 +143,12 @@ impl<O: Object> Batch<O> {
         self.values.iter().chain(&self.old)
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.entities.reserve(more);
+        self.kinds.reserve(more);
+        self.values.iter_mut().chain(&mut self.old).for_each(|column| column.reserve(more));
+    }
+
     pub fn has_objects(&self) -> bool {
         self.values.iter().any(|column| matches!(column, Column::Objects(_)))
     }

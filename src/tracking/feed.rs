@@ -168,7 +168,11 @@ impl<O: Object> Feed<O> {
         touches: &Touches,
     ) {
         let (log, seen) = (&mut self.channel.log, self.touches_seen);
-        let all_differ = self.all_differ.take();
+        let (all_differ, is_alone) = (self.all_differ.take(), written.len() == 1);
+        if !is_alone {
+            // Growing table by table would copy the log again and again, into fresh memory.
+            log.reserve(written.iter().map(|(_, rows)| rows.len()).sum());
+        }
         for (at, rows) in written {
             let (shadow, store) = (&mut self.shadows[*at], &storage.stores(ty)[*at]);
             let ids = &storage.table(store.table).ids;
@@ -185,7 +189,8 @@ impl<O: Object> Feed<O> {
                 });
             }
             let first = log.len();
-            if first == 0
+            if is_alone
+                && first == 0
                 && !changed.is_empty()
                 && changed.len() == ids.len()
                 && self.unshadowed.is_none()

@@ -67,6 +67,8 @@ pub trait Host {
     ) -> Result<bool, Self::Error>;
     /// A shallow copy, for `clone`.
     fn copy(&self, object: &Self::Object) -> Result<Self::Object, Self::Error>;
+    /// Where in the program the current call was made.
+    fn origin(&self) -> Result<Self::Object, Self::Error>;
     /// The error as an object, and whether it interrupts the whole call.
     fn keep(&self, error: Self::Error) -> (Self::Object, bool);
     /// The reverse of `keep`.

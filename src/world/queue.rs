@@ -19,7 +19,8 @@ struct Pending<O> {
 }
 
 pub struct Queue<O> {
-    calls: VecDeque<Op<O>>,
+    /// Each with its origin, if that was noted.
+    calls: VecDeque<(Op<O>, Option<O>)>,
     /// The number of the first call.
     first: u64,
     /// How many calls `pending` covers. It is only brought up to date when a handle needs it.
@@ -41,13 +42,13 @@ impl<O: Object> Queue<O> {
         self.calls.is_empty()
     }
 
-    pub fn push(&mut self, op: Op<O>) {
-        self.calls.push_back(op);
+    pub fn push(&mut self, op: Op<O>, origin: Option<O>) {
+        self.calls.push_back((op, origin));
     }
 
     #[inline]
-    pub fn pop(&mut self) -> Option<Op<O>> {
-        let op = self.calls.pop_front()?;
+    pub fn pop(&mut self) -> Option<(Op<O>, Option<O>)> {
+        let call = self.calls.pop_front()?;
         self.first += 1;
         if self.calls.is_empty() {
             self.calls.shrink_to(64);
@@ -56,12 +57,12 @@ impl<O: Object> Queue<O> {
                 self.pending.shrink_to(64);
             }
         }
-        Some(op)
+        Some(call)
     }
 
     fn index(&mut self) {
         let start = self.indexed.max(self.first);
-        for (op, call) in self.calls.range((start - self.first) as usize..).zip(start..) {
+        for ((op, _), call) in self.calls.range((start - self.first) as usize..).zip(start..) {
             op.for_each_concern(&mut |concern| {
                 self.pending
                     .entry(concern)

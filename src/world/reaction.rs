@@ -43,6 +43,10 @@ impl<O> Failures<O> {
 /// running, and so while the world is in use.
 pub struct Reaction<O> {
     pub limit: usize,
+    /// While there are any, each queued call notes its origin.
+    pub traces: usize,
+    /// That of the innermost running operation, if it was queued.
+    pub origin: Option<O>,
     /// How many more calls the callbacks may make.
     pub(super) allowance: usize,
     /// Whether their calls are being dropped.
@@ -62,6 +66,8 @@ impl<O> Default for Reaction<O> {
         let (queue, running, failures, spare_effects) = Default::default();
         Self {
             limit: 1_000_000,
+            traces: 0,
+            origin: None,
             allowance: 0,
             is_dropping: false,
             is_outer_operation: true,

@@ -138,6 +138,8 @@ impl<'h, H: Host> Run<'h, H> {
                 self.fail(Refusal::ReactionLimit);
             }
         }
+        let origin =
+            (self.reaction.traces > 0).then(|| self.unlocked(|host| host.origin())).flatten();
         let reaction = &mut self.reaction;
         match *op {
             _ if reaction.is_dropping => self.abandon(op),
@@ -146,9 +148,11 @@ impl<'h, H: Host> Run<'h, H> {
                     && !reaction.running.concerns(entity, ty)
                     && !reaction.queue.concerns(entity, ty) =>
             {
+                let outer = reaction.origin.take();
                 self.execute(op);
+                self.reaction.origin = outer;
             }
-            _ => reaction.queue.push(op.take()),
+            _ => reaction.queue.push(op.take(), origin),
         }
         Ok(())
     }
@@ -292,10 +296,11 @@ impl<'h, H: Host> Run<'h, H> {
     #[inline]
     pub fn flush(&mut self) {
         self.reaction.is_outer_operation = false;
-        while let Some(op) = self.reaction.queue.pop() {
+        while let Some((op, origin)) = self.reaction.queue.pop() {
+            self.reaction.origin = origin;
             if self.reaction.is_dropping { self.abandon(&op) } else { self.apply(&op) }
         }
-        self.reaction.is_outer_operation = true;
+        (self.reaction.is_outer_operation, self.reaction.origin) = (true, None);
     }
 
     /// Ends the call. The outermost applies the queue, and raises what went wrong.

@@ -208,7 +208,7 @@ class Journal:
         def close() -> None:
             hook, self._hook = self._hook, None
             if hook is not None:
-                self._world._stop_after_tick(hook)
+                self._world._close_observer(hook)
                 self._gatherer.close()
                 for subscription in self._links.values():
                     subscription.close()

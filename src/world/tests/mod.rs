@@ -64,6 +64,10 @@ impl Host for Fake {
         Ok(*object)
     }
 
+    fn origin(&self) -> Result<char, Failed> {
+        Ok('@')
+    }
+
     fn keep(&self, error: Failed) -> (char, bool) {
         match error {
             Failed::Raised(letters) => (letters.chars().next().unwrap(), letters == "!"),

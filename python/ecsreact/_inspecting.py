@@ -1,0 +1,77 @@
+"""The methods of `World` for looking inside it."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict, TypeVar
+
+import numpy as np
+
+from . import _display
+from ._layout import layout_of
+from ._schedule import name_of
+from ._stepping import Stepping
+from ._tracing import Trace
+
+_T = TypeVar("_T")
+
+
+class Stats(TypedDict):
+    """What `World.stats` returns."""
+
+    entities: int
+    tables: int
+    memory: int
+    """The bytes in the world's columns, ids, edges and change tracking; not those of objects."""
+    tracked_types: tuple[type, ...]
+    scans_run: int
+    rows_scanned: int
+    undrained_changes: int
+    system_seconds: dict[str, float]
+    """The time that each system has taken since it was added, by name, in running order."""
+
+
+class Inspecting(Stepping):
+    def stats(self) -> Stats:
+        """Return the world's size, the work that tracking has done, and the time per system."""
+        seconds: dict[str, float] = {}
+        for entry in self._ordered:
+            name = key = name_of(entry.system)
+            for count in range(2, len(seconds) + 2):
+                key = f"{name} ({count})" if key in seconds else key
+            seconds[key] = entry.seconds
+        stats: Any = self._stats() | {"system_seconds": seconds}
+        return stats  # type: ignore[no-any-return]
+
+    def describe(self, entity: int | np.integer[Any]) -> str:
+        """Return an entity's components, tags and edges as text, one to a line."""
+
+        def lines() -> list[str]:
+            found = [
+                _display.text_of(self.get(entity, cls) if layout_of(cls).is_component else cls)
+                for cls in self.types_of(entity)
+            ]
+            for relation in self._relations():
+                for arrow, ids in (
+                    ("->", self.targets(entity, relation)),
+                    ("<-", self.sources(relation, entity)),
+                ):
+                    if ids:
+                        found.append(f"{_display.text_of(relation)} {arrow} {_listed(ids)}")
+            return found
+
+        return "\n  ".join([f"entity {entity}", *self._exclusively(lines)])
+
+    def trace(self, entity: int | np.integer[Any], type: type[_T]) -> Trace[_T]:
+        """Record each change to an entity's component or tag, with the file and line that made it."""
+        return Trace(self, entity, type)
+
+    def __repr__(self) -> str:
+        return _display.world_repr(self)
+
+    def _repr_html_(self) -> str:
+        return _display.world_html(self)
+
+
+def _listed(ids: Sequence[int]) -> str:
+    shown = ", ".join(map(str, ids[: _display.SHOWN_ROWS]))
+    hidden = len(ids) - _display.SHOWN_ROWS
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
