@@ -1,10 +1,12 @@
 """Ways to measure memory and work, and to run threads against each other."""
 
+import ctypes
 import gc
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import psutil
 
 # Allocators keep a little in hand. A leak of 8 bytes an entity would be twice this.
@@ -15,6 +17,12 @@ class Box:
     """An object that can close a cycle, and be watched through a weak reference."""
 
     content = None
+
+
+def add_through(array, rows, amount):
+    """Add to an array's memory even if it is read-only, as `np.add.at` does in older NumPy."""
+    memory = (ctypes.c_char * array.nbytes).from_address(array.ctypes.data)
+    np.add.at(np.frombuffer(memory, array.dtype), rows, amount)
 
 
 def count_alive(cls):

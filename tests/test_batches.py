@@ -7,6 +7,7 @@ import pytest
 
 from components import Box, Cell, Frozen, Health, Inventory, Label, Position, Sprite, Velocity
 from ecsreact import arrays
+from probes import add_through
 
 
 def values(world, ids, kind):
@@ -26,7 +27,7 @@ def test_the_world_keeps_no_array_that_it_took_or_gave(world):
     returned = world.spawn_batch(np.int64(2), arrays(Position, x=source))
     ids, read = returned.tolist(), world.get_batch(returned, Position)
     source += 10
-    np.add.at(returned, [0, 1], 5)
+    add_through(returned, [0, 1], 5)
     assert list(world.query(Position)) == [(ids[0], Position(1)), (ids[1], Position(2))]
     world.set_batch(ids, Position(7))
     assert read.x.tolist() == [1, 2]

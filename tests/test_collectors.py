@@ -5,6 +5,7 @@ import pytest
 
 from components import Burning, Frozen, Health, Position, Targeting, Velocity
 from ecsreact import Abstract, Collected, Collector, Disabled, World, col
+from probes import add_through
 from scenes import NOTHING, drained, spawn_many
 
 
@@ -213,7 +214,7 @@ def test_a_drain_in_a_callback_is_immediate(world, inside):
 def test_editing_the_ids_of_a_result_does_not_redirect_it(world):
     ids = spawn_many(world, 2, Position())
     found = world.collector(Position).drain()
-    np.add.at(found.entered, [0], ids[1] - ids[0])
+    add_through(found.entered, [0], ids[1] - ids[0])
     assert [entity for entity, _ in found] == ids
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from components import Box, Frozen, Health, Natives, Position, Sprite, Velocity
 from ecsreact import ChangeKind, ClosedError, Columns, World, arrays
+from probes import add_through
 
 
 @pytest.fixture
@@ -224,7 +225,7 @@ def from_a_block(pick, **options):
         with world.query(Health).columns(**options) as block:
             array = pick(*block)
             if not array.flags.writeable:
-                np.add.at(array, [0, 1], 1)
+                add_through(array, [0, 1], 1)
         return array
 
     return take
@@ -253,7 +254,7 @@ def test_no_array_reaches_the_world_or_another_subscriber(world, published, take
     mine, theirs = world.subscribe(Health), world.subscribe(Health)
     world.set_batch(ids, Health(2))
     world.tick()
-    np.add.at(take(world, mine.drain()), [0, 1], 1)
+    add_through(take(world, mine.drain()), [0, 1], 1)
     assert list(world.query(Health)) == [(entity, Health(2)) for entity in ids]
     assert published(mine) == []
     assert [(c.entity, c.kind, c.tick, c.related, c.old, c.value) for c in theirs.drain()] == [
@@ -263,7 +264,7 @@ def test_no_array_reaches_the_world_or_another_subscriber(world, published, take
 
 def test_editing_a_blocks_ids_does_not_redirect_its_writes(world, ids):
     with world.query(Position).columns() as (found, position):
-        np.add.at(found, [0], ids[1] - ids[0])
+        add_through(found, [0], ids[1] - ids[0])
         world.add(ids[3], Health())
         position.x[0] = 50
     assert [xs(world)[entity] for entity in ids] == [50, 1, 2, 3]
@@ -304,7 +305,7 @@ def test_a_used_field_keeps_its_last_values_apart_from_the_world(
         world.tick()
         assert position.x.tolist() == list(range(1, count + 1))
         before = xs(world)
-        np.add.at(position.x, [0, 1], 100)
+        add_through(position.x, [0, 1], 100)
         assert xs(world) == before
 
 
@@ -322,7 +323,7 @@ def test_each_finished_block_keeps_its_own_values(world, published):
     feed = world.subscribe(Position)
     finished = [shift(world) for _ in range(4)]
     assert [set(position.x.tolist()) for position in finished] == [{1}, {2}, {3}, {4}]
-    np.add.at(finished[-1].x, [0], 100)
+    add_through(finished[-1].x, [0], 100)
     assert published(feed) == [(ChangeKind.VALUE_CHANGED, e, Position(), Position(4)) for e in ids]
     world.set(ids[1], Position(9))
     assert finished[-1].x[1] == 4
@@ -335,5 +336,5 @@ def test_an_array_or_view_held_past_the_block_is_apart_from_the_world(world, hol
         position.x += 1
         held = hold(position.x)
     world.set(ids[0], Position(7))
-    np.add.at(np.asarray(held), [1], 100)
+    add_through(np.asarray(held), [1], 100)
     assert (held[0], world.get(ids[1], Position).x) == (1, 1)

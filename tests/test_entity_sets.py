@@ -16,6 +16,7 @@ from components import (
     cells_of,
 )
 from ecsreact import ClosedError, EcsError, ReactionLimitError, ReactiveEntitySet
+from probes import add_through
 from scenes import put, raising
 
 
@@ -115,7 +116,7 @@ def test_clear_reports_each_removal(items):
 def test_the_arrays_are_read_only_copies(items):
     for array in (items.ids, items.data.current):
         assert not array.flags.writeable
-        np.add.at(array, [0], 50)
+        add_through(array, [0], 50)
     assert dict(items) == {key: Health(key) for key in range(1, 5)}
 
 

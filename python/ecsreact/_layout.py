@@ -155,6 +155,10 @@ def as_types(types: type | Iterable[type], option: str) -> tuple[type, ...]:
     """The value of an option that takes a type or several."""
     if isinstance(types, type):
         return (types,)
-    if isinstance(types, str) or not isinstance(types, Iterable):
-        raise EcsTypeError(f"{option} takes a type or several, not {shown(types)}")
-    return tuple(types)
+    several: tuple[Any, ...] = (
+        tuple(types) if isinstance(types, Iterable) and not isinstance(types, str) else (types,)
+    )
+    for cls in several:
+        if not isinstance(cls, type):
+            raise EcsTypeError(f"{option} takes a type or several, not {shown(cls)}")
+    return several

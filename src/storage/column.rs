@@ -142,6 +142,11 @@ impl<O: Object> Column<O> {
         }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        each!(self, items => super::prefetch(items, row));
+    }
+
     /// Where a row is in memory, for compiled code to read and write.
     pub fn address(&mut self, row: usize) -> usize {
         each!(self, items => items.as_mut_ptr().wrapping_add(row) as usize)
@@ -292,6 +297,9 @@ impl<O: Object> Column<O> {
 
     /// Those of `rows` in which any column of `a` differs from its like in `b`.
     pub fn differing(a: &[Self], b: &[Self], rows: &Selection) -> Selection {
+        for column in a.iter().chain(b) {
+            each!(column, items => rows.prefetch(items));
+        }
         vectorised(
             #[inline(always)]
             || {

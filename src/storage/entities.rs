@@ -18,7 +18,7 @@ pub struct Location {
     pub row: u32,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) struct Slot {
     pub generation: u32,
     pub location: Location,
@@ -46,7 +46,9 @@ pub struct Entities {
     pub(super) births: Vec<Birth>,
     pub(super) newborn: Birth,
     /// How many times ids have been issued, placed or released.
-    steps: u64,
+    pub(super) steps: u64,
+    /// The epoch in which an entity last came or went. With `steps`, it identifies who is alive.
+    pub(super) changed_in: u64,
 }
 
 impl Default for Entities {
@@ -58,6 +60,7 @@ impl Default for Entities {
             births: Vec::new(),
             newborn: Birth::default(),
             steps: 0,
+            changed_in: 0,
         }
     }
 }
@@ -155,6 +158,7 @@ impl Entities {
         self.alive += ids.len();
         self.steps += 1;
         if self.epoch() > 0 {
+            self.changed_in = self.epoch();
             ids.iter().for_each(|entity| *self.birth_mut(*entity) = self.newborn);
         }
         for (entity, row) in ids.iter().zip(first.row..) {
@@ -174,7 +178,7 @@ impl Entities {
         self.alive -= usize::from(slot.location.table != RESERVED);
         slot.location.table = FREE;
         slot.generation += 1;
-        self.steps += 1;
+        (self.steps, self.changed_in) = (self.steps + 1, self.newborn.origin);
         if slot.generation < GENERATIONS {
             self.free.push(entity as u32);
         }

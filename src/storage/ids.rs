@@ -5,22 +5,27 @@ use super::{Buffer, Entities, Entity, Location, MAX_ENTITIES};
 
 impl Entities {
     /// The next id of every slot that is not alive: first the slots that are retired, and then the
-    /// others, the next to be issued last. A reserved id counts as released.
+    /// others, the next to be issued last.
+    ///
+    /// A reserved slot counts as retired, here and in a restore. The commands that hold its id do
+    /// not come along, and issuing it again would change the ids that follow.
     pub fn spare_ids(&self) -> Buffer {
-        let id = |index: u32, more: u32| {
-            u64::from(self.slots[index as usize].generation + more) << 32 | u64::from(index)
-        };
-        let (mut ids, mut reserved) = (Buffer::default(), Vec::new());
+        let id = |generation: u32, index: u32| u64::from(generation) << 32 | u64::from(index);
+        let mut ids = Buffer::default();
         if self.slots.len() - 1 > self.alive() + self.free.len() {
-            for (slot, index) in self.slots.iter().zip(0..) {
-                match slot.location.table {
-                    FREE if slot.generation == GENERATIONS => ids.push(id(index, 0)),
-                    RESERVED => reserved.push(id(index, 1)),
-                    _ => {}
-                }
-            }
+            let is_retired =
+                |slot: &Slot| slot.generation == GENERATIONS || slot.location.table == RESERVED;
+            ids.extend(
+                self.slots
+                    .iter()
+                    .zip(0..)
+                    .filter(|(slot, _)| is_retired(slot))
+                    .map(|(_, index)| id(GENERATIONS, index)),
+            );
         }
-        ids.extend(self.free.iter().map(|index| id(*index, 0)).chain(reserved));
+        ids.extend(
+            self.free.iter().map(|index| id(self.slots[*index as usize].generation, *index)),
+        );
         ids
     }
 
@@ -68,7 +73,7 @@ impl Entities {
 
     /// The entities of `past` that are not here: dead, or with their id given to another.
     pub fn missing_from(&self, past: &Self) -> Vec<Entity> {
-        if self.births.is_empty() && past.births.is_empty() && self.slots == past.slots {
+        if (self.steps, self.changed_in) == (past.steps, past.changed_in) {
             return Vec::new();
         }
         let alive = (0..past.slots.len() as u32).filter_map(|index| Some(past.in_slot(index)?.0));
@@ -86,22 +91,20 @@ impl Entities {
             birth.since = present.birth(index as Entity).since;
         }
         revived.iter().for_each(|entity| self.birth_mut(*entity).since = version);
-        self.release_reserved();
+        self.retire_reserved();
     }
 
     /// Goes back to the slots of `past`, which has the same entities in the same rows.
     pub fn rewind(&mut self, past: &Self) {
         self.slots.clone_from(&past.slots);
         self.free.clone_from(&past.free);
-        self.release_reserved();
+        self.retire_reserved();
     }
 
-    fn release_reserved(&mut self) {
+    fn retire_reserved(&mut self) {
         if self.slots.len() - 1 > self.alive() + self.free.len() {
-            for index in 0..self.slots.len() {
-                if self.slots[index].location.table == RESERVED {
-                    self.release(index as Entity);
-                }
+            for slot in self.slots.iter_mut().filter(|slot| slot.location.table == RESERVED) {
+                (slot.generation, slot.location.table) = (GENERATIONS, FREE);
             }
         }
     }

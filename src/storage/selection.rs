@@ -131,16 +131,22 @@ impl Selection {
         kept
     }
 
+    /// Scattered rows miss the cache. Asking for them all first lets the misses overlap.
+    #[inline]
+    pub fn prefetch<T>(&self, items: &[T]) {
+        // Any more would push the first out again.
+        for piece in self.pieces.iter().take(4096) {
+            if let Piece::Bits { start, mask } = *piece {
+                super::prefetch(items, start + mask.trailing_zeros() as usize);
+            }
+        }
+    }
+
     /// Appends the selected items of `from` to `to`.
     #[inline]
     pub fn gather<T: Clone>(&self, from: &[T], to: &mut Vec<T>) {
         to.reserve(self.len);
-        // Scattered rows miss the cache. Asking for them all first lets the misses overlap.
-        for piece in &self.pieces {
-            if let Piece::Bits { start, mask } = *piece {
-                super::prefetch(from, start + mask.trailing_zeros() as usize);
-            }
-        }
+        self.prefetch(from);
         for piece in &self.pieces {
             match *piece {
                 Piece::Span { start, end } => to.extend_from_slice(&from[start..end]),

@@ -17,6 +17,8 @@ enum Start<O> {
 struct Block<O> {
     id: BlockId,
     fields: Vec<(TypeId, usize)>,
+    /// The storage's version when it was opened.
+    version: u64,
     start: Start<O>,
 }
 
@@ -93,7 +95,12 @@ impl<O: Object> Data<O> {
         let blocks = &mut self.blocks;
         blocks.opened += 1;
         blocks.any_in_place = true;
-        blocks.open.push(Block { id: blocks.opened, fields, start: Start::InPlace(rows) });
+        blocks.open.push(Block {
+            id: blocks.opened,
+            fields,
+            version: self.storage.version,
+            start: Start::InPlace(rows),
+        });
         blocks.opened
     }
 
@@ -173,7 +180,11 @@ pub fn write_back<H: Host>(
         }
         Start::Captured { ids, columns } => (ids, columns),
     };
-    let all = Selection::all(ids.len());
+    let (mut all, entities) = (Selection::all(ids.len()), &data.storage.entities);
+    if entities.epoch() > block.version {
+        // A restore may have given an id to another entity.
+        all = all.filter(|at| entities.has_lived_since(ids[at], block.version));
+    }
     let patches = working.iter().filter_map(|&Working { ty, field, values }| {
         let start = std::slice::from_ref(&columns[block.position(ty, field)?]);
         let rows = Column::differing(start, std::slice::from_ref(values), &all);

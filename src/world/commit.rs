@@ -24,9 +24,7 @@ impl<O: Object> Data<O> {
                 }
             }
             Op::SpawnBatch { ids, parts, .. } => self.spawn_batch(ids, parts),
-            Op::SetBatch { ids, parts } => {
-                last_occurrences(ids).for_each(|at| self.insert(ids[at], parts, at));
-            }
+            Op::SetBatch { ids, parts } => self.set_batch(ids, parts),
             Op::RemoveBatch { ids, types } => ids.iter().for_each(|id| self.remove(*id, types)),
             Op::DespawnBatch { ids } => self.despawn_all(ids),
             Op::Patch { ids, patches } => patches.iter().for_each(|patch| self.patch(ids, patch)),
@@ -195,6 +193,27 @@ impl<O: Object> Data<O> {
                     Values::Each(values) => column.push_tail(values, 0),
                 }
             });
+        }
+    }
+
+    fn set_batch(&mut self, ids: &[Entity], parts: &[BatchPart<O>]) {
+        let rows = last_occurrences(ids);
+        let places = |part: &BatchPart<O>| {
+            ids.iter().map(|entity| self.storage.place(*entity, part.ty)).collect()
+        };
+        let Some(places) = parts.iter().map(places).collect::<Option<Vec<Vec<Place>>>>() else {
+            return rows.for_each(|at| self.insert(ids[at], parts, at));
+        };
+        // No row moves, so each field can have a tight loop, in which the cache misses overlap.
+        for (part, places) in parts.iter().zip(places) {
+            for field in (0..part.fields.len()).filter(|field| part.names(*field)) {
+                rows.for_each(|at| {
+                    if let Some(ahead) = places.get(at + 16) {
+                        self.storage.columns(*ahead)[field].prefetch(ahead.row as usize);
+                    }
+                    part.with(field, at, |cell| self.write(places[at], field, cell));
+                });
+            }
         }
     }
 

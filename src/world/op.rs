@@ -291,6 +291,16 @@ pub fn last_occurrences(ids: &[Entity]) -> Selection {
     if ids.is_sorted_by(|a, b| a < b) {
         return all;
     }
+    // Most batches repeat nothing, which a bit for each slot shows more quickly than a map.
+    let mut seen = vec![0u64; (ids.len() / 2).next_power_of_two().max(1 << 11)];
+    let is_first = |entity: &Entity| {
+        let (word, bit) = ((*entity as usize / 64) & (seen.len() - 1), 1 << (entity % 64));
+        seen[word] ^= bit;
+        seen[word] & bit != 0
+    };
+    if ids.iter().all(is_first) {
+        return all;
+    }
     let last: rustc_hash::FxHashMap<Entity, usize> = ids.iter().copied().zip(0..).collect();
     if last.len() == ids.len() { all } else { all.filter(|at| last[&ids[at]] == at) }
 }
