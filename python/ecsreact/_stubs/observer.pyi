@@ -17,5 +17,7 @@ class Observer(_ClosesOnExit):
     def close(self) -> None:
         """Stop calling the callback for good. Closing again does nothing."""
 
+    @property
+    def _id(self) -> int: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the callback itself, so that a function decorated with `World.on` stays usable."""

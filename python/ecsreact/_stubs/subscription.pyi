@@ -102,6 +102,7 @@ class Changes(Generic[_T_co]):
     def index(self, value: object, start: int = 0, stop: int = ..., /) -> int:
         """Return the position of the first equal change. Raises `ValueError` if there is none."""
 
+    def _repr_html_(self) -> str: ...
     def __len__(self) -> int: ...
     # The overlap is meant: the changes of a tag never carry values, though a tag is an object.
     @overload

@@ -1,16 +1,7 @@
 """The native methods of `World`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import (
-    Any,
-    Self,
-    SupportsIndex,
-    TypedDict,
-    TypeVar,
-    TypeVarTuple,
-    overload,
-    type_check_only,
-)
+from typing import Any, Self, SupportsIndex, TypeVar, TypeVarTuple, overload
 
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
@@ -38,16 +29,6 @@ _E = TypeVar("_E")
 _F = TypeVar("_F")
 _G = TypeVar("_G")
 _H = TypeVar("_H")
-
-@type_check_only
-class _Stats(TypedDict):
-    entities: int
-    tables: int
-    memory: int
-    tracked_types: tuple[type, ...]
-    scans_run: int
-    rows_scanned: int
-    undrained_changes: int
 
 @disjoint_base
 class WorldBase:
@@ -243,9 +224,10 @@ class WorldBase:
     def type_of(self, index: int) -> type:
         """Return the class that a type index stands for."""
 
-    def stats(self) -> _Stats:
-        """Return counts of entities, tables, memory in bytes, and the work of change tracking."""
-
+    def _stats(self) -> dict[str, Any]: ...
+    def _relations(self) -> tuple[type[Relation], ...]: ...
+    def _count_traces(self, more: int) -> None: ...
+    def _queued_from(self) -> tuple[str, int] | None: ...
     def _refuse_in_callback(self, call: str) -> None: ...
     def _reaction_limit(self) -> int: ...
     def _set_reaction_limit(self, limit: int) -> None: ...
@@ -262,7 +244,7 @@ class WorldBase:
         self, classes: Sequence[type | None], query: Query[*tuple[Any, ...]] | None
     ) -> Scope: ...
     def _after_tick(self, callback: Callable[[], object]) -> int: ...
-    def _close_observer(self, hook: int) -> None: ...
+    def _close_observer(self, id: int) -> None: ...
     def _exclusively(self, work: Callable[[], _T]) -> _T: ...
     def _copy_storage(self) -> Past: ...
     def _restore(self, past: Past, first: Callable[[], object]) -> None: ...
