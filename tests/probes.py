@@ -47,7 +47,7 @@ def growth(work, rounds):
 def stats_growth(world, action):
     before = world.stats()
     action()
-    return {key: now - before[key] for key, now in world.stats().items() if key != "tracked_types"}
+    return {key: now - before[key] for key, now in world.stats().items() if isinstance(now, int)}
 
 
 def run_together(workers, helpers=()):

@@ -11,9 +11,9 @@ from probes import stats_growth
 def test_a_new_world_has_done_no_work(world):
     stats = world.stats()
     counts = ["entities", "scans_run", "rows_scanned", "undrained_changes"]
-    assert set(stats) == {*counts, "tables", "memory", "tracked_types"}
+    assert set(stats) == {*counts, "tables", "memory", "tracked_types", "system_seconds"}
     assert [stats[key] for key in counts] == [0, 0, 0, 0]
-    assert stats["tracked_types"] == ()
+    assert (stats["tracked_types"], stats["system_seconds"]) == ((), {})
 
 
 def test_entities_tables_and_memory_follow_spawns(world):
@@ -60,3 +60,20 @@ def test_tracking_lasts_from_the_first_subscription_to_the_last(world, end):
     stats = world.stats()
     assert (stats["tracked_types"], stats["undrained_changes"]) == ((), 0)
     assert stats["memory"] == untracked
+
+
+def test_each_system_has_its_own_time_in_running_order(world):
+    def idle(world, time):
+        raise AssertionError("its run_if is false")
+
+    for _ in range(3):
+        world.add_system(lambda world, time: sum(range(10_000)))
+    world.add_system(idle, run_if=lambda: False)
+    names = ["<lambda>", "<lambda> (2)", "<lambda> (3)"]
+    assert world.stats()["system_seconds"] == dict.fromkeys([*names, "idle"], 0)
+    world.remove_system(idle)
+    world.step(1)
+    first = world.stats()["system_seconds"]
+    world.step(1)
+    assert list(first) == names
+    assert all(0 < first[name] < now for name, now in world.stats()["system_seconds"].items())

@@ -16,18 +16,14 @@ _CELL_WIDTH = 200
 
 def plain(text: str) -> str:
     """Text with its control characters spelt out, so that a terminal does not obey them."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def text_of(value: object) -> str:
-    if isinstance(value, type):
-        return plain(value.__name__)
+    """A class's name or a value's repr, on one line of bounded length, whatever the repr does."""
     try:
-        text = repr(value)
+        # A repr may be a subclass of str, with methods of its own.
+        text = str.__str__(value.__name__ if isinstance(value, type) else repr(value))
     except Exception as error:
         text = f"<{type(value).__name__}, whose repr raised {type(error).__name__}>"
     return plain(text if len(text) <= _CELL_WIDTH else f"{text[:_CELL_WIDTH]}...")
@@ -37,23 +33,27 @@ def counted(count: int, one: str, several: str) -> str:
     return f"{count:,} {one if count == 1 else several}"
 
 
+def _escaped(text: str) -> str:
+    # MathJax would typeset what lies between two dollar signs.
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
 def _table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], total: int) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
-        # MathJax would typeset what lies between two dollar signs.
-        texts = (html.escape(cell).replace("$", "<span>$</span>") for cell in cells)
-        return f"<tr>{''.join(f'<{tag}>{text}</{tag}>' for text in texts)}</tr>"
+        return f"<tr>{''.join(f'<{tag}>{_escaped(cell)}</{tag}>' for cell in cells)}</tr>"
 
     body = [line("td", row) for row in itertools.islice(rows, SHOWN_ROWS)]
     if total > len(body):
         body.append(f'<tr><td colspan="{len(header)}">and {total - len(body):,} more</td></tr>')
-    head = f"<caption>{html.escape(caption)}</caption><thead>{line('th', header)}</thead>"
+    head = f"<caption>{_escaped(caption)}</caption><thead>{line('th', header)}</thead>"
     return (
         f'<table class="tex2jax_ignore mathjax_ignore">{head}<tbody>{"".join(body)}</tbody></table>'
     )
 
 
 def world_repr(world: Any) -> str:
-    return f"<{text_of(type(world))}: {counted(len(world), 'entity', 'entities')}, tick {world.current_tick}>"
+    size = counted(len(world), "entity", "entities")
+    return f"<{text_of(type(world))}: {size}, tick {world.current_tick}>"
 
 
 def world_html(world: Any) -> str:
@@ -66,7 +66,7 @@ def world_html(world: Any) -> str:
         (text_of(cls), kinds.get(layout_of(cls).role, "component"), f"{count:,}")
         for cls, count in used
     )
-    return _table(repr(world)[1:-1], ("type", "kind", "entities"), rows, len(used))
+    return _table(world_repr(world)[1:-1], ("type", "kind", "entities"), rows, len(used))
 
 
 def query_repr(query: Any) -> str:
@@ -89,20 +89,19 @@ def changes_repr(changes: Any) -> str:
         return "<Changes: none>"
     subject = "entities" if changes[0].type is None else text_of(changes[0].type)
     sizes = ((len(changes.of(kind)), kind.name) for kind in ChangeKind)
-    first, last = changes[0].tick, changes[-1].tick
+    first, last = changes.ticks.min(), changes.ticks.max()
     ticks = f"tick {first}" if first == last else f"ticks {first} to {last}"
-    return f"<Changes of {subject}: {', '.join(f'{size:,} {name}' for size, name in sizes if size)}; {ticks}>"
+    kinds = ", ".join(f"{size:,} {name}" for size, name in sizes if size)
+    return f"<Changes of {subject}: {kinds}; {ticks}>"
 
 
 def changes_html(changes: Any) -> str:
     some = changes[:SHOWN_ROWS]
-    details = (
-        ["old", "value"]
-        if Columns.to_dict(some.values)
-        else ["related"]
-        if some.related.any()
-        else []
-    )
+    details: list[str] = []
+    if some.related.any():
+        details = ["related"]
+    elif Columns.to_dict(some.values):
+        details = ["old", "value"]
     rows = (
         [
             str(change.tick),

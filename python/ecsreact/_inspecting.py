@@ -1,5 +1,6 @@
 """The methods of `World` for looking inside it."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, TypedDict, TypeVar
 
@@ -10,6 +11,7 @@ from ._layout import layout_of
 from ._schedule import name_of
 from ._stepping import Stepping
 from ._tracing import Trace
+from ._types import Component
 
 _T = TypeVar("_T")
 
@@ -44,24 +46,30 @@ class Inspecting(Stepping):
     def describe(self, entity: int | np.integer[Any]) -> str:
         """Return an entity's components, tags and edges as text, one to a line."""
 
-        def lines() -> list[str]:
-            found = [
-                _display.text_of(self.get(entity, cls) if layout_of(cls).is_component else cls)
-                for cls in self.types_of(entity)
-            ]
-            for relation in self._relations():
+        def read() -> tuple[list[object], list[str]]:
+            edges = [
+                f"{_display.text_of(relation)} {arrow} {_listed(ids)}"
+                for relation in self._relations()
                 for arrow, ids in (
                     ("->", self.targets(entity, relation)),
                     ("<-", self.sources(relation, entity)),
-                ):
-                    if ids:
-                        found.append(f"{_display.text_of(relation)} {arrow} {_listed(ids)}")
-            return found
+                )
+                if ids
+            ]
+            return [self._detached(entity, cls) for cls in self.types_of(entity)], edges
 
-        return "\n  ".join([f"entity {entity}", *self._exclusively(lines)])
+        # Reprs are the user's code, and may use the world or wait, so they run after the reading.
+        parts, edges = self._exclusively(read)
+        return "\n  ".join([f"entity {int(entity)}", *map(_display.text_of, parts), *edges])
+
+    def _detached(self, entity: int | np.integer[Any], cls: type) -> object:
+        if not layout_of(cls).is_component:
+            return cls
+        value: object = self.get(entity, cls)
+        return copy.copy(value) if issubclass(cls, Component) else value
 
     def trace(self, entity: int | np.integer[Any], type: type[_T]) -> Trace[_T]:
-        """Record each change to an entity's component or tag, with the file and line that made it."""
+        """Record each change to an entity's component or tag, with its file and line."""
         return Trace(self, entity, type)
 
     def __repr__(self) -> str:

@@ -1,6 +1,7 @@
 """`World.trace`: which line of the program changed a component."""
 
 import contextlib
+import os
 import sys
 import weakref
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from ._observing import as_query
 from ._types import Abstract, ChangeKind, Disabled
 
 _T_co = TypeVar("_T_co", covariant=True)
-_PACKAGE = Path(__file__).parent
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
 
 def origin() -> tuple[str, int]:
@@ -25,7 +26,7 @@ def origin() -> tuple[str, int]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         file = frame.f_code.co_filename
-        if file != contextlib.__file__ and _PACKAGE not in Path(file).parents:
+        if file != contextlib.__file__ and not file.startswith(_PACKAGE):
             return file, frame.f_lineno
         frame = frame.f_back
     return "<unknown>", 0
@@ -58,7 +59,9 @@ class Trace(Sequence[TraceEntry[_T_co]]):
     def __init__(self, world: Any, entity: Any, cls: type[_T_co]) -> None:
         role = layout_of(cls).role
         if role in ("relation", "event"):
-            raise EcsTypeError(f"trace() takes a component or a tag, and {cls.__name__} is neither")
+            raise EcsTypeError(f"trace() takes a component or a tag, and {text_of(cls)} is neither")
+        if entity is None:  # To observe(), that would mean every entity.
+            raise EcsTypeError("trace() follows one entity; give the int that spawn() returned")
         entries: list[TraceEntry[_T_co]] = []
 
         def record(event: Any) -> None:
@@ -75,8 +78,8 @@ class Trace(Sequence[TraceEntry[_T_co]]):
 
         query = as_query(world, cls).including(Disabled, Abstract)
         events = OnAdd if role == "tag" else OnChanged, OnRemove
-        self._entries, self._subject = entries, f"{text_of(cls)} of entity {entity}"
         observers = [world.observe(event, query, record, entity=entity)._id for event in events]
+        self._entries, self._subject = entries, f"{text_of(cls)} of entity {int(entity)}"
         world._count_traces(1)
         self._stop = weakref.finalize(self, _stop, weakref.ref(world), observers)
         self._stop.atexit = False
