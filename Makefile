@@ -24,7 +24,7 @@ export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 LIBPYTHON = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_config_var('LIBDIR'))")
 LOADER_PATH := $(if $(filter Darwin,$(shell uname -s)),DYLD_FALLBACK_LIBRARY_PATH,LD_LIBRARY_PATH)
 
-.PHONY: help venv build demo test memcheck valgrind lint format package-check lock
+.PHONY: help venv build demo test docs memcheck valgrind lint format package-check lock
 .PHONY: bench bench-growth bench-check bench-docs
 .NOTPARALLEL:
 
@@ -72,6 +72,9 @@ format: $(TOOLS) ## Format the Rust and Python code
 	cargo fmt
 	$(BIN)/ruff check --quiet --select I --fix .
 	$(BIN)/ruff format .
+
+docs: build ## Build the manual into site/; a broken link or a gap in the reference fails it
+	$(BIN)/mkdocs build --strict
 
 bench: build ## Run the benchmarks and print their ratios; takes ROWS=6a,8 and ENTITIES=10000
 	$(BIN)/python -m pytest benches -q $(addprefix --rows=,$(ROWS)) $(addprefix --entities=,$(ENTITIES))

@@ -7,11 +7,15 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LOCAL_LINK = re.compile(r"\]\((?!\w+:)([^)#\s]+)")
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def read(page):
@@ -35,7 +39,7 @@ def run(program, directory):
     )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if program_of(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if program_of(page)], ids=name_of)
 def test_the_python_blocks_of_a_page_run_in_order(page, tmp_path):
     result = run(program_of(page), tmp_path)
     assert result.returncode == 0, result.stderr
@@ -47,10 +51,21 @@ def test_the_readme_example_prints_what_its_last_comment_says(tmp_path):
     assert result.stdout == example.rpartition("# ")[2], result.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files(page):
     assert [to for to in LOCAL_LINK.findall(read(page)) if not (page.parent / to).exists()] == []
 
 
-def test_the_readme_links_to_every_page():
-    assert set(PAGES) - {ROOT / to for to in LOCAL_LINK.findall(read(README))} == {README}
+def linked_from(page):
+    return {(page.parent / to).resolve() for to in LOCAL_LINK.findall(read(page))}
+
+
+@pytest.mark.parametrize("page", PAGES[1:], ids=name_of)
+def test_a_page_is_listed_in_the_readme_or_in_the_index_of_its_subfolder(page):
+    index = page.with_name("index.md")
+    is_in_subfolder = page.parent != ROOT / "docs" and page != index
+    assert page in linked_from(index if is_in_subfolder else README)
+
+
+def test_the_readme_lists_every_example():
+    assert set((ROOT / "examples").glob("*.py")) - linked_from(README) == set()
