@@ -1,6 +1,7 @@
 """Calls that take many entities at once."""
 
 import array
+import copy
 
 import numpy as np
 import pytest
@@ -186,3 +187,9 @@ def test_a_plain_object_has_one_field_named_object(world):
     sprites = [Sprite("a"), Sprite("b")]
     ids = world.spawn_batch(2, arrays(Sprite, object=sprites))
     assert world.get(ids[1], Sprite) is world.get_batch(ids, Sprite).object[1] is sprites[1]
+
+
+def test_copying_columns_is_refused_with_the_remedy(world):
+    columns = world.get_batch([world.spawn(Position())], Position)
+    with pytest.raises(TypeError, match="to_dict"):
+        copy.copy(columns)

@@ -358,3 +358,13 @@ def test_checkpoints_are_freed_even_in_a_cycle():
     holder.append(world.checkpoint())
     world = holder = None
     assert count_alive(World) == 0
+
+
+def test_an_id_held_by_unapplied_commands_does_not_change_the_ids_that_follow(world):
+    commands = world.commands()
+    commands.spawn()
+    checkpoint, copied = world.checkpoint(), copy.deepcopy(world)
+    following = [world.spawn() for _ in range(3)]
+    world.restore(checkpoint)
+    assert [world.spawn() for _ in range(3)] == following
+    assert [copied.spawn() for _ in range(3)] == following

@@ -1,7 +1,7 @@
 """`Columns`: one component's fields as arrays."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NoReturn, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +73,9 @@ class Columns(Generic[_T_co]):
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Return each field's array under the field's name, as for a data frame."""
         return {name: _array(self, name) for name in _names(self)}
+
+    def __reduce__(self) -> NoReturn:
+        raise EcsTypeError("Columns cannot be copied or pickled; use to_dict() for their arrays")
 
     def __dir__(self) -> Iterable[str]:
         return ["to_dict", *_names(self)]

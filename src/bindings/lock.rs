@@ -36,15 +36,20 @@ impl<T> GilCell<T> {
     }
 }
 
+/// Past this, a release is set aside too, so that a long chain of objects needs no deep stack.
+const MOST_NESTING: usize = 16;
+
 struct Deferred {
     /// How many [`Quiet`] sections are open.
     depth: usize,
+    /// How many releases are under way, one inside another.
+    nesting: usize,
     objects: Vec<*mut ffi::PyObject>,
     releasing: bool,
 }
 
 static DEFERRED: GilCell<Deferred> =
-    GilCell::new(Deferred { depth: 0, objects: Vec::new(), releasing: false });
+    GilCell::new(Deferred { depth: 0, nesting: 0, objects: Vec::new(), releasing: false });
 
 #[inline(always)]
 fn deferred<R>(step: impl FnOnce(&mut Deferred) -> R) -> R {
@@ -60,11 +65,23 @@ fn deferred<R>(step: impl FnOnce(&mut Deferred) -> R) -> R {
 pub unsafe fn release(object: *mut ffi::PyObject) {
     // SAFETY: by the contract above.
     unsafe {
-        if ffi::Py_REFCNT(object) > 1 || deferred(|all| all.depth == 0) {
+        if ffi::Py_REFCNT(object) > 1 {
             ffi::Py_DECREF(object);
+        } else if deferred(|all| all.depth == 0 && all.nesting < MOST_NESTING) {
+            deferred(|all| all.nesting += 1);
+            ffi::Py_DECREF(object);
+            deferred(|all| all.nesting -= 1);
+            catch_up();
         } else {
             deferred(|all| all.objects.push(object));
         }
+    }
+}
+
+#[inline(always)]
+fn catch_up() {
+    if deferred(|all| !all.objects.is_empty() && all.depth == 0 && !all.releasing) {
+        release_deferred();
     }
 }
 
@@ -83,13 +100,11 @@ impl Drop for Quiet {
     #[inline(always)]
     fn drop(&mut self) {
         deferred(|all| all.depth -= 1);
-        if deferred(|all| !all.objects.is_empty() && all.depth == 0 && !all.releasing) {
-            release_deferred();
-        }
+        catch_up();
     }
 }
 
-/// One loop also takes what its own releases set aside, so a long chain needs no deep stack.
+/// One loop also takes what its own releases set aside.
 #[cold]
 fn release_deferred() {
     deferred(|all| all.releasing = true);

@@ -242,9 +242,9 @@ unsafe extern "C" fn get_attribute(object: *mut PyObject, name: *mut PyObject) -
         let Some(field) = schema.position(name) else {
             return ffi::PyObject_GenericGetAttr(object, name);
         };
-        // A float read through a handle is the commonest call of all. This way needs no stack frame.
+        // Reading a float is the commonest call of all. This way needs no stack frame.
         if schema.is_float(field)
-            && let Some(bits) = instance.handle().and_then(|handle| handle.read_word(py, field))
+            && let Some(bits) = instance.word(py, field)
         {
             return ffi::PyFloat_FromDouble(f64::from_bits(bits));
         }
@@ -383,7 +383,14 @@ unsafe extern "C" fn hash(object: *mut PyObject) -> ffi::Py_hash_t {
                     values.push(value);
                 }
             }
-            PyTuple::new(py, values)?.hash()
+            let values = PyTuple::new(py, values)?;
+            // CPython guards comparisons against deep nesting, but not hashes.
+            if ffi::Py_EnterRecursiveCall(c" while hashing a component".as_ptr()) != 0 {
+                return Err(PyErr::fetch(py));
+            }
+            let hash = values.hash();
+            ffi::Py_LeaveRecursiveCall();
+            hash
         })
     }
 }

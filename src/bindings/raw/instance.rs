@@ -146,6 +146,20 @@ impl Instance {
         }
     }
 
+    /// The 64 bits of a native field, if they can be had at once. It cannot panic.
+    #[inline(always)]
+    pub(super) fn word(&self, py: Python<'_>, field: usize) -> Option<u64> {
+        match &self.state {
+            State::Live(handle) => handle.read_word(py, field),
+            // SAFETY: reading a number runs no Python code.
+            State::Own { cells, .. } => match unsafe { &*cells.get() }.get(field)? {
+                Cell::Bits(bits) => Some(*bits),
+                Cell::Object(_) => None,
+            },
+            State::Member(_) => None,
+        }
+    }
+
     pub fn cells(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
         match &self.state {
             // SAFETY: cloning runs no Python code.

@@ -2,11 +2,10 @@
 
 use super::Spares;
 use crate::bindings::errors::bail;
-use crate::bindings::lock::{Quiet, release};
+use crate::bindings::lock::release;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const MOST_SLOTS: usize = 16;
 
@@ -106,11 +105,6 @@ impl<const N: usize> Record<N> {
 }
 
 unsafe extern "C" fn dealloc<const N: usize>(object: *mut PyObject) {
-    // Records that a program has nested deeply are released by a loop, as instances are.
-    static DEPTH: AtomicUsize = AtomicUsize::new(0);
-    let depth = DEPTH.load(Relaxed);
-    DEPTH.store(depth + 1, Relaxed);
-    let _quiet = (depth > 16).then(Quiet::new);
     // SAFETY: CPython passes a dead instance of a class that `Record::new` checked. It owns its
     // slots' values and a reference to the class.
     unsafe {
@@ -129,5 +123,4 @@ unsafe extern "C" fn dealloc<const N: usize>(object: *mut PyObject) {
         }
         release(class.cast());
     }
-    DEPTH.store(DEPTH.load(Relaxed) - 1, Relaxed);
 }
