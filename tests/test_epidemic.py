@@ -7,7 +7,7 @@ import matplotlib.image
 import numpy as np
 import pytest
 
-from test_examples import EXAMPLES, run_example
+from test_examples import EXAMPLES
 
 AGENTS = 100_000
 
@@ -53,11 +53,13 @@ def test_a_seed_repeats_an_epidemic(epidemic):
     assert not first.equals(other)
 
 
-def test_the_program_prints_a_summary_and_saves_the_plot(tmp_path):
-    result = run_example("epidemic.py", "--agents", "2000", "--plot", tmp_path / "plot.png")
-    assert result.returncode == 0, result.stderr
-    assert "ever infected" in result.stdout
-    assert matplotlib.image.imread(tmp_path / "plot.png").std() > 0
+def test_the_program_prints_a_summary_and_saves_the_plot(epidemic, monkeypatch, capsys, tmp_path):
+    path = tmp_path / "plot.png"
+    matplotlib.use("agg")
+    monkeypatch.setattr("sys.argv", ["epidemic.py", "--agents=2000", f"--plot={path}"])
+    epidemic.main()
+    assert "ever infected" in capsys.readouterr().out
+    assert matplotlib.image.imread(path).std() > 0
 
 
 @pytest.mark.parametrize("option", ["--agents=5", "--r0=nan", "--r0=-1", "--seed=-1"])
