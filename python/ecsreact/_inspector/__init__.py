@@ -1,0 +1,1 @@
+"""`ecsreact inspect` and `ecsreact dump`. Only the modules in `ui` import Textual."""

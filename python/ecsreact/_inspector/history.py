@@ -1,0 +1,149 @@
+"""What happened to one entity, read from a journal's ticks."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._persistence import format
+from . import texts
+from .source import Source, Timeline
+from .state import State
+
+# How far back a history looks at a reach of 1, and how much of what it finds it keeps.
+_TICKS = 1000
+_CHANGES = 8_000_000
+_ENTRIES = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    tick: int
+    subject: str
+    action: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Past:
+    """An entity's entries, the newest first, in the ticks from `first` to `last`."""
+
+    entity: int
+    first: int
+    last: int
+    entries: list[Entry]
+    is_whole: bool
+
+
+class _Follower:
+    """Keeps an entity's values from step to step, since a step holds only the new ones."""
+
+    def __init__(self, entity: int) -> None:
+        self._entity = entity
+        self._known: dict[str, dict[str, str]] | None = None
+
+    def start_from(self, state: State | None) -> None:
+        if state is None:
+            self._known = None
+            return
+        place = state.place_of(self._entity)
+        contents = () if place is None else texts.contents(state, place)
+        self._known = {info.name: fields for info, fields in contents}
+
+    def _rows(self, ids: memoryview) -> list[int]:
+        return np.flatnonzero(format.as_ids(ids) == self._entity).tolist() if len(ids) else []
+
+    def entries(self, types: list[format.TypeInfo], step: format.Step) -> Iterator[Entry]:
+        if self._rows(step.net.spawned):
+            self._known = {}
+            yield Entry(step.tick, "", "spawned")
+        for changes in step.net.changes:
+            info = format.type_at(types, changes.type)
+            read = self._edges if info.role == "relation" else self._values
+            for action, detail in read(info, changes):
+                yield Entry(step.tick, texts.name_of(info), action, detail)
+        if self._rows(step.net.despawned):
+            yield Entry(step.tick, "", "despawned")
+
+    def _edges(
+        self, info: format.TypeInfo, changes: format.TypeChanges
+    ) -> Iterator[tuple[str, str]]:
+        for action, source_data, target_data in (
+            ("unlinked", changes.removed, changes.removed_targets),
+            ("linked", changes.stored, changes.stored_targets),
+        ):
+            sources = format.as_ids(source_data)
+            targets = format.as_ids(target_data, len(sources))
+            for word, near, far in ("to", sources, targets), ("from", targets, sources):
+                if len(others := far[near == self._entity]):
+                    yield action, f"{word} {texts.listed(others)}"
+
+    def _values(
+        self, info: format.TypeInfo, changes: format.TypeChanges
+    ) -> Iterator[tuple[str, str]]:
+        known = {} if self._known is None else self._known
+        if self._rows(changes.removed):
+            yield "removed", texts.assignments(known.pop(info.name, {}))
+        for row in self._rows(changes.stored):
+            columns = format.split(info, changes.columns, len(changes.stored) // 8)
+            old, new = known.get(info.name), texts.fields_of(info, columns, row)
+            known[info.name] = new
+            if old is None:
+                is_new = self._known is not None or info.role == "tag"
+                yield "added" if is_new else "set", texts.assignments(new)
+            else:
+                differences = (
+                    f"{name}: {old.get(name, '?')} → {text}"
+                    for name, text in new.items()
+                    if old.get(name) != text
+                )
+                yield "changed", ", ".join(differences)
+
+
+def _window(timeline: Timeline, tick: int, reach: int) -> range:
+    """The indexes of the ticks to read, which end with this one."""
+    end = timeline.index(tick) + 1
+    costs = timeline.changes[:end][::-1][: _TICKS * reach].cumsum()
+    return range(end - max(int((costs <= _CHANGES * reach).sum()), 1), end)
+
+
+def _entries(
+    source: Source, timeline: Timeline, window: range, entity: int
+) -> Iterator[list[Entry]]:
+    follower, previous = _Follower(entity), timeline.at(window.start - 1)
+    first, last = timeline.at(window.start), timeline.at(window.stop - 1)
+    if previous == first - 1:
+        follower.start_from(source.state(previous))
+    for types, step in source.steps(first, last):
+        # Nothing says what came before a journal's first tick, or before the first after a gap.
+        is_after_gap = previous != step.tick - 1
+        if is_after_gap:
+            follower.start_from(None)
+        yield list(follower.entries(types, step))
+        if is_after_gap:
+            follower.start_from(source.state(step.tick))
+        previous = step.tick
+
+
+def past_of(
+    source: Source, entity: int, tick: int, reach: int, is_wanted: Callable[[], bool]
+) -> Past | None:
+    """An entity's latest entries up to a tick, or `None` as soon as they are not wanted."""
+    timeline = source.timeline
+    window = _window(timeline, tick, reach)
+    first, is_whole = timeline.at(window.start), window.start == 0
+    kept: deque[list[Entry]] = deque()
+    count = 0
+    for entries in _entries(source, timeline, window, entity):
+        if not is_wanted():
+            return None
+        if entries:
+            kept.append(entries)
+            count += len(entries)
+        while len(kept) > 1 and count > _ENTRIES * reach:
+            dropped = kept.popleft()
+            count, first, is_whole = count - len(dropped), dropped[0].tick + 1, False
+    newest_first = [entry for entries in reversed(kept) for entry in entries]
+    is_whole = is_whole or any(entry.action == "spawned" for entry in newest_first)
+    return Past(entity, first, tick, newest_first, is_whole)

@@ -1,0 +1,102 @@
+"""A world at one moment, indexed for browsing without the program's classes."""
+
+import bisect
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._persistence import format
+from .._persistence.format import Ids
+
+
+class Links:
+    """The edges of one relation, by source and then in the order linked."""
+
+    def __init__(self, sources: Ids, targets: Ids) -> None:
+        order = np.argsort(sources, kind="stable")
+        self.sources, self.targets = sources[order], targets[order]
+
+    def targets_of(self, entity: int) -> Ids:
+        start, end = (self.sources.searchsorted(entity, side) for side in ("left", "right"))
+        return self.targets[start:end]
+
+    def sources_of(self, entity: int) -> Ids:
+        found: Ids = self.sources[self.targets == entity]
+        return found
+
+
+class State:
+    """A snapshot, checked once, so that reading it later cannot fail.
+
+    An entity's *place* is its index in `ids`, which runs through the tables in order. Types go by
+    their numbers, which hold for this state alone.
+    """
+
+    def __init__(self, snapshot: format.Snapshot) -> None:
+        self.current_tick, self.types = snapshot.tick, snapshot.types
+        self.numbers = {info.name: number for number, info in enumerate(self.types)}
+        if len(self.numbers) < len(self.types):
+            raise format.damaged("two types have one name")
+        self.counts = [0] * len(self.types)
+        # For each table: its places, and for each of its types where its values start.
+        self.tables: list[tuple[range, dict[int, int]]] = []
+        parts = [np.zeros(0, np.int64)]
+        for table in snapshot.tables:
+            if len(ids := format.as_ids(table.ids)):
+                self._add_table(table.types, len(ids))
+                parts.append(ids)
+        self.ids: Ids = np.concatenate(parts)
+        self.by_id: Ids = np.argsort(self.ids, kind="stable")
+        self._starts = np.array([places.start for places, _ in self.tables], np.int64)
+        if (np.diff(self.ids[self.by_id], prepend=0) <= 0).any():
+            raise format.damaged("an entity's id is repeated or impossible")
+
+        self.columns = {own.type: self._split(own, None) for own in snapshot.values}
+        self.resources = {own.type: self._split(own, 1) for own in snapshot.resources}
+        self.links = {own.type: self._links(own) for own in snapshot.edges}
+        held = {"component": self.columns.keys(), "relation": self.links.keys()}
+        for number, info in enumerate(self.types):
+            if self.counts[number] and info.role != "tag" and number not in held[info.role]:
+                raise format.damaged(f"the data of {format.printable(info.name)} is missing")
+
+    def _add_table(self, numbers: list[int] | None, size: int) -> None:
+        if numbers is None or len(set(numbers)) < len(numbers):
+            raise format.damaged("a table's types are repeated or missing")
+        start, offsets = self.tables[-1][0].stop if self.tables else 0, {}
+        for number in numbers:
+            format.type_at(self.types, number)
+            offsets[number] = self.counts[number]
+            self.counts[number] += size
+        self.tables.append((range(start, start + size), offsets))
+
+    def _split(self, values: format.Values, count: int | None) -> list[NDArray[Any]]:
+        info = format.type_at(self.types, values.type, "component")
+        return format.split(info, values.columns, count or self.counts[values.type])
+
+    def _links(self, edges: format.Edges) -> Links:
+        format.type_at(self.types, edges.type, "relation")
+        sources = format.as_ids(edges.sources)
+        return Links(sources, format.as_ids(edges.targets, len(sources)))
+
+    def having(self, number: int) -> NDArray[np.bool_]:
+        """For each place, whether it has the type. The type's values are in the same order."""
+        mask = np.zeros(len(self.ids), bool)
+        for places, offsets in self.tables:
+            if number in offsets:
+                mask[places.start : places.stop] = True
+        return mask
+
+    def rank(self, entity: int, places: Ids) -> int | None:
+        """Where an entity stands among places that are in the order of their ids."""
+        at = bisect.bisect_left(places, entity, key=self.ids.__getitem__)
+        return at if at < len(places) and self.ids[places[at]] == entity else None
+
+    def place_of(self, entity: int) -> int | None:
+        at = self.rank(entity, self.by_id)
+        return None if at is None else int(self.by_id[at])
+
+    def rows_at(self, place: int) -> dict[int, int]:
+        """The types at a place, each with the row of its values."""
+        places, offsets = self.tables[self._starts.searchsorted(place, "right") - 1]
+        return {number: offset + place - places.start for number, offset in offsets.items()}

@@ -1,0 +1,71 @@
+"""Values and entities as plain text, of bounded length and with no control characters."""
+
+import reprlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._display import plain
+from .._persistence import format
+from .._persistence.format import Ids
+from .state import State
+from .values import decoded
+
+_SHOWN_ITEMS = 50
+_SHOWN_CHARACTERS = 1000
+# Decoding more for each row on the screen would make scrolling stutter.
+_LARGEST_DECODED = 1 << 18
+
+
+class _Repr(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlist = self.maxtuple = self.maxdict = _SHOWN_ITEMS
+        self.maxstring = self.maxother = _SHOWN_CHARACTERS
+
+    def repr_ndarray(self, array: NDArray[Any], level: int) -> str:
+        return " ".join(np.array2string(array, threshold=_SHOWN_ITEMS, separator=", ").split())
+
+
+_repr = _Repr().repr
+
+
+def name_of(info: format.TypeInfo) -> str:
+    return plain(info.name.removeprefix("ecsreact.")[:_SHOWN_CHARACTERS])
+
+
+def _text(field: format.FieldInfo, column: NDArray[Any], row: int) -> str:
+    if column.dtype.kind == "f":
+        # NumPy prints the fewest digits that tell a float32 from its neighbours.
+        return str(column[row])
+    if field.storage == "object" and len(column[row]) > _LARGEST_DECODED:
+        return f"<{len(column[row]):,} bytes; see ecsreact dump>"
+    (value,) = decoded(field, column[row : row + 1])
+    text = _repr(value) if field.storage == "object" else str(value)
+    return plain(text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}...")
+
+
+def fields_of(info: format.TypeInfo, columns: list[NDArray[Any]], row: int) -> dict[str, str]:
+    pairs = zip(info.fields, columns, strict=True)
+    return {plain(field.name): _text(field, column, row) for field, column in pairs}
+
+
+def assignments(fields: dict[str, str]) -> str:
+    return ", ".join(f"{name}={text}" for name, text in fields.items())
+
+
+def listed(ids: Ids) -> str:
+    more = f" and {len(ids) - _SHOWN_ITEMS:,} more" if len(ids) > _SHOWN_ITEMS else ""
+    return ", ".join(map(str, ids[:_SHOWN_ITEMS].tolist())) + more
+
+
+def contents(state: State, place: int) -> Iterator[tuple[format.TypeInfo, dict[str, str]]]:
+    """Each type of an entity, with its fields. A relation's one field is its targets."""
+    for number, row in state.rows_at(place).items():
+        info = state.types[number]
+        if info.role == "relation":
+            yield info, {"to": listed(state.links[number].targets_of(state.ids[place]))}
+        else:
+            yield info, fields_of(info, state.columns[number], row) if info.role != "tag" else {}
