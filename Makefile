@@ -20,10 +20,6 @@ export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-# Rust's test programs link libpython, which pyenv and uv keep off the loader's path.
-LIBPYTHON = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_config_var('LIBDIR'))")
-LOADER_PATH := $(if $(filter Darwin,$(shell uname -s)),DYLD_FALLBACK_LIBRARY_PATH,LD_LIBRARY_PATH)
-
 .PHONY: help venv build demo test docs memcheck valgrind lint format package-check lock
 .PHONY: bench bench-growth bench-check bench-docs
 .NOTPARALLEL:
@@ -48,7 +44,7 @@ demo: build ## Run the arena simulation
 	$(BIN)/python examples/arena.py
 
 test: build ## Run the Rust and Python tests
-	$(LOADER_PATH)="$(LIBPYTHON)$${$(LOADER_PATH):+:$$$(LOADER_PATH)}" cargo test --locked
+	cargo test --locked --no-default-features
 	$(BIN)/python -m pytest
 
 memcheck: build ## Run the Python tests under CPython's debug allocator

@@ -1,5 +1,6 @@
 //! The Rust core of ecsreact. Each module uses only those listed after it.
 
+#[cfg(feature = "python")]
 mod bindings;
 
 pub mod world;
@@ -12,9 +13,11 @@ pub mod query;
 
 pub mod storage;
 
+#[cfg(feature = "python")]
 use pyo3::prelude::*;
 
 // The fast paths in `bindings::raw` rely on the GIL.
+#[cfg(feature = "python")]
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     bindings::register(module)
