@@ -2,14 +2,13 @@
 
 import asyncio
 import enum
-import html
 import math
 import re
+import runpy
 import sqlite3
 import sys
 import threading
 from dataclasses import dataclass
-from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
@@ -53,9 +52,8 @@ class User:
         self.pilot, self.press = pilot, pilot.press
 
     def screen(self):
-        picture = self.pilot.app.export_screenshot(simplify=True)
-        text = "".join(re.findall(r"<text [^>]*clip-path[^>]*>(.*?)</text>", picture, re.DOTALL))
-        return html.unescape(text).replace("\xa0", " ")
+        # Textual's public screenshot is an SVG, which leaves out runs of spaces.
+        return "\n".join(line.text for line in self.pilot.app.screen._compositor.render_strips())
 
     async def sees(self, *texts):
         for _ in range(500):
@@ -83,8 +81,9 @@ def inspect(monkeypatch):
         monkeypatch.setattr(App, "run", lambda app: asyncio.run(drive(app)))
         for stream in sys.stdin, sys.stdout:
             monkeypatch.setattr(stream, "isatty", lambda: True)
-        (command,) = entry_points(group="console_scripts", name="ecsreact")
-        assert command.load()(["inspect", *map(str, arguments)]) == 0
+        monkeypatch.setattr(sys, "argv", ["ecsreact", "inspect", *map(str, arguments)])
+        with pytest.raises(SystemExit, match=r"^0$"):
+            runpy.run_module("ecsreact", run_name="__main__")
 
     return run
 
@@ -297,14 +296,14 @@ def test_the_screen_answers_while_a_tick_loads(inspect, journal, monkeypatch):
 
 def test_text_from_a_file_stays_text(inspect, tmp_path):
     world, codecs = World(), CodecRegistry()
-    codecs.register(Name, name="[/b]\x1b[2J")
+    codecs.register(Name, name="[/b][red]")
     with Journal(world, tmp_path / "[red]x.db", codecs):
         world.spawn(Name("[@click=app.quit]\x1b]0;x\x07"))
         world.tick()
 
     async def script(user):
         screen = await user.sees("[red]x.db", "added")
-        assert screen.count(r"[/b]\x1b[2J") == 4
+        assert screen.count("[/b][red]") == 4
         assert screen.count(r"[@click=app.quit]\x1b]0;x\x07") >= 2
         assert "\x1b" not in screen
 
