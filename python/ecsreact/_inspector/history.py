@@ -131,6 +131,7 @@ def past_of(
 ) -> Past | None:
     """An entity's latest entries up to a tick, or `None` as soon as they are not wanted."""
     timeline = source.timeline
+    source.resolve(tick)  # The writer may have dropped it since it was loaded.
     window = _window(timeline, tick, reach)
     first, is_whole = timeline.at(window.start), window.start == 0
     kept: deque[list[Entry]] = deque()

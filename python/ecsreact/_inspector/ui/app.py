@@ -176,6 +176,8 @@ class Inspector(App[None]):
             self._failures[finished.show] = complaint(finished.error)
             if finished.show == self._show_poll:
                 self._poll_after(0)
+            elif finished.show == self._show_past:
+                self.query_one("#history-box").border_subtitle = None
         else:
             raise finished.error
         self._show_status()

@@ -23,12 +23,14 @@ class Sparkline(Widget):
 
     def __init__(self) -> None:
         super().__init__(id="changes")
-        self._timeline, self._index = Timeline([]), 0
+        self._timeline, self._index, self._is_marked = Timeline([]), 0, False
 
     def show(self, timeline: Timeline, tick: int) -> None:
         self._timeline, self._index = timeline, timeline.index(tick)
         changes, most = timeline.changes[self._index], timeline.changes.max()
-        self.border_title = f"Changes: {changes:,} in this tick, at most {most:,}"
+        self._is_marked = timeline.at(self._index) == tick
+        now = f"{changes:,} in this tick" if self._is_marked else "this tick was dropped"
+        self.border_title = f"Changes: {now}, at most {most:,}"
         self.border_subtitle = f"ticks {timeline.at(0)} to {timeline.at(len(timeline))}"
         self.refresh()
 
@@ -50,7 +52,8 @@ class Sparkline(Widget):
         lines = []
         for row in reversed(range(height)):
             line = Text("".join(_BLOCKS[own] for own in (levels - row * _LEVELS).clip(0, _LEVELS)))
-            line.stylize("yellow on grey35", int(marked[0]), int(marked[-1]) + 1)
+            if self._is_marked:
+                line.stylize("yellow on grey35", int(marked[0]), int(marked[-1]) + 1)
             lines.append(line)
         return Text("\n", no_wrap=True).join(lines)
 
