@@ -18,8 +18,11 @@ class Diff(Generic[_T_co]):
     value: _T_co | None
     """The current value, detached and read-only, or `None` if there is none."""
     is_added: bool
+    """Whether there is a value now, and none was balanced."""
     is_updated: bool
+    """Whether there is a value now, and it differs from the one balanced."""
     is_removed: bool
+    """Whether a value was balanced, and there is none now."""
     is_added_or_updated: bool
     is_changed: bool
     """Whether it is added, updated or removed."""

@@ -41,7 +41,9 @@ class TraceEntry(Generic[_T_co]):
     value: _T_co | None
     tick: int
     file: str
+    """The file of the code that made the change."""
     line: int
+    """Its line; for a `columns()` block, that of the `with`."""
 
     def __str__(self) -> str:
         values = " -> ".join(text_of(own) for own in (self.old, self.value) if own is not None)
