@@ -59,6 +59,7 @@ def test_an_installed_package_is_typed_and_runs_the_readme_example(source, tmp_p
     clone.rename(tmp_path / "moved")  # Anything that still leans on the source now fails.
 
     run(python, "-I", "example.py", cwd=elsewhere)
+    assert "dump" in run(environment / "bin" / "ecsreact", "--help", cwd=elsewhere)
     found = run(python, "-I", "-c", "import ecsreact; print(ecsreact.__file__)", cwd=elsewhere)
     package = Path(found.strip()).parent
     assert package.is_relative_to(environment)

@@ -368,3 +368,15 @@ def test_an_id_held_by_unapplied_commands_does_not_change_the_ids_that_follow(wo
     world.restore(checkpoint)
     assert [world.spawn() for _ in range(3)] == following
     assert [copied.spawn() for _ in range(3)] == following
+
+
+def test_commands_recorded_while_a_restore_runs_are_stale_too(world):
+    ship = world.spawn(Position())
+    checkpoint, commands = world.checkpoint(), world.commands()
+    world.despawn(ship)
+    world.observe(OnAdd, Position, lambda event: commands.spawn(Health()))
+    world.restore(checkpoint)
+    with pytest.raises(RuntimeError, match="restore"):
+        commands.apply()
+    assert list(world) == [ship]
+    assert world.spawn() == ship + 1

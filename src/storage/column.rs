@@ -147,9 +147,9 @@ impl<O: Object> Column<O> {
         each!(self, items => super::prefetch(items, row));
     }
 
-    /// Where a row is in memory, for compiled code to read and write.
-    pub fn address(&mut self, row: usize) -> usize {
-        each!(self, items => items.as_mut_ptr().wrapping_add(row) as usize)
+    /// Where some rows are in memory, for compiled code to read and write.
+    pub fn address(&mut self, first: usize, count: usize) -> usize {
+        each!(self, items => items[first..first + count].as_mut_ptr() as usize)
     }
 
     /// One row of some columns.

@@ -94,8 +94,10 @@ impl Entities {
         self.retire_reserved();
     }
 
-    /// Goes back to the slots of `past`, which has the same entities in the same rows.
-    pub fn rewind(&mut self, past: &Self) {
+    /// Goes back to the slots of `past`, which has the same entities in the same rows. That ends
+    /// every reservation, so it starts another epoch.
+    pub fn rewind(&mut self, past: &Self, version: u64) {
+        self.newborn = Birth { origin: version, since: version };
         self.slots.clone_from(&past.slots);
         self.free.clone_from(&past.free);
         self.retire_reserved();

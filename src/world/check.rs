@@ -49,6 +49,10 @@ impl<O: Object> Data<O> {
 
     /// Like [`Self::check`], for a call that was queued: it skips what has gone since.
     pub(super) fn check_late(&self, op: &Op<O>) -> Result<(), Refusal> {
+        if let Some(lost) = op.spawned().iter().find(|id| !self.storage.entities.is_reserved(**id))
+        {
+            return Err(Refusal::Dead(*lost));
+        }
         match op {
             Op::SetBatch { ids, parts } => self.check_values(ids, parts),
             Op::SpawnBatch { .. } | Op::RemoveBatch { .. } | Op::Assign { .. } => Ok(()),

@@ -59,7 +59,7 @@ impl<O: Object> Data<O> {
                             (self.storage.columns_mut(self.storage.first_place(*table, *ty)), start)
                         }
                     };
-                    plan.extend(columns.iter_mut().map(|column| column.address(row) as u64));
+                    plan.extend(columns.iter_mut().map(|column| column.address(row, len) as u64));
                 }
                 offset += len;
             });

@@ -153,7 +153,8 @@ pub fn restore<H: Host>(
         return run.finish().and(Err(error));
     }
     let revived = run.storage.entities.missing_from(&past.entities);
-    if run.observers.is_empty() && run.tracking.is_idle() {
+    let had_observers = !run.observers.is_empty();
+    if !had_observers && run.tracking.is_idle() {
         run.adopt(past, &revived);
         return run.finish();
     }
@@ -164,9 +165,11 @@ pub fn restore<H: Host>(
         data.commit(last);
         data.adopt(past, &revived);
     });
-    if !run.observers.is_empty() {
-        // A spawn that was dropped has still used up an id.
-        run.storage.entities.rewind(&past.entities);
+    if had_observers {
+        // Spawns that were dropped, or recorded by other threads meanwhile, have used up ids.
+        let storage = &mut run.storage;
+        storage.version += 1;
+        storage.entities.rewind(&past.entities, storage.version);
     }
     run.finish()
 }
