@@ -291,3 +291,18 @@ def test_a_structural_observer_needs_only_some_methods_and_runs_after(world, bas
     world.observe_structural_changes(Some())
     take_away(world, give(world, Health()), Health)
     assert seen == [True, False]
+
+
+@pytest.mark.parametrize("linked_first", [True, False])
+def test_a_target_observer_hears_a_field_write_whenever_the_edge_was_made(world, linked_first):
+    squad, other, unit = world.spawn(), world.spawn(), world.spawn(Position())
+    world.relate(unit, GroupOf, squad if linked_first else other)
+    heard = []
+    query = world.query(Position).related(GroupOf, squad)
+    world.observe(OnChanged, query, lambda event: heard.append(event.value.x))
+    position = world.get(unit, Position)
+    position.x = 1.0
+    world.relate(unit, GroupOf, squad)
+    position.x = 2.0
+    position.x = 3.0
+    assert heard == ([1, 2, 3] if linked_first else [2, 3])

@@ -5,9 +5,9 @@ import copy
 import gc
 import io
 import random
-import sys
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
 
 from components import Frozen, Label, Position, Targeting
@@ -108,12 +108,11 @@ class Medley:
 def test_subscriptions_replicas_journals_and_indexes_all_end_equal_to_the_world():
     medley = Medley()
     world = medley.world
-    sys.setswitchinterval(1e-5)
     gc.set_threshold(50)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.db")
         with Journal(world, path, CODECS):
-            run_together(*(lambda seed=seed: medley.play(seed) for seed in range(5)))
+            run_together([partial(medley.play, seed) for seed in range(5)])
             world.tick()
         loaded = Journal.load(path, CODECS)
     medley.send()

@@ -78,13 +78,14 @@ impl Handle {
             .then(|| data.storage.word_mut(spot.place, field).copied())?
     }
 
-    /// Likewise stores 64 bits, if also nobody is watching that type. Says whether it did.
+    /// Likewise stores 64 bits, if also nobody is watching them. Says whether it did.
     #[inline(always)]
     pub fn write_word(&self, py: Python<'_>, field: usize, bits: u64) -> bool {
         let spot = self.spot.get();
         // SAFETY: storing a number runs no Python code.
         unsafe { self.world(py).get().peek() }.is_some_and(|data| {
-            spot.version == data.storage.version && data.write_unwatched(spot.place, field, bits)
+            spot.version == data.storage.version
+                && data.write_unwatched(spot.entity, spot.place, field, bits)
         })
     }
 
@@ -117,7 +118,8 @@ impl Handle {
             // SAFETY: storing a number displaces no object, and so runs no Python code.
             && let Some(data) = unsafe { self.world(py).get().peek() }
             && let Ok(place) = self.place(data)
-            && !data.observers.hear_write(&data.storage, self.spot.get().entity, place.ty)
+            && let entity = self.spot.get().entity
+ && (data.observers.ignore_write(&data.storage, entity, place) || !data.observers.hear_write(&data.storage, entity, place.ty))
         {
             data.write(place, field, &Cell::Bits(bits));
             return Ok(());

@@ -160,7 +160,7 @@ impl WorldBase {
             is_enabled: true,
             callback,
         };
-        slf.relock().observers.register(observer, &[])
+        slf.relock().register(observer, &[])
     }
 
     fn _close_observer(slf: &World<'_>, id: ObserverId) {

@@ -2,12 +2,14 @@
 
 mod members;
 mod route;
+mod singled;
 
 use crate::query::{ABSTRACT, DISABLED, Query};
-use crate::storage::{Entity, Object, Storage, TypeId, Types};
+use crate::storage::{Entity, Object, Place, Storage, TypeId, Types};
 use members::Members;
 use route::{Route, Scope};
 use rustc_hash::FxHashMap;
+use singled::Singled;
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
 
@@ -117,11 +119,13 @@ pub struct Observers<O> {
     /// Those of enter and exit.
     following: Route,
     members: Members,
+    pub singled: Singled,
 }
 
 impl<O> Default for Observers<O> {
     fn default() -> Self {
-        let (all, types, structural, of_ticks, pinned, following, members) = Default::default();
+        let (all, types, structural, of_ticks, pinned, following, members, singled) =
+            Default::default();
         Self {
             all,
             registered: 0,
@@ -132,6 +136,7 @@ impl<O> Default for Observers<O> {
             pinned,
             following,
             members,
+            singled,
         }
     }
 }
@@ -160,7 +165,12 @@ impl<O: Object> Observers<O> {
     }
 
     /// `members` are the entities that an observer of enter or exit starts with.
-    pub fn register(&mut self, observer: Observer<O>, members: &[Entity]) -> ObserverId {
+    pub fn register(
+        &mut self,
+        storage: &Storage<O>,
+        observer: Observer<O>,
+        members: &[Entity],
+    ) -> ObserverId {
         self.registered += 1;
         let (id, scope) = (self.registered, observer.scope());
         match observer.interests() {
@@ -174,6 +184,7 @@ impl<O: Object> Observers<O> {
             self.following.insert(scope, id);
             members.iter().for_each(|entity| self.members.insert(*entity, id));
         }
+        self.singled.add(storage, scope);
         self.structural.extend((observer.event == Event::Structural).then_some(id));
         self.of_ticks.extend((observer.event == Event::Ticked).then_some(id));
         self.pinned.extend(observer.entity.map(|entity| (entity, id)));
@@ -197,6 +208,7 @@ impl<O: Object> Observers<O> {
             self.following.remove(scope, id);
             self.members.forget(id);
         }
+        self.singled.remove(scope);
         self.structural.remove(&id);
         self.of_ticks.remove(&id);
         self.pinned.remove(&(observer.entity.unwrap_or(0), id));
@@ -221,6 +233,18 @@ impl<O: Object> Observers<O> {
     #[inline]
     pub fn care_about_writes(&self, ty: TypeId) -> bool {
         matches!(self.types.get(ty as usize), Some(Some(of_type)) if !of_type.routes[WRITTEN].is_empty())
+    }
+
+    /// Whether it is plain at a glance that nobody cares about a write here. It cannot panic.
+    #[inline(always)]
+    pub fn ignore_write(&self, storage: &Storage<O>, entity: Entity, place: Place) -> bool {
+        let Some(Some(of_type)) = self.types.get(place.ty as usize) else { return true };
+        let store = storage
+            .types
+            .get(place.ty as usize)
+            .and_then(|own| own.stores.get(place.store as usize));
+        store.is_some_and(|store| of_type.routes[WRITTEN].is_known_to_skip(store.table))
+            && !self.singled.may_include(entity)
     }
 
     /// Whether anyone may care about a write to this entity's `ty`.

@@ -36,6 +36,12 @@ impl Route {
         self.general.is_empty() && self.by_entity.is_empty() && self.by_target.is_empty()
     }
 
+    /// Whether the table has been found to pass no general observer's filter.
+    #[inline(always)]
+    pub fn is_known_to_skip(&self, table: TableId) -> bool {
+        matches!(self.by_table.get(table as usize), Some(Some(ids)) if ids.is_empty())
+    }
+
     pub fn forget_tables(&mut self) {
         self.by_table.clear();
     }

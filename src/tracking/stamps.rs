@@ -14,6 +14,8 @@ pub struct Stamps {
     rows: Vec<Stamp>,
     chunks: Vec<Stamp>,
     groups: Vec<Stamp>,
+    /// No row counts as older than this. It stamps all of them at no cost.
+    floor: Stamp,
 }
 
 impl Stamps {
@@ -23,7 +25,7 @@ impl Stamps {
 
     #[inline]
     pub fn get(&self, row: usize) -> Stamp {
-        self.rows[row]
+        self.rows[row].max(self.floor)
     }
 
     /// Marks a row with the present, which no stamp exceeds.
@@ -36,6 +38,11 @@ impl Stamps {
 
     /// Marks the rows of a mask per chunk, and says whether there were any.
     pub fn mark_masks(&mut self, masks: &[u32], now: Stamp) -> bool {
+        let marked: usize = masks.iter().map(|mask| mask.count_ones() as usize).sum();
+        if marked == self.rows.len() && marked > 0 {
+            self.floor = now;
+            return true;
+        }
         let mut any = false;
         for (chunk, &mask) in masks.iter().enumerate().filter(|(_, mask)| **mask != 0) {
             let start = chunk * CHUNK;
@@ -57,13 +64,27 @@ impl Stamps {
         }
     }
 
+    /// Writes the floor into every row, so that an older one can join them.
+    #[cold]
+    fn spread_floor(&mut self) {
+        let floor = std::mem::take(&mut self.floor);
+        let stamps = self.rows.iter_mut().chain(&mut self.chunks).chain(&mut self.groups);
+        stamps.for_each(|stamp| *stamp = floor.max(*stamp));
+    }
+
     pub fn set(&mut self, row: usize, stamp: Stamp) {
+        if stamp < self.floor {
+            self.spread_floor();
+        }
         self.rows[row] = stamp;
         self.raise(row, stamp);
     }
 
     #[inline]
     pub fn push(&mut self, stamp: Stamp, count: usize) {
+        if stamp < self.floor {
+            self.spread_floor();
+        }
         let (start, end) = (self.rows.len(), self.rows.len() + count);
         self.rows.resize(end, stamp);
         if self.chunks.len() * CHUNK < end {
@@ -79,11 +100,15 @@ impl Stamps {
         if let Some(&filler) = self.rows.get(row) {
             self.raise(row, filler);
         }
-        removed
+        removed.max(self.floor)
     }
 
     /// The rows stamped after `since`. Adds the number of rows looked at to `scanned`.
     pub fn after(&self, since: Stamp, scanned: &mut u64) -> Selection {
+        if self.floor > since {
+            *scanned += self.rows.len() as u64;
+            return Selection::all(self.rows.len());
+        }
         let (mut found, mut starts) = (Selection::default(), Vec::new());
         vectorised(
             #[inline(always)]
@@ -112,7 +137,11 @@ impl Stamps {
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Stamp> {
-        self.rows.iter_mut().chain(&mut self.chunks).chain(&mut self.groups)
+        self.rows
+            .iter_mut()
+            .chain(&mut self.chunks)
+            .chain(&mut self.groups)
+            .chain([&mut self.floor])
     }
 }
 

@@ -72,10 +72,16 @@ impl<O: Object> Data<O> {
 
     /// [`Self::write`] for a 64-bit field, when all that it would do is store. Says whether it did.
     #[inline(always)]
-    pub fn write_unwatched(&mut self, place: Place, field: usize, bits: u64) -> bool {
+    pub fn write_unwatched(
+        &mut self,
+        entity: Entity,
+        place: Place,
+        field: usize,
+        bits: u64,
+    ) -> bool {
         !self.blocks.any_in_place
             && self.tracking.tracker(place.ty).is_none()
-            && self.observers.is_empty()
+            && self.observers.ignore_write(&self.storage, entity, place)
             && self.storage.word_mut(place, field).map(|word| *word = bits).is_some()
     }
 

@@ -353,7 +353,7 @@ pub fn observe<H: Host>(
             matching.retain(|entity| !data.reaction.running.is_dying(*entity));
         }
     }
-    let id = data.observers.register(observer, &matching);
+    let id = data.register(observer, &matching);
     if !existing {
         return Ok(id);
     }

@@ -34,6 +34,7 @@ impl<O: Object> Data<O> {
             None => self.add_mark(source, ty),
         }
         self.storage.edges.insert(link);
+        self.observers.singled.linked(link);
         self.note_edge(ChangeKind::RelationLinked, link);
     }
 

@@ -33,7 +33,7 @@ pub use restore::restore;
 pub use run::exclusively;
 pub use transfer::{SavedTable, Update, apply_update};
 
-use crate::observers::Observers;
+use crate::observers::{Observer, ObserverId, Observers};
 use crate::query::{Matches, Query, TableCache};
 use crate::storage::{Column, Entity, Location, Object, Place, Row, Storage, TypeId};
 use crate::tracking::{Inbox, Tracking, WatcherId};
@@ -156,6 +156,10 @@ impl<O: Object> Data<O> {
 
     pub fn subscribe(&mut self, ty: Option<TypeId>, inbox: Arc<Inbox<O>>) {
         self.tracking.subscribe(&self.storage, ty, inbox);
+    }
+
+    pub fn register(&mut self, observer: Observer<O>, members: &[Entity]) -> ObserverId {
+        self.observers.register(&self.storage, observer, members)
     }
 
     pub fn follow(&mut self, query: &Query<O>, changed: &[TypeId]) -> WatcherId {

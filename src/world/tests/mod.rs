@@ -4,7 +4,7 @@ mod counters;
 mod order;
 
 use super::*;
-use crate::observers::{Event, Observer};
+use crate::observers::Event;
 use crate::storage::{Cell, Kind, Rules};
 use crate::tracking::{Drained, Options, Sort};
 use std::cell::{RefCell, RefMut};
