@@ -380,3 +380,15 @@ def test_commands_recorded_while_a_restore_runs_are_stale_too(world):
         commands.apply()
     assert list(world) == [ship]
     assert world.spawn() == ship + 1
+
+
+def test_a_branch_that_only_issued_an_id_is_not_taken_for_one_that_despawned(world):
+    entity, commands = world.spawn(Position()), world.commands()
+    alive = world.checkpoint()
+    world.despawn(entity)
+    gone, changes = world.checkpoint(), world.subscribe(Position)
+    world.restore(alive)
+    commands.spawn()
+    world.restore(gone)
+    world.tick()
+    assert [c.kind for c in changes.drain()] == [Kind.COMPONENT_ADDED, Kind.COMPONENT_REMOVED]

@@ -47,7 +47,7 @@ pub struct Entities {
     pub(super) newborn: Birth,
     /// How many times ids have been issued, placed or released.
     pub(super) steps: u64,
-    /// The epoch in which an entity last came or went. With `steps`, it identifies who is alive.
+    /// The epoch of the last step. A restore rewinds `steps`, so only the two together identify a state.
     pub(super) changed_in: u64,
 }
 
@@ -76,6 +76,11 @@ impl Entities {
     #[inline(always)]
     pub fn epoch(&self) -> u64 {
         self.newborn.origin
+    }
+
+    #[inline(always)]
+    fn step(&mut self) {
+        (self.steps, self.changed_in) = (self.steps + 1, self.epoch());
     }
 
     pub fn steps(&self) -> u64 {
@@ -135,7 +140,7 @@ impl Entities {
             self.slots.push(VACANT);
             (self.slots.len() - 1) as u32
         });
-        self.steps += 1;
+        self.step();
         let slot = &mut self.slots[index as usize];
         slot.location.table = RESERVED;
         u64::from(slot.generation) << 32 | u64::from(index)
@@ -148,7 +153,7 @@ impl Entities {
         let fresh = self.slots.len()..self.slots.len() + count - reused;
         let reserved = Slot { location: Location { table: RESERVED, row: 0 }, ..VACANT };
         self.slots.resize(fresh.end, reserved);
-        self.steps += 1;
+        self.step();
         ids.extend(fresh.map(|index| index as Entity));
     }
 
@@ -156,9 +161,8 @@ impl Entities {
     #[inline]
     pub fn place(&mut self, ids: &[Entity], first: Location) {
         self.alive += ids.len();
-        self.steps += 1;
+        self.step();
         if self.epoch() > 0 {
-            self.changed_in = self.epoch();
             ids.iter().for_each(|entity| *self.birth_mut(*entity) = self.newborn);
         }
         for (entity, row) in ids.iter().zip(first.row..) {
@@ -178,10 +182,10 @@ impl Entities {
         self.alive -= usize::from(slot.location.table != RESERVED);
         slot.location.table = FREE;
         slot.generation += 1;
-        (self.steps, self.changed_in) = (self.steps + 1, self.newborn.origin);
         if slot.generation < GENERATIONS {
             self.free.push(entity as u32);
         }
+        self.step();
     }
 }
 

@@ -1,10 +1,11 @@
-"""Threads that use every feature of one world at once leave all its followers in agreement."""
+"""Every feature used at once, from threads or from callbacks, leaves all followers in agreement."""
 
 import contextlib
 import copy
 import gc
 import io
 import random
+import sys
 import tempfile
 import threading
 from functools import partial
@@ -16,6 +17,7 @@ from ecsreact import (
     CodecRegistry,
     DeadEntityError,
     DeltaStream,
+    EcsError,
     Journal,
     MissingComponentError,
     OnChanged,
@@ -41,9 +43,9 @@ def positions(world):
 
 
 class Medley:
-    def __init__(self):
+    def __init__(self, size=200):
         self.world = world = World()
-        world.spawn_batch(200, Position())
+        world.spawn_batch(size, Position())
         self.query, self.checkpoints = world.query(Position), [world.checkpoint()]
         self.query.run(drift)
         self.changes = world.subscribe(Position, existing=True)
@@ -52,14 +54,18 @@ class Medley:
         self.index = world.index(Position, key=lambda position: position.x % 3)
         self.stream = DeltaStream(world, CODECS, query=self.query.without(Frozen))
         self.remote, self.sending = World(), threading.Lock()
+        self.unsaved = []
         self.replica = Replica(self.remote, CODECS)
 
     def send(self):
-        with self.sending:
-            self.replica.apply(self.stream.drain())
+        if self.sending.acquire(blocking=False):
+            try:
+                self.replica.apply(self.stream.drain())
+            finally:
+                self.sending.release()
 
-    def play(self, seed):
-        world, query, choice = self.world, self.query, random.Random(seed).choice
+    def calls(self, choice):
+        world, query = self.world, self.query
 
         def pick():
             return choice(list(world) or [1])
@@ -82,9 +88,10 @@ class Medley:
             try:
                 commands.apply()
             except RuntimeError as error:
-                assert "restore" in str(error)
+                if "recorded before a restore" not in str(error):
+                    raise
 
-        calls = [
+        return [
             *(in_a_block, in_a_loop, observed, by_commands, self.send),
             *(world.tick, world.stats, self.history.balance_all),
             lambda: world.spawn(Position(), Label("new")),
@@ -97,11 +104,29 @@ class Medley:
             lambda: self.index[1],
             lambda: self.checkpoints.append(world.checkpoint()),
             lambda: world.restore(choice(self.checkpoints)),
-            lambda: world.save(io.BytesIO(), CODECS),
+            lambda: world.save(io.BytesIO(), CODECS, skip=self.unsaved),
         ]
+
+    def play(self, seed):
+        choice = random.Random(seed).choice
+        calls = self.calls(choice)
         for _ in range(2_000):
             with contextlib.suppress(DeadEntityError, MissingComponentError):
                 choice(calls)()
+
+    def check(self):
+        """Returns the positions, which the subscription, the replica and the index agree on."""
+        self.send()
+        world, expected, mirror = self.world, positions(self.world), {}
+        for change in self.changes.drain():
+            assert change.old == mirror.pop(change.entity, None)
+            if change.value is not None:
+                mirror[change.entity] = change.value
+        assert mirror == expected
+        sent = {self.replica.source(e): value for e, value in positions(self.remote).items()}
+        assert sent == {e: value for e, value in expected.items() if not world.has(e, Frozen)}
+        assert sorted(e for key in self.index for e in self.index[key]) == sorted(expected)
+        return expected
 
 
 @isolated
@@ -115,15 +140,44 @@ def test_subscriptions_replicas_journals_and_indexes_all_end_equal_to_the_world(
             run_together([partial(medley.play, seed) for seed in range(5)])
             world.tick()
         loaded = Journal.load(path, CODECS)
-    medley.send()
+    assert (list(loaded), positions(loaded)) == (list(world), medley.check())
 
-    expected, mirror = positions(world), {}
-    for change in medley.changes.drain():
-        assert change.old == mirror.pop(change.entity, None)
-        if change.value is not None:
-            mirror[change.entity] = change.value
-    assert mirror == expected
-    assert (list(loaded), positions(loaded)) == (list(world), expected)
-    sent = {medley.replica.source(e): value for e, value in positions(medley.remote).items()}
-    assert sent == {e: value for e, value in expected.items() if not world.has(e, Frozen)}
-    assert sorted(e for key in medley.index for e in medley.index[key]) == sorted(expected)
+
+def play_in_callbacks(seed):
+    medley, choice = Medley(size=30), random.Random(seed).choice
+    world, budget = medley.world, 0
+    calls = medley.calls(choice)
+    kept = world.commands()
+    calls += [lambda: kept.spawn(Position()), kept.apply]
+
+    def act(*_):
+        nonlocal budget
+        budget -= 1
+        if budget > 0:
+            choice(calls)()
+
+    class Finalized:
+        __del__ = act
+
+    medley.unsaved.append(Finalized)
+    calls.append(lambda: world.set(choice(list(world) or [1]), Finalized()))
+    with world.observe(choice([OnChanged, OnEnter, OnRemove]), medley.query, act):
+        for _ in range(200):
+            budget = 8
+            try:
+                act()
+            except* EcsError as errors:
+                assert "report" not in repr(errors)
+    budget = 0
+    world.tick()
+    medley.check()
+
+
+@isolated
+def test_callbacks_and_finalizers_may_call_anything():
+    unraisable = []
+    sys.unraisablehook = lambda report: unraisable.append(report.exc_value)
+    for seed in range(150):
+        play_in_callbacks(seed)
+    for error in unraisable:
+        assert isinstance(error, EcsError | ExceptionGroup) and "report" not in repr(error)
