@@ -135,12 +135,29 @@ pub trait Sink<'py> {
     fn world(&self) -> &World<'py>;
     /// A spawn's id is left in `op`.
     fn take(&self, op: &mut Op<Obj>) -> PyResult<()>;
+
+    /// Adds or removes a lone tag without making an operation, if it can. Says whether it did.
+    #[inline(always)]
+    fn tag(&self, _entity: Entity, _classes: &[Any<'py>], _is_on: bool) -> bool {
+        false
+    }
 }
 
 impl<'py> Sink<'py> for World<'py> {
     #[inline(always)]
     fn world(&self) -> &World<'py> {
         self
+    }
+
+    #[inline(always)]
+    fn tag(&self, entity: Entity, classes: &[Any<'py>], is_on: bool) -> bool {
+        let [class] = classes else { return false };
+        let known = class
+            .is_instance_of::<PyType>()
+            .then(|| self.get().registry.find(self.py(), class.as_ptr()));
+        known.flatten().filter(|known| known.schema.get().role == Role::Tag).is_some_and(|tag| {
+            self.get().quickly(|data| data.tag_unobserved(entity, tag.ty, is_on)) == Some(true)
+        })
     }
 
     #[inline(always)]
@@ -154,8 +171,12 @@ impl<'py> Sink<'py> for World<'py> {
 
 #[inline(always)]
 pub fn done<'py>(sink: &impl Sink<'py>, op: &mut Op<Obj>) -> PyResult<Any<'py>> {
-    sink.take(op)?;
-    Ok(sink.world().py().None().into_bound(sink.world().py()))
+    sink.take(op).map(|()| none(sink))
+}
+
+#[inline(always)]
+fn none<'py>(sink: &impl Sink<'py>) -> Any<'py> {
+    sink.world().py().None().into_bound(sink.world().py())
 }
 
 #[inline]
@@ -184,7 +205,11 @@ fn insert<'py>(
     values: &[Any<'py>],
     replace: bool,
 ) -> PyResult<Any<'py>> {
-    let mut op = Op::Insert { entity: entity_of(entity)?, parts: Parts::new(), replace };
+    let entity = entity_of(entity)?;
+    if sink.tag(entity, values, true) {
+        return Ok(none(sink));
+    }
+    let mut op = Op::Insert { entity, parts: Parts::new(), replace };
     if let Op::Insert { parts, .. } = &mut op {
         fill_parts(sink.world().get(), values, replace, parts)?;
     }
@@ -215,8 +240,11 @@ pub fn remove<'py>(
     [entity]: &[Any<'py>; 1],
     classes: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
-    let (entity, types) = (entity_of(entity)?, removable(sink.world().get(), classes)?);
-    done(sink, &mut Op::Remove { entity, types })
+    let entity = entity_of(entity)?;
+    if sink.tag(entity, classes, false) {
+        return Ok(none(sink));
+    }
+    done(sink, &mut Op::Remove { entity, types: removable(sink.world().get(), classes)? })
 }
 
 #[inline]

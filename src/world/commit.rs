@@ -251,6 +251,24 @@ impl<O: Object> Data<O> {
         }
     }
 
+    /// Adds or removes one tag of a live entity, if nothing is observed at all. Says whether it did.
+    #[inline]
+    pub fn tag_unobserved(&mut self, entity: Entity, ty: TypeId, is_on: bool) -> bool {
+        let Some(from) = self.storage.entities.locate(entity).filter(|_| self.observers.is_empty())
+        else {
+            return false;
+        };
+        if self.storage.table(from.table).has(ty) != is_on {
+            let table = self.storage.table_beside(from.table, &[ty]);
+            let to = Location { table, row: self.storage.table(table).ids.len() as u32 };
+            self.move_row(entity, from, Some(table));
+            if is_on && self.tracking.tracker(ty).is_some() {
+                self.fill(to, ty, &[entity], |_, _| {});
+            }
+        }
+        true
+    }
+
     /// Adds a type that has no fields.
     pub(super) fn add_mark(&mut self, entity: Entity, ty: TypeId) {
         self.insert(entity, &[Part { ty, is_tag: true, cells: Default::default() }], 0);
