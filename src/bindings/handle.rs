@@ -119,7 +119,8 @@ impl Handle {
             && let Some(data) = unsafe { self.world(py).get().peek() }
             && let Ok(place) = self.place(data)
             && let entity = self.spot.get().entity
- && (data.observers.ignore_write(&data.storage, entity, place) || !data.observers.hear_write(&data.storage, entity, place.ty))
+            && (data.observers.ignore_write(&data.storage, entity, place)
+                || !data.observers.hear_write(&data.storage, entity, place.ty))
         {
             data.write(place, field, &Cell::Bits(bits));
             return Ok(());

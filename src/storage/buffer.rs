@@ -18,10 +18,6 @@ fn spare() -> MutexGuard<'static, Vec<Vec<u64>>> {
     SPARE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn release_spare_buffers() {
-    spare().clear();
-}
-
 #[derive(Debug, Default)]
 pub struct Buffer(Vec<u64>);
 

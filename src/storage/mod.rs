@@ -13,7 +13,7 @@ mod tables;
 mod value;
 mod walks;
 
-pub use buffer::{Buffer, release_spare_buffers};
+pub use buffer::Buffer;
 pub use column::Column;
 pub use edges::{Edges, End, Link, Relation, Rules};
 pub use entities::{Entities, Entity, Location, MAX_ENTITIES};

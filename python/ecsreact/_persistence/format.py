@@ -26,6 +26,7 @@ Storage = Literal[
 ]  # fmt: skip
 
 NOTHING = memoryview(b"")
+NO_IDS: Ids = np.zeros(0, np.int64)
 
 
 class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False): ...

@@ -6,8 +6,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
-
 from .._core import Changes
 from .._errors import ClosedError, EcsRuntimeError, EcsValueError, shown
 from .._numbers import as_count
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
 _SYNCHRONOUS = {"process": "NORMAL", "power": "FULL"}
 # A frame is also due once the ticks since the last are this many times its size.
 _TICKS_TO_FRAME = 8
-_NO_IDS = np.zeros(0, np.int64)
 
 
 class Journal:
@@ -258,7 +255,7 @@ class _Base:
         step.spare = patch_between(self._spare, spare)
         for at, (types, ids) in enumerate(tables):
             is_new = at >= len(self._tables)
-            patch = patch_between(_NO_IDS if is_new else self._tables[at], ids)
+            patch = patch_between(format.NO_IDS if is_new else self._tables[at], ids)
             if patch is not None or is_new:
                 patch = patch or format.Patch(0, format.NOTHING, format.NOTHING)
                 step.tables.append(

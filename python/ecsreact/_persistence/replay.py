@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from . import format
 from .format import Ids
 
-_NO_IDS = np.zeros(0, np.int64)
-
 
 def patch_between(old: Ids, new: Ids) -> format.Patch | None:
     shared = min(len(old), len(new))
@@ -28,7 +26,7 @@ def patch_between(old: Ids, new: Ids) -> format.Patch | None:
 class _Patched:
     """An array of ids with room to grow, so that a patch costs as its own size."""
 
-    def __init__(self, ids: Ids = _NO_IDS) -> None:
+    def __init__(self, ids: Ids = format.NO_IDS) -> None:
         self._room, self._length = ids.copy(), len(ids)
 
     @property
@@ -97,7 +95,7 @@ def replay(frame: format.Snapshot, steps: Iterable[format.Step]) -> format.Snaps
 
     rows = rows_of(frame.tables)
     for values in frame.values:
-        stored[values.type].append((rows.get(values.type, _NO_IDS), values.columns))
+        stored[values.type].append((rows.get(values.type, format.NO_IDS), values.columns))
     for edges in frame.edges:
         log(edges.type, edges.sources, edges.targets, True)
     for step in steps:
@@ -137,7 +135,7 @@ def replay(frame: format.Snapshot, steps: Iterable[format.Step]) -> format.Snaps
 def _latest(
     info: format.TypeInfo, chunks: list[tuple[Ids, list[memoryview]]], ids: Ids
 ) -> list[memoryview]:
-    rows = _last_rows(np.concatenate([_NO_IDS, *(own for own, _ in chunks)]), ids)
+    rows = _last_rows(np.concatenate([format.NO_IDS, *(own for own, _ in chunks)]), ids)
     arrays: list[list[NDArray[Any]]] = [
         format.split(info, columns, len(own)) for own, columns in chunks
     ]

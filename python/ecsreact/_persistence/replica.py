@@ -22,8 +22,6 @@ from .stream import check_world
 if TYPE_CHECKING:
     from .._world import World
 
-_NO_IDS = np.zeros(0, np.int64)
-
 
 @dataclass
 class Update:
@@ -132,8 +130,8 @@ class Replica:
     ) -> None:
         world, before = self._world, self._applied
         spawned, despawned = format.as_ids(delta.net.spawned), format.as_ids(delta.net.despawned)
-        update = Update(_NO_IDS, self._local(despawned))
-        paired = _NO_IDS
+        update = Update(format.NO_IDS, self._local(despawned))
+        paired = format.NO_IDS
         try:
             if len(spawned):
                 update.spawned = world._reserve(len(spawned))
@@ -168,7 +166,7 @@ class Replica:
 
     def _local(self, sources: Ids) -> Ids:
         if not len(sources):
-            return _NO_IDS
+            return format.NO_IDS
         ids = self._ids.local(sources)
         if not ids.all():
             raise format.damaged(
