@@ -75,8 +75,8 @@ def test_random_changes_of_bytes_are_refused(reading):
 
 def test_a_newer_format_asks_for_an_upgrade(reading):
     record, read = reading
-    with pytest.raises(FormatError, match=r"version 2.*upgrade"):
-        read(with_header(record, version=2))
+    with pytest.raises(FormatError, match=r"version 3.*upgrade"):
+        read(with_header(record, version=3))
 
 
 def with_objects(record, column):
@@ -199,10 +199,10 @@ def test_a_file_that_is_no_journal_is_refused_and_left_alone(world, path, make):
 
 def test_a_newer_journal_asks_for_an_upgrade(world, path):
     story_journal(path)
-    execute(path, "PRAGMA user_version = 2")
-    with pytest.raises(FormatError, match=r"version 2.*upgrade"):
+    execute(path, "PRAGMA user_version = 3")
+    with pytest.raises(FormatError, match=r"version 3.*upgrade"):
         Journal.load(path, CODECS)
-    with pytest.raises(FormatError, match=r"version 2.*upgrade"):
+    with pytest.raises(FormatError, match=r"version 3.*upgrade"):
         Journal(world, path, CODECS, overwrite=True)
 
 

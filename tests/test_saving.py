@@ -2,6 +2,8 @@
 
 import copy
 import io
+import subprocess
+import sys
 
 import pytest
 
@@ -123,6 +125,14 @@ def test_a_path_is_replaced_and_nothing_else_is_left(world, tmp_path, form):
     with pytest.raises(TypeError, match=r"Box.*skip="):
         world.save(form(path), registry())
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no /dev/stdout")
+def test_a_world_can_be_saved_into_a_pipe_by_its_path():
+    program = "import ecsreact as e; w = e.World(); w.spawn(); "
+    program += "w.save('/dev/stdout', e.CodecRegistry())"
+    piped = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert len(World.load(io.BytesIO(piped.stdout), CodecRegistry())) == 1
 
 
 def test_worlds_can_follow_each_other_in_an_open_file(world, tmp_path):

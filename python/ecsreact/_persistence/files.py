@@ -26,11 +26,13 @@ def write(target: Target, parts: Iterable[bytes]) -> None:
     if not isinstance(target, str | os.PathLike):
         _check_binary(target, "write")
         return _write_all(target, parts)
-    path = Path(os.path.realpath(target))
-    if path.exists() and not path.is_file():
+    given = Path(target)
+    if given.exists() and not given.is_file():
         # A device or a pipe must not be replaced, and a folder gives the system's own error.
-        with path.open("wb") as file:
+        # Its links are left to the system: the pipe behind /dev/stdout has no path of its own.
+        with given.open("wb") as file:
             return _write_all(file, parts)
+    path = Path(os.path.realpath(target))
     temporary = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.tmp")
     try:
         with temporary.open("xb") as file:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .._errors import EcsValueError, FormatError, shown
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"\x89ECS\r\n\x1a"
 # The magic, the kind of record, the format version, the body's CRC-32 and its length.
 HEADER = struct.Struct("<7scIIQ")
