@@ -86,6 +86,7 @@ class TypeChanges(Record):
     columns: list[memoryview] = []
     removed_targets: memoryview = NOTHING
     stored_targets: memoryview = NOTHING
+    stored_ranks: memoryview = NOTHING
 
 
 class Net(Record):
