@@ -13,6 +13,8 @@ pub mod query;
 
 pub mod storage;
 
+pub mod stack;
+
 #[cfg(feature = "python")]
 use pyo3::prelude::*;
 

@@ -5,6 +5,7 @@ from ._stubs.commands import Commands
 from ._stubs.entity_set import Connection, SetBase
 from ._stubs.history import History
 from ._stubs.index import Index
+from ._stubs.locking import ReentrantLock
 from ._stubs.observer import Observer
 from ._stubs.query import Query
 from ._stubs.storage import (
@@ -34,6 +35,7 @@ __all__ = [
     "Observer",
     "Past",
     "Query",
+    "ReentrantLock",
     "Schema",
     "Scope",
     "SetBase",

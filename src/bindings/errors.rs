@@ -3,7 +3,14 @@
 use pyo3::prelude::*;
 
 macro_rules! import {
-    ($($name:ident),*) => {$(pyo3::import_exception!(ecsreact._errors, $name);)*};
+    ($($name:ident),*) => {
+        $(pyo3::import_exception!(ecsreact._errors, $name);)*
+
+        /// Looks the classes up now, because nothing can be imported while Python exits.
+        pub fn prepare(py: Python<'_>) {
+            $(py.get_type::<$name>();)*
+        }
+    };
 }
 
 import!(

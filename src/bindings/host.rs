@@ -1,6 +1,7 @@
 //! Python as the host of the core.
 
 use super::errors::*;
+use super::exit;
 use super::lock::{Guard, Lock};
 use super::object::Obj;
 use super::python_half;
@@ -69,13 +70,29 @@ fn wait_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Gua
         if state.gate().is_abandoned() {
             bail!(
                 EcsRuntimeError,
-                "this process was forked while another thread was in a callback, so that call \
-                 can never end; fork when no callback is running"
+                "this process was forked while another thread was in a callback, a step or another \
+                 long call, so that call can never end; fork when no such call is running"
             );
         }
-        state.gate().await_release();
+        if exit::has_stopped_other_threads() {
+            bail!(
+                EcsRuntimeError,
+                "Python is exiting and has stopped a daemon thread in the middle of a call, so \
+                 that call can never end; stop and join the thread before the program ends"
+            );
+        }
+        let Some(wait) = state.gate().await_release() else {
+            bail!(
+                EcsRuntimeError,
+                "this call would deadlock: it must wait for another thread's call to end, and that \
+                 thread is waiting for this one; note what to do, and do it after the callback or \
+                 the step"
+            );
+        };
         drop(state);
         py.detach(|| std::thread::park_timeout(SIGNAL_INTERVAL));
+        // A signal's handler may make calls that wait too.
+        drop(wait);
         py.check_signals()?;
     }
 }
@@ -89,9 +106,11 @@ pub fn give_way(py: Python<'_>) {
 
 /// See [`Host::keep`].
 #[cold]
-pub fn keep(error: PyErr) -> (Obj, bool) {
-    // Attaching lets PyO3 release the error's references now, also inside a raw slot.
-    Python::attach(|py| {
+pub fn keep(py: Python<'_>, error: PyErr) -> (Obj, bool) {
+    exit::attached(py, |py| {
+        // PyO3's own way to make the exception object attaches anew, which panics during exit.
+        error.restore(py);
+        let error = PyErr::fetch(py);
         let interrupts = error.is_instance_of::<PyKeyboardInterrupt>(py)
             || error.is_instance_of::<PySystemExit>(py);
         (Obj::held(error.into_value(py).bind(py)), interrupts)
@@ -143,7 +162,7 @@ impl Host for Bound<'_, WorldBase> {
     }
 
     fn keep(&self, error: PyErr) -> (Obj, bool) {
-        keep(error)
+        keep(self.py(), error)
     }
 
     fn raise_again(&self, error: &Obj) -> PyErr {

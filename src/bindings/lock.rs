@@ -7,7 +7,7 @@
 use super::errors::bail;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use std::cell::UnsafeCell;
+use std::cell::{RefCell, UnsafeCell};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
@@ -36,20 +36,28 @@ impl<T> GilCell<T> {
     }
 }
 
-/// Past this, a release is set aside too, so that a long chain of objects needs no deep stack.
+/// Past this, releases take turns, so that a long chain of objects needs no deep stack.
 const MOST_NESTING: usize = 16;
 
+/// Shared by all threads, because a thread-local is slow to reach from a shared library.
 struct Deferred {
     /// How many [`Quiet`] sections are open.
     depth: usize,
-    /// How many releases are under way, one inside another.
-    nesting: usize,
+    /// What those sections have set aside. It is empty whenever Python code runs, so no thread
+    /// finds another's objects here, and a section that drops nothing, such as a traversal by the
+    /// garbage collector, releases nothing.
     objects: Vec<*mut ffi::PyObject>,
-    releasing: bool,
+    /// How many releases are under way on all threads. No one thread is nested deeper than this.
+    nesting: usize,
 }
 
 static DEFERRED: GilCell<Deferred> =
-    GilCell::new(Deferred { depth: 0, nesting: 0, objects: Vec::new(), releasing: false });
+    GilCell::new(Deferred { depth: 0, objects: Vec::new(), nesting: 0 });
+
+thread_local! {
+    /// The references that wait for their turn, while this thread is in [`release_in_turn`].
+    static WAITING: RefCell<Option<Vec<*mut ffi::PyObject>>> = const { RefCell::new(None) };
+}
 
 #[inline(always)]
 fn deferred<R>(step: impl FnOnce(&mut Deferred) -> R) -> R {
@@ -67,21 +75,35 @@ pub unsafe fn release(object: *mut ffi::PyObject) {
     unsafe {
         if ffi::Py_REFCNT(object) > 1 {
             ffi::Py_DECREF(object);
-        } else if deferred(|all| all.depth == 0 && all.nesting < MOST_NESTING) {
+        } else if deferred(|all| all.depth > 0) {
+            deferred(|all| all.objects.push(object));
+        } else if deferred(|all| all.nesting < MOST_NESTING) {
             deferred(|all| all.nesting += 1);
             ffi::Py_DECREF(object);
             deferred(|all| all.nesting -= 1);
-            catch_up();
         } else {
-            deferred(|all| all.objects.push(object));
+            release_in_turn(object);
         }
     }
 }
 
-#[inline(always)]
-fn catch_up() {
-    if deferred(|all| !all.objects.is_empty() && all.depth == 0 && !all.releasing) {
-        release_deferred();
+/// A thread's outermost call releases, one after another, what the calls inside it are given.
+///
+/// # Safety
+/// As for [`release`], and no [`Quiet`] section is open.
+#[cold]
+unsafe fn release_in_turn(object: *mut ffi::PyObject) {
+    let is_outermost = WAITING.with_borrow_mut(|waiting| {
+        let is_outermost = waiting.is_none();
+        waiting.get_or_insert_default().push(object);
+        is_outermost
+    });
+    if is_outermost {
+        while let Some(object) = WAITING.with_borrow_mut(|waiting| waiting.as_mut()?.pop()) {
+            // SAFETY: a call on this thread was given the reference, and the GIL is held.
+            unsafe { ffi::Py_DECREF(object) };
+        }
+        WAITING.set(None);
     }
 }
 
@@ -100,22 +122,22 @@ impl Drop for Quiet {
     #[inline(always)]
     fn drop(&mut self) {
         deferred(|all| all.depth -= 1);
-        catch_up();
+        if deferred(|all| !all.objects.is_empty() && all.depth == 0) {
+            release_deferred();
+        }
     }
 }
 
-/// One loop also takes what its own releases set aside.
 #[cold]
 fn release_deferred() {
-    deferred(|all| all.releasing = true);
-    while let Some(object) = deferred(|all| all.objects.pop()) {
-        // SAFETY: `release` was given this reference, and the GIL is still held.
-        unsafe { ffi::Py_DECREF(object) };
+    let mut objects = deferred(|all| std::mem::take(&mut all.objects));
+    while let Some(object) = objects.pop() {
+        // SAFETY: `release` was given this reference, and the GIL is held.
+        unsafe { release(object) };
     }
-    deferred(|all| {
-        all.releasing = false;
-        all.objects.shrink_to(1024);
-    });
+    // The next section can use the allocation.
+    objects.shrink_to(1024);
+    deferred(|all| all.objects = objects);
 }
 
 #[derive(Default)]

@@ -10,6 +10,7 @@ mod commands;
 mod display;
 mod entity_set;
 mod errors;
+mod exit;
 mod field;
 mod handle;
 mod history;
@@ -22,6 +23,7 @@ mod object;
 mod observer;
 mod query;
 mod raw;
+mod reentrant;
 mod registry;
 mod relations;
 mod schema;
@@ -32,6 +34,8 @@ mod world;
 use pyo3::prelude::*;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    exit::prepare();
+    errors::prepare(module.py());
     object::prepare(module.py())?;
     module.add_class::<block::Block>()?;
     module.add_class::<changes::Changes>()?;
@@ -44,6 +48,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<commands::Commands>()?;
     module.add_class::<observer::Observer>()?;
     module.add_class::<query::Query>()?;
+    module.add_class::<reentrant::ReentrantLock>()?;
     module.add_class::<schema::Schema>()?;
     module.add_class::<subscription::Subscription>()?;
     module.add_class::<transfer::IdMap>()?;

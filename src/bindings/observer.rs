@@ -9,6 +9,7 @@ use super::query::Query;
 use super::schema::Role;
 use super::world::WorldBase;
 use crate::observers::{self, Event, ObserverId};
+use crate::stack;
 use crate::storage::{TypeId, Types};
 use crate::world::{Host, observe};
 use pyo3::prelude::*;
@@ -21,7 +22,7 @@ pub struct Observer {
     world: Py<WorldBase>,
     #[pyo3(get, name = "_id")]
     id: ObserverId,
-    callback: Py<PyAny>,
+    callback: Obj,
 }
 
 closes_on_exit!(Observer);
@@ -59,11 +60,16 @@ impl Observer {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Any<'py>> {
-        self.callback.bind(args.py()).call(args, kwargs)
+        // Stacked decorators make each observer the callback of the next.
+        let mut callback = self.callback.bind(args.py());
+        while let Ok(inner) = callback.cast_exact::<Self>() {
+            callback = inner.get().callback.bind(args.py());
+        }
+        stack::with_room(|| callback.call(args, kwargs))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.callback)?;
+        self.callback.visit(&visit)?;
         visit.call(&self.world)
     }
 }
@@ -136,7 +142,11 @@ impl Query {
             callback: listener,
         };
         let id = observe(query.world.bind(py), observer, existing)?;
-        Ok(Observer { world: query.world.clone_ref(py), id, callback })
+        Ok(Observer {
+            world: query.world.clone_ref(py),
+            id,
+            callback: Obj::held(callback.bind(py)),
+        })
     }
 
     /// The selected components of an entity, for `ObserverEvent.row`.

@@ -40,6 +40,14 @@ impl<O: Object> Notice<'_, O> {
     /// Whether a relation's event is about an edge that the observer's query names.
     #[inline]
     fn suits(&self, observer: &Observer<O>) -> bool {
+        !matches!(self.detail, Detail::Targets { .. })
+            || observer.query.targets.is_empty()
+            || self.has_named_target(observer)
+    }
+
+    // Inlined, rustc 1.95 can read `new.or(old)` before it tests the variant, from a wild address.
+    #[inline(never)]
+    fn has_named_target(&self, observer: &Observer<O>) -> bool {
         let Detail::Targets { old, new } = self.detail else { return true };
         let mut named = observer.query.targets.iter().filter(|(ty, _)| *ty == self.ty).peekable();
         named.peek().is_none() || named.any(|(_, target)| Some(*target) == new.or(old))

@@ -5,6 +5,7 @@ use super::effects::{Effects, WHOLE, What};
 use super::reaction::MAX_DEPTH;
 use super::running::ITSELF;
 use super::{Data, Host, Op, Refusal};
+use crate::stack;
 use crate::storage::Link;
 use std::ops::{Deref, DerefMut};
 
@@ -82,7 +83,8 @@ impl<'h, H: Host> Run<'h, H> {
     pub fn unlocked<R>(&mut self, work: impl FnOnce(&H) -> Result<R, H::Error>) -> Option<R> {
         self.reaction.depth += 1;
         self.data = None;
-        let result = work(self.host).map_err(|error| self.host.keep(error));
+        let host = self.host;
+        let result = stack::with_room(|| work(host)).map_err(|error| host.keep(error));
         self.data = Some(self.host.relock());
         self.reaction.depth -= 1;
         result
@@ -146,7 +148,8 @@ impl<'h, H: Host> Run<'h, H> {
             Op::Assign { entity, ty, .. }
                 if reaction.depth < MAX_DEPTH
                     && !reaction.running.concerns(entity, ty)
-                    && !reaction.queue.concerns(entity, ty) =>
+                    && !reaction.queue.concerns(entity, ty)
+                    && !stack::is_running_out() =>
             {
                 let outer = reaction.origin.take();
                 self.execute(op);

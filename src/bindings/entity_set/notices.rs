@@ -8,6 +8,7 @@ use crate::bindings::host::{give_way, keep, raise};
 use crate::bindings::lock::Guard;
 use crate::bindings::object::Obj;
 use crate::bindings::schema::detached;
+use crate::stack;
 use crate::storage::Row;
 use crate::world::Failures;
 use pyo3::prelude::*;
@@ -134,7 +135,7 @@ impl SetBase {
                 }
             };
             allowance = allowance.saturating_sub(1);
-            result.unwrap_or_else(|error| fail(&mut failures, error));
+            result.unwrap_or_else(|error| fail(py, &mut failures, error));
             state = self.relock();
             if failures.interrupt.is_some() {
                 state.listeners.pending.clear();
@@ -169,11 +170,11 @@ impl SetBase {
             while let Some((serial, callback, is_last)) =
                 next.filter(|_| failures.interrupt.is_none())
             {
-                let result = match arguments[..] {
+                let result = stack::with_room(|| match arguments[..] {
                     [a, b] => callback.bind(py).call1((a, b)),
                     _ => callback.bind(py).call1((arguments[0],)),
-                };
-                result.map_or_else(|error| fail(failures, error), drop);
+                });
+                result.map_or_else(|error| fail(py, failures, error), drop);
                 next = (!is_last)
                     .then(|| self.relock().listeners.next(topic, serial, newest))
                     .flatten();
@@ -199,8 +200,8 @@ impl SetBase {
 }
 
 #[cold]
-fn fail(failures: &mut Failures<Obj>, error: PyErr) {
-    let (error, interrupts) = keep(error);
+fn fail(py: Python<'_>, failures: &mut Failures<Obj>, error: PyErr) {
+    let (error, interrupts) = keep(py, error);
     failures.add(error, interrupts);
 }
 

@@ -42,13 +42,13 @@ unsafe fn slot<'py, R>(failed: R, body: impl FnOnce(Python<'py>) -> PyResult<R>)
     let py = unsafe { Python::assume_attached() };
     let outcome = catch_unwind(AssertUnwindSafe(
         #[inline(always)]
-        || body(py).map_err(raise).ok(),
+        || body(py).map_err(|error| raise(py, error)).ok(),
     ));
     match outcome {
         Ok(Some(result)) => return result,
         Ok(None) => {}
         Err(_) => {
-            raise(EcsRuntimeError::new_err("ecsreact hit an internal fault; please report it"))
+            raise(py, EcsRuntimeError::new_err("ecsreact hit an internal fault; please report it"))
         }
     }
     failed
@@ -74,8 +74,8 @@ unsafe fn object_slot<'py>(
 
 #[cold]
 #[inline(never)]
-fn raise(error: PyErr) {
-    Python::attach(|py| error.restore(py));
+fn raise(py: Python<'_>, error: PyErr) {
+    super::exit::attached(py, |py| error.restore(py));
 }
 
 /// # Safety

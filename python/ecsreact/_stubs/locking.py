@@ -1,0 +1,3 @@
+"""What stubtest compares `locking.pyi` with."""
+
+from .._core import ReentrantLock as ReentrantLock
