@@ -1,8 +1,7 @@
 """Buffered events: `World.emit`, and the readers that `World.events` makes."""
 
-import threading
 import weakref
-from collections import deque
+from threading import RLock
 from typing import Any, Generic, Self, TypeVar
 
 from ._core import WorldBase
@@ -18,21 +17,29 @@ class EventReader(Generic[_E]):
 
     __slots__ = ("__weakref__", "_events", "_lock")
 
-    def __init__(self) -> None:
-        self._events: deque[_E] | None = deque()
-        self._lock = threading.RLock()
+    def __init__(self, lock: RLock) -> None:
+        self._events: list[_E] | None = []
+        self._lock = lock
 
     def drain(self) -> list[_E]:
         """Return the events emitted since the last call, oldest first, from any thread."""
-        events = self._events
-        if events is None:
-            raise ClosedError("this reader is closed; make another with world.events()")
-        with self._lock:
-            return [events.popleft() for _ in range(len(events))]
+        drained: list[_E] = []
+        try:
+            with self._lock:
+                if self._events is None:
+                    raise ClosedError("this reader is closed; make another with world.events()")
+                drained, self._events = self._events, drained
+        except BaseException:
+            # Ctrl-C can land as the lock is released.
+            if self._events is not None:
+                self._events[:0] = drained
+            raise
+        return drained
 
     def close(self) -> None:
         """Stop reading and drop the undrained events. Closing again does nothing."""
-        self._events = None
+        with self._lock:
+            self._events = None
 
     def __enter__(self) -> Self:
         return self
@@ -41,31 +48,42 @@ class EventReader(Generic[_E]):
         self.close()
 
 
-class Emitting(WorldBase):
-    def __init__(self) -> None:
-        super().__init__()
-        self._readers: dict[type, tuple[weakref.ref[EventReader[Any]], ...]] = {}
-        self._emit_lock = threading.RLock()
+class EventBus:
+    """The readers of one world, by the class of event."""
 
-    def events(self, type: type[_E]) -> EventReader[_E]:
-        """Return a reader of every event of exactly this class that is emitted from now on."""
-        if schema_of(type).layout.role != "event":
-            raise EcsTypeError(f"{type.__name__} is not an Event; use subscribe({type.__name__})")
-        reader: EventReader[_E] = EventReader()
-        with self._emit_lock:
-            known = self._readers.get(type, ())
-            still_open = (own for own in known if getattr(own(), "_events", None) is not None)
-            self._readers[type] = (*still_open, weakref.ref(reader))
+    def __init__(self) -> None:
+        self._readers: dict[type, tuple[weakref.ref[EventReader[Any]], ...]] = {}
+        self._lock = RLock()
+
+    def open_reader(self, cls: type[_E]) -> EventReader[_E]:
+        if schema_of(cls).layout.role != "event":
+            raise EcsTypeError(f"{cls.__name__} is not an Event; use subscribe({cls.__name__})")
+        reader: EventReader[_E] = EventReader(self._lock)
+        with self._lock:
+            known = self._readers.get(cls, ())
+            still_open = (each for each in known if getattr(each(), "_events", None) is not None)
+            self._readers[cls] = (*still_open, weakref.ref(reader))
         return reader
 
     def emit(self, event: Event) -> None:
-        """Give a read-only copy of the event to each reader of its class, at once."""
         if not isinstance(event, Event):
             raise EcsTypeError(f"emit() takes an instance of an Event class, not {shown(event)}")
         if readers := self._readers.get(type(event)):
             sealed = schema_of(type(event)).seal(event)
-            with self._emit_lock:
+            with self._lock:
                 for reader in readers:
                     events = getattr(reader(), "_events", None)
                     if events is not None:
                         events.append(sealed)
+
+
+class Emitting(WorldBase):
+    _ecs_events: EventBus
+
+    def events(self, type: type[_E]) -> EventReader[_E]:
+        """Return a reader of every event of exactly this class that is emitted from now on."""
+        return self._ecs_events.open_reader(type)
+
+    def emit(self, event: Event) -> None:
+        """Give a read-only copy of the event to each reader of its class, at once."""
+        self._ecs_events.emit(event)

@@ -7,11 +7,11 @@ from typing import Any, Generic, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from ._callbacks import check_callback
 from ._columns import Columns, of_block
 from ._core import Connection, SetBase
 from ._errors import ClosedError, EcsKeyError, EcsValueError, shown
 from ._layout import component_schema
-from ._observing import check_callback
 
 _T = TypeVar("_T")
 _D = TypeVar("_D")

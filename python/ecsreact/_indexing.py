@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, overload
 
+from ._callbacks import check_callback
 from ._conditions import Column
 from ._core import Index, Query, WorldBase
 from ._errors import EcsTypeError, shown
 from ._layout import component_schema
-from ._observing import as_query, check_callback
+from ._observing import as_query
 
 _T = TypeVar("_T")
 _K = TypeVar("_K", bound=Hashable)

@@ -8,7 +8,6 @@ import numpy as np
 
 from . import _display
 from ._layout import layout_of
-from ._schedule import name_of
 from ._stepping import Stepping
 from ._tracing import Trace
 from ._types import Component
@@ -34,13 +33,7 @@ class Stats(TypedDict):
 class Inspecting(Stepping):
     def stats(self) -> Stats:
         """Return the world's size, the work that tracking has done, and the time per system."""
-        seconds: dict[str, float] = {}
-        for entry in self._ordered:
-            name = key = name_of(entry.system)
-            for count in range(2, len(seconds) + 2):
-                key = f"{name} ({count})" if key in seconds else key
-            seconds[key] = entry.seconds
-        stats: Any = self._stats() | {"system_seconds": seconds}
+        stats: Any = self._stats() | {"system_seconds": self._ecs_schedule.seconds_by_name()}
         return stats  # type: ignore[no-any-return]
 
     def describe(self, entity: int | np.integer[Any]) -> str:

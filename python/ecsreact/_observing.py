@@ -1,10 +1,10 @@
 """The methods of `World` that register observers. Type checkers read `_observing.pyi`."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 from . import _events
+from ._callbacks import check_callback
 from ._core import Observer, Query, WorldBase
 from ._errors import EcsTypeError, EcsValueError, shown
 from ._layout import layout_of
@@ -18,16 +18,6 @@ _ARRIVALS = (
     _events.OnEnter,
 )
 _DEPARTURES = (_events.OnRemove, _events.OnRelationRemove, _events.OnExit)
-
-
-def check_callback(callback: Any, label: str) -> None:
-    if not callable(callback):
-        raise EcsTypeError(f"{label} must be callable, and {shown(callback)} is not")
-    if inspect.iscoroutinefunction(callback):
-        raise EcsTypeError(
-            f"{label} is async, so its body would never run; use a plain function, "
-            "or `async for` over a subscription"
-        )
 
 
 def as_query(world: WorldBase, what: Any) -> Any:

@@ -16,7 +16,6 @@ _Callback: TypeAlias = Callable[[ObserverEvent[_K, _T]], object]
 # A query that selects no component, or several, does not tell which one an event is about.
 _Mixed: TypeAlias = Query[()] | Query[Any, Any, *tuple[Any, ...]]
 
-def check_callback(callback: object, label: str) -> None: ...
 def as_query(world: WorldBase, what: object) -> Query[*tuple[Any, ...]]: ...
 
 class Observing(WorldBase):

@@ -2,6 +2,7 @@
 
 import copy
 import copyreg
+import dataclasses
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -32,15 +33,13 @@ class Checkpoint:
 
 
 class Saving(Stepping):
-    def __init__(self) -> None:
-        super().__init__()
-        self._resources = Resources()
-        self._deltas_applied: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+    _ecs_resources: Resources
+    _deltas_applied: weakref.WeakKeyDictionary[Any, int]
 
     @property
     def resources(self) -> Resources:
         """Objects that belong to the whole world, by class: `world.resources[Wind] = Wind(3)`."""
-        return self._resources
+        return self._ecs_resources
 
     def save(
         self, file: files.Target, codecs: CodecRegistry, *, skip: type | Iterable[type] = ()
@@ -59,6 +58,7 @@ class Saving(Stepping):
         """Return the world that `save` wrote. Raises `FormatError` if the file does not fit."""
         world: Self = snapshots.new_world(cls)
         snapshots.fill(world, files.read_snapshot(file), codecs)
+        _give_defaults(world)
         return world
 
     def checkpoint(self, resources: type | Iterable[type] = ()) -> Checkpoint:
@@ -70,9 +70,13 @@ class Saving(Stepping):
                 raise EcsTypeError(f"resources= takes classes, not {shown(cls)}")
 
         def take() -> Checkpoint:
-            copies = self._copied({cls: self._resources[cls] for cls in named})
+            copies = self._copied({cls: self._ecs_resources[cls] for cls in named})
             return Checkpoint(
-                self, self._copy_storage(), self._clock, copies, self._deltas_applied.copy()
+                self,
+                self._copy_storage(),
+                self._ecs_schedule.clock,
+                copies,
+                self._deltas_applied.copy(),
             )
 
         return self._exclusively(take)
@@ -88,19 +92,35 @@ class Saving(Stepping):
             raise EcsValueError(
                 "this checkpoint is of another world; use copy.deepcopy() to copy a world"
             )
-        resources = self._copied(checkpoint._resources)
+        # Callbacks see the resources as they were, and what they do to them is then discarded.
+        first, last = self._copied(checkpoint._resources), self._copied(checkpoint._resources)
+        has_begun = False
 
         def rewind() -> None:
-            self._clock, self._deltas_applied = checkpoint._clock, checkpoint._deltas_applied.copy()
-            if resources:
-                self._resources.update(resources)
+            nonlocal has_begun
+            has_begun = True
+            self._ecs_schedule.clock = checkpoint._clock
+            if self._deltas_applied or checkpoint._deltas_applied:
+                self._deltas_applied.clear()
+                self._deltas_applied.update(checkpoint._deltas_applied)
+            if first:
+                self._ecs_resources.update(first)
 
-        self._restore(checkpoint._storage, rewind)
+        try:
+            self._restore(checkpoint._storage, rewind)
+        finally:
+            if has_begun and last:
+                self._ecs_resources.update(last)
 
     def _copied(self, resources: dict[type, Any]) -> dict[type, Any]:
         return copy.deepcopy(resources, {id(self): self}) if resources else resources
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if type(self).__getstate__.__module__ == dataclasses.__name__:
+            raise EcsTypeError(
+                f"{type(self).__name__} is a frozen dataclass with slots, which copies and pickles "
+                "its fields and no entities; drop frozen=True or slots=True"
+            )
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -108,3 +128,12 @@ class Saving(Stepping):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         pickling.set_state(self, state)
+
+
+def _give_defaults(world: Any) -> None:
+    """Set the fields of a subclass that is a dataclass, whose `__init__` a load leaves out."""
+    for field in dataclasses.fields(world) if dataclasses.is_dataclass(world) else ():
+        if field.default_factory is not dataclasses.MISSING:
+            object.__setattr__(world, field.name, field.default_factory())
+        elif field.default is not dataclasses.MISSING:
+            object.__setattr__(world, field.name, field.default)

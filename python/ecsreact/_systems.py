@@ -87,12 +87,15 @@ class ReactiveSystem(System):
 
     def _ecs_run(self, time: Time) -> None:
         collector = self.__collector
-        if collector is not None and (found := collector.drain()):
-            try:
+        if collector is None:
+            return
+        try:
+            if found := collector._lend():
                 self.execute(found, time)
-            except BaseException:
-                collector._put_back(found)
-                raise
+            collector._forget_loan()
+        except BaseException:
+            collector._recall_loan()
+            raise
 
     def _ecs_stop(self) -> None:
         if self.__collector is not None:

@@ -1,11 +1,12 @@
 """`World`: the core's methods, and those that are written in Python over them."""
 
 import os
+import weakref
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from ._core import Subscription, add_fast_methods, note_fork
-from ._emitting import Emitting
+from ._emitting import Emitting, EventBus
 from ._errors import EcsTypeError, EcsValueError, shown
 from ._indexing import Indexing
 from ._inspecting import Inspecting
@@ -13,7 +14,9 @@ from ._layout import layout_of
 from ._numbers import as_count
 from ._observing import Observing
 from ._persistence.codecs import Codec
+from ._resources import Resources
 from ._saving import Saving
+from ._schedule import Schedule
 from ._types import Relation, Tag
 
 _T = TypeVar("_T")
@@ -26,6 +29,18 @@ class World(Observing, Indexing, Saving, Inspecting, Emitting):
         reaction_limit: How many calls the callbacks of one call may make, besides ten for each
             entity of that call, before `ReactionLimitError` ends them.
     """
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        # A subclass that is a dataclass never calls `__init__`, and a frozen one takes no
+        # assignment.
+        world = super().__new__(cls)
+        vars(world).update(
+            _ecs_schedule=Schedule(),
+            _ecs_events=EventBus(),
+            _ecs_resources=Resources(),
+            _deltas_applied=weakref.WeakKeyDictionary(),
+        )
+        return world
 
     def __init__(self, *, reaction_limit: int = 1_000_000) -> None:
         super().__init__()

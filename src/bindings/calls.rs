@@ -285,9 +285,9 @@ pub fn get<'py, const REQUIRED: bool>(
     {
         return Found::Live(spot).into_object(world, &schema);
     }
-    let data = world.lock()?;
+    let mut data = world.lock()?;
     let found = match data.place(entity, ty) {
-        Ok(place) => Found::at(&data, schema.get(), entity, place),
+        Ok(place) => Found::at(&mut data, schema.get(), entity, place),
         Err(refusal) if REQUIRED => return Err(world.refuse(&data, refusal)),
         Err(_) => return Ok(world.py().None().into_bound(world.py())),
     };

@@ -4,6 +4,7 @@ use super::arrays::id_array;
 use super::block::Block;
 use super::calls::{Any, World};
 use super::errors::{ClosedError, bail};
+use super::lock::Lock;
 use super::query::Query;
 use super::raw::Rows;
 use super::schema::Role;
@@ -15,6 +16,7 @@ use crate::world::Host;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::{PyTraverseError, PyVisit};
+use std::sync::Arc;
 
 /// A query that the core follows until this is closed or dropped.
 pub struct Following {
@@ -51,6 +53,8 @@ pub fn closed(noun: &str) -> PyErr {
 pub struct Collector {
     query: Py<Query>,
     following: Following,
+    /// What a reactive system was given, until it has finished with that.
+    lent: Lock<Option<Arc<Delta>>>,
 }
 
 generic!(Collector);
@@ -88,30 +92,57 @@ impl WorldBase {
         Ok(Collector {
             following: Following::start(py, query.get(), &types)?,
             query: query.unbind(),
+            lent: Lock::default(),
         })
+    }
+}
+
+impl Collector {
+    /// Has the next drain cover the time of the last one too.
+    fn put_back(&self, py: Python<'_>, delta: &Delta) {
+        let data = &mut *self.following.world.bind(py).relock();
+        data.tracking.put_back(&data.storage, self.following.id, delta);
     }
 }
 
 #[pymethods]
 impl Collector {
     /// Return what has entered, changed and exited since the last call. No tick is needed.
-    fn drain(&self, py: Python<'_>) -> PyResult<Collected> {
-        let data = &mut *self.following.world.bind(py).lock()?;
-        let delta = data
-            .tracking
-            .drain(&data.storage, self.following.id)
-            .ok_or_else(|| closed("collector"))?;
-        Ok(Collected {
+    fn drain(&self, py: Python<'_>) -> PyResult<Py<Collected>> {
+        let mut guard = self.following.world.bind(py).lock()?;
+        let data = &mut *guard;
+        let delta = data.tracking.drain(&data.storage, self.following.id);
+        drop(guard);
+        let delta = Arc::new(delta.ok_or_else(|| closed("collector"))?);
+        let found = Collected {
             query: self.query.clone_ref(py),
-            delta,
+            delta: delta.clone(),
             arrays: [const { PyOnceLock::new() }; 3],
-        })
+        };
+        // A signal that is handled only after the return would make the caller drop the result.
+        Py::new(py, found)
+            .and_then(|found| py.check_signals().map(|()| found))
+            .inspect_err(|_| self.put_back(py, &delta))
     }
 
-    /// Has the next drain cover the last one's result too.
-    fn _put_back(&self, py: Python<'_>, found: &Collected) -> PyResult<()> {
-        let data = &mut *self.following.world.bind(py).relock();
-        data.tracking.put_back(&data.storage, self.following.id, &found.delta);
+    /// Drains on loan: unless `_forget_loan` follows, the result is delivered again.
+    fn _lend(&self, py: Python<'_>) -> PyResult<Py<Collected>> {
+        self._recall_loan(py)?;
+        let found = self.drain(py)?;
+        *self.lent.lock(py)? = Some(found.get().delta.clone());
+        Ok(found)
+    }
+
+    fn _recall_loan(&self, py: Python<'_>) -> PyResult<()> {
+        let lent = self.lent.lock(py)?.take();
+        if let Some(delta) = lent {
+            self.put_back(py, &delta);
+        }
+        Ok(())
+    }
+
+    fn _forget_loan(&self, py: Python<'_>) -> PyResult<()> {
+        *self.lent.lock(py)? = None;
         Ok(())
     }
 
@@ -131,7 +162,7 @@ impl Collector {
 #[pyclass(frozen, module = "ecsreact")]
 pub struct Collected {
     pub query: Py<Query>,
-    delta: Delta,
+    delta: Arc<Delta>,
     arrays: [PyOnceLock<Py<PyAny>>; 3],
 }
 
@@ -193,7 +224,7 @@ impl Collected {
     }
 
     fn __repr__(&self) -> String {
-        let Delta { entered, changed, exited } = &self.delta;
+        let Delta { entered, changed, exited } = &*self.delta;
         format!(
             "<Collected: {} entered, {} changed, {} exited>",
             entered.len(),

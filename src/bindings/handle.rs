@@ -148,10 +148,10 @@ pub enum Found {
 
 impl Found {
     #[inline(always)]
-    pub fn at(data: &Data<Obj>, schema: &Schema, entity: Entity, place: Place) -> Self {
+    pub fn at(data: &mut Data<Obj>, schema: &Schema, entity: Entity, place: Place) -> Self {
         match schema.role {
             Role::Component => Self::Live(Spot::new(data, entity, place)),
-            _ => Self::Value(data.storage.read(place)),
+            _ => Self::Value(data.read_newest(entity, place)),
         }
     }
 

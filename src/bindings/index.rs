@@ -234,7 +234,10 @@ impl Index {
     }
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        self.current(py)?.keys().try_iter()
+        self.current(py)?;
+        let keys: Vec<Obj> =
+            self.state.lock(py)?.buckets.keys_in_order().into_iter().cloned().collect();
+        PyList::new(py, keys.iter().map(|key| key.bind(py)))?.try_iter()
     }
 
     /// Stop following the world. Closing again does nothing.

@@ -152,7 +152,7 @@ impl Query {
     /// The selected components of an entity, for `ObserverEvent.row`.
     fn _row<'py>(&self, entity: &Any<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let (py, entity) = (entity.py(), entity_of(entity)?);
-        let found = self.find_row(py, &*self.world.bind(py).lock()?, entity);
+        let found = self.find_row(py, &mut *self.world.bind(py).lock()?, entity);
         self.make_row(py, None, found)
     }
 }

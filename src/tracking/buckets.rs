@@ -1,75 +1,142 @@
-//! Entities in numbered buckets, one bucket each, moved between them in constant time.
+//! Entities in numbered buckets, one bucket each, listed in ascending order.
 
 use crate::storage::Entity;
 
-pub struct Bucket<K> {
-    pub key: K,
-    pub ids: Vec<Entity>,
+/// Up to this size, shifting a bucket's ids costs less than noting a move for later.
+const SMALL: usize = 128;
+const NO_BUCKET: u32 = u32::MAX;
+
+struct Bucket<K> {
+    key: K,
+    len: usize,
+    /// Ascending. It lacks the effect of `moves`.
+    ids: Vec<Entity>,
+    /// An id for each time that it has come or gone since `ids` was right.
+    moves: Vec<Entity>,
+}
+
+impl<K> Bucket<K> {
+    /// Adds an id that is absent, or removes one that is there.
+    #[inline]
+    fn toggle(&mut self, entity: Entity) {
+        if self.ids.len() <= SMALL && self.moves.is_empty() {
+            match self.ids.binary_search(&entity) {
+                Ok(at) => _ = self.ids.remove(at),
+                Err(at) => self.ids.insert(at, entity),
+            }
+            return;
+        }
+        self.moves.push(entity);
+        if self.moves.len() > self.ids.len() {
+            self.apply_moves();
+        }
+    }
+
+    fn apply_moves(&mut self) {
+        self.moves.sort_unstable();
+        let mut merged = Vec::with_capacity(self.len);
+        let mut rest = &self.ids[..];
+        for moves in self.moves.chunk_by(|a, b| a == b).filter(|moves| moves.len() % 2 == 1) {
+            let entity = moves[0];
+            let lower = rest.iter().take_while(|id| **id < entity).count();
+            merged.extend_from_slice(&rest[..lower]);
+            rest = &rest[lower..];
+            match rest.strip_prefix(&[entity]) {
+                Some(higher) => rest = higher,
+                None => merged.push(entity),
+            }
+        }
+        merged.extend_from_slice(rest);
+        self.ids = merged;
+        self.moves = Vec::new();
+    }
 }
 
 pub struct Buckets<K> {
     buckets: Vec<Option<Bucket<K>>>,
     free: Vec<usize>,
-    /// By the entity's slot: its bucket and its position there, unless another id is in that place.
-    places: Vec<(u32, u32)>,
+    /// The bucket of the entity in each slot.
+    by_slot: Vec<u32>,
 }
 
 impl<K> Default for Buckets<K> {
     fn default() -> Self {
-        Self { buckets: Vec::new(), free: Vec::new(), places: Vec::new() }
+        Self { buckets: Vec::new(), free: Vec::new(), by_slot: Vec::new() }
     }
 }
 
 impl<K> Buckets<K> {
+    #[inline]
+    fn bucket(&mut self, number: usize) -> Option<&mut Bucket<K>> {
+        self.buckets.get_mut(number)?.as_mut()
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &K> {
         self.buckets.iter().flatten().map(|bucket| &bucket.key)
     }
 
+    /// The keys that have an entity, in the order of their lowest ids.
+    pub fn keys_in_order(&mut self) -> Vec<&K> {
+        let mut found = Vec::new();
+        for bucket in self.buckets.iter_mut().flatten().filter(|bucket| bucket.len > 0) {
+            if !bucket.moves.is_empty() {
+                bucket.apply_moves();
+            }
+            found.push((bucket.ids[0], &bucket.key));
+        }
+        found.sort_unstable_by_key(|(lowest, _)| *lowest);
+        found.into_iter().map(|(_, key)| key).collect()
+    }
+
     #[inline]
-    pub fn ids(&self, bucket: usize) -> &[Entity] {
-        self.buckets.get(bucket).and_then(Option::as_ref).map_or(&[], |bucket| &bucket.ids)
+    pub fn ids(&mut self, number: usize) -> &[Entity] {
+        let Some(bucket) = self.bucket(number) else { return &[] };
+        if !bucket.moves.is_empty() {
+            bucket.apply_moves();
+        }
+        &bucket.ids
     }
 
     /// Returns the number of a new, empty bucket.
     pub fn open(&mut self, key: K) -> usize {
         let number = self.free.pop().unwrap_or(self.buckets.len());
         self.buckets.resize_with(self.buckets.len().max(number + 1), || None);
-        self.buckets[number] = Some(Bucket { key, ids: Vec::new() });
+        self.buckets[number] = Some(Bucket { key, len: 0, ids: Vec::new(), moves: Vec::new() });
         number
     }
 
     /// Closes a bucket if it is empty, and returns its key.
     #[inline]
-    pub fn close_if_empty(&mut self, bucket: usize) -> Option<K> {
-        let closed = self.buckets.get_mut(bucket)?.take_if(|bucket| bucket.ids.is_empty())?;
-        self.free.push(bucket);
+    pub fn close_if_empty(&mut self, number: usize) -> Option<K> {
+        let closed = self.buckets.get_mut(number)?.take_if(|bucket| bucket.len == 0)?;
+        self.free.push(number);
         Some(closed.key)
     }
 
     /// Puts the entity in a bucket, or with `None` in none. Returns the bucket that it has emptied.
+    ///
+    /// A dead entity must be taken out before another that has its slot is put in.
     #[inline]
     pub fn put(&mut self, entity: Entity, to: Option<usize>) -> Option<usize> {
         let slot = entity as u32 as usize;
-        self.places.resize(self.places.len().max(slot + 1), (0, 0));
-        let (from, position) = (self.places[slot].0 as usize, self.places[slot].1 as usize);
-        let mut emptied = None;
-        if let Some(Some(Bucket { ids, .. })) = self.buckets.get_mut(from)
-            && ids.get(position) == Some(&entity)
-        {
-            if to == Some(from) {
-                return None;
-            }
-            ids.swap_remove(position);
-            ids.get(position)
-                .inspect(|filler| self.places[**filler as u32 as usize].1 = position as u32);
-            emptied = ids.is_empty().then_some(from);
+        if self.by_slot.len() <= slot {
+            self.by_slot.resize(slot + 1, NO_BUCKET);
         }
+        let from = self.by_slot[slot] as usize;
+        if to == Some(from) {
+            return None;
+        }
+        self.by_slot[slot] = NO_BUCKET;
         if let Some(to) = to
-            && let Some(Some(Bucket { ids, .. })) = self.buckets.get_mut(to)
+            && let Some(bucket) = self.bucket(to)
         {
-            self.places[slot] = (to as u32, ids.len() as u32);
-            ids.push(entity);
+            bucket.len += 1;
+            bucket.toggle(entity);
+            self.by_slot[slot] = to as u32;
         }
-        emptied
+        let left = self.bucket(from)?;
+        left.len -= 1;
+        left.toggle(entity);
+        (left.len == 0).then_some(from)
     }
 }

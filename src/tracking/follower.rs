@@ -5,6 +5,7 @@
 use super::{Tracking, WatcherId};
 use crate::query::Query;
 use crate::storage::{Buffer, Entity, Object, Storage, TableId, TypeId, Types};
+use rustc_hash::FxHashSet;
 
 /// The entity matched at the last drain.
 const MEMBER: u8 = 1;
@@ -207,10 +208,16 @@ impl<O: Object> Tracking<O> {
             .iter()
             .filter(is_alive)
             .for_each(|entity| _ = follower.note(*entity, CHANGED));
+        // An id that a restore has brought back both exited and entered.
+        let mut returned: FxHashSet<&Entity> = FxHashSet::default();
+        if !delta.exited.is_empty() {
+            returned.extend(delta.entered.iter());
+        }
         for entity in delta.exited.iter() {
-            match is_alive(&entity) {
-                true => _ = follower.note(*entity, MEMBER | CHANGED),
-                false => follower.dead.push(*entity),
+            if is_alive(&entity) && !returned.contains(entity) {
+                follower.note(*entity, MEMBER | CHANGED);
+            } else {
+                follower.dead.push(*entity);
             }
         }
         delta

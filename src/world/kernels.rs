@@ -68,6 +68,7 @@ impl<O: Object> Data<O> {
     }
 
     fn stamp_flagged(&mut self, rows: &Matches, ty: TypeId, mut flags: &[u8]) {
+        self.tracking.end_shortcuts(&self.storage);
         let Some(tracker) = self.tracking.tracker(ty) else { return };
         for (table, rows) in &rows.0 {
             let (table, own) =
@@ -97,7 +98,12 @@ impl<O: Object> Data<O> {
     }
 
     /// The cells in which the copies differ from the world, which has not changed since.
-    fn patch_of(&mut self, rows: &Matches, types: &[TypeId], copies: Vec<Vec<Column<O>>>) -> Op<O> {
+    fn patches_of(
+        &mut self,
+        rows: &Matches,
+        types: &[TypeId],
+        copies: Vec<Vec<Column<O>>>,
+    ) -> Vec<Patch<O>> {
         let (mut patches, all) = (Vec::new(), Selection::all(rows.count()));
         for (ty, columns) in types.iter().copied().zip(copies) {
             for (field, (values, start)) in
@@ -107,7 +113,7 @@ impl<O: Object> Data<O> {
                 patches.extend((!rows.is_empty()).then_some(Patch { ty, field, values, rows }));
             }
         }
-        Op::Patch { ids: rows.ids(&self.storage), patches }
+        patches
     }
 }
 
@@ -125,13 +131,20 @@ pub fn run_kernel<H: Host>(
     let in_place =
         run.is_outermost() && !types.iter().any(|ty| run.observers.care_about_writes(*ty));
     let rows = find(&mut run);
-    let Pass { plan, flags, copies } = run.begin_pass(&rows, types, in_place);
+    let Pass { plan, mut flags, copies } = run.begin_pass(&rows, types, in_place);
     let result = run.frozen(|| work(plan));
-    if in_place {
-        types.iter().zip(&flags).for_each(|(ty, flags)| run.stamp_flagged(&rows, *ty, flags));
-    } else {
-        let mut patch = run.patch_of(&rows, types, copies);
-        run.perform(&mut patch)?;
+    let patches = run.patches_of(&rows, types, copies);
+    for (ty, flags) in types.iter().zip(&mut flags) {
+        // A patch stamps its own rows. Any other that is flagged was changed and put back, which
+        // counts as a write here as it does through a handle.
+        for patch in patches.iter().filter(|patch| patch.ty == *ty) {
+            patch.rows.for_each(|at| flags[at] = 0);
+        }
+        run.stamp_flagged(&rows, *ty, flags);
+    }
+    if !patches.is_empty() {
+        let mut op = Op::Patch { ids: rows.ids(&run.storage), patches };
+        run.perform(&mut op)?;
     }
     run.finish().and(result)
 }

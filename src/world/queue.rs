@@ -16,6 +16,14 @@ pub type Concern = (Entity, TypeId);
 struct Pending<O> {
     call: u64,
     fields: SmallVec<[(usize, u64, Cell<O>); 1]>,
+    /// The queued call that removes the component, if none after it adds the component again.
+    removal: Option<u64>,
+}
+
+impl<O> Pending<O> {
+    fn new(call: u64) -> Self {
+        Self { call, fields: SmallVec::new(), removal: None }
+    }
 }
 
 pub struct Queue<O> {
@@ -64,20 +72,29 @@ impl<O: Object> Queue<O> {
         let start = self.indexed.max(self.first);
         for ((op, _), call) in self.calls.range((start - self.first) as usize..).zip(start..) {
             op.for_each_concern(&mut |concern| {
-                self.pending
-                    .entry(concern)
-                    .or_insert(Pending { call, fields: SmallVec::new() })
-                    .call = call;
+                let pending = self.pending.entry(concern).or_insert(Pending::new(call));
+                pending.call = call;
+                if matches!(op, Op::Remove { .. } | Op::RemoveBatch { .. }) {
+                    pending.removal = Some(call);
+                }
             });
             if let Op::Clear = op {
-                self.pending.insert((EVERYONE, WHOLE), Pending { call, fields: SmallVec::new() });
+                self.pending.insert((EVERYONE, WHOLE), Pending::new(call));
             }
             for_each_value(op, |concern, field, cell| {
-                let fields =
-                    &mut self.pending.get_mut(&concern).expect("a concern of the call").fields;
-                fields.retain(|(own, ..)| *own != field);
-                fields.push((field, call, cell));
+                let pending = self.pending.get_mut(&concern).expect("a concern of the call");
+                // Without a removal before it, an `add` of what is there will be refused.
+                if matches!(op, Op::Insert { replace: false, .. }) && pending.removal.is_none() {
+                    return;
+                }
+                pending.fields.retain(|(own, ..)| *own != field);
+                pending.fields.push((field, call, cell));
             });
+            if matches!(op, Op::Insert { .. } | Op::SetBatch { .. }) {
+                op.for_each_concern(&mut |concern| {
+                    self.pending.entry(concern).and_modify(|pending| pending.removal = None);
+                });
+            }
         }
         self.indexed = self.first + self.calls.len() as u64;
     }
@@ -107,7 +124,7 @@ impl<O: Object> Queue<O> {
 fn for_each_value<O: Object>(op: &Op<O>, mut visit: impl FnMut(Concern, usize, Cell<O>)) {
     match op {
         Op::Assign { entity, ty, field, cell } => visit((*entity, *ty), *field, cell.clone()),
-        Op::Insert { entity, parts, replace: true } => {
+        Op::Insert { entity, parts, .. } => {
             for part in parts {
                 part.cells
                     .iter()

@@ -11,6 +11,7 @@ mirrors        copies of the world that are kept from subscriptions or observers
 subscriptions  what each subscription must report
 watchers       what each collector, history and index must hold
 copies         what a loaded world, a journal's tick, a replica and a restored world must hold
+replays        a seeded program, whose every report must come again from the same state
 commands       what a command buffer must do
 reactions      calls that callbacks make, and the observers that make them
 strategies     Hypothesis strategies for arguments

@@ -178,7 +178,7 @@ class CheckedIndex(Listener):
         self.known.update(groups)
         for key in self.known:
             expected = sorted(groups.get(key, ()))
-            assert sorted(self.index[key]) == expected, key
+            assert self.index[key] == expected, key
             assert (key in self.index) == bool(expected)
             if len(expected) == 1:
                 assert self.index.one(key) == expected[0]
@@ -186,6 +186,8 @@ class CheckedIndex(Listener):
                 with pytest.raises(LookupError):
                     self.index.one(key)
         listed = list(self.index)
+        lowest = [self.index[key][0] for key in listed]
+        assert lowest == sorted(lowest)
         assert {key for key in listed if not _has_nan(key)} == groups.keys()
         # As in a dict, each NaN is a key of its own, which only iteration gives.
         assert sorted(self.index.one(key) for key in listed if _has_nan(key)) == sorted(unequal)

@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from .._callbacks import check_callback
 from .._errors import EcsKeyError, EcsTypeError, EcsValueError, FormatError, shown
 from .._layout import FieldLayout, layout_of
 from .._numbers import as_count
-from .._observing import check_callback
 from .._types import BUILT_IN
 from . import format
 from .objects import ObjectColumn

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._callbacks import takes
 from .._errors import FormatError
 from .._layout import FieldLayout
-from .._schedule import takes
 from . import format, objects
 from .codecs import Codec, CodecRegistry, default_of
 

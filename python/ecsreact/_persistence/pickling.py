@@ -1,14 +1,19 @@
 """The state that `pickle` and `copy` carry. Old pickles must keep loading, as files must."""
 
+from types import MemberDescriptorType
 from typing import Any
 
 from .._clock import Clock
 from . import format, snapshots, state
 
+_INTERNAL = ("_ecs_", "_deltas_applied")
+
 
 def state_of(world: Any) -> dict[str, Any]:
     own = world._exclusively(lambda: state.capture(world, lambda cls: True))
-    internal = vars(snapshots.new_world(type(world)))
+    attributes: Any = object.__getstate__(world)
+    if isinstance(attributes, tuple):  # A subclass has __slots__.
+        attributes = attributes[0] | attributes[1]
     return {
         "format": format.VERSION,
         "tick": own.tick,
@@ -19,7 +24,9 @@ def state_of(world: Any) -> dict[str, Any]:
         "edges": own.edges,
         "resources": dict(world.resources),
         "reaction_limit": world._reaction_limit(),
-        "attributes": {name: value for name, value in vars(world).items() if name not in internal},
+        "attributes": {
+            name: value for name, value in attributes.items() if not name.startswith(_INTERNAL)
+        },
     }
 
 
@@ -31,4 +38,8 @@ def set_state(world: Any, saved: dict[str, Any]) -> None:
     with snapshots.as_format_errors():
         state.build(world, state.State(saved["tick"], Clock(*saved["clock"]), *parts))
     world.resources.update(saved["resources"])
-    vars(world).update(saved["attributes"])
+    for name, value in saved["attributes"].items():
+        if isinstance(getattr(type(world), name, None), MemberDescriptorType):
+            object.__setattr__(world, name, value)
+        else:
+            vars(world)[name] = value

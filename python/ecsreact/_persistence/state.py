@@ -50,4 +50,4 @@ def build(world: Any, state: State) -> None:
     world._load(
         state.tick, state.spare, tables, [(cls, *ends) for cls, ends in state.edges.items()]
     )
-    world._clock = state.clock
+    world._ecs_schedule.clock = state.clock

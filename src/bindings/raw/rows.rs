@@ -154,7 +154,7 @@ impl Rows {
     #[inline(never)]
     fn fresh<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
         let query = self.query.get();
-        let data = query.world.bind(py).lock()?;
+        let mut data = query.world.bind(py).lock()?;
         // SAFETY: no Python code runs under the lock.
         let cursor = unsafe { self.cursor.get() };
         let Some((entity, _)) = self.seek(py, cursor, &data) else {
@@ -162,7 +162,7 @@ impl Rows {
             return Ok(None);
         };
         cursor.next += 1;
-        let found = query.find_row(py, &data, entity);
+        let found = query.find_row(py, &mut data, entity);
         drop(data);
         let row = query.make_row(py, Some(entity), found)?.into_any();
         // SAFETY: the displaced row is dropped after the borrow has ended.
@@ -178,7 +178,7 @@ type FoundRow = SmallVec<[Option<Found>; 4]>;
 
 impl Query {
     /// The selected components of `entity`, whether or not it matches.
-    pub fn find_row(&self, py: Python<'_>, data: &Data<Obj>, entity: Entity) -> FoundRow {
+    pub fn find_row(&self, py: Python<'_>, data: &mut Data<Obj>, entity: Entity) -> FoundRow {
         let find = |&Item { ty, optional }| {
             let schema = self.world.get().schema(py, ty);
             match data.storage.place(entity, ty) {

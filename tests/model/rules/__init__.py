@@ -5,12 +5,14 @@ from .blocks import BlockRules
 from .clones import CloneRules
 from .commands import CommandRules
 from .entities import EntityRules
+from .kernels import KernelRules
 from .mirrors import MirrorRules
 from .persistence import PersistenceRules
 from .queries import QueryRules
 from .reactions import ReactionRules
 from .refusals import RefusalRules
 from .relations import RelationRules
+from .replays import ReplayRules
 from .subscriptions import SubscriptionRules
 from .watchers import WatcherRules
 
@@ -20,6 +22,8 @@ class WorldMachine(
     EntityRules,
     BatchRules,
     BlockRules,
+    KernelRules,
+    ReplayRules,
     QueryRules,
     RefusalRules,
     SubscriptionRules,
