@@ -1,10 +1,9 @@
 """Buffered events: `World.emit`, and the readers that `World.events` makes."""
 
 import weakref
-from threading import RLock
 from typing import Any, Generic, Self, TypeVar
 
-from ._core import WorldBase
+from ._core import ReentrantLock, WorldBase
 from ._errors import ClosedError, EcsTypeError, shown
 from ._layout import schema_of
 from ._types import Event
@@ -17,7 +16,7 @@ class EventReader(Generic[_E]):
 
     __slots__ = ("__weakref__", "_events", "_lock")
 
-    def __init__(self, lock: RLock) -> None:
+    def __init__(self, lock: ReentrantLock) -> None:
         self._events: list[_E] | None = []
         self._lock = lock
 
@@ -53,7 +52,7 @@ class EventBus:
 
     def __init__(self) -> None:
         self._readers: dict[type, tuple[weakref.ref[EventReader[Any]], ...]] = {}
-        self._lock = RLock()
+        self._lock = ReentrantLock()
 
     def open_reader(self, cls: type[_E]) -> EventReader[_E]:
         if schema_of(cls).layout.role != "event":

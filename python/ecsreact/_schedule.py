@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from threading import RLock
 from time import perf_counter
 from typing import Any
 
 from ._callbacks import check_callback, takes
 from ._clock import Clock
+from ._core import ReentrantLock
 from ._errors import EcsRuntimeError, EcsTypeError, EcsValueError, shown
 from ._numbers import as_seconds
 from ._ordering import Entry, in_order, name_of, named_systems
@@ -24,8 +24,8 @@ class Schedule:
         self.clock = Clock()
         self._added: tuple[Entry, ...] = ()
         self._ordered: tuple[Entry, ...] = ()
-        self._change_lock = RLock()
-        self._step_lock = RLock()
+        self._change_lock = ReentrantLock()
+        self._step_lock = ReentrantLock()
         self._is_stepping = False
 
     def add(
