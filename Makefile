@@ -5,6 +5,7 @@ ROWS ?=
 ENTITIES ?=
 
 VENV := .venv
+PARALLEL := --numprocesses=auto --dist=worksteal
 BIN := $(VENV)/bin
 TOOLS := $(VENV)/.tools
 LOCK := requirements-dev.txt
@@ -45,10 +46,10 @@ demo: build ## Run the arena simulation
 
 test: build ## Run the Rust and Python tests
 	cargo test --locked --no-default-features
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(PARALLEL)
 
 memcheck: build ## Run the Python tests under CPython's debug allocator
-	PYTHONMALLOC=debug $(BIN)/python -X dev -m pytest -q
+	PYTHONMALLOC=debug $(BIN)/python -X dev -m pytest -q $(PARALLEL)
 
 valgrind: build ## Run the tests of the unsafe code under valgrind, which must be installed
 	PYTHONMALLOC=malloc PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 valgrind --quiet --error-exitcode=1 \
