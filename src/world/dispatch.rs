@@ -236,12 +236,21 @@ impl<H: Host> Run<'_, H> {
         };
     }
 
+    /// The tick is published whatever happens here, so after Ctrl-C each listener, which may have
+    /// been cut short or passed over, is called once more. A second Ctrl-C stops that call.
     pub(super) fn report_tick(&mut self) {
         let ids: Vec<_> = self.observers.of_ticks.iter().copied().collect();
-        self.tell(
-            &ids,
-            &Notice { event: Event::Ticked, entity: 0, ty: WHOLE, detail: Detail::Nothing },
-        );
+        let notice =
+            &Notice { event: Event::Ticked, entity: 0, ty: WHOLE, detail: Detail::Nothing };
+        self.tell(&ids, notice);
+        if self.is_interrupted() {
+            for id in ids {
+                if let Some(observer) = self.observers.get(id) {
+                    let callback = observer.callback.clone();
+                    self.unlocked(move |host| host.call(&callback, notice));
+                }
+            }
+        }
     }
 
     fn judge(&mut self, entity: Entity, is_dying: bool) {
