@@ -3,6 +3,7 @@
 //! Blocks and change batches need several large vectors a frame. Fresh pages from the system cost
 //! more than the work done on them, so a few dropped vectors are kept for the next frame.
 
+use super::room::{Grow, grow_to};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -16,6 +17,11 @@ static SPARE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
 
 fn spare() -> MutexGuard<'static, Vec<Vec<u64>>> {
     SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives the kept vectors back to the system.
+pub(super) fn release_spares() {
+    spare().clear();
 }
 
 #[derive(Debug, Default)]
@@ -35,6 +41,17 @@ impl Buffer {
         }
     }
 
+    #[inline(always)]
+    pub fn push(&mut self, word: u64) {
+        self.0.put(word);
+    }
+
+    #[inline]
+    pub fn extend_from_slice(&mut self, words: &[u64]) {
+        self.0.make_room(words.len());
+        self.0.extend_from_slice(words);
+    }
+
     fn grow(&mut self, more: usize) {
         let needed = (self.0.len() + more).max(2 * self.0.capacity());
         if needed < SMALLEST {
@@ -51,7 +68,11 @@ impl Buffer {
                 *self = Self(words);
             }
             // The slack lets it serve a next frame that is a little larger.
-            None => self.0.reserve_exact(needed + needed / 8 - self.0.len()),
+            None => {
+                drop(spare);
+                let least = self.0.len() + more;
+                grow_to(&mut self.0, least, needed + needed / 8);
+            }
         }
     }
 }

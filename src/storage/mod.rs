@@ -6,6 +6,7 @@ mod edges;
 mod entities;
 mod ids;
 mod kind;
+pub mod room;
 mod selection;
 mod simd;
 mod sparse;

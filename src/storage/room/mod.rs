@@ -1,0 +1,72 @@
+//! Whether there is memory for a call, found out before it changes anything.
+//!
+//! A failed allocation aborts the process, and Linux grants more than it has and kills the process
+//! later. So each call first asks for about what it will use. Most are served from an allowance,
+//! and the system is consulted only when that runs out. An estimate can ignore spare capacity,
+//! since vectors [`Grow`] by little when memory is short, and a `cushion` absorbs its errors.
+
+mod cushion;
+mod grow;
+mod machine;
+
+pub use grow::{Grow, grow_to, rehash_bytes};
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// The allowances that are tried, in turn. With less to spare than the last, calls are refused.
+const ALLOWANCES: [usize; 3] = [16 << 20, 2 << 20, SMALL];
+const SMALL: usize = 256 << 10;
+
+/// What may still be asked for without consulting the system. Callers hold the GIL, and a lost
+/// update would only delay the next look, so plain loads and stores will do.
+static ALLOWANCE: AtomicUsize = AtomicUsize::new(0);
+/// What the system last agreed to, which spare capacity must leave alone.
+static PROMISED: AtomicUsize = AtomicUsize::new(0);
+
+/// A request for this many bytes was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shortage(pub usize);
+
+/// Takes `bytes` from the allowance, if it has them.
+#[inline(always)]
+pub fn is_allowed(bytes: usize) -> bool {
+    let left = ALLOWANCE.load(Relaxed).checked_sub(bytes);
+    left.inspect(|left| ALLOWANCE.store(*left, Relaxed)).is_some()
+}
+
+/// Asks for memory that a world will keep.
+#[inline]
+pub fn ask_to_keep(bytes: usize) -> Result<(), Shortage> {
+    if is_allowed(bytes) || renew(bytes) { Ok(()) } else { Err(Shortage(bytes)) }
+}
+
+/// Asks for memory to read or shrink a world with. A small request may count on the cushion, so
+/// that a program which has run out can still look around and clean up.
+#[inline]
+pub fn ask(bytes: usize) -> Result<(), Shortage> {
+    ask_to_keep(bytes)
+        .or_else(|no| if bytes <= SMALL && cushion::is_held() { Ok(()) } else { Err(no) })
+}
+
+/// Whether a call that is under way can have `bytes` besides what it asked for.
+pub fn can_spare(bytes: usize) -> bool {
+    bytes <= SMALL
+        || cushion::can_allocate(bytes.saturating_add(PROMISED.load(Relaxed)))
+            && machine::has_free(bytes)
+}
+
+/// Finds room for `bytes` and for a new allowance.
+#[cold]
+fn renew(bytes: usize) -> bool {
+    let fits = |allowance: &usize| {
+        let total = bytes.saturating_add(*allowance);
+        cushion::refill() && cushion::can_allocate(total) && machine::has_free(total)
+    };
+    let allowance = Some(ALLOWANCES[0]).filter(fits).or_else(|| {
+        super::buffer::release_spares();
+        ALLOWANCES.into_iter().find(fits)
+    });
+    ALLOWANCE.store(allowance.unwrap_or(0), Relaxed);
+    PROMISED.store(allowance.map_or(0, |allowance| bytes + allowance), Relaxed);
+    allowance.is_some()
+}
