@@ -41,7 +41,13 @@ class Loop:
     def _generate(self, types: tuple[Any, ...]) -> Any:
         """Each compilation has its own fingerprint, as globals may have changed since the last."""
         components = self._components
-        body = numba.njit(boundscheck=True, forceinline=True)(self._function)
+        names = [own.name for own in (*self._row_types, *types)]
+        options = {}
+        if any("uint64" in name for name in names):
+            from .unsigned import Compiler
+
+            options["pipeline_class"] = Compiler
+        body = numba.njit(boundscheck=True, forceinline=True, **options)(self._function)
         code = self._function.__code__
         arguments = [f"argument{at}" for at in range(code.co_argcount - len(components))]
         others, firsts, width = ", ".join(arguments), [], 1
@@ -60,8 +66,7 @@ class Loop:
         # Numba keeps a function's cache beside its file, and drops it when that file changes.
         exec(compile(source, code.co_filename, "exec"), scope)
         loop = scope["loop"]
-        names = [own.name for own in (*self._row_types, *types)]
-        identity = fingerprint(self._function, source, names)
+        identity = fingerprint(self._function, source, names, options)
         if identity is None:
             return numba.njit(nogil=True)(loop)
         loop.__qualname__ = f"kernel_{hashlib.sha256(identity).hexdigest()[:20]}"
@@ -82,7 +87,7 @@ class Loop:
             number = types.index(numba.types.pyobject) + 1
             raise EcsTypeError(
                 f"{where} cannot take run()'s argument number {number}; "
-                "give it numbers, bools, NumPy arrays or tuples of these"
+                "give it numbers, bools, NumPy arrays, Generators or tuples of these"
             )
         loop = self._generate(types)
         try:

@@ -17,6 +17,7 @@ from numba.extending import (
 
 from .._errors import EcsOverflowError, EcsValueError
 from .._layout import Layout
+from .mixed import is_integer
 
 _MAX_ID = 2**53 - 1
 _SPECIAL = {
@@ -141,7 +142,7 @@ def _accepts(field: Field, value: Any) -> bool:
         return field.storage == "entity?"
     if isinstance(value, types.Float):
         return field.storage.startswith("float")
-    return isinstance(value, types.Integer | types.Boolean | types.IntEnumMember)
+    return is_integer(value)
 
 
 @register_rewrite("after-inference")

@@ -1,0 +1,276 @@
+"""Compiles a function so that its `u64` values never silently become signed, or floats.
+
+Before types are inferred, each operand and argument is passed through a conversion that chooses by
+type. A `u64` that meets a signed integer becomes a mixed one, and a mixed one becomes an ordinary
+number again where it is handed to code that knows only those. Any other value is left as it is.
+"""
+
+import copy
+import math
+import operator
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils, ir, ir_utils, types
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.registry import CPUDispatcher
+from numba.core.typed_passes import NopythonTypeInference
+from numba.core.typing.context import Context
+from numba.extending import intrinsic
+
+from .._errors import EcsOverflowError
+from .mixed import COMPARISONS, MIXED, SHIFTS, UNCHANGING, can_search, is_integer, present
+
+_LARGE = (types.uint64, MIXED)
+_TOO_LARGE = (
+    "a value computed from a u64 is too large to be used as an index or a signed argument; "
+    "convert it with np.uint64() or float()"
+)
+
+
+def _conversion(choose: Callable[[Any, Any], Any], *, is_checked: bool = False) -> Any:
+    """A function of two values. It converts the first to the type chosen, unless that is `None`."""
+
+    @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+    def convert(typing: Any, value: Any, other: Any) -> Any:
+        wanted = choose(present(value), present(other)) or value
+
+        def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
+            result = context.cast(builder, values[0], value, wanted)
+            if is_checked and wanted == types.int64 and present(value) in _LARGE:
+                exact = context.cast(builder, values[0], value, MIXED)
+                is_cut = builder.icmp_signed("!=", builder.sext(result, exact.type), exact)
+                with cgutils.if_unlikely(builder, is_cut):
+                    context.call_conv.return_user_exc(builder, EcsOverflowError, (_TOO_LARGE,))
+            context.nrt.incref(builder, wanted, result)
+            return result
+
+        return wanted(value, other), generate
+
+    return convert
+
+
+def _is_unsigned(kind: Any) -> bool:
+    return isinstance(kind, types.Integer) and not kind.signed
+
+
+def _operand_type(value: Any, other: Any) -> Any:
+    if value not in _LARGE or (value == types.uint64 and _is_unsigned(other)):
+        return None
+    if is_integer(other):
+        return MIXED
+    if value == MIXED:
+        is_real = isinstance(getattr(other, "dtype", other), types.Float | types.Complex)
+        return types.float64 if is_real else types.int64
+    return None
+
+
+def _compared_type(value: Any, other: Any) -> Any:
+    is_exact = value in _LARGE and isinstance(other, types.Float)
+    return MIXED if is_exact else _operand_type(value, other)
+
+
+def _count_type(value: Any, other: Any) -> Any:
+    return MIXED if value in _LARGE and is_integer(other) else _operand_type(value, other)
+
+
+def _sought_type(value: Any, items: Any) -> Any:
+    if is_integer(value) and can_search(items):
+        return MIXED
+    return _operand_type(value, items)
+
+
+def _item_type(value: Any, items: Any) -> Any:
+    if value in _LARGE and isinstance(items, types.Array):
+        return types.int64 if is_integer(items.dtype) else types.float64
+    return None
+
+
+_as_operand = _conversion(_operand_type, is_checked=True)
+_as_compared = _conversion(_compared_type, is_checked=True)
+_as_count = _conversion(_count_type, is_checked=True)
+_as_sought = _conversion(_sought_type, is_checked=True)
+_as_item = _conversion(_item_type)
+_as_exact = _conversion(lambda value, _: MIXED if value in _LARGE else None)
+_as_float = _conversion(lambda value, _: types.float64 if value in _LARGE else None)
+_as_bits = _conversion(lambda value, _: types.int64 if value in _LARGE else None)
+_as_present = _conversion(lambda value, _: MIXED if value == MIXED else None)
+_as_signed = _conversion(lambda value, _: types.int64 if value == MIXED else None, is_checked=True)
+
+
+class _Rewriter:
+    """Puts the conversions into one function."""
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+        self._body: list[Any] = []
+
+    def rewrite(self) -> None:
+        self._function._definitions = ir_utils.build_definitions(self._function.blocks)
+        for block in self._function.blocks.values():
+            self._body, self._scope = [], block.scope
+            for statement in block.body:
+                self._place = statement.loc
+                self._rewrite_statement(statement)
+                self._body.append(statement)
+            block.body = self._body
+        self._function._definitions = ir_utils.build_definitions(self._function.blocks)
+
+    def _add(self, value: Any) -> Any:
+        variable = self._scope.redefine("$converted", self._place)
+        self._body.append(ir.Assign(value, variable, self._place))
+        return variable
+
+    def _convert(self, conversion: Any, value: Any, other: Any = None) -> Any:
+        function = self._add(ir.Global("convert", conversion, self._place))
+        return self._add(ir.Expr.call(function, [value, other or value], (), self._place))
+
+    def _definition(self, variable: Any) -> Any:
+        return ir_utils.guard(ir_utils.get_definition, self._function, variable)
+
+    def _items_of(self, variable: Any) -> list[Any] | None:
+        """The items of a tuple that is written out in the function."""
+        definition = self._definition(variable)
+        return definition.items if getattr(definition, "op", "") == "build_tuple" else None
+
+    def _constant(self, variable: Any) -> Any:
+        """What a global, or an attribute of one, holds."""
+        definition = self._definition(variable)
+        if isinstance(definition, ir.Global | ir.FreeVar):
+            return definition.value
+        if getattr(definition, "op", "") == "getattr":
+            return getattr(self._constant(definition.value), definition.attr, None)
+        return None
+
+    def _signed(self, variable: Any) -> Any:
+        if items := self._items_of(variable):
+            return self._add(ir.Expr.build_tuple(list(map(self._signed, items)), self._place))
+        if isinstance(self._definition(variable), ir.Const | ir.Global | ir.FreeVar):
+            return variable  # Numba needs to see that some arguments are constants.
+        return self._convert(_as_signed, variable)
+
+    def _rewrite_statement(self, statement: Any) -> None:
+        if isinstance(statement, ir.SetItem):
+            statement.index = self._signed(statement.index)
+        if isinstance(statement, ir.SetItem | ir.StaticSetItem):
+            statement.value = self._convert(_as_item, statement.value, statement.target)
+        if not isinstance(statement, ir.Assign) or not isinstance(statement.value, ir.Expr):
+            return
+        expression = statement.value
+        match expression.op:
+            case "binop" | "inplace_binop":
+                sides = self._operands(expression.fn, expression.lhs, expression.rhs)
+                expression.lhs, expression.rhs = sides
+            case "unary":
+                conversion = _as_exact if expression.fn is operator.neg else _as_present
+                expression.value = self._convert(conversion, expression.value)
+            case "getitem":
+                expression.index = self._signed(expression.index)
+            case "call":
+                self._rewrite_call(expression)
+
+    def _operands(self, function: Any, left: Any, right: Any) -> list[Any]:
+        if function in (operator.is_, operator.is_not):
+            return [left, right]
+        if function is operator.contains:
+            return [left, self._convert(_as_sought, right, left)]
+        conversion = _as_compared if function in COMPARISONS else _as_operand
+        return [
+            self._convert(conversion, left, right),
+            self._convert(_as_count if function in SHIFTS else conversion, right, left),
+        ]
+
+    def _rewrite_call(self, call: Any) -> None:
+        function = self._constant(call.func)
+        if isinstance(function, CPUDispatcher) and (twin := _twin_of(function)):
+            call.func = self._add(ir.Global(function.__name__, twin, self._place))
+        else:
+            call.args = self._arguments(function, list(call.args))
+            call.kws = [(name, self._signed(value)) for name, value in call.kws]
+
+    def _arguments(self, function: Any, given: list[Any]) -> list[Any]:
+        def is_among(*functions: Any) -> bool:
+            return any(function is own for own in functions)
+
+        module = getattr(function, "__module__", None)
+        if module == "_operator" and len(given) == 2:
+            return self._operands(function, *given)
+        if is_among(min, max) and len(given) == 1:
+            given = self._items_of(given[0]) or given
+        if is_among(min, max, divmod, pow, range, math.gcd):
+            for other in list(given):
+                given = [self._convert(_as_operand, own, other) for own in given]
+            return list(map(self._signed, given)) if is_among(range, math.gcd) else given
+        if is_among(*UNCHANGING, operator.neg) and len(given) == 1:
+            return [self._convert(_as_exact, given[0])]
+        if is_among(abs, bool):
+            return [self._convert(_as_present, own) for own in given]
+        if is_among(float) or module == "math":
+            return [self._convert(_as_float, own) for own in given]
+        if isinstance(function, type) and issubclass(function, np.number):
+            kinds = [numba.from_dtype(np.dtype(function))]
+        elif isinstance(function, types.Number):
+            kinds = [function]
+        elif isinstance(function, CPUDispatcher) and len(function.signatures) == 1:
+            kinds = function.signatures[0]
+        else:
+            kinds = []
+        if len(kinds) != len(given):
+            return list(map(self._signed, given))
+        return [
+            self._convert(_as_bits if is_integer(kind) else _as_float, own)
+            for own, kind in zip(given, kinds, strict=True)
+        ]
+
+
+class _MixingContext(Context):  # type: ignore[misc]
+    """Types a variable that is given both a `u64` and an `int`."""
+
+    def unify_pairs(self, first: Any, second: Any) -> Any:
+        unified = super().unify_pairs(first, second)
+        is_lossy = isinstance(unified, types.Float) and is_integer(first) and is_integer(second)
+        return MIXED if is_lossy else unified
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Inference(NopythonTypeInference):  # type: ignore[misc]
+    _name = "ecsreact_type_inference"
+
+    def run_pass(self, state: Any) -> Any:
+        _Rewriter(state.func_ir).rewrite()
+        shared = state.typingctx
+        state.typingctx = copy.copy(shared)
+        state.typingctx.__class__ = _MixingContext
+        try:
+            return super().run_pass(state)
+        finally:
+            state.typingctx = shared
+
+
+class Compiler(CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_Inference if step is NopythonTypeInference else step, description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
+
+
+_twins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+
+
+def _twin_of(helper: Any) -> Any:
+    """The same function under these rules, unless it has fixed types or is parallel."""
+    if not helper._can_compile or helper.locals or helper.targetoptions.get("parallel"):
+        return None
+    if helper not in _twins:
+        # Python never calls it, and could not be given a mixed integer.
+        options = helper.targetoptions | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        _twins[helper] = numba.jit(pipeline_class=Compiler, **options)(helper.py_func)
+    return _twins[helper]
