@@ -1,6 +1,7 @@
 """Kernels compute the same values compiled and plain, and report exactly what they changed."""
 
 import math
+import pickle
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -348,6 +349,28 @@ def test_without_numba_a_kernel_warns_once_at_its_caller(world, movers, monkeypa
             world.query(Position, Velocity).run(plain)
     assert [(each.category, each.filename) for each in caught] == [(RuntimeWarning, __file__)]
     assert xs(world, movers[:1]) == [3]
+
+
+def test_an_old_numba_is_refused_in_one_line(world, movers, monkeypatch, refused):
+    monkeypatch.setattr(numba, "__version__", "0.60.1")
+    with refused(ImportError, r"^kernels need Numba 0\.61 or later, and this is 0\.60\.1; .*$"):
+        world.query(Position, Velocity).run(kernel(move.__wrapped__))
+
+
+@kernel
+def scatter(position: Position, generator):
+    position.x = generator.random()
+
+
+def test_a_generator_gives_the_same_numbers_compiled_and_plain(world, either, movers):
+    generator, twin = np.random.default_rng(1), np.random.default_rng(1)
+    world.query(Position).run(either(scatter), generator)
+    assert xs(world, movers) == twin.random(len(movers)).tolist()
+    assert generator.random() == twin.random()
+
+
+def test_a_kernel_of_a_module_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(move)) is move
 
 
 def test_threads_lose_no_write_while_tables_grow():

@@ -1,13 +1,14 @@
 """Turns the body of a component or event class into a dataclass whose fields the core holds."""
 
+import abc
 import contextlib
 import copyreg
 import dataclasses
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
-from . import _annotations, _core, _layout
+from . import _annotations, _core, _layout, _shipping
 from ._errors import (
     DeadEntityError,
     EcsFrozenError,
@@ -17,39 +18,79 @@ from ._errors import (
 )
 
 _OPTIONS = ("frozen", "kw_only", "order")
-_CONSTRUCTION = ("__new__", "__init__", "__post_init__", "__setattr__")
 
 
-class Declared(type):
-    """The class of `Component` and `Event`, and of their subclasses."""
+class _Absent:
+    """Hides a method that a metaclass inherits."""
+
+    def __get__(self, cls: object, metaclass: type) -> NoReturn:
+        raise AttributeError("components and events have no virtual subclasses to register")
+
+
+if TYPE_CHECKING:
+    _ProtocolMeta = abc.ABCMeta
+else:
+    _ProtocolMeta = type(Protocol)
+
+
+class Declared(_ProtocolMeta):
+    """The class of `Component` and `Event`, and of their subclasses.
+
+    It derives from the metaclass of `ABC` and `Protocol`, so that those can be bases too.
+    """
+
+    # The inherited checks are slower, and `register` would pass for a field's default.
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+    register: Any = _Absent()
 
     def __new__(
         mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], /, **keywords: Any
     ) -> "Declared":
         _layout.check_field_count(name, len(body.get("__annotations__", ())))
         options = {option: keywords.pop(option) for option in _OPTIONS if option in keywords}
-        cls: Any = super().__new__(mcs, name, bases, {"__slots__": (), **body}, **keywords)
+        is_base, parcel = "__ecs_base__" in body, _shipping.Parcel(body)
+        added = {"__slots__": ()} if is_base else {_shipping.KEY: parcel, "__slots__": ()}
+        cls: Any = super().__new__(mcs, name, bases, added | body, **keywords)
         _core.set_allocator(cls)
-        if "__ecs_base__" not in body:
+        if not is_base:
             _make_dataclass(cls, body, options)
-            cls.__ecs_scope__ = _local_names(cls)
-            # A name that is not defined yet is looked up at the first use of the class.
-            with contextlib.suppress(NameError):
-                _layout.declare(cls, lenient=False)
+            _find_abstract_methods(cls)
+            cls.__ecs_scope__ = _scope_of(cls)
+            if not parcel.is_blank and not cls.__abstractmethods__:
+                # A name that is not defined yet is looked up at the first use of the class.
+                with contextlib.suppress(NameError):
+                    _layout.declare(cls, lenient=False)
         declared: Declared = cls
         return declared
 
     def __setattr__(cls, name: str, value: Any) -> None:
         if "__ecs_plain__" in vars(cls):
+            if vars(cls)[_shipping.KEY].has_delivered(name, value):
+                return
             if name == "__dataclass_params__":
                 raise EcsTypeError(
                     f"{cls.__name__} is a dataclass already; remove @dataclass, "
                     f"and give options as in class {cls.__name__}(Component, frozen=True)"
                 )
-            if name in _CONSTRUCTION:
+            if name in _shipping.CONSTRUCTION:
                 super().__setattr__("__ecs_plain__", False)
                 _core.use_python_constructor(cls)
+            _layout.show_to_collector(cls, name, value)
         super().__setattr__(name, value)
+
+    def __dir__(cls) -> list[str]:
+        return [name for name in super().__dir__() if name != _shipping.KEY]
+
+
+def _find_abstract_methods(cls: Any) -> None:
+    """As in any class, they count only if it derives from `ABC` or a protocol."""
+    if any(
+        isinstance(base, abc.ABCMeta) and not isinstance(base, Declared) for base in cls.__mro__
+    ):
+        abc.update_abstractmethods(cls)  # A field may stand for an abstract property.
+    else:
+        cls.__abstractmethods__ = frozenset()
 
 
 def _make_dataclass(cls: Any, body: dict[str, Any], options: dict[str, Any]) -> None:
@@ -59,10 +100,18 @@ def _make_dataclass(cls: Any, body: dict[str, Any], options: dict[str, Any]) -> 
             "instance; subscribe to its removal instead"
         )
     inherited = getattr(cls, "__dataclass_fields__", {})
-    options.setdefault("frozen", bool(inherited) and cls.__dataclass_params__.frozen)
+    options.setdefault(
+        "frozen", hasattr(cls, "__dataclass_params__") and cls.__dataclass_params__.frozen
+    )
     for name in own_annotations(cls).keys() & inherited.keys() - body.keys():
         # Otherwise the parent's descriptor would be taken for the default.
         setattr(cls, name, dataclasses.field(default=inherited[name].default))
+    for name in own_annotations(cls).keys() - inherited.keys() - body.keys():
+        if isinstance(getattr(cls, name, None), property) and "ClassVar" not in repr(
+            own_annotations(cls)[name]
+        ):
+            # The field implements a base's property, which is no default either.
+            setattr(cls, name, dataclasses.field())
     metaclass: type = type(cls)  # Tested through a name, so that mypy does not narrow `cls`.
     is_plain = (
         metaclass is Declared
@@ -101,12 +150,11 @@ def own_annotations(cls: type) -> dict[str, Any]:
     return dict(vars(cls).get("__annotations__", {}))
 
 
-def _local_names(cls: type) -> dict[str, Any]:
-    """What the annotations name among the variables of the code that declares the class."""
+def _scope_of(cls: type) -> _annotations.Scope:
     frame: Any = sys._getframe(1)
     while frame.f_back and frame.f_code.co_name == "__new__":
         frame = frame.f_back
-    return _annotations.names_in(own_annotations(cls).values(), frame)
+    return _annotations.Scope.of(cls.__module__, own_annotations(cls).values(), frame)
 
 
 def _even_when_gone(generated: Callable[[Any], str]) -> Callable[[Any], str]:
@@ -131,6 +179,9 @@ class Record(_core.Instance, metaclass=Declared):
     """What `Component` and `Event` share."""
 
     __ecs_base__ = True
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name != _shipping.KEY]
 
     def __getstate__(self) -> dict[str, Any]:
         cls: Any = type(self)

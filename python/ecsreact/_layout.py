@@ -1,9 +1,10 @@
 """Describes a class to the core: its role, and how each field is stored."""
 
 import dataclasses
+import gc
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, dataclass
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from ._core import Instance, Schema
 from ._errors import EcsAttributeError, EcsTypeError, EcsValueError, shown
 
 MAX_FIELDS = 1024
+
+_HOLDERS = (Instance, list, tuple, dict, set, frozenset)
 
 Role = Literal["component", "frozen", "plain", "tag", "relation", "event"]
 
@@ -91,30 +94,69 @@ def component_schema(cls: Any, caller: str) -> Schema:
 
 def declare(cls: Any, *, lenient: bool) -> Schema:
     """Make the schema of a component or event class, which keeps it."""
+    if cls.__abstractmethods__:
+        raise EcsTypeError(
+            f"{cls.__name__} is abstract; use a subclass that defines "
+            + ", ".join(sorted(cls.__abstractmethods__))
+        )
+    keep_schema(describe(cls, lenient=lenient))
+    return schema_of(cls)
+
+
+def keep_schema(layout: Layout) -> None:
+    cls: Any = layout.cls
+    # Resolving annotations may have let another thread get here first.
+    if "__ecs_schema__" not in vars(cls):
+        cls.__ecs_schema__ = Schema(layout)
+        for base in cls.__mro__:
+            for name, value in list(vars(base).items()):
+                show_to_collector(cls, name, value)
+
+
+def show_to_collector(cls: type, name: str, value: object) -> None:
+    """Lets a class be freed though this attribute holds its instances, or may come to.
+
+    An instance of native fields is hidden from the garbage collector, which makes it quicker.
+    """
+    if name.startswith("__") or not isinstance(value, _HOLDERS):
+        return
+    if "__ecs_schema__" in vars(cls) and isinstance(value, list | dict | set):
+        schema_of(cls).track_new_instances()
+    waiting, seen = [value], set()
+    while waiting:
+        held = waiting.pop()
+        if isinstance(held, Instance):
+            schema_of(type(held)).track(held)
+        if isinstance(held, _HOLDERS) and id(held) not in seen:
+            seen.add(id(held))
+            waiting += gc.get_referents(held)
+
+
+def describe(cls: Any, *, lenient: bool) -> Layout:
+    """The layout of a component or event class."""
     declared = dataclasses.fields(cls)
     fields = tuple(_field(cls, index, field, lenient) for index, field in enumerate(declared))
     role = cls.__ecs_role__
     if role == "component" and cls.__dataclass_params__.frozen:
         role = "frozen"
     is_plain = cls.__ecs_plain__ and all(field.init and not field.kw_only for field in declared)
-    layout = Layout(cls, role, fields, is_plain, bubble=getattr(cls, "__ecs_bubble__", None))
-    # Resolving annotations may have let another thread get here first.
-    if "__ecs_schema__" not in vars(cls):
-        cls.__ecs_schema__ = Schema(layout)
-    return schema_of(cls)
+    return Layout(cls, role, fields, is_plain, bubble=getattr(cls, "__ecs_bubble__", None))
 
 
 def _field(cls: type, index: int, field: dataclasses.Field[Any], lenient: bool) -> FieldLayout:
-    annotation = field.type
-    if _annotations.is_postponed(annotation):
-        owner = next(
-            base
-            for base in reversed(cls.__mro__)
-            if vars(base).get("__dataclass_fields__", {}).get(field.name) is field
-        )
-        scope = vars(owner).get("__ecs_scope__", {})
-        annotation = _annotations.resolve(annotation, owner, scope, lenient=lenient)
-    annotation = _annotations.unwrap(annotation)
+    owner = next(
+        base
+        for base in reversed(cls.__mro__)
+        if vars(base).get("__dataclass_fields__", {}).get(field.name) is field
+    )
+    scope = vars(owner).get("__ecs_scope__") or _annotations.Scope(owner.__module__)
+    if _annotations.is_postponed(field.type):
+        scope = scope.within(owner)
+    annotation = _annotations.resolve_field(field.type, scope, lenient=lenient)
+    if annotation is Final:
+        # A type checker infers it from the default.
+        is_native = _annotations.storage_of(type(field.default)) != "object"
+        annotation = type(field.default) if is_native else Any
     return FieldLayout(
         index=index,
         name=field.name,

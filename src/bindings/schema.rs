@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyType;
 use pyo3::{PyTraverseError, PyVisit, ffi};
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -43,6 +44,8 @@ pub struct Schema {
     pub has_objects: bool,
     /// Whether an instance holds its fields and nothing else, and so may be reused.
     pub is_bare: bool,
+    /// Whether a detached instance may be part of a cycle, through a field or through its class.
+    can_cycle: AtomicBool,
 }
 
 /// The address of the schema of each component and event class, by the address of the class. The
@@ -68,6 +71,7 @@ impl Schema {
         let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event);
         let is_direct = layout.getattr("has_plain_constructor")?.is_truthy()?;
         let (exclusive, acyclic, cascades) = layout.getattr("rules")?.extract()?;
+        let has_objects = fields.iter().any(|field| field.kind == Kind::Object);
         let schema = Self {
             rules: Rules { exclusive, acyclic, cascades },
             bubble: layout.getattr("bubble")?.extract()?,
@@ -80,7 +84,8 @@ impl Schema {
                 .zip(0..64)
                 .map(|(field, at)| u64::from(field.kind == Kind::F64) << at)
                 .sum(),
-            has_objects: fields.iter().any(|field| field.kind == Kind::Object),
+            has_objects,
+            can_cycle: has_objects.into(),
             is_bare: has_instances && tune_class(&class, is_direct)?,
             fields,
             class: class.clone().unbind(),
@@ -114,6 +119,23 @@ impl Schema {
         Ok(())
     }
 
+    /// Shows an instance to the garbage collector.
+    fn track(&self, value: &Bound<'_, PyAny>) {
+        if self.is_bare && Instance::of(value, self).is_some() {
+            // SAFETY: the instance is complete, and its class supports the collector.
+            unsafe {
+                if ffi::PyObject_GC_IsTracked(value.as_ptr()) == 0 {
+                    ffi::PyObject_GC_Track(value.as_ptr().cast());
+                }
+            }
+        }
+    }
+
+    /// Shows each instance made from now on to the garbage collector.
+    fn track_new_instances(&self) {
+        self.can_cycle.store(true, Ordering::Relaxed);
+    }
+
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.class)?;
         visit.call(&self.layout)?;
@@ -140,6 +162,11 @@ impl Schema {
             }
         }
         Ok(python_half!(class.py(), "_layout", "schema_of")?.call1((class,))?.cast_into()?)
+    }
+
+    #[inline(always)]
+    pub fn can_cycle(&self) -> bool {
+        self.can_cycle.load(Ordering::Relaxed)
     }
 
     /// The position of the field with this interned name.

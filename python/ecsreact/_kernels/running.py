@@ -2,8 +2,8 @@
 
 import functools
 import inspect
+import re
 import sys
-import threading
 import typing
 import warnings
 from collections.abc import Callable
@@ -11,10 +11,16 @@ from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec
 
 from .. import _annotations
-from .._errors import EcsTypeError, shown
+from .._core import ReentrantLock
+from .._errors import EcsError, EcsTypeError, shown
 from .._types import Component
 
 _P = ParamSpec("_P")
+
+_OLDEST_NUMBA = (0, 61)
+
+
+class EcsImportError(EcsError, ImportError): ...
 
 
 @dataclass(frozen=True)
@@ -30,14 +36,14 @@ class Parameter:
 class Kernel(Generic[_P]):
     """A function of one entity's components, for `Query.run`. It can still be called directly."""
 
-    def __init__(self, function: Callable[_P, None], scope: dict[str, Any]) -> None:
+    def __init__(self, function: Callable[_P, None], scope: _annotations.Scope) -> None:
         functools.update_wrapper(self, function)
         self._function: Callable[..., None] = function
         self._scope = scope
         self._signature = inspect.signature(function)
         self._loop: Callable[..., None] | None = None
         self._has_warned = False
-        self._lock = threading.RLock()
+        self._lock = ReentrantLock()
 
     def __call__(self, *arguments: _P.args, **keywords: _P.kwargs) -> None:
         return self._function(*arguments, **keywords)
@@ -45,14 +51,22 @@ class Kernel(Generic[_P]):
     def __repr__(self) -> str:
         return f"<kernel {self._function.__qualname__}>"
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name where another process can import it. Otherwise it takes `cloudpickle`."""
+        module, name = self._function.__module__, self._function.__qualname__
+        if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
+            return name
+        return Kernel, (self._function, self._scope), {"_components": self._components}
+
     @functools.cached_property
     def _components(self) -> tuple[Parameter, ...]:
         found = []
         for position, parameter in enumerate(self._signature.parameters.values()):
-            annotation = self._resolve(parameter)
-            cls = _annotations.optional_part(annotation) or annotation
+            annotation = _annotations.resolve(parameter.annotation, self._scope, lenient=True)
+            present = _annotations.optional_part(annotation)
+            cls = typing.get_origin(present or annotation) or present or annotation
             if isinstance(cls, type) and issubclass(cls, Component):
-                found.append(Parameter(position, parameter.name, cls, cls is not annotation))
+                found.append(Parameter(position, parameter.name, cls, present is not None))
         name = self._function.__name__
         if not found:
             raise EcsTypeError(
@@ -63,13 +77,6 @@ class Kernel(Generic[_P]):
                 f"kernel {name} takes one component twice; an entity has one of each"
             )
         return tuple(found)
-
-    def _resolve(self, parameter: inspect.Parameter) -> Any:
-        annotation = parameter.annotation
-        if _annotations.is_postponed(annotation):
-            owner = type("Owner", (), {"__module__": self._function.__module__})
-            annotation = _annotations.resolve(annotation, owner, self._scope, lenient=True)
-        return _annotations.unwrap(annotation)
 
     @functools.cached_property
     def _others(self) -> inspect.Signature:
@@ -125,7 +132,15 @@ def _has_numba() -> bool:
         import numba
     except ImportError:
         return False
-    return not typing.cast(Any, numba.config).DISABLE_JIT
+    if typing.cast(Any, numba.config).DISABLE_JIT:
+        return False
+    if tuple(map(int, re.findall(r"\d+", numba.__version__)[:2])) < _OLDEST_NUMBA:
+        oldest = ".".join(map(str, _OLDEST_NUMBA))
+        raise EcsImportError(
+            f"kernels need Numba {oldest} or later, and this is {numba.__version__}; "
+            "upgrade it, or set NUMBA_DISABLE_JIT=1 to run them as plain Python"
+        )
+    return True
 
 
 def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
@@ -147,8 +162,9 @@ def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
             raise EcsTypeError(
                 f"kernel {name} cannot have the parameter {parameter}; make each an ordinary one"
             )
+    annotations = [own.annotation for own in parameters]
     return Kernel(
-        function, _annotations.names_in([own.annotation for own in parameters], sys._getframe(1))
+        function, _annotations.Scope.of(function.__module__, annotations, sys._getframe(1))
     )
 
 

@@ -25,6 +25,12 @@ class Schema:
     def coerce(self, index: int, value: object) -> Any:
         """Return a value as the field would hold it, or raise if the field does not take it."""
 
+    def track(self, value: object) -> None:
+        """Show an instance to the garbage collector."""
+
+    def track_new_instances(self) -> None:
+        """Show each instance made from now on to the garbage collector."""
+
     def seal(self, value: _T) -> _T:
         """Return a read-only copy of an instance."""
 

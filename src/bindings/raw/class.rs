@@ -5,6 +5,7 @@ use super::{arguments, object_slot, slot};
 use crate::bindings::errors::bail;
 use crate::bindings::lock::GilCell;
 use crate::bindings::schema::Schema;
+use crate::stack;
 use crate::storage::{Cell, Kind, Row};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -361,7 +362,8 @@ unsafe extern "C" fn compare(a: *mut PyObject, b: *mut PyObject, operator: c_int
                             a == b || a.is_nan() && b.is_nan()
                         }
                         (Cell::Object(a), Cell::Object(b)) => {
-                            a.as_ptr() == b.as_ptr() || a.bind(py).eq(b.bind(py))?
+                            a.as_ptr() == b.as_ptr()
+                                || stack::with_room(|| a.bind(py).eq(b.bind(py)))?
                         }
                         _ => a.same(b),
                     };
@@ -388,7 +390,7 @@ unsafe extern "C" fn hash(object: *mut PyObject) -> ffi::Py_hash_t {
             if ffi::Py_EnterRecursiveCall(c" while hashing a component".as_ptr()) != 0 {
                 return Err(PyErr::fetch(py));
             }
-            let hash = values.hash();
+            let hash = stack::with_room(|| values.hash());
             ffi::Py_LeaveRecursiveCall();
             hash
         })

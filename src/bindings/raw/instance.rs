@@ -64,7 +64,7 @@ impl Instance {
         cells: Row<Obj>,
         sealed: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        Self::make(schema, schema.get().has_objects, || State::Own { cells: cells.into(), sealed })
+        Self::make(schema, schema.get().can_cycle(), || State::Own { cells: cells.into(), sealed })
     }
 
     /// Like `owning`, with the cells pushed where they will stay. `fill` gives one for each field.
@@ -74,7 +74,7 @@ impl Instance {
         sealed: bool,
         fill: impl FnOnce(&mut Row<Obj>) -> PyResult<()>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if !schema.get().is_bare || schema.get().has_objects {
+        if !schema.get().is_bare || schema.get().can_cycle() {
             let mut cells = Row::new();
             fill(&mut cells)?;
             return Self::owning(schema, cells, sealed);
