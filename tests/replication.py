@@ -10,7 +10,7 @@ CODECS = CodecRegistry(*VALUES, *TAGS, *RELATIONS, c.Inventory, c.Natives, c.Fie
 
 
 def contents(world, ids, rename=lambda entity: entity):
-    """Return the values, tags and owners of `ids`, and the edges between them."""
+    """Return the values, tags and owners of `ids`, and the edges between them in order."""
 
     def row(entity):
         bag = world.try_get(entity, c.Inventory)
@@ -19,8 +19,9 @@ def contents(world, ids, rename=lambda entity: entity):
             [world.has(entity, tag) for tag in TAGS],
             bag and (bag.items, bag.owner and bag.owner in ids and rename(bag.owner)),
             [
-                sorted(rename(to) for to in world.targets(entity, relation) if to in ids)
+                [rename(other) for other in others if other in ids]
                 for relation in (*RELATIONS, ChildOf)
+                for others in (world.targets(entity, relation), world.sources(relation, entity))
             ],
         )
 

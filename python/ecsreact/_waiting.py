@@ -1,48 +1,22 @@
-"""Waits for a subscription or a stream to have something, in a thread or in an event loop."""
+"""Waits in an event loop for a subscription or a stream to have something."""
 
 import contextlib
-import threading
-import time
-import weakref
-from collections.abc import AsyncIterator, Callable, Iterator, Sized
-from typing import Any, Self, TypeVar
+import operator
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Self
 
 from ._core import WorldBase
 from ._errors import ClosedError
 
-_R = TypeVar("_R", bound=Sized)
-
-_WAKERS: weakref.WeakKeyDictionary[WorldBase, list[Callable[[], None]]] = (
-    weakref.WeakKeyDictionary()
-)
-
-
-@contextlib.contextmanager
-def _waking(world: WorldBase, waker: Callable[[], None]) -> Iterator[None]:
-    wakers = _WAKERS.setdefault(world, [])
-    hook = world._after_tick(waker)
-    wakers.append(waker)
-    try:
-        yield
-    finally:
-        world._close_observer(hook)
-        wakers.remove(waker)
+# Each waker has the `id` of its world, since a subclass of World may not hash, or may equal another.
+_WAKERS: dict[Callable[[], None], int] = {}
 
 
 def wake(world: WorldBase) -> None:
     """Have all who wait on this world look again, as something has closed."""
-    for waker in list(_WAKERS.get(world, ())):
-        waker()
-
-
-def wait(world: WorldBase, drain: Callable[[], _R], seconds: float) -> _R:
-    """Drain until there is something, or the time is up."""
-    deadline, news = time.monotonic() + seconds, threading.Event()
-    with _waking(world, news.set):
-        while not (found := drain()) and (left := deadline - time.monotonic()) > 0:
-            news.wait(min(left, 1.0))  # On Windows, Ctrl-C is seen only between waits.
-            news.clear()
-    return found
+    for waker, own in _WAKERS.copy().items():
+        if own == id(world):
+            waker()
 
 
 class _Drains:
@@ -55,22 +29,36 @@ class _Drains:
         return self
 
     async def __anext__(self) -> Any:
+        while True:
+            await self._wait_for_news()
+            try:
+                # Between the drain and the return, nothing can be cancelled and no signal is
+                # handled. Python would handle one after a call, but does not after unpacking.
+                (found,) = map(operator.call, [self._source.drain])
+            except ClosedError:
+                raise StopAsyncIteration from None
+            if found:
+                return found
+
+    async def _wait_for_news(self) -> None:
         import asyncio  # Programs that do not use it need not wait for its import.
 
-        loop, news = asyncio.get_running_loop(), asyncio.Event()
+        world, loop, news = self._source._world, asyncio.get_running_loop(), asyncio.Event()
 
         def waker() -> None:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(news.set)
 
         await asyncio.sleep(0)  # A world that never pauses must not starve other tasks.
-        # Nothing is awaited between a drain and its return, so cancelling loses nothing.
-        with _waking(self._source._world, waker), contextlib.suppress(ClosedError):
-            while not (found := self._source.drain()):
+        hook = world._after_tick(waker)
+        try:
+            _WAKERS[waker] = id(world)
+            while self._source._is_quiet():
                 await news.wait()
                 news.clear()
-            return found
-        raise StopAsyncIteration
+        finally:
+            _WAKERS.pop(waker, None)
+            world._close_observer(hook)
 
 
 def drains(source: Any) -> AsyncIterator[Any]:

@@ -1,12 +1,15 @@
 //! `Subscription`, and the calls that make one.
 
+mod scope;
+
+pub use scope::Scope;
+
 use super::calls::{Any, World};
 use super::changes::{Changes, Subject};
 use super::errors::bail;
 use super::host::SIGNAL_INTERVAL;
 use super::lock::Quiet;
 use super::object::{Obj, visit_columns};
-use super::query::Query;
 use super::schema::Role;
 use super::world::WorldBase;
 use super::{closes_on_exit, generic, python_half};
@@ -47,65 +50,6 @@ impl WorldBase {
         slf.lock()?.subscribe(ty, subscription.inbox.clone());
         Ok(subscription)
     }
-
-    /// Subscribes to the net changes of these types, for the entities of `query` or for all.
-    fn _scope(
-        slf: &World<'_>,
-        classes: Vec<Option<Any<'_>>>,
-        query: Option<&Query>,
-    ) -> PyResult<Scope> {
-        let (mut inboxes, mut subscriptions) = (Vec::new(), Vec::new());
-        for class in classes {
-            let (ty, subscription) = Subscription::unfed(
-                slf,
-                class.as_ref(),
-                Options { coalesce: true, ..Options::default() },
-            )?;
-            inboxes.push((ty, subscription.inbox.clone()));
-            subscriptions.push(Py::new(slf.py(), subscription)?);
-        }
-        let data = &mut *slf.lock()?;
-        let follower = query.map(|query| data.follow(&query.core, &[]));
-        data.tracking.add_scope(&data.storage, follower, inboxes);
-        Ok(Scope { subscriptions, first_tick: data.tracking.tick })
-    }
-}
-
-/// Subscriptions that start with the whole state, and are drained together.
-#[pyclass(frozen, module = "ecsreact._core")]
-pub struct Scope {
-    subscriptions: Vec<Py<Subscription>>,
-    first_tick: u64,
-}
-
-#[pymethods]
-impl Scope {
-    /// The tick that the changes lead up to, and each subscription's changes or `None`.
-    fn drain(&self, py: Python<'_>) -> PyResult<(u64, Vec<Option<Py<Changes>>>)> {
-        let Some(first) = self.subscriptions.first() else {
-            return Ok((self.first_tick, Vec::new()));
-        };
-        // No tick can come between them while the lock is held.
-        let data = first.get().world.bind(py).relock();
-        let drained: Vec<_> =
-            self.subscriptions.iter().map(|own| own.get().inbox.drain(false)).collect();
-        let tick = data.tracking.tick.saturating_sub(1).max(self.first_tick);
-        drop(data);
-        let changes = self
-            .subscriptions
-            .iter()
-            .zip(drained)
-            .map(|(own, drained)| own.get().changes(py, drained));
-        Ok((tick, changes.collect::<PyResult<_>>()?))
-    }
-
-    fn close(&self) {
-        self.subscriptions.iter().for_each(|subscription| subscription.get().__clear__());
-    }
-
-    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        self.subscriptions.iter().try_for_each(|subscription| visit.call(subscription))
-    }
 }
 
 impl Subscription {
@@ -136,7 +80,22 @@ impl Subscription {
             let _quiet = Quiet::new();
             self.inbox.drain(will_park)
         };
-        self.changes(py, drained)
+        match drained {
+            Drained::Changes(batch) => self.hand_out(py, batch).map(Some),
+            other => self.changes(py, other),
+        }
+    }
+
+    /// Python handles a signal just after a call returns, and an exception then drops the result.
+    /// So signals are handled here first, where the changes can be kept for the next drain.
+    fn hand_out(&self, py: Python<'_>, batch: Arc<Batch<Obj>>) -> PyResult<Py<Changes>> {
+        let changes = Py::new(py, self.nothing.get().with(py, batch.clone()))
+            .and_then(|changes| py.check_signals().map(|()| changes));
+        if changes.is_err() {
+            let _quiet = Quiet::new();
+            self.inbox.put_back(batch);
+        }
+        changes
     }
 
     fn changes(&self, py: Python<'_>, drained: Drained<Obj>) -> PyResult<Option<Py<Changes>>> {
@@ -192,6 +151,11 @@ impl Subscription {
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.__clear__();
         python_half!(py, "_waiting", "wake")?.call1((self.world.bind(py),)).map(drop)
+    }
+
+    /// Whether a drain is sure to find nothing, and raise nothing.
+    fn _is_quiet(&self) -> bool {
+        !self.inbox.has_news(false)
     }
 
     fn __aiter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {

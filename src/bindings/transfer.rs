@@ -4,12 +4,12 @@ use super::arrays::{array_of, id_array, ids_of};
 use super::batches::part_of;
 use super::calls::{Any, World, entity_of};
 use super::errors::bail;
-use super::lock::Lock;
+use super::lock::{Guard, Lock};
 use super::object::{Obj, visit_columns};
 use super::relations::relation_of;
 use super::world::WorldBase;
 use crate::storage::{Buffer, Entity, Link, Storage, TypeId};
-use crate::world::{Host, SavedTable, Update, apply_update, exclusively, restore};
+use crate::world::{Data, Host, SavedTable, Update, apply_update, exclusively, restore};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
@@ -63,10 +63,12 @@ impl WorldBase {
         restore(slf, &past.0, || first.call0().map(drop))
     }
 
-    /// One number that changes at each restore, and one that does whenever ids or rows may have.
-    fn _versions(slf: &World<'_>) -> PyResult<(u64, u64)> {
-        let data = slf.lock()?;
-        Ok((data.storage.entities.epoch(), data.storage.version + data.storage.entities.steps()))
+    /// One number that changes whenever an order does with no change to show for it, as at a
+    /// restore, and one that does whenever ids or rows may have.
+    fn _versions(slf: &World<'_>) -> PyResult<(u128, u64)> {
+        let storage = &slf.lock()?.storage;
+        let order = u128::from(storage.entities.epoch()) << 64 | u128::from(storage.edges.reorders);
+        Ok((order, storage.version + storage.entities.steps()))
     }
 
     /// The spare ids, and each table's classes and ids.
@@ -129,43 +131,57 @@ impl WorldBase {
         data.load(&spare, saved, &links).map_err(|refusal| slf.refuse(&data, refusal))
     }
 
-    /// Issues ids for `_update` to bring to life, or `_release` to end.
-    fn _reserve<'py>(slf: &World<'py>, count: usize) -> PyResult<Any<'py>> {
-        let (mut data, mut ids) = (slf.lock()?, Buffer::default());
-        data.check_spawns(count, [].into_iter()).map_err(|refusal| slf.refuse(&data, refusal))?;
-        data.storage.entities.reserve_many(count, &mut ids);
+    /// Issues ids that will never be alive.
+    fn _ecs_dead_ids<'py>(slf: &World<'py>, count: usize) -> PyResult<Any<'py>> {
+        let (mut data, ids) = reserve(slf, count)?;
+        ids.iter().for_each(|entity| data.release_reserved(*entity));
         drop(data);
         id_array(slf.py(), ids, true)
     }
 
-    /// Ends those of the ids that are still reserved.
-    fn _release(slf: &World<'_>, ids: &Any<'_>) -> PyResult<()> {
-        let (ids, mut data) = (ids_of(ids)?, slf.relock());
-        ids.iter().for_each(|entity| data.release_reserved(*entity));
-        Ok(())
+    /// Whether this thread is running one of the world's callbacks.
+    fn _ecs_is_in_callback(&self, py: Python<'_>) -> PyResult<bool> {
+        let gate = &self.data.lock(py)?.gate;
+        Ok(gate.is_claimed() && gate.admits_this_thread())
     }
 
-    /// Applies a `_persistence.replica.Update` as one operation. `accept` is called first, once
-    /// the update is known to be valid.
-    fn _update(slf: &World<'_>, update: &Any<'_>, accept: &Any<'_>) -> PyResult<()> {
-        let (world, item) = (slf.get(), |name: &str| update.getattr(name));
-        let pairs = |name| item(name)?.extract::<Vec<(Any<'_>, Any<'_>)>>();
-        let removed = |(cls, ids): &(Any<'_>, Any<'_>)| -> PyResult<(TypeId, Buffer)> {
-            Ok((world.know(cls)?.ty, ids_of(ids)?))
-        };
-        let stored = |(ids, part): &(Any<'_>, Any<'_>)| {
-            ids_of(ids).and_then(|ids| part_of(world, part, ids.len()).map(|part| (ids, part)))
-        };
-        let update = Update {
-            unlinked: links_of(world, &item("unlinked")?.extract::<Vec<_>>()?)?,
-            removed: pairs("removed")?.iter().map(removed).collect::<PyResult<_>>()?,
-            despawned: ids_of(&item("despawned")?)?,
-            spawned: ids_of(&item("spawned")?)?,
-            stored: pairs("stored")?.iter().map(stored).collect::<PyResult<_>>()?,
-            linked: links_of(world, &item("linked")?.extract::<Vec<_>>()?)?,
-        };
-        apply_update(slf, update, || accept.call0().map(drop))
+    /// Applies the `_persistence.replica.Update` that `prepare` returns, as one operation.
+    /// `accept` is called first, once the update is known to be valid.
+    fn _update(slf: &World<'_>, prepare: &Any<'_>, accept: &Any<'_>) -> PyResult<()> {
+        apply_update(slf, || update_of(slf.get(), &prepare.call0()?), || accept.call0().map(drop))
     }
+}
+
+/// Issues ids that are not yet alive, and keeps the world locked.
+fn reserve<'a>(world: &'a World<'_>, count: usize) -> PyResult<(Guard<'a, Data<Obj>>, Buffer)> {
+    let (mut data, mut ids) = (world.lock()?, Buffer::default());
+    data.check_spawns(count, [].into_iter()).map_err(|refusal| world.refuse(&data, refusal))?;
+    data.storage.entities.reserve_many(count, &mut ids);
+    Ok((data, ids))
+}
+
+fn update_of(world: &WorldBase, update: &Any<'_>) -> PyResult<Update<Obj>> {
+    let item = |name: &str| update.getattr(name);
+    let pairs = |name| item(name)?.extract::<Vec<(Any<'_>, Any<'_>)>>();
+    let removed = |(cls, ids): &(Any<'_>, Any<'_>)| -> PyResult<(TypeId, Buffer)> {
+        Ok((world.know(cls)?.ty, ids_of(ids)?))
+    };
+    let stored = |(ids, part): &(Any<'_>, Any<'_>)| {
+        ids_of(ids).and_then(|ids| part_of(world, part, ids.len()).map(|part| (ids, part)))
+    };
+    let mut ranks = Vec::new();
+    for own in item("ranks")?.extract::<Vec<Any<'_>>>()? {
+        ranks.extend_from_slice(&ids_of(&own)?);
+    }
+    Ok(Update {
+        unlinked: links_of(world, &item("unlinked")?.extract::<Vec<_>>()?)?,
+        removed: pairs("removed")?.iter().map(removed).collect::<PyResult<_>>()?,
+        despawned: ids_of(&item("despawned")?)?,
+        spawned: ids_of(&item("spawned")?)?,
+        stored: pairs("stored")?.iter().map(stored).collect::<PyResult<_>>()?,
+        linked: links_of(world, &item("linked")?.extract::<Vec<_>>()?)?,
+        ranks,
+    })
 }
 
 /// Pairs a source's ids with a replica's own.
@@ -195,16 +211,16 @@ impl IdMap {
         Ok(self.0.lock(entity.py())?[usize::from(is_local)].get(&id).copied())
     }
 
-    /// Adds pairs. If a source id is known or repeated, it adds none.
-    fn add(&self, sources: &Any<'_>, locals: &Any<'_>) -> PyResult<()> {
-        let (py, sources, locals) = (sources.py(), ids_of(sources)?, ids_of(locals)?);
-        let [to_local, to_source] = &mut *self.0.lock(py)?;
+    /// Pairs each source id with a new id, for `_update` to bring to life, and returns those.
+    /// It fails at a source id that is known or repeated, and `release` then undoes the others.
+    fn reserve<'py>(&self, world: &World<'py>, sources: &Any<'_>) -> PyResult<Any<'py>> {
+        let (py, sources) = (world.py(), ids_of(sources)?);
+        let (mut data, locals) = reserve(world, sources.len())?;
+        let mut maps = self.0.lock(py)?;
+        let [to_local, to_source] = &mut *maps;
         for (at, (source, local)) in sources.iter().zip(locals.iter()).enumerate() {
             if to_local.contains_key(source) {
-                sources[..at]
-                    .iter()
-                    .filter_map(|source| to_local.remove(source))
-                    .for_each(|local| _ = to_source.remove(&local));
+                locals[at..].iter().for_each(|local| data.release_reserved(*local));
                 bail!(
                     FormatError,
                     "this delta spawns entity {source}, which the replica already has"
@@ -212,6 +228,23 @@ impl IdMap {
             }
             to_local.insert(*source, *local);
             to_source.insert(*local, *source);
+        }
+        drop((maps, data));
+        id_array(py, locals, true)
+    }
+
+    /// Undoes `reserve` for those of the source ids whose partners have not come to life.
+    fn release(&self, world: &World<'_>, sources: &Any<'_>) -> PyResult<()> {
+        let (sources, mut data) = (ids_of(sources)?, world.lock()?);
+        let [to_local, to_source] = &mut *self.0.lock(world.py())?;
+        for source in sources.iter() {
+            if let Some(&local) = to_local.get(source)
+                && data.storage.entities.is_reserved(local)
+            {
+                data.release_reserved(local);
+                to_local.remove(source);
+                to_source.remove(&local);
+            }
         }
         Ok(())
     }

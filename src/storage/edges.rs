@@ -3,7 +3,10 @@
 //! Each edge is in two circular lists, its source's and its target's, in link order. So linking,
 //! unlinking and finding an entity's first edge all take constant time.
 
+mod ranks;
+
 use super::{Entity, TypeId};
+use ranks::SERIAL_STEP;
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,7 +40,7 @@ struct Edge {
     ends: [Entity; 2],
     previous: [u32; 2],
     next: [u32; 2],
-    /// Orders edges by when they were linked. 0 in a free slot.
+    /// Orders edges by when they were linked, here or in a replica's source. 0 in a free slot.
     serial: u64,
 }
 
@@ -141,6 +144,15 @@ impl Relation {
             false => self.by_ends.remove(&[source, target]),
         };
         let Some(at) = found else { return false };
+        self.detach(at);
+        self.edges[at as usize].serial = 0;
+        self.free.push(at);
+        true
+    }
+
+    /// Takes an edge out of both its lists.
+    #[inline(always)]
+    fn detach(&mut self, at: u32) {
         let Edge { ends, previous, next, .. } = self.edges[at as usize];
         for end in 0..2 {
             self.edges[previous[end] as usize].next[end] = next[end];
@@ -150,9 +162,6 @@ impl Relation {
                 *first = if next[end] == at { NONE } else { next[end] };
             }
         }
-        self.edges[at as usize].serial = 0;
-        self.free.push(at);
-        true
     }
 
     /// Whether one is a copy of the other, and neither has changed since.
@@ -179,7 +188,10 @@ fn in_link_order<'a>(edges: impl Iterator<Item = (TypeId, &'a Edge)>) -> Vec<Lin
 pub struct Edges {
     /// In the order of their types.
     pub relations: Vec<Relation>,
+    /// No edge has a higher serial.
     linked: u64,
+    /// How many times adopted ranks have changed the order of edges.
+    pub reorders: u64,
 }
 
 impl Edges {
@@ -212,7 +224,7 @@ impl Edges {
     /// Adds an edge that is absent, and for an exclusive relation its source's only one.
     #[inline]
     pub fn insert(&mut self, link: Link) {
-        self.linked += 1;
+        self.linked += SERIAL_STEP;
         let serial = self.linked;
         self.of_mut(link.ty).insert([link.source, link.target], serial);
     }

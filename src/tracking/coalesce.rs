@@ -30,6 +30,8 @@ pub fn net<O: Object>(batch: &Batch<O>) -> Batch<O> {
         };
         if is_change {
             net.push_span(batch, first, last, touched);
+            // A later addition of the same object must still find that it was touched.
+            net.set_touched(net.len() - 1, touched && batch.has_old(first));
         }
     }
     net

@@ -147,6 +147,27 @@ impl<O: Object> Inbox<O> {
         Drained::Nothing
     }
 
+    /// Undoes a drain. What has arrived since comes after `batch`.
+    pub fn put_back(&self, batch: Arc<Batch<O>>) {
+        let mut contents = self.contents();
+        if contents.status == Status::Open {
+            contents.len += batch.len();
+            contents.merged_len = batch.len();
+            contents.batches.insert(0, batch);
+            contents.wake();
+        }
+    }
+
+    /// Whether it has changes or has closed. If not, `will_park` does as it does for a drain.
+    pub fn has_news(&self, will_park: bool) -> bool {
+        let mut contents = self.contents();
+        let has_news = contents.status != Status::Open || contents.len > 0;
+        if will_park && !has_news {
+            contents.waiters.push(thread::current());
+        }
+        has_news
+    }
+
     /// Ends what `will_park` started.
     pub fn stop_waiting(&self) {
         let me = thread::current().id();

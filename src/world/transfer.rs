@@ -19,7 +19,10 @@ pub struct Update<O> {
     /// Reserved ids.
     pub spawned: Buffer,
     pub stored: Vec<(Buffer, BatchPart<O>)>,
+    /// Those that exist already are here for their ranks alone.
     pub linked: Vec<Link>,
+    /// The source's rank for each of `linked`, or 0 if it gave none.
+    pub ranks: Vec<u64>,
 }
 
 impl<O: Object> Data<O> {
@@ -67,6 +70,19 @@ impl<O: Object> Data<O> {
         Ok(())
     }
 
+    /// Puts edges where their source has them. Like the order that a restore brings back, this is
+    /// no change to a watcher.
+    fn rank_edges(&mut self, links: &[(Link, u64)]) {
+        for links in links.chunk_by(|(a, _), (b, _)| a.ty == b.ty) {
+            let ty = links[0].0.ty;
+            let edges = links.iter().map(|(link, rank)| ([link.source, link.target], *rank));
+            let edges: Vec<_> = edges.collect();
+            self.before_change();
+            self.storage.edges.adopt_ranks(ty, &edges);
+            self.tracking.ranked(ty, &edges);
+        }
+    }
+
     /// Whether an update is complete, and its edges would keep their relations' rules.
     fn check_update(&self, update: &Update<O>) -> Result<(), Refusal> {
         if !update.spawned.iter().all(|entity| self.storage.entities.is_reserved(*entity)) {
@@ -112,20 +128,30 @@ impl<O: Object> Data<O> {
     }
 }
 
-/// Applies an update as one operation. `accept` is called once it is known to be valid.
+/// Applies an update as one operation. Other threads are kept out from before `prepare` is called.
+/// `accept` is called once the update is known to be valid, and nothing stops it after that.
 pub fn apply_update<H: Host>(
     host: &H,
-    update: Update<H::Object>,
+    prepare: impl FnOnce() -> Result<Update<H::Object>, H::Error>,
     accept: impl FnOnce() -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
     let mut run = Run::begin(host, host.lock()?);
-    let checked = run.check_update(&update).map_err(|refusal| host.refuse(&run, refusal));
-    if let Err(error) = checked.and_then(|()| run.frozen(accept)) {
-        return run.finish().and(Err(error));
-    }
-    let Update { mut unlinked, removed, despawned, spawned, stored, linked } = update;
-    // A new link retargets an exclusive relation by itself, unless the old target is to go first.
-    let exclusive = linked.iter().filter(|link| run.storage.edges.of(link.ty).rules.exclusive);
+    let accepted = run.frozen(prepare).and_then(|update| {
+        run.check_update(&update).map_err(|refusal| host.refuse(&run, refusal))?;
+        run.frozen(accept).map(|()| update)
+    });
+    let Update { mut unlinked, removed, despawned, spawned, stored, linked, ranks } = match accepted
+    {
+        Ok(update) => update,
+        Err(error) => return run.finish().and(Err(error)),
+    };
+    let ranked: Vec<_> = linked.iter().copied().zip(ranks).filter(|(_, rank)| *rank > 0).collect();
+    // A new link retargets an exclusive relation by itself, unless the old target is to go first,
+    // or the program has despawned the new one.
+    let exclusive = linked.iter().filter(|link| {
+        run.storage.edges.of(link.ty).rules.exclusive
+            && !matches!(run.locate(link.target), Err(Refusal::Dead(_)))
+    });
     let retargeted: FxHashSet<_> = exclusive.map(|link| (link.ty, link.source)).collect();
     let going: FxHashSet<_> =
         if retargeted.is_empty() { FxHashSet::default() } else { despawned.iter().collect() };
@@ -150,6 +176,9 @@ pub fn apply_update<H: Host>(
         ),
     ];
     run.allow(steps.iter().map(Op::rows).sum());
-    run.in_steps(&steps, |data, last| data.commit(last));
+    run.in_steps(&steps, |data, last| {
+        data.commit(last);
+        data.rank_edges(&ranked);
+    });
     run.finish()
 }

@@ -17,10 +17,9 @@ _GONE = {
 
 def _split(changes: Changes[Any], gone: ChangeKind) -> tuple[Changes[Any], Changes[Any]]:
     """The removals, and the rest."""
-    removed = changes.of(gone)
-    return removed, changes.of(
-        *(kind for kind in ChangeKind if kind is not gone)
-    ) if removed else changes
+    if not (removed := changes.of(gone)):
+        return removed, changes
+    return removed, changes.of(*(kind for kind in ChangeKind if kind is not gone))
 
 
 def _ids(changes: Changes[Any], name: str = "entities") -> memoryview:
@@ -28,18 +27,28 @@ def _ids(changes: Changes[Any], name: str = "entities") -> memoryview:
 
 
 class Gatherer:
-    """At first it holds the whole state, and after that each tick's changes, coalesced."""
+    """At first it holds the whole state, and after that each tick's changes, coalesced.
 
-    def __init__(self, world: WorldBase, selection: Selection, query: Any = None) -> None:
-        self._codecs = selection.codecs
-        self._scope = world._scope([None, *(codec.type for codec in self._codecs)], query)
+    With `has_ranks`, each edge comes with its rank, and a new rank is a change.
+    """
+
+    def __init__(
+        self, world: WorldBase, selection: Selection, query: Any = None, *, has_ranks: bool = False
+    ) -> None:
+        self._codecs, self._has_ranks = selection.codecs, has_ranks
+        self.scope = world._scope([None, *(codec.type for codec in self._codecs)], query, has_ranks)
 
     def discard(self) -> None:
-        self._scope.drain()
+        self.scope.drain()
 
     def drain(self) -> tuple[int, format.Net, int]:
         """The tick that the change leads up to, the change, and how many changes it is."""
-        tick, drained = self._scope.drain()
+        tick, drained = self.scope.drain()
+        count = sum(len(changes) for changes in drained if changes is not None)
+        return tick, self.encode(drained), count
+
+    def encode(self, drained: list[Changes[Any] | None]) -> format.Net:
+        """What the scope gave, as it is stored."""
         net, (lifecycle, *others) = format.Net(), drained
         if lifecycle is not None:
             net.despawned, net.spawned = map(_ids, _split(lifecycle, ChangeKind.ENTITY_DESTROYED))
@@ -54,10 +63,12 @@ class Gatherer:
                     _ids(removed, "related"),
                     _ids(stored, "related"),
                 )
+                if self._has_ranks:
+                    own.stored_ranks = format.as_bytes(self.scope.ranks(stored))
             elif role == "component" and stored:
                 own.columns = codec._write(Columns.to_dict(stored.values))
             net.changes.append(own)
-        return tick, net, sum(len(changes) for changes in drained if changes is not None)
+        return net
 
     def close(self) -> None:
-        self._scope.close()
+        self.scope.close()

@@ -30,17 +30,24 @@ class References:
         }
 
     def update(self, changes: dict[Holder, dict[str, int]]) -> None:
-        """Sets what each holder's fields point to, in source ids. An empty dict forgets it."""
-        released = []
+        """Sets what each holder's fields point to, in source ids. An empty dict forgets it.
+
+        If this is interrupted, calling it again completes it.
+        """
         for holder, targets in changes.items():
-            for target in set(self._targets.pop(holder, {}).values()):
-                del self._holders[target][holder]
-                released.append(target)
-            if targets:
-                self._targets[holder] = targets
             for target in targets.values():
                 self._holders[target][holder] = None
-        for target in released:
-            if not self._holders.get(target, True):
-                del self._holders[target]
-                self.stand_ins.pop(target, None)
+        for holder, targets in changes.items():
+            for target in self._targets.get(holder, {}).values():
+                if target not in targets.values():
+                    self._release(holder, target)
+            if targets:
+                self._targets[holder] = targets
+            else:
+                self._targets.pop(holder, None)
+
+    def _release(self, holder: Holder, target: int) -> None:
+        self._holders[target].pop(holder, None)
+        if not self._holders[target]:
+            self.stand_ins.pop(target, None)
+            del self._holders[target]

@@ -1,8 +1,8 @@
 """`Replica`: applies one stream's deltas to a world."""
 
-import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,22 +23,39 @@ if TYPE_CHECKING:
     from .._world import World
 
 
+_Parts = list[tuple[Codec[Any], format.TypeChanges, dict[str, Any]]]
+_MAX_RANK = 2**62
+
+
 @dataclass
 class Update:
-    """A delta in local ids, as the core takes it."""
+    """A delta in local ids, as the core takes it, and how far applying it has come."""
 
-    spawned: Ids
-    despawned: Ids
+    arriving: Ids
+    """The source's ids for `spawned`."""
+    leaving: Ids
+    """The source's ids for `despawned`."""
+    spawned: Ids = field(default_factory=lambda: format.NO_IDS)
+    despawned: Ids = field(default_factory=lambda: format.NO_IDS)
     removed: list[tuple[type, Ids]] = field(default_factory=list)
     stored: list[tuple[Ids, object]] = field(default_factory=list)
     unlinked: list[tuple[type, Ids, Ids]] = field(default_factory=list)
     linked: list[tuple[type, Ids, Ids]] = field(default_factory=list)
+    ranks: list[Ids] = field(default_factory=list)
     references: dict[Holder, dict[str, int]] = field(default_factory=dict)
     stand_ins: dict[int, int] = field(default_factory=dict)
+    is_begun: bool = False
+    is_accepted: bool = False
+
+    @cached_property
+    def passing(self) -> set[int]:
+        return {*self.spawned.tolist(), *self.despawned.tolist()}
 
 
 class Replica:
     """Keeps a world in step with one `DeltaStream`. Several replicas may share a world."""
+
+    # It has no lock of its own: its state changes only while the world keeps other threads out.
 
     def __init__(self, world: "World", codecs: CodecRegistry) -> None:
         check_world(world)
@@ -47,7 +64,9 @@ class Replica:
         self._stream: bytes | None = None
         self._applied = 0
         self._tick: int | None = None
-        self._lock = threading.RLock()
+        self._unsettled: Update | None = None
+        # The stream and the number of a delta that was applied by a call which Ctrl-C then ended.
+        self._interrupted: tuple[bytes, int] | None = None
 
     @property
     def tick(self) -> int | None:
@@ -56,20 +75,31 @@ class Replica:
 
     def local(self, id: int | np.integer[Any]) -> Entity:
         """Return this world's id for a source's. Raises `DeadEntityError` if it has none."""
-        return _found(
-            self._ids.partner(id, False), f"the source's entity {id} is not in this replica"
-        )
+        local = self._ids.partner(id, False)
+        if local is None or not (local in self._world or self._is_passing(local)):
+            raise _absent(f"the source's entity {id} is not in this replica")
+        return local
 
     def source(self, id: int | np.integer[Any]) -> Entity:
         """Return the source's id for this world's. Raises `DeadEntityError` if it has none."""
-        return _found(
-            self._ids.partner(id, True), f"entity {id} did not come from this replica's source"
+        source = self._ids.partner(id, True)
+        # A callback may be hearing of the entity's despawn.
+        if source is None or not (id in self._world or self._world._ecs_is_in_callback()):
+            raise _absent(f"entity {id} did not come from this replica's source")
+        return source
+
+    def _is_passing(self, local: Entity) -> bool:
+        """Whether a callback is asking about an entity that this delta spawns or despawns."""
+        update = self._unsettled
+        return (
+            update is not None and self._world._ecs_is_in_callback() and (local in update.passing)
         )
 
     def apply(self, data: bytes | bytearray | memoryview) -> None:
         """Apply the stream's next delta, whole or not at all. `b""` does nothing.
 
         Raises `FormatError` for one that is damaged, repeated, out of order or of another stream.
+        After Ctrl-C, apply the same delta again: that does nothing if it had been applied.
         """
         if not isinstance(data, bytes | bytearray | memoryview):
             raise EcsTypeError(
@@ -79,13 +109,25 @@ class Replica:
         if not (data := bytes(data)):
             return
         delta = format.unpack(data, format.Delta)
-        with self._lock:
-            self._check_turn(delta)
-            self._apply(delta, self._read(delta))
+        identity = delta.stream, delta.sequence
+        if self._interrupted == identity and self._applied == delta.sequence + 1:
+            self._world._exclusively(self._settle)
+            self._interrupted = None
+            return
+        self._check_turn(delta)
+        update = Update(format.as_ids(delta.net.spawned), format.as_ids(delta.net.despawned))
+        try:
+            self._apply(delta, self._read(delta), update)
+        except BaseException as error:
+            if update.is_accepted and not isinstance(error, Exception):
+                self._interrupted = identity
+            if self._unsettled is update:
+                self._world._exclusively(self._settle)
+            raise
 
     def _check_turn(self, delta: format.Delta) -> None:
         again = "start a new stream and a new Replica"
-        if self._world._deltas_applied.get(self, 0) != self._applied:
+        if self._applied > self._world._deltas_applied.get(self, 0):
             raise EcsRuntimeError(
                 f"this world was restored to before the replica's last delta; {again}"
             )
@@ -103,9 +145,7 @@ class Replica:
                 f"apply that first, or {again}"
             )
 
-    def _read(
-        self, delta: format.Delta
-    ) -> list[tuple[Codec[Any], format.TypeChanges, dict[str, Any]]]:
+    def _read(self, delta: format.Delta) -> _Parts:
         parts = []
         for changes in delta.net.changes:
             info, count = (
@@ -123,46 +163,62 @@ class Replica:
             raise format.damaged("a type is changed twice")
         return parts
 
-    def _apply(
-        self,
-        delta: format.Delta,
-        parts: list[tuple[Codec[Any], format.TypeChanges, dict[str, Any]]],
-    ) -> None:
-        world, before = self._world, self._applied
-        spawned, despawned = format.as_ids(delta.net.spawned), format.as_ids(delta.net.despawned)
-        update = Update(format.NO_IDS, self._local(despawned))
-        paired = format.NO_IDS
-        try:
-            if len(spawned):
-                update.spawned = world._reserve(len(spawned))
-                self._ids.add(spawned, update.spawned)
-                paired = spawned
+    def _apply(self, delta: format.Delta, parts: _Parts, update: Update) -> None:
+        def prepare() -> Update:
+            self._settle()
+            self._check_turn(delta)  # Another thread may have applied it meanwhile.
+            self._unsettled, update.is_begun = update, True
+            update.despawned = self._local(update.leaving)
+            if len(update.arriving):
+                update.spawned = self._ids.reserve(self._world, update.arriving)
             for codec, changes, columns in parts:
                 self._translate(update, codec, changes, columns)
-            self._repoint(update, spawned)
-            world._update(update, lambda: self._accept(delta, update, despawned))
+            self._repoint(update, update.arriving)
+            return update
+
+        def accept() -> None:
+            is_plain = not (len(update.arriving) or len(update.leaving) or update.references)
+            self._world._deltas_applied[self] = self._applied + 1
+            # There is no call from here on, so Ctrl-C cannot come between this and the commit.
+            self._stream, self._tick, self._applied = delta.stream, delta.tick, self._applied + 1
+            self._unsettled, update.is_accepted = None if is_plain else update, True
+
+        try:
+            self._world._update(prepare, accept)
         except (FormatError, MemoryError):
             raise
         except EcsError as error:
-            if self._applied > before:
-                raise  # A callback's own.
+            if update.is_accepted or not update.is_begun:
+                raise  # It is a callback's own, or not about the delta's content.
             raise FormatError(f"this delta does not fit: {error}") from error
-        finally:
-            if self._applied == before:
-                world._release(update.spawned)
-            self._ids.discard(despawned if self._applied > before else paired)
+        if self._unsettled is update:
+            self._world._exclusively(self._settle)
 
-    def _accept(self, delta: format.Delta, update: Update, despawned: Ids) -> None:
+    def _settle(self) -> None:
+        """Completes the records of the last update, or undoes them if it was not accepted.
+
+        Each step can be done twice, so the next call makes up for one that is interrupted.
+        """
+        if (update := self._unsettled) is None:
+            return
+        if update.is_accepted:
+            self._settle_references(update)
+            self._ids.discard(update.leaving)
+        else:
+            self._ids.release(self._world, update.arriving)
+            applied = self._world._deltas_applied
+            applied[self] = min(applied.get(self, 0), self._applied)
+        self._unsettled = None
+
+    def _settle_references(self, update: Update) -> None:
         references = self._references
         references.update(update.references)
-        for source in format.as_ids(delta.net.spawned).tolist() if references.stand_ins else ():
+        for source in update.arriving.tolist() if references.stand_ins else ():
             references.stand_ins.pop(source, None)
-        leaving = zip(despawned.tolist(), update.despawned.tolist(), strict=True)
+        leaving = zip(update.leaving.tolist(), update.despawned.tolist(), strict=True)
         references.stand_ins |= update.stand_ins | {
             own: local for own, local in leaving if references.is_target(own)
         }
-        self._stream, self._tick = delta.stream, delta.tick
-        self._applied = self._world._deltas_applied[self] = self._applied + 1
 
     def _local(self, sources: Ids) -> Ids:
         if not len(sources):
@@ -194,6 +250,7 @@ class Replica:
                 edges.append(
                     (cls, self._local(sources), self._local(format.as_ids(ends, len(sources))))
                 )
+            update.ranks.append(_ranks(changes.stored_ranks, len(stored)))
             return
         pointers = {
             own.name: columns.get(own.name)
@@ -224,8 +281,7 @@ class Replica:
         if new := [
             own for own in dict.fromkeys(absent) if own not in known and own not in update.stand_ins
         ]:
-            dead = self._world._reserve(len(new))
-            self._world._release(dead)
+            dead = self._world._ecs_dead_ids(len(new))
             update.stand_ins.update(zip(new, dead.tolist(), strict=True))
         ids[rows] = [known.get(own) or update.stand_ins[own] for own in absent]
         return ids
@@ -253,9 +309,15 @@ class Replica:
             update.stored.append((ids, Arrays(cls, native)))
 
 
-def _found(entity: Entity | None, message: str) -> Entity:
-    if entity is None:
-        raise DeadEntityError(
-            f"{message}; it was never sent, or has been despawned or left the query"
-        )
-    return entity
+def _ranks(data: memoryview, count: int) -> Ids:
+    """The ranks of `count` edges. A delta of version 1 has none, which zeros stand for."""
+    if not data:
+        return np.zeros(count, np.int64)
+    ranks = format.as_ids(data, count)
+    if ranks.min() < 1 or ranks.max() > _MAX_RANK:
+        raise format.damaged("an edge's rank is out of range")
+    return ranks
+
+
+def _absent(message: str) -> DeadEntityError:
+    return DeadEntityError(f"{message}; it was never sent, or has been despawned or left the query")

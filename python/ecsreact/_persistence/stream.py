@@ -1,12 +1,12 @@
 """`DeltaStream`: a world's changes as bytes."""
 
 import os
-import threading
+import time
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import _waiting
-from .._core import Query, WorldBase
+from .._core import Changes, Query, WorldBase
 from .._errors import ClosedError, EcsTypeError, shown
 from .._numbers import as_seconds
 from .._observing import as_query
@@ -41,47 +41,65 @@ class DeltaStream:
         check_world(world)
         selection = Selection(codecs)
         self._world, self._types = world, [codec._info for codec in selection.codecs]
-        self._gatherer: Gatherer | None = Gatherer(
-            world, selection, None if query is None else as_query(world, query)
+        self._gatherer = Gatherer(
+            world, selection, None if query is None else as_query(world, query), has_ranks=True
         )
-        self._name, self._sent = os.urandom(8), 0
-        self._lock = threading.RLock()
+        self._name, self._sent, self._is_closed = os.urandom(8), 0, False
 
     def drain(self, timeout: float | None = None) -> bytes:
         """Return the next delta, or `b""` if nothing has changed. `timeout` waits for a change."""
-        if timeout is not None and (seconds := as_seconds(timeout, "timeout")) > 0:
-            self._world._refuse_in_callback("drain() with a timeout")
-            return _waiting.wait(self._world, self.drain, seconds)
-        with self._lock:
-            if self._gatherer is None:
-                raise ClosedError("this stream is closed; make another, with a new Replica")
-            try:
-                return self._next(self._gatherer)
-            except BaseException as error:
-                # What was drained is gone, so no later delta could follow from the last.
-                self.close()
-                error.add_note("this stream is now closed; make another, with a new Replica")
-                raise
+        if timeout is None or (seconds := as_seconds(timeout, "timeout")) == 0:
+            return self._next()
+        self._world._refuse_in_callback("drain() with a timeout")
+        deadline = time.monotonic() + seconds
+        while not (delta := self._next()) and (left := deadline - time.monotonic()) > 0:
+            self._gatherer.scope.wait(left)
+        return delta
 
-    def _next(self, gatherer: Gatherer) -> bytes:
-        tick, net, count = gatherer.drain()
-        if not count:
-            return b""
+    def _next(self) -> bytes:
+        """The scope holds the changes until their delta is handed out, so no lock is needed.
+
+        Threads that drain at once each encode the same changes, and the first to finish has them.
+        """
+        if self._is_closed:
+            raise ClosedError("this stream is closed; make another, with a new Replica")
+        scope = self._gatherer.scope
+        try:
+            while held := scope.hold():
+                delta = self._encode(*held)
+                # There is no call from here to the return, so no signal or thread comes between.
+                if scope.held is held:
+                    scope.held = None
+                    self._sent += 1
+                    return delta
+        except Exception as error:
+            # The value that cannot be encoded would be in every later delta too.
+            self.close()
+            error.add_note("this stream is now closed; make another, with a new Replica")
+            raise
+        except BaseException:
+            scope.put_back()
+            raise
+        return b""
+
+    def _encode(self, tick: int, drained: list[Changes[Any] | None]) -> bytes:
+        net = self._gatherer.encode(drained)
         types = [self._types[changes.type] for changes in net.changes]
         for number, changes in enumerate(net.changes):
             changes.type = number
-        self._sent += 1
-        return b"".join(format.pack(format.Delta(self._name, self._sent - 1, tick, types, net)))
+        return b"".join(format.pack(format.Delta(self._name, self._sent, tick, types, net)))
+
+    def _is_quiet(self) -> bool:
+        return self._gatherer.scope.is_quiet()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return _waiting.drains(self)
 
     def close(self) -> None:
         """Stop following the world. Closing again does nothing."""
-        gatherer, self._gatherer = self._gatherer, None
-        if gatherer is not None:
-            gatherer.close()
-            _waiting.wake(self._world)
+        self._is_closed = True
+        self._gatherer.close()
+        _waiting.wake(self._world)
 
     def __enter__(self) -> Self:
         return self

@@ -42,6 +42,7 @@ class Subscription(Generic[_T_co]):
 
     @property
     def _world(self) -> WorldBase: ...
+    def _is_quiet(self) -> bool: ...
     def __enter__(self) -> Self: ...
     def __exit__(
         self,
@@ -56,8 +57,27 @@ class Subscription(Generic[_T_co]):
 class Scope:
     """Subscriptions that start with the whole state, and are drained together."""
 
+    held: tuple[int, list[Changes[Any] | None]] | None
+    """What `hold` drained. Set it to `None` once that has been handed on."""
+
     def drain(self) -> tuple[int, list[Changes[Any] | None]]:
         """Return the tick that the changes lead up to, and each subscription's, or `None`."""
+
+    def hold(self) -> tuple[int, list[Changes[Any] | None]] | None:
+        """Return `held`, after draining into it if it was `None` and there is a change."""
+
+    def put_back(self) -> None:
+        """Return what is held to the subscriptions, where it coalesces with later changes."""
+
+    @staticmethod
+    def ranks(changes: Changes[Any]) -> _Ids:
+        """Return the ranks of a relation's changes, if the scope has ranks."""
+
+    def is_quiet(self) -> bool:
+        """Say whether a drain is sure to find nothing, and raise nothing."""
+
+    def wait(self, seconds: float) -> None:
+        """Wait while it is quiet, for `seconds` at most. It may return sooner."""
 
     def close(self) -> None:
         """Close every subscription."""

@@ -4,6 +4,7 @@ from typing import Self, final
 
 from .._numbers import Entity
 from .ids import _Id, _Ids, _IdsLike
+from .world import WorldBase
 
 @final
 class Past:
@@ -20,8 +21,11 @@ class IdMap:
     def partner(self, entity: _Id, is_local: bool) -> Entity | None:
         """Return the partner of a source id, or with `is_local` of a local one."""
 
-    def add(self, sources: _IdsLike, locals: _IdsLike) -> None:
-        """Add pairs. If a source id is known or repeated, add none and raise `FormatError`."""
+    def reserve(self, world: WorldBase, sources: _IdsLike) -> _Ids:
+        """Pair each source id with a new id. Raises `FormatError` at a known or repeated one."""
+
+    def release(self, world: WorldBase, sources: _IdsLike) -> None:
+        """Undo `reserve` for those of the source ids whose partners have not come to life."""
 
     def discard(self, sources: _IdsLike) -> None:
         """Forget the pairs of these source ids."""
