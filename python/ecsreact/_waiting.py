@@ -8,7 +8,7 @@ from typing import Any, Self
 from ._core import WorldBase
 from ._errors import ClosedError
 
-# Each waker has the `id` of its world, since a subclass of World may not hash, or may equal another.
+# Each waker has the `id` of its world: a subclass of World may not hash, or may equal another.
 _WAKERS: dict[Callable[[], None], int] = {}
 
 

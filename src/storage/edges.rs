@@ -5,6 +5,7 @@
 
 mod ranks;
 
+use super::room::{Grow, rehash_bytes};
 use super::{Entity, TypeId};
 use ranks::SERIAL_STEP;
 use rustc_hash::FxHashMap;
@@ -57,6 +58,24 @@ pub struct Relation {
 }
 
 impl Relation {
+    /// An edge, and the first edges of its two ends.
+    pub const BYTES_EACH: usize = size_of::<Edge>() + 2 * size_of::<[u32; 2]>();
+
+    /// What listing one edge in link order takes.
+    pub const LISTING_BYTES: usize = 2 * size_of::<(TypeId, &Edge)>() + size_of::<Link>();
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.edges.len() - self.free.len()
+    }
+
+    /// What the index by both ends allocates to take `more` edges.
+    #[inline]
+    pub fn rehash_bytes(&self, more: usize) -> usize {
+        let more = if self.rules.exclusive { 0 } else { more };
+        rehash_bytes::<([Entity; 2], u32)>(self.by_ends.len(), self.by_ends.capacity(), more)
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.edges.len() == self.free.len()
@@ -118,7 +137,7 @@ impl Relation {
         let edge = Edge { ends, previous: [at; 2], next: [at; 2], serial };
         match self.edges.get_mut(at as usize) {
             Some(slot) => *slot = edge,
-            None => self.edges.push(edge),
+            None => self.edges.put(edge),
         }
         for (end, entity) in ends.into_iter().enumerate() {
             match self.first_mut(end, entity) {
@@ -146,7 +165,7 @@ impl Relation {
         let Some(at) = found else { return false };
         self.detach(at);
         self.edges[at as usize].serial = 0;
-        self.free.push(at);
+        self.free.put(at);
         true
     }
 
@@ -229,6 +248,11 @@ impl Edges {
         self.of_mut(link.ty).insert([link.source, link.target], serial);
     }
 
+    /// How many edges there are, of all relations.
+    pub fn count(&self) -> usize {
+        self.relations.iter().map(Relation::len).sum()
+    }
+
     /// The relations that have an edge.
     #[inline]
     pub fn in_use(&self) -> impl Iterator<Item = &Relation> {
@@ -257,7 +281,7 @@ impl Edges {
         let of = |relation: &Relation| {
             size_of_val(&relation.edges[..])
                 + relation.firsts.iter().flatten().count() * size_of::<[[u32; 2]; PAGE]>()
-                + relation.by_ends.len() * size_of::<([Entity; 2], u32)>()
+                + relation.by_ends.capacity() * size_of::<([Entity; 2], u32)>()
         };
         self.relations.iter().map(of).sum()
     }
