@@ -288,7 +288,7 @@ def test_added_reordered_and_wider_fields_need_no_migration(world):
         (str, "x", {"a": list[int]}, "a"),
         (Entity | None, None, {"a": Entity}, "a"),
         (Team, Team.BLUE, {"a": IntEnum("Team", {"RED": 1})}, "a"),
-        (Team, Team.BLUE, {"a": IntEnum("Team", {"RED": 5, "BLUE": 1})}, "a"),
+        (Team, Team.BLUE, {"a": IntEnum("Team", {"RED": 1, "GREEN": 5})}, "a"),
         (Heading, Heading.EAST, {"a": Speed}, "a"),
         (Sprite, Sprite("x"), {"a": Position}, "a"),
         (int, 1, {}, "a"),

@@ -5,8 +5,11 @@ import datetime
 import json
 import math
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +29,9 @@ def _base64(data: bytes) -> str:
 
 def _json(value: Any) -> Any:
     match value:
+        case int() if value.bit_length() > 64:
+            # Python refuses to print a very long integer in decimal.
+            return {"$int": hex(value)}
         case None | int() | str():
             return value
         case float() | np.floating():
@@ -36,15 +42,21 @@ def _json(value: Any) -> Any:
             return {key: _json(item) for key, item in value.items()}
         case dict():
             return {"$map": _json(list(value.items()))}
-        case bytes():
-            return {"$bytes": _base64(value)}
+        case bytes() | bytearray():
+            return {"$bytes": _base64(bytes(value))}
         case complex() | np.complexfloating():
             return _json([value.real, value.imag])
-        case datetime.datetime():
+        case datetime.date() | datetime.time():
             return value.isoformat()
+        case datetime.timedelta() | Decimal() | UUID():
+            return msgspec.to_builtins(value)
+        case msgspec.UNSET:
+            return None
+        case np.bool_() | np.integer() if value.dtype.kind != "m":
+            return value.item()
         case Opaque():
             return {"$msgpack": _base64(value.data)}
-    return _array(value)
+    return _array(np.asarray(value))
 
 
 def _array(array: NDArray[Any]) -> dict[str, Any]:

@@ -25,6 +25,10 @@ class _Repr(reprlib.Repr):
         self.maxlist = self.maxtuple = self.maxdict = _SHOWN_ITEMS
         self.maxstring = self.maxother = _SHOWN_CHARACTERS
 
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to print a very long integer in decimal.
+        return super().repr_int(x, level) if x.bit_length() < 2000 else f"<{x.bit_length():,} bits>"
+
     def repr_ndarray(self, array: NDArray[Any], level: int) -> str:
         return " ".join(np.array2string(array, threshold=_SHOWN_ITEMS, separator=", ").split())
 

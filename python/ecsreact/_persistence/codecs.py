@@ -11,8 +11,8 @@ from .._errors import EcsKeyError, EcsTypeError, EcsValueError, FormatError, sho
 from .._layout import FieldLayout, layout_of
 from .._numbers import as_count
 from .._types import BUILT_IN
-from . import format
-from .objects import ObjectColumn
+from . import format, members
+from .objects import EncodedColumn, ObjectColumn
 
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
@@ -44,10 +44,10 @@ class Codec(Generic[_T_co]):
             )
         if role != "component" and (encode or migrate):
             raise EcsTypeError(f"{cls.__name__} is a {role}, with no value to encode or migrate")
-        if encode is not None:
-            self._objects = {
-                "value": ObjectColumn(f"the encoded {cls.__name__}", Any, is_exact=False)
-            }
+        self._objects: dict[str, ObjectColumn]
+        if encode is not None and decode is not None:
+            label = f"the encoded {cls.__name__}"
+            self._objects = {"value": EncodedColumn(label, lambda data: encode(decode(data)))}
             self._info = format.TypeInfo(
                 name, role, version, [format.FieldInfo("value", "object")], True
             )
@@ -141,11 +141,8 @@ def default_of(field: FieldLayout) -> Any:
 
 
 def _describe(field: FieldLayout) -> format.FieldInfo:
-    members = field.annotation.__members__ if field.storage == "enum" else {}
     storage: Any = field.storage
-    return format.FieldInfo(
-        field.name, storage, {name: int(member) for name, member in members.items()}
-    )
+    return format.FieldInfo(field.name, storage, members.numbers_of(field))
 
 
 class CodecRegistry:

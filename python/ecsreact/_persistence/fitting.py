@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._callbacks import takes
-from .._errors import FormatError
-from .._layout import FieldLayout
-from . import format, objects
+from .._errors import EcsError, FormatError
+from .._layout import FieldLayout, schema_of
+from . import format, members, objects, plain, tags
 from .codecs import Codec, CodecRegistry, default_of
 
 _REMEDY = "raise its codec's version= and give a migrate="
@@ -43,14 +43,14 @@ def read(
     ):
         raise format.damaged(f"{codec.name} has the wrong columns")
     if codec._migrate is not None and info.version < codec.version:
-        return _by_value(codec, info, _saved_values(info, columns, count), migrates=True)
+        return _by_value(codec, info, _saved_values(codec, info, columns, count), migrates=True)
     if info.is_encoded != codec._info.is_encoded:
         raise FormatError(
             f"{codec.name} was saved with{'out' * (not info.is_encoded)} encode=, unlike now; "
             f"{_REMEDY}"
         )
     if info.is_encoded:
-        return _by_value(codec, info, _saved_values(info, columns, count), migrates=False)
+        return _by_value(codec, info, _saved_values(codec, info, columns, count), migrates=False)
     fields = {field.name: field for field in codec._layout.fields}
     fitted: dict[str, Any] = {}
     lost = [name for name in names if name not in fields]
@@ -65,7 +65,10 @@ def read(
         if saved.storage == field.storage == "object":
             fitted[field.name] = codec._objects[field.name].decode(data)
             format.check_count(info, saved, len(fitted[field.name]), count)
-        elif "object" in (saved.storage, field.storage):
+        elif saved.storage == "object":
+            fitted[field.name] = _now_native(codec, saved, field, data)
+            format.check_count(info, saved, len(fitted[field.name]), count)
+        elif field.storage == "object":
             raise _misfit(saved, field)
         else:
             fitted[field.name] = _widen(saved, field, format.native(info, saved, data, count))
@@ -81,16 +84,29 @@ def _misfit(saved: format.FieldInfo, field: FieldLayout) -> FormatError:
     )
 
 
+def _now_native(
+    codec: Codec[Any], saved: format.FieldInfo, field: FieldLayout, data: memoryview
+) -> NDArray[Any]:
+    """A column of objects whose annotation is now stored natively, if each value fits."""
+    annotation = field.annotation if field.storage == "enum" else Any
+    values = objects.ObjectColumn(field.label, annotation).decode(data)
+    schema = schema_of(codec.type)
+    try:
+        numbers = [schema.coerce(field.index, value) for value in values]
+    except EcsError:
+        raise _misfit(saved, field) from None
+    if field.storage == "float64" and any(
+        type(value) is int and value != number
+        for value, number in zip(values, numbers, strict=True)
+    ):
+        raise _misfit(saved, field)
+    return np.array([0 if number is None else number for number in numbers], field.dtype)
+
+
 def _widen(saved: format.FieldInfo, field: FieldLayout, values: NDArray[Any]) -> NDArray[Any]:
     change = saved.storage, field.storage
     if change == ("enum", "enum"):
-        now = field.annotation.__members__
-        for name, number in saved.members.items():
-            if name in now and now[name] != number and (values == number).any():
-                raise FormatError(
-                    f"{field.label} was saved when {name} was {number}, not {int(now[name])}; "
-                    f"{_REMEDY}"
-                )
+        return members.renumbered(field, saved.members, values, _REMEDY)
     if saved.storage == field.storage or change == ("entity", "entity?"):
         return values
     if {"enum", "entity", "entity?", "bool"} & set(change) or not np.can_cast(
@@ -104,22 +120,41 @@ def _widen(saved: format.FieldInfo, field: FieldLayout, values: NDArray[Any]) ->
     return wider
 
 
-def _saved_values(info: format.TypeInfo, columns: list[memoryview], count: int) -> list[Any]:
+def _saved_values(
+    codec: Codec[Any], info: format.TypeInfo, columns: list[memoryview], count: int
+) -> list[Any]:
     """Each row as `migrate` and `decode` are given it."""
-    lists = {}
-    for field, column in zip(info.fields, format.split(info, columns, count), strict=True):
-        values = column.tolist()
-        if field.storage == "object":
-            values = [
-                objects.untyped(raw, format.printable(f"{info.name}.{field.name}"))
-                for raw in values
-            ]
-        lists[field.name] = (
-            [value or None for value in values] if field.storage == "entity?" else values
-        )
+    named = [field.annotation for field in codec._layout.fields if field.storage == "enum"]
+    named += [cls for column in codec._objects.values() for cls in column.classes]
+    presenter, lists = plain.Presenter(named), {}
+    for field, data in zip(info.fields, columns, strict=True):
+        label = format.printable(f"{info.name}.{field.name}")
+        if field.storage != "object":
+            values = _native_values(field, format.native(info, field, data, count), presenter)
+        elif info.is_encoded:
+            values = objects.decode_encoded(label, data)
+        else:
+            values = objects.presented(objects.forms_in(data, label), presenter, label)
+        format.check_count(info, field, len(values), count)
+        lists[field.name] = values
     if info.is_encoded or (info.attributes and len(lists) == 1):
         return next(iter(lists.values()))
     return [{name: values[row] for name, values in lists.items()} for row in range(count)]
+
+
+def _native_values(
+    field: format.FieldInfo, column: NDArray[Any], presenter: plain.Presenter
+) -> list[Any]:
+    values: list[Any] = column.tolist()
+    if field.storage == "entity?":
+        return [value or None for value in values]
+    if field.storage != "enum":
+        return values
+    presented = {
+        number: presenter.present(tags.Member(name, number))
+        for name, number in reversed(field.members.items())
+    }
+    return [presented.get(value, value) for value in values]
 
 
 def _by_value(
@@ -154,8 +189,14 @@ def _instance(codec: Codec[Any], data: Any, is_migrated: bool) -> Any:
             )
     if is_plain:
         return codec._objects["object"].convert(data if known else data["object"])
-    columns = {
-        name: [codec._objects[name].convert(value) if name in codec._objects else value]
-        for name, value in data.items()
-    }
+    columns = {name: [_field_value(codec, name, value)] for name, value in data.items()}
     return codec._instances(columns, 1)[0]
+
+
+def _field_value(codec: Codec[Any], name: str, data: Any) -> Any:
+    if name in codec._objects:
+        return codec._objects[name].convert(data)
+    field = codec._layout.field(name)
+    if field.storage == "enum" and plain.remembers(data):
+        return objects.ObjectColumn(field.label, field.annotation).convert(data)
+    return data

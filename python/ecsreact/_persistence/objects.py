@@ -1,249 +1,153 @@
-"""Encodes a field of objects by its annotation, with msgspec."""
+"""Encodes a field of objects, so that each loads as it was."""
 
-import contextlib
-import copy
-import functools
-import math
-import re
-import sys
-import types
-import typing
-from collections import Counter, OrderedDict, deque
-from collections.abc import Sequence
-from enum import Enum
+from collections import deque
+from collections.abc import Callable
+from itertools import chain, compress
+from operator import attrgetter
 from typing import Any
 
-import msgspec
-import numpy as np
-from numpy.typing import NDArray
-
 from .._errors import EcsTypeError, EcsValueError, FormatError, shown
-from . import format
+from . import classes, exact, format, plain, tags
+from .shapes import Open, Shape, Shapes
 
 MAX_DEPTH = 200
-_ARRAY = 1  # The MessagePack extension type of a NumPy array.
-# Only what `dtype.str` gives: NumPy's parser takes much more, and "<M8[s/0]" crashes it.
-_DTYPE = re.compile(r"[<|]([biufcSU][0-9]+|[mM]8(\[([1-9][0-9]*)?[A-Za-z]+\])?)")
 _REMEDY = "annotate it exactly, or register the type with encode= and decode="
-
-
-class _EnumByValue(type):
-    """Stands for an enum in an annotation. msgspec reads only those of all `str` or all `int`."""
-
-    enum: type[Enum]
-    by_encoding: dict[bytes, Enum]
-
-    def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, cls.enum)
-
-
-@functools.lru_cache(maxsize=1024)
-def _stand_in(enum: type[Enum]) -> type:
-    members = {_encoder.encode(own): own for own in enum}
-    return _EnumByValue(enum.__name__, (), {"enum": enum, "by_encoding": members})
-
-
-def _readable(annotation: Any) -> Any:
-    """The annotation, with a stand-in for each enum that needs one."""
-    if isinstance(annotation, type) and issubclass(annotation, Enum):
-        is_plain = {type(member.value) for member in annotation} in ({str}, {int})
-        return annotation if is_plain else _stand_in(annotation)
-    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
-    readable = tuple(map(_readable, parts))
-    if readable == parts:
-        return annotation
-    generic: Any = typing.Union if origin is types.UnionType else origin
-    return generic[readable]
-
-
-def _lower(value: Any) -> Any:
-    if type(value) is deque:
-        return {"items": list(value), "maxlen": value.maxlen}
-    if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
-        return value.item()
-    if type(value) is not np.ndarray or value.dtype.kind not in "biufcmMSU":
-        raise TypeError(f"there is no encoding for {shown(value)}")
-    dtype = value.dtype.newbyteorder("<")
-    parts = dtype.str, value.shape, value.astype(dtype, copy=False).tobytes()
-    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode(parts))
-
-
-def _extension(code: int, data: memoryview) -> NDArray[Any]:
-    name, shape, content = format.decode(data, tuple[str, list[format.Count], bytes], "an array")
-    is_plain = _DTYPE.fullmatch(name)
-    dtype = np.dtype(name) if code == _ARRAY and is_plain and len(shape) <= 64 else None
-    if dtype is None or math.prod(shape) * dtype.itemsize != len(content):
-        raise ValueError("an array is damaged")
-    if dtype.kind == "U" and (np.frombuffer(content, "<u4") > sys.maxunicode).any():
-        raise ValueError("an array's text is not Unicode")
-    return np.frombuffer(content, dtype).reshape(shape).copy()
-
-
-def _lift(kind: Any, value: Any) -> Any:
-    cls, parts = typing.get_origin(kind) or kind, typing.get_args(kind)
-    if isinstance(cls, _EnumByValue):
-        if (member := cls.by_encoding.get(_encoder.encode(value))) is None:
-            raise ValueError(f"{shown(value)} is not a value of {cls.__name__}")
-        return member
-    if cls is deque and isinstance(value, dict):
-        items = _typed(value.get("items"), types.GenericAlias(list, parts or Any))
-        return deque(items, value.get("maxlen"))
-    if cls in (OrderedDict, Counter):
-        return cls(_typed(value, types.GenericAlias(dict, (*parts, Any, Any)[:2])))
-    if (
-        isinstance(cls, type)
-        and issubclass(cls, np.generic)
-        and isinstance(value, int | float | str | bytes)
-    ):
-        return cls(value)
-    if not isinstance(value, cls):
-        raise TypeError(f"expected {getattr(cls, '__name__', cls)}, got {type(value).__name__}")
-    return value
-
-
-_encoder = msgspec.msgpack.Encoder(enc_hook=_lower)
-
-
-def _typed(value: Any, kind: Any) -> Any:
-    data = _encoder.encode(value)
-    return msgspec.msgpack.decode(data, type=kind, dec_hook=_lift, ext_hook=_extension)
+_ERRORS = (*tags.ERRORS, RecursionError)
 
 
 def untyped(data: memoryview | bytes, what: str = "a value") -> Any:
-    """Decode to built-in values and NumPy arrays."""
-    return format.decode(data, Any, what, ext_hook=_extension)
+    """Decode to plain data, without the program's classes."""
+    return presented(tags.decode(data, what), plain.Presenter(), what)
+
+
+def forms_in(column: memoryview | bytes, what: str) -> list[Any]:
+    forms = tags.decode(column, what)
+    if type(forms) is not list:
+        raise format.damaged(f"{what} is no array of values")
+    return forms
+
+
+def decode_encoded(label: str, column: memoryview) -> list[Any]:
+    """What an `encode=` gave, which needs no codec to read."""
+    return ObjectColumn(label, Any).decode(column)
+
+
+def presented(form: Any, presenter: plain.Presenter, what: str) -> Any:
+    try:
+        return presenter.present(form)
+    except _ERRORS as error:
+        raise FormatError(f"{what} cannot be read: {format.printable(str(error))}") from None
 
 
 class ObjectColumn:
-    """The encoding of one field. With `is_exact`, values must come back as the types they were."""
+    """The encoding of one field, by its annotation."""
 
-    def __init__(self, label: str, annotation: Any, *, is_exact: bool = True) -> None:
-        self._label, self._is_exact = label, is_exact
+    def __init__(self, label: str, annotation: Any) -> None:
+        self._label, shapes = label, Shapes()
         try:
-            annotation = _readable(annotation)
-            self._kind = types.GenericAlias(list, annotation)
-            msgspec.msgpack.Decoder(self._kind, dec_hook=_lift)
-            described = repr(msgspec.inspect.type_info(annotation))
-        except (TypeError, NameError, ValueError) as error:
+            self._shape: Shape = shapes.of(annotation)
+        except (*_ERRORS, NameError, SyntaxError) as error:
             raise EcsTypeError(
                 f"{label} cannot be saved by its annotation ({error}); {_REMEDY}"
             ) from None
-        self._is_flat = annotation in (str, bytes)
-        self._is_loose = "AnyType" in described or "CustomType" in described
-        self._has_classes = "DataclassType" in described
-        self._is_ordered = "OrderedDict" in described
+        self._is_bounded = shapes.is_bounded
+        self.classes = shapes.classes
+        """The enums and the classes with named fields that its values may hold."""
 
-    def encode(self, values: Sequence[Any]) -> memoryview:
+    def encode(self, values: list[Any]) -> memoryview:
         """Refuses what would not load again as it is."""
         try:
-            if not self._is_flat:
+            if not self._is_bounded:
                 _check_depth(values)
-            # msgspec writes an OrderedDict in the order of insertion, which a copy makes current.
-            data = memoryview(
-                _encoder.encode(copy.deepcopy(values) if self._is_ordered else values)
-            )
-            again = self._read(data)
-            if self._is_exact and not (self._is_flat and again == values):
-                _check_alike(values, again, self._is_loose)
-        except (
-            FormatError,
-            TypeError,
-            ValueError,
-            OverflowError,
-            RecursionError,
-            msgspec.EncodeError,
-        ) as error:
+            forms = self._write(values)
+            data = tags.encode(forms)
+            if forms is not values:
+                # Only a trial shows whether the classes' own code lets them be built again.
+                self._shape.read(tags.decode(data))
+        except _ERRORS as error:
             raise EcsValueError(
                 f"{self._label} holds a value that cannot be saved ({error}); {_REMEDY}"
             ) from None
-        return data
+        return memoryview(data)
 
-    def _read(self, data: memoryview) -> list[Any]:
-        values: list[Any] = format.decode(
-            data, self._kind, self._label, dec_hook=_lift, ext_hook=_extension
-        )
-        return values
+    def _write(self, values: list[Any]) -> list[Any]:
+        return self._shape.write(values)
 
-    def decode(self, data: memoryview) -> list[Any]:
-        values = self._read(data)
-        if self._is_loose or self._has_classes:
-            try:
+    def decode(self, data: memoryview | bytes) -> list[Any]:
+        forms = forms_in(data, self._label)
+        try:
+            values = self._shape.read(forms)
+            if not self._is_bounded:
                 _check_depth(values)
-            except ValueError as error:
-                raise FormatError(f"{self._label} cannot be read: {error}") from None
-        # msgspec passes over the fields that a class lacks, which would lose them in silence.
-        if self._has_classes and _encoder.encode(values) != data and (lost := _lost(data, values)):
+        except _ERRORS as error:
             raise FormatError(
-                f"{self._label} holds {format.printable(lost)}, and that class has no such field; "
-                "raise the codec's version= and give a migrate="
-            )
+                f"{self._label} cannot be read: {format.printable(str(error))}; "
+                "if its type has changed, raise the codec's version= and give a migrate="
+            ) from None
         return values
 
     def convert(self, value: Any) -> Any:
-        """A value of the field's type, from one that may be made of built-in types."""
-        return self.decode(memoryview(_encoder.encode([value])))[0]
+        """A value of the field's type, from one that may be plain data."""
+        return self.decode(tags.encode([plain.form_of(value)]))[0]
 
 
-@functools.lru_cache(maxsize=1024)
-def _attributes(cls: type) -> tuple[str, ...]:
-    fields = getattr(cls, "__dataclass_fields__", {})
-    return tuple(fields or getattr(cls, "__struct_fields__", ()))
+class EncodedColumn(ObjectColumn):
+    """The encoding of what an `encode=` gives.
+
+    Args:
+        there_and_back: Calls `decode=` on data, and `encode=` on the result.
+    """
+
+    def __init__(self, label: str, there_and_back: Callable[[Any], Any]) -> None:
+        super().__init__(label, Any)
+        self._shape, self._there_and_back = Open(is_encoded=True), there_and_back
+
+    def _write(self, values: list[Any]) -> list[Any]:
+        try:
+            return self._shape.write(values)
+        except TypeError:
+            return list(map(self._write_one, values))
+
+    def _write_one(self, value: Any) -> Any:
+        """A class of the program's reaches `decode=` as plain data, which must then rebuild it."""
+        try:
+            return self._shape.write([value])[0]
+        except TypeError:
+            data = plain.lowered(value)
+        try:
+            again = self._there_and_back(untyped(data))
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise ValueError(f"decode= raises {error!r} on {shown(untyped(data))}") from None
+        if not exact.same(again, value):
+            raise ValueError(f"decode= does not rebuild {shown(value)} from {shown(untyped(data))}")
+        return tags.decode(data)
 
 
-def _children(value: Any) -> list[Any]:
-    if isinstance(value, dict):
-        return [*value, *value.values()]
-    if isinstance(value, list | tuple | set | frozenset | deque):
-        return list(value)
-    cls: Any = type(value)
-    return [getattr(value, name, None) for name in _attributes(cls)]
-
-
-def _lost(data: memoryview, values: list[Any]) -> str | None:
-    """A saved field of a nested class that `values` lacks."""
-    pairs: list[tuple[Any, Any]] = []
-    # A dict that is keyed by instances has no untyped form.
-    with contextlib.suppress(FormatError):
-        pairs.append((untyped(data), values))
-    while pairs:
-        saved, value = pairs.pop()
-        cls: Any = type(value)
-        if isinstance(saved, dict) and (names := _attributes(cls)):
-            for name, part in saved.items():
-                if name not in names:
-                    return f"{cls.__name__}.{name}"
-                pairs.append((part, getattr(value, name, None)))
-        elif isinstance(value, dict | list | tuple):
-            pairs.extend(zip(_children(saved), _children(value), strict=False))
-    return None
-
-
-_LEAVES = frozenset({int, float, str, bytes, bool, type(None)})
-
-
-def _check_depth(values: Sequence[Any]) -> None:
-    level = list(values)
+def _check_depth(values: list[Any]) -> None:
+    level = values
     for _ in range(MAX_DEPTH + 1):
-        inner = {id(value): value for value in level if type(value) not in _LEAVES}
-        level = [child for value in inner.values() for child in _children(value)]
-        if not level:
+        if not (level := _children(level)):
             return
     raise ValueError(f"it is nested over {MAX_DEPTH} deep, or contains itself")
 
 
-def _check_alike(values: Sequence[Any], again: Sequence[Any], is_loose: bool) -> None:
-    """An annotation may turn a list into a tuple, but must not lose a class or leave one open."""
-    pairs = list(zip(values, again, strict=True))
-    while pairs:
-        before, after = pairs.pop()
-        if type(before) in _LEAVES or isinstance(before, np.generic):
+def _children(values: list[Any]) -> list[Any]:
+    """What the values hold. A value that is repeated counts once, or a cycle would multiply."""
+    children: list[Any] = []
+    found: list[Any] = list(map(type, values))
+    for cls in set(found):
+        is_container = issubclass(cls, (*tags.SEQUENCES, dict, deque))
+        names = () if is_container else classes.field_names(cls)
+        if not is_container and not names:
             continue
-        cls: Any = type(before)
-        is_special = isinstance(before, dict) or (isinstance(before, Enum) and before != after)
-        if cls is not type(after) and (is_loose or is_special or _attributes(cls)):
-            raise TypeError(f"a {cls.__name__} would load as a {type(after).__name__}")
-        if isinstance(before, set | frozenset):
-            if is_loose and before != after:
-                raise TypeError("the members of a set would load as other values")
-        else:
-            pairs.extend(zip(_children(before), _children(after), strict=False))
+        alike = list(compress(values, [other is cls for other in found]))
+        alike = list(dict(zip(map(id, alike), alike, strict=True)).values())
+        if is_container:
+            children += chain.from_iterable(alike)
+        if issubclass(cls, dict):
+            children += chain.from_iterable(map(dict.values, alike))
+        for name in names or ():
+            children += map(attrgetter(name), alike)
+    return children

@@ -1,0 +1,89 @@
+"""Compares values exactly: leaf by leaf and class by class, whatever `==` tolerates."""
+
+import datetime
+import struct
+from collections import deque
+from collections.abc import Collection
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from .classes import field_names
+
+_bits = struct.Struct("<dd").pack
+
+
+def same(one: Any, other: Any) -> bool:
+    """Whether nothing but identity tells two values apart.
+
+    `1` differs from `True`, and `0.0` from `-0.0`, and NaN equals itself. A dict's order counts,
+    and so does a time's zone. Of a class with named fields, only those fields count.
+    """
+    pairs = [(one, other)]
+    # The pairs are kept, so that no id is used again while it is a key here.
+    seen: dict[tuple[int, int], object] = {}
+    while pairs:
+        one, other = pair = pairs.pop()
+        if one is other or (id(one), id(other)) in seen:
+            continue
+        if type(one) is not type(other):
+            return False
+        if isinstance(one, set | frozenset):
+            if not _same_members(one, other):
+                return False
+        elif (parts := _parts(one)) is None:
+            if _leaf(one) != _leaf(other):
+                return False
+        else:
+            other_parts = _parts(other) or []
+            if len(parts) != len(other_parts):
+                return False
+            seen[id(one), id(other)] = pair
+            pairs.extend(zip(parts, other_parts, strict=True))
+    return True
+
+
+def _parts(value: Any) -> list[Any] | None:
+    """What a value is made of, in order, or `None` for a leaf."""
+    if isinstance(value, Enum):
+        return None
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, deque):
+        return [value.maxlen, *value]
+    if isinstance(value, list | tuple):
+        return list(value)
+    cls: Any = type(value)
+    names = field_names(cls)
+    return None if names is None else [getattr(value, name, NotImplemented) for name in names]
+
+
+def _leaf(value: Any) -> Any:
+    """A stand-in for which `==` is exact."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, float | complex):
+        return _bits(value.real, value.imag)
+    if isinstance(value, Decimal):
+        return value.as_tuple()
+    if isinstance(value, datetime.datetime | datetime.time):
+        return value.replace(tzinfo=None), value.fold, repr(value.tzinfo)
+    return value
+
+
+def _same_members(one: Collection[Any], other: Collection[Any]) -> bool:
+    if len(one) != len(other):
+        return False
+    unmatched = {member: member for member in other}
+    for member in one:
+        # NaN, and a member that is hashed by identity, cannot be looked up.
+        candidates = [unmatched[member]] if member in unmatched else unmatched
+        for candidate in candidates:
+            if same(member, candidate):
+                del unmatched[candidate]
+                break
+        else:
+            return False
+    return True
