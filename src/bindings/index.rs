@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 
 enum Key {
     Fields(Vec<(TypeId, usize)>),
-    Function(TypeId, Py<PyAny>),
+    Function(TypeId, Obj),
 }
 
 #[derive(Default)]
@@ -60,7 +60,7 @@ impl Query {
             (fields.iter().map(|(ty, _)| *ty).collect(), self.copy(py));
         types.iter().for_each(|ty| query.core.filter.require(*ty));
         let key = match function {
-            Some(function) => Key::Function(types[0], function),
+            Some(function) => Key::Function(types[0], Obj::held(function.bind(py))),
             None => Key::Fields(fields),
         };
         let numbers = PyDict::new(py).unbind();
@@ -100,7 +100,8 @@ impl Index {
         };
         let key = match &self.key {
             Key::Function(ty, function) => {
-                function.bind(py).call1((reported(&schema(ty), columns, row)?,))?
+                let value = reported(&schema(ty), columns, row)?;
+                crate::stack::with_room(|| function.bind(py).call1((value,)))?
             }
             Key::Fields(fields) if fields.len() == 1 => value((&fields[0], &columns[0]))?,
             Key::Fields(fields) => PyTuple::new(
@@ -255,7 +256,7 @@ impl Index {
             .flat_map(|state| state.buckets.keys())
             .try_for_each(|key| key.visit(&visit))?;
         if let Key::Function(_, function) = &self.key {
-            visit.call(function)?;
+            function.visit(&visit)?;
         }
         visit.call(&self.numbers)?;
         visit.call(&self.following.world)
