@@ -7,6 +7,7 @@ use super::python_half;
 use super::registry::Known;
 use super::schema::{Role, Schema};
 use super::world::WorldBase;
+use crate::storage::room;
 use crate::storage::{Column, Entity};
 use crate::world::{BatchPart, Host, Op, Source, Values, perform};
 use pyo3::prelude::*;
@@ -76,6 +77,7 @@ impl Argument<'_, '_> {
             if let (Some(factory), None) = (&field.factory, &source.values) {
                 let (factory, mut column) =
                     (factory.bind(self.value.py()), Column::new(field.kind));
+                room::ask(count * (1 + column.width()))?;
                 for is_new in is_new()? {
                     column.push(&if is_new {
                         field.cell_of(&factory.call0()?)?

@@ -9,6 +9,7 @@ use super::python_half;
 use super::query::Query;
 use super::raw::{is_unshared, references};
 use super::world::WorldBase;
+use crate::storage::room;
 use crate::storage::{Buffer, Column, TypeId, Types};
 use crate::world::{BlockId, Host, Working, write_back};
 use pyo3::prelude::*;
@@ -113,6 +114,7 @@ impl Block {
         if used.is_empty() || !world.lock()?.can_exchange(id, types()) {
             return Ok(false);
         }
+        world.lock()?.ask_to_close(id, false)?;
         cached.iter().try_for_each(|(cache, name, _)| cache.del_item(name))?;
         // A weak reference's callback may just have run.
         let mut data = world.lock()?;
@@ -171,6 +173,8 @@ impl Used {
             return Ok(None);
         }
         let schema = world.get().schema(world.py(), self.ty);
+        // A list, the references taken from it, and the column.
+        room::ask(self.start.len() * (2 * size_of::<usize>() + size_of::<Obj>()))?;
         let now: Vec<Any<'_>> = array.call_method0("ravel")?.call_method0("tolist")?.extract()?;
         if now.len() != self.start.len() {
             let label = &schema.get().fields[self.field].label;
@@ -204,6 +208,7 @@ impl Block {
             Some(ids) => query.core.find_among(&data.storage, ids),
             None => data.find(&query.core),
         };
+        data.ask_to_copy(&rows, [].into_iter())?;
         let ids = rows.ids(&data.storage);
         let id = data.open_block(rows, query.items.iter().map(|item| item.ty).collect());
         state.open = Some(id);
@@ -256,13 +261,13 @@ impl Block {
         let kind = world.get().schema(py, ty).get().field(field)?.kind;
         let ended = self.state.lock(py)?.ended.filter(|(ended, _)| *ended == id);
         if let Some((_, readable)) = ended {
-            let column = world.lock()?.block_column(readable, ty, field);
+            let column = world.lock()?.block_column(readable, ty, field)?;
             if let Some(column) = column {
                 return array_of(py, column, kind, true);
             }
         }
         self.check_open(py, key)?;
-        let column = world.lock()?.block_column(id, ty, field);
+        let column = world.lock()?.block_column(id, ty, field)?;
         let (array, owner, start) = match column {
             None => bail!(ClosedError, "this columns() block ended while its field was being read"),
             Some(column) if !self.written.contains(&ty) => {

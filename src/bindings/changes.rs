@@ -7,7 +7,9 @@ use super::lock::Lock;
 use super::object::{Obj, visit_columns};
 use super::raw::Record;
 use super::schema::{Schema, reported};
+use super::world::int_of;
 use super::{generic, python_half};
+use crate::storage::room;
 use crate::storage::{Buffer, Column, Kind, Selection, TypeId};
 use crate::tracking::Batch;
 use pyo3::prelude::*;
@@ -99,12 +101,17 @@ impl Changes {
         let mut contents = self.contents.lock(py)?;
         if contents.batch.has_objects() {
             // An array is invisible to the garbage collector, so it must not keep objects alive.
+            room::ask(pick(&contents.batch).len())?;
             let copy = Column::from_bytes(kind, pick(&contents.batch));
             drop(contents);
             return array_of(py, copy, kind, false);
         }
-        if !std::mem::replace(&mut contents.is_private, true) {
+        if !contents.is_private {
+            if Arc::strong_count(&contents.batch) > 1 {
+                room::ask(contents.batch.memory())?;
+            }
             Arc::make_mut(&mut contents.batch);
+            contents.is_private = true;
         }
         let batch = contents.batch.clone();
         drop(contents);
@@ -121,6 +128,7 @@ impl Changes {
         for (at, field) in schema.iter().flat_map(|schema| &schema.get().fields).enumerate() {
             arrays.push(match field.kind {
                 Kind::Object => {
+                    room::ask(2 * self.__len__(py)? * size_of::<Obj>())?;
                     array_of(py, pick(&*self.batch(py)?)[at].clone(), Kind::Object, false)?
                 }
                 kind => self.array(py, kind, |batch| pick(batch)[at].bytes())?,
@@ -132,6 +140,9 @@ impl Changes {
     fn lazy<'py>(&self, py: Python<'py>, which: Lazy) -> PyResult<Any<'py>> {
         if let Some(made) = &self.contents.lock(py)?.made[which as usize] {
             return Ok(made.bind(py).clone());
+        }
+        if matches!(which, Lazy::Kinds | Lazy::Ticks | Lazy::Related) {
+            room::ask(self.__len__(py)? * size_of::<u64>())?;
         }
         let made = match which {
             Lazy::Entities => {
@@ -165,11 +176,11 @@ impl Changes {
             _ => Ok(none()),
         };
         let slots = [
-            (batch.entities[at] as i64).into_bound_py_any(py)?,
+            int_of(py, batch.entities[at])?,
             maker.kinds[batch.kind(at) as usize - 1].bind(py).clone(),
             component(&batch.values, batch.has_value(at))?,
             component(&batch.old, batch.has_old(at))?,
-            batch.related.get(at).into_bound_py_any(py)?,
+            batch.related.get(at).map_or_else(|| Ok(none()), |related| int_of(py, *related))?,
             subject.map_or_else(none, |subject| {
                 subject.schema.get().class.bind(py).clone().into_any()
             }),
@@ -185,6 +196,7 @@ impl Changes {
     fn slice(&self, slice: &Bound<'_, PySlice>) -> PyResult<Self> {
         let batch = self.batch(slice.py())?;
         let range = slice.indices(batch.len() as isize)?;
+        room::ask(range.slicelength * batch.bytes_each())?;
         let mut part = batch.like();
         for step in 0..range.slicelength as isize {
             part.append(&batch, &Selection::one((range.start + step * range.step) as usize));
@@ -244,7 +256,11 @@ impl Changes {
             }
         }
         let batch = self.batch(py)?;
-        Ok(self.with(py, Arc::new(batch.filter(|at| wanted >> batch.kind(at) & 1 != 0))))
+        let rows = Selection::all(batch.len()).filter(|at| wanted >> batch.kind(at) & 1 != 0);
+        room::ask(rows.len() * batch.bytes_each())?;
+        let mut kept = batch.like();
+        kept.append(&batch, &rows);
+        Ok(self.with(py, Arc::new(kept)))
     }
 
     /// Return arrays for a data frame: `entity`, `kind`, `tick`, `related`, `value.x`, `old.x`.

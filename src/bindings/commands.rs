@@ -6,7 +6,8 @@ use super::lock::Lock;
 use super::object::Obj;
 use super::relations;
 use super::world::WorldBase;
-use crate::world::{Host, Op, apply_commands};
+use crate::storage::room::{self, Grow};
+use crate::world::{Host, Op, WALK_BYTES, apply_commands};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
@@ -32,11 +33,12 @@ impl<'py> Sink<'py> for Bound<'py, Commands> {
         if ops.is_empty() {
             self.get().epoch.store(data.storage.entities.epoch(), Relaxed);
         }
+        room::ask_to_keep(size_of::<Op<Obj>>())?;
         if let Op::Spawn { .. } = op {
             data.check(op).map_err(|refusal| self.world().refuse(&data, refusal))?;
             data.issue_ids(op);
         }
-        ops.push(op.take());
+        ops.put(op.take());
         Ok(())
     }
 }
@@ -115,8 +117,10 @@ impl Commands {
     /// Apply the commands in order, and leave the buffer empty.
     fn apply(&self, py: Python<'_>) -> PyResult<()> {
         // Wait first, so that Ctrl-C during the wait leaves the commands in the buffer.
-        let epoch = self.world.bind(py).lock()?.storage.entities.epoch();
-        let ops = std::mem::take(&mut *self.ops.lock(py)?);
+        let (data, mut buffered) = (self.world.bind(py).lock()?, self.ops.lock(py)?);
+        data.ask_for(&buffered, buffered.len() * WALK_BYTES)?;
+        let (epoch, ops) = (data.storage.entities.epoch(), std::mem::take(&mut *buffered));
+        drop((buffered, data));
         if !ops.is_empty() && epoch != self.epoch.load(Relaxed) {
             bail!(
                 EcsRuntimeError,

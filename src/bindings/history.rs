@@ -6,15 +6,16 @@ use super::lock::Lock;
 use super::object::{Obj, visit_columns};
 use super::raw::Record;
 use super::schema::{Role, reported};
-use super::world::WorldBase;
+use super::world::{WorldBase, int_of, list_of};
 use super::{closes_on_exit, generic, python_half};
+use crate::storage::room;
 use crate::storage::{Storage, TypeId};
 use crate::tracking::{self, Diff, Diffs, Tracking};
 use crate::world::Host;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyList};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+use pyo3::{PyTraverseError, PyVisit};
 
 const SLOTS: [&str; 8] = [
     "entity",
@@ -26,6 +27,9 @@ const SLOTS: [&str; 8] = [
     "is_added_or_updated",
     "is_changed",
 ];
+
+/// About what a `Diff` with its id and two instances takes, apart from their fields.
+const RECORD_BYTES: usize = 400;
 
 type Core = tracking::History<Obj>;
 
@@ -49,6 +53,8 @@ impl WorldBase {
             known.schema.get().expect_component("use subscribe_relation() to follow its edges")?;
         }
         let data = &mut *slf.lock()?;
+        let rows = data.storage.count_of(known.ty);
+        room::ask(data.tracking.follow_bytes(&data.storage, rows, &[known.ty]))?;
         let core = Core::new(&data.storage, &mut data.tracking, known.ty);
         let following = Following { world: slf.clone().unbind(), id: core.follower };
         Ok(History { ty: known.ty, following, core: Lock::new(Some(core)) })
@@ -85,24 +91,53 @@ impl History {
 
     fn one<'py>(&self, given: &Any<'py>, balance: bool) -> PyResult<Any<'py>> {
         let (py, entity) = (given.py(), entity_of(given)?);
-        let diffs =
-            self.with(py, |core, storage, tracking| core.one(storage, tracking, entity, balance))?;
+        let diffs = self.with(py, |core, storage, tracking| {
+            let asked = room::ask(core.accepted.growth_bytes(usize::from(balance)));
+            asked.map(|()| core.one(storage, tracking, entity, balance))
+        })??;
         let is_int = given.is_exact_instance_of::<pyo3::types::PyInt>();
-        self.record(
-            if is_int { given.clone() } else { (entity as i64).into_bound_py_any(py)? },
-            &diffs,
-            0,
-        )
+        let number = if is_int { Ok(given.clone()) } else { int_of(py, entity) };
+        self.deliver(py, number.and_then(|number| self.record(number, &diffs, 0)), &diffs, balance)
+    }
+
+    /// Returns what was made of `diffs`. If it cannot reach the caller, they are left unbalanced.
+    #[inline]
+    fn deliver<R>(
+        &self,
+        py: Python<'_>,
+        made: PyResult<R>,
+        diffs: &Diffs<Obj>,
+        is_balanced: bool,
+    ) -> PyResult<R> {
+        if !is_balanced {
+            return made;
+        }
+        // A signal that is handled only after the return would make the caller drop the result.
+        made.and_then(|made| py.check_signals().map(|()| made)).inspect_err(|_| {
+            if let Some(Some(core)) = self.core.try_lock().as_deref_mut() {
+                core.take_back(diffs);
+            }
+        })
     }
 
     fn all<'py>(&self, py: Python<'py>, balance: bool) -> PyResult<Bound<'py, PyList>> {
-        let diffs =
-            self.with(py, |core, storage, tracking| core.all(storage, tracking, balance))?;
-        let mut records = Vec::with_capacity(diffs.list.len());
+        let diffs = self.with(py, |core, storage, tracking| {
+            let asked = core.ask_for_all(
+                storage,
+                tracking,
+                RECORD_BYTES + 2 * storage.value_bytes(self.ty),
+            );
+            asked.map(|()| core.all(storage, tracking, balance))
+        })??;
+        self.deliver(py, self.records(py, &diffs), &diffs, balance)
+    }
+
+    fn records<'py>(&self, py: Python<'py>, diffs: &Diffs<Obj>) -> PyResult<Bound<'py, PyList>> {
+        let records = list_of(py, &[])?;
         for (at, diff) in diffs.list.iter().enumerate() {
-            records.push(self.record((diff.entity as i64).into_bound_py_any(py)?, &diffs, at)?);
+            records.append(self.record(int_of(py, diff.entity)?, diffs, at)?)?;
         }
-        PyList::new(py, records)
+        Ok(records)
     }
 }
 

@@ -9,6 +9,7 @@ use super::raw::Rows;
 use super::world::WorldBase;
 use super::{generic, python_half};
 use crate::query::{self, ABSTRACT, Condition, DISABLED, Filter, Test};
+use crate::stack;
 use crate::storage::{Buffer, TypeId, Types};
 use crate::world::Host;
 use pyo3::prelude::*;
@@ -88,18 +89,20 @@ impl Query {
 
     pub fn ids(&self, py: Python<'_>) -> PyResult<Buffer> {
         let mut data = self.world.bind(py).lock()?;
-        Ok(data.find(&self.core).ids(&data.storage))
+        let rows = data.find(&self.core);
+        data.ask_to_copy(&rows, [].into_iter())?;
+        Ok(rows.ids(&data.storage))
     }
 
     /// Reads a node of `_conditions.Condition`, which limits their depth.
     fn condition(&self, node: &Any<'_>) -> PyResult<Condition<Obj>> {
         let item = |at: usize| node.get_item(at);
-        let parts =
-            || item(1)?.try_iter()?.map(|part| self.condition(&part?)).collect::<PyResult<_>>();
+        let read = |part: &Any<'_>| stack::with_room(|| self.condition(part));
+        let parts = || item(1)?.try_iter()?.map(|part| read(&part?)).collect::<PyResult<_>>();
         let test = match &*item(0)?.extract::<String>()? {
             "all" => return Ok(Condition::All(parts()?)),
             "any" => return Ok(Condition::Any(parts()?)),
-            "not" => return Ok(Condition::Not(Box::new(self.condition(&item(1)?)?))),
+            "not" => return Ok(Condition::Not(Box::new(read(&item(1)?)?))),
             "integer" => Test::Integer(item(3)?.extract()?, item(4)?.extract()?),
             "float" => Test::Float(item(3)?.extract()?, item(4)?.extract()?),
             _ => {
@@ -220,6 +223,7 @@ impl Query {
         }
         let mut data = world.lock()?;
         let rows = data.find(&self.core);
+        data.ask_to_copy(&rows, self.items.iter().map(|item| item.ty))?;
         let (ids, mut columns) = (rows.ids(&data.storage), Vec::new());
         for Item { ty, .. } in &self.items {
             let fields = 0..data.storage.kinds(*ty).len();

@@ -4,11 +4,12 @@ use super::calls::{Any, Sink, World, done, entity_of};
 use super::errors::bail;
 use super::query::Query;
 use super::schema::Role;
-use super::world::WorldBase;
+use super::world::{WorldBase, list_of};
+use crate::storage::room::Shortage;
 use crate::storage::{End, Entity, Link, Relation, TypeId};
 use crate::world::{Host, Op};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyList, PyTuple};
 
 #[inline]
 pub fn relation_of(world: &WorldBase, class: &Any<'_>) -> PyResult<TypeId> {
@@ -69,6 +70,16 @@ fn read<R>(
     Ok(read(data.storage.edges.of(ty), entity))
 }
 
+/// [`read`], for a list of entities.
+fn list<'py>(
+    world: &World<'py>,
+    entity: Entity,
+    relation: &Any<'_>,
+    find: impl FnOnce(&Relation, Entity) -> Result<Vec<Entity>, Shortage>,
+) -> PyResult<Bound<'py, PyList>> {
+    list_of(world.py(), &read(world, entity, relation, find)??)
+}
+
 #[pymethods]
 impl WorldBase {
     /// Return the entity's first target, or `None`.
@@ -77,28 +88,40 @@ impl WorldBase {
     }
 
     /// Return the entity's targets, in link order.
-    fn targets(slf: &World<'_>, entity: &Any<'_>, relation: &Any<'_>) -> PyResult<Vec<Entity>> {
-        read(slf, entity_of(entity)?, relation, |edges, at| edges.others(End::Source, at).collect())
+    fn targets<'py>(
+        slf: &World<'py>,
+        entity: &Any<'_>,
+        relation: &Any<'_>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        list(slf, entity_of(entity)?, relation, |edges, at| edges.all_others(End::Source, at))
     }
 
     /// Return the entities that have an edge to `target`, in link order.
-    fn sources(slf: &World<'_>, relation: &Any<'_>, target: &Any<'_>) -> PyResult<Vec<Entity>> {
+    fn sources<'py>(
+        slf: &World<'py>,
+        relation: &Any<'_>,
+        target: &Any<'_>,
+    ) -> PyResult<Bound<'py, PyList>> {
         relation_of(slf.get(), relation)?;
-        read(slf, target_of(target)?, relation, |edges, at| edges.others(End::Target, at).collect())
+        list(slf, target_of(target)?, relation, |edges, at| edges.all_others(End::Target, at))
     }
 
     /// Return the entity's targets, their targets and so on, nearest first.
-    fn ancestors(slf: &World<'_>, entity: &Any<'_>, relation: &Any<'_>) -> PyResult<Vec<Entity>> {
-        read(slf, entity_of(entity)?, relation, |edges, at| {
-            edges.reach(End::Source, at).split_off(1)
-        })
+    fn ancestors<'py>(
+        slf: &World<'py>,
+        entity: &Any<'_>,
+        relation: &Any<'_>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        list(slf, entity_of(entity)?, relation, |edges, at| edges.beyond(End::Source, at))
     }
 
     /// Return the entity's sources, their sources and so on, nearest first.
-    fn descendants(slf: &World<'_>, entity: &Any<'_>, relation: &Any<'_>) -> PyResult<Vec<Entity>> {
-        read(slf, entity_of(entity)?, relation, |edges, at| {
-            edges.reach(End::Target, at).split_off(1)
-        })
+    fn descendants<'py>(
+        slf: &World<'py>,
+        entity: &Any<'_>,
+        relation: &Any<'_>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        list(slf, entity_of(entity)?, relation, |edges, at| edges.beyond(End::Target, at))
     }
 }
 

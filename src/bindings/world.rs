@@ -1,16 +1,53 @@
 //! The native part of `World`. Other files add the methods of their own subjects.
 
 use super::calls::{Any, World, entity_of, id_if_integer};
-use super::errors::{bail, shown};
+use super::errors::{EcsMemoryError, bail, shown};
 use super::lock::{Lock, Quiet};
 use super::object::Obj;
 use super::python_half;
 use super::registry::Registry;
-use crate::storage::TypeId;
+use crate::storage::room::{self, Shortage};
+use crate::storage::{Entity, TypeId};
 use crate::world::{Data, Host, Op, perform};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
+
+/// An `int`, and its place in a list.
+const LISTED_BYTES: usize = 40;
+
+impl From<Shortage> for PyErr {
+    #[cold]
+    fn from(Shortage(bytes): Shortage) -> Self {
+        EcsMemoryError::new_err(format!(
+            "this call needs about {} MiB, more memory than is free; free some, or work on fewer \
+             entities at a time",
+            bytes.div_ceil(1 << 20)
+        ))
+    }
+}
+
+/// An id as an `int`. PyO3's own conversion panics when Python is out of memory.
+#[inline(always)]
+pub fn int_of(py: Python<'_>, entity: Entity) -> PyResult<Any<'_>> {
+    // SAFETY: the GIL is held, and the call returns a new reference or sets an error.
+    unsafe { Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyLong_FromLongLong(entity as i64)) }
+}
+
+/// Ids as a list. `PyList::new` panics when Python is out of memory.
+#[inline]
+pub fn list_of<'py>(py: Python<'py>, ids: &[Entity]) -> PyResult<Bound<'py, PyList>> {
+    room::ask(ids.len() * LISTED_BYTES)?;
+    // SAFETY: the GIL is held, and the call returns a new list or sets an error. Each item is set
+    // once, and a list that is dropped half filled skips the rest.
+    unsafe {
+        let list = Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyList_New(ids.len() as isize))?;
+        for (at, entity) in ids.iter().enumerate() {
+            pyo3::ffi::PyList_SET_ITEM(list.as_ptr(), at as isize, int_of(py, *entity)?.into_ptr());
+        }
+        Ok(list.cast_into_unchecked())
+    }
+}
 
 #[pyclass(frozen, subclass, module = "ecsreact._core")]
 #[derive(Default)]
@@ -180,8 +217,11 @@ impl WorldBase {
     }
 
     fn __iter__<'py>(slf: &World<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        let ids = slf.lock()?.storage.all_ids();
-        PyList::new(slf.py(), &ids[..])?.try_iter()
+        let data = slf.lock()?;
+        room::ask(data.storage.entities.alive() * size_of::<Entity>())?;
+        let ids = data.storage.all_ids();
+        drop(data);
+        list_of(slf.py(), &ids)?.try_iter()
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

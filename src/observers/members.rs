@@ -2,6 +2,7 @@
 
 use super::{ObserverId, ObserverIds};
 use crate::storage::Entity;
+use crate::storage::room::rehash_bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
@@ -12,6 +13,13 @@ pub struct Members {
 }
 
 impl Members {
+    /// What the maps allocate if `more` entities come to match.
+    pub fn growth_bytes(&self, more: usize) -> usize {
+        let (len, capacity) = (self.by_entity.len(), self.by_entity.capacity());
+        // An observer's own set is a fraction of that, and is taken to grow with it.
+        rehash_bytes::<(Entity, ObserverIds, Entity)>(len, capacity, more)
+    }
+
     /// `id` is the newest observer.
     pub fn insert(&mut self, entity: Entity, id: ObserverId) {
         self.by_entity.entry(entity).or_default().push(id);

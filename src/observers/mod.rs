@@ -308,6 +308,12 @@ impl<O: Object> Observers<O> {
     }
 
     /// Called when the tables have been numbered anew.
+    /// What judging enter and exit for this many entities allocates.
+    #[inline]
+    pub fn growth_bytes(&self, entities: usize) -> usize {
+        if self.any_follow_members() { self.members.growth_bytes(entities) } else { 0 }
+    }
+
     pub fn forget_tables(&mut self) {
         let routes = self.types.iter_mut().flatten().flat_map(|of_type| &mut of_type.routes);
         routes.chain([&mut self.following]).for_each(Route::forget_tables);

@@ -1,5 +1,6 @@
 //! One field's values. Numbers compare by bits, so only their width matters here.
 
+use super::room::Grow;
 use super::{Buffer, CHUNK, Cell, Kind, Object, Row, Selection, bits, mask_of, row_of, vectorised};
 
 #[derive(Clone, Debug)]
@@ -170,6 +171,14 @@ impl<O: Object> Column<O> {
         each!(self, items => size_of_val(&items[..]))
     }
 
+    /// The size of one value.
+    pub fn width(&self) -> usize {
+        fn of<T>(_: &[T]) -> usize {
+            size_of::<T>()
+        }
+        each!(self, items => of(items))
+    }
+
     pub fn objects(&self) -> &[O] {
         match self {
             Column::Objects(objects) => objects,
@@ -178,7 +187,10 @@ impl<O: Object> Column<O> {
     }
 
     pub fn reserve(&mut self, more: usize) {
-        each!(self, items => items.reserve(more));
+        match self {
+            Column::W8(words) => words.reserve(more),
+            _ => each!(self, items => items.make_room(more)),
+        }
     }
 
     #[inline(always)]
@@ -211,7 +223,7 @@ impl<O: Object> Column<O> {
         if let (Column::W8(words), Cell::Bits(bits)) = (&mut *self, cell) {
             return words.push(*bits);
         }
-        each!(self, items => items.push(Item::from_cell(cell)));
+        each!(self, items => items.put(Item::from_cell(cell)));
     }
 
     pub fn push_repeated(&mut self, cell: &Cell<O>, count: usize) {
@@ -228,7 +240,7 @@ impl<O: Object> Column<O> {
 
     #[inline(always)]
     pub fn push_from(&mut self, from: &Self, row: usize) {
-        each!(self, from, to, from => to.push(Clone::clone(&from[row])));
+        each!(self, from, to, from => to.put(Clone::clone(&from[row])));
     }
 
     /// Appends a row of some column for each item, or a blank for `None`.
@@ -264,7 +276,7 @@ impl<O: Object> Column<O> {
         if let (Column::W8(from), Column::W8(to)) = (&mut *self, &mut *to) {
             return to.push(from.swap_remove(row));
         }
-        each!(self, to, from, to => to.push(from.swap_remove(row)));
+        each!(self, to, from, to => to.put(from.swap_remove(row)));
     }
 
     /// Appends the selected rows of `from`.

@@ -1,6 +1,7 @@
 //! Generational ids, and where each entity's row is.
 
 use super::TableId;
+use super::room::Grow;
 
 /// A generation above a 32-bit slot index. Never 0, and below 2**53 so that a float holds it.
 pub type Entity = u64;
@@ -66,7 +67,7 @@ impl Default for Entities {
 }
 
 impl Entities {
-    pub const BYTES_EACH: usize = size_of::<Slot>() + size_of::<Entity>();
+    pub const BYTES_EACH: usize = size_of::<Slot>();
 
     pub fn alive(&self) -> usize {
         self.alive
@@ -93,7 +94,7 @@ impl Entities {
     }
 
     pub(super) fn birth_mut(&mut self, entity: Entity) -> &mut Birth {
-        self.births.resize(self.births.len().max(entity as u32 as usize + 1), Birth::default());
+        self.births.lengthen(entity as u32 as usize + 1, Birth::default());
         &mut self.births[entity as u32 as usize]
     }
 
@@ -107,6 +108,18 @@ impl Entities {
     #[inline]
     pub fn room(&self) -> usize {
         MAX_ENTITIES + 1 - self.slots.len() + self.free.len()
+    }
+
+    /// How many ids can be issued from slots that have been used before.
+    pub fn reusable(&self) -> usize {
+        self.free.len()
+    }
+
+    /// What noting the births of `count` more entities takes, in a world that has been restored.
+    #[inline]
+    pub fn birth_bytes(&self, count: usize) -> usize {
+        let unnoted = (self.slots.len() + count).saturating_sub(self.births.len());
+        if self.epoch() > 0 && count > 0 { unnoted * size_of::<Birth>() } else { 0 }
     }
 
     pub fn memory(&self) -> usize {
@@ -137,7 +150,7 @@ impl Entities {
     #[inline]
     pub fn reserve(&mut self) -> Entity {
         let index = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(VACANT);
+            self.slots.put(VACANT);
             (self.slots.len() - 1) as u32
         });
         self.step();
@@ -152,7 +165,7 @@ impl Entities {
         ids.extend((0..reused).map(|_| self.reserve()));
         let fresh = self.slots.len()..self.slots.len() + count - reused;
         let reserved = Slot { location: Location { table: RESERVED, row: 0 }, ..VACANT };
-        self.slots.resize(fresh.end, reserved);
+        self.slots.lengthen(fresh.end, reserved);
         self.step();
         ids.extend(fresh.map(|index| index as Entity));
     }
@@ -183,7 +196,7 @@ impl Entities {
         slot.location.table = FREE;
         slot.generation += 1;
         if slot.generation < GENERATIONS {
-            self.free.push(entity as u32);
+            self.free.put(entity as u32);
         }
         self.step();
     }

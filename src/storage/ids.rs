@@ -1,6 +1,7 @@
 //! The state of the ids as a whole: saving it, loading it and rewinding it.
 
 use super::entities::{Birth, FREE, GENERATIONS, RESERVED, Slot};
+use super::room::Grow;
 use super::{Buffer, Entities, Entity, Location, MAX_ENTITIES};
 
 impl Entities {
@@ -58,7 +59,7 @@ impl Entities {
     /// Reserves exactly this id. The free list is wrong until [`Self::rewind`].
     pub fn reserve_exactly(&mut self, entity: Entity) {
         let (index, location) = (entity as u32 as usize, Location { table: FREE, row: 0 });
-        self.slots.resize(self.slots.len().max(index + 1), Slot { generation: 0, location });
+        self.slots.lengthen(index + 1, Slot { generation: 0, location });
         self.slots[index] = Slot {
             generation: (entity >> 32) as u32,
             location: Location { table: RESERVED, row: 0 },
@@ -86,7 +87,7 @@ impl Entities {
     /// valid, except those to `revived`.
     pub fn succeed(&mut self, present: &Self, revived: &[Entity], version: u64) {
         self.newborn = Birth { origin: version, since: version };
-        self.births.resize(self.births.len().max(present.births.len()), Birth::default());
+        self.births.lengthen(present.births.len(), Birth::default());
         for (index, birth) in self.births.iter_mut().enumerate() {
             birth.since = present.birth(index as Entity).since;
         }

@@ -1,5 +1,6 @@
 //! Sets of rows, in ascending order, that are cheap both when dense and when sparse.
 
+use super::room::Grow;
 use smallvec::SmallVec;
 
 /// Rows are tested, compared and summarised this many at a time: one bit each of a `u32`.
@@ -113,6 +114,15 @@ impl Selection {
         }
     }
 
+    /// How many runs [`Self::for_each_run`] visits.
+    pub fn count_runs(&self) -> usize {
+        let of_piece = |piece: &Piece| match *piece {
+            Piece::Span { .. } => 1,
+            Piece::Bits { mask, .. } => (mask & !(mask << 1)).count_ones() as usize,
+        };
+        self.pieces.iter().map(of_piece).sum()
+    }
+
     /// A mask for each chunk of `len` rows.
     pub fn masks(&self, len: usize) -> Vec<u32> {
         let mut masks = vec![0; len.div_ceil(CHUNK)];
@@ -145,7 +155,7 @@ impl Selection {
     /// Appends the selected items of `from` to `to`.
     #[inline]
     pub fn gather<T: Clone>(&self, from: &[T], to: &mut Vec<T>) {
-        to.reserve(self.len);
+        to.make_room(self.len);
         self.prefetch(from);
         for piece in &self.pieces {
             match *piece {

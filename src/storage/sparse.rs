@@ -1,5 +1,6 @@
 //! A sparse set: values in dense columns, found by ids of any size and spread.
 
+use super::room::{self, Shortage};
 use super::{Buffer, Cell, Column, Kind, Object, Row};
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -54,6 +55,18 @@ impl<O: Object> SparseSet<O> {
     #[inline]
     pub fn read(&self, row: usize) -> Row<O> {
         Column::row(&self.columns, row)
+    }
+
+    /// Asks for the memory that `more` rows take.
+    #[inline]
+    pub fn ask_for(&self, more: usize) -> Result<(), Shortage> {
+        room::ask_to_keep(self.growth_bytes(more))
+    }
+
+    #[inline]
+    pub fn growth_bytes(&self, more: usize) -> usize {
+        more * (1 + self.columns.len()) * size_of::<u64>()
+            + room::rehash_bytes::<(u64, usize)>(self.rows.len(), self.rows.capacity(), more)
     }
 
     /// Adds an id that is absent.

@@ -8,6 +8,9 @@ pub type TypeId = u32;
 pub type TableId = u32;
 pub type Types = SmallVec<[TypeId; 6]>;
 
+/// For one entity's slot, id, stamps and entries in lists.
+const BOOKKEEPING_BYTES: usize = 64;
+
 /// The entities that have one exact set of types.
 #[derive(Clone)]
 pub struct Table {
@@ -55,6 +58,8 @@ pub struct TypeStorage<O> {
     /// The fields that hold ids.
     pub entity_fields: Vec<usize>,
     pub stores: Vec<Store<O>>,
+    /// The size of one value.
+    bytes: usize,
 }
 
 /// Where one component of one entity is. It holds while [`Storage::version`] stands.
@@ -75,6 +80,10 @@ pub struct Storage<O> {
     last_spawned: Option<(Vec<TypeId>, TableId)>,
     /// Advances whenever a row moves or goes.
     pub version: u64,
+    /// The most bytes that the values of one row of any table take.
+    pub widest_row: usize,
+    /// A bound on the bytes that a change to one entity takes, however it is tracked.
+    pub most_per_change: usize,
 }
 
 impl<O> Default for Storage<O> {
@@ -87,13 +96,16 @@ impl<O> Default for Storage<O> {
             by_types: FxHashMap::default(),
             last_spawned: None,
             version: 0,
+            widest_row: 0,
+            most_per_change: BOOKKEEPING_BYTES,
         }
     }
 }
 
 impl<O: Object> Storage<O> {
     pub fn add_type(&mut self, kinds: Box<[Kind]>, entity_fields: Vec<usize>) -> TypeId {
-        self.types.push(TypeStorage { kinds, entity_fields, stores: Vec::new() });
+        let bytes = kinds.iter().map(|kind| kind.width().unwrap_or(size_of::<O>())).sum();
+        self.types.push(TypeStorage { kinds, entity_fields, stores: Vec::new(), bytes });
         (self.types.len() - 1) as TypeId
     }
 
@@ -110,6 +122,23 @@ impl<O: Object> Storage<O> {
     #[inline]
     pub fn kinds(&self, ty: TypeId) -> &[Kind] {
         &self.types[ty as usize].kinds
+    }
+
+    #[inline]
+    pub fn value_bytes(&self, ty: TypeId) -> usize {
+        self.types[ty as usize].bytes
+    }
+
+    /// How many entities have `ty`.
+    pub fn count_of(&self, ty: TypeId) -> usize {
+        self.stores(ty).iter().map(|store| self.table(store.table).ids.len()).sum()
+    }
+
+    /// About how many entities of these types fit where despawned ones were.
+    pub fn vacated_rows(&self, mut types: Types) -> usize {
+        types.sort_unstable();
+        let ids = self.find_table(&types).map(|table| &self.table(table).ids);
+        ids.map_or(0, |ids| ids.capacity() - ids.len()).min(self.entities.reusable())
     }
 
     #[inline]
@@ -194,6 +223,9 @@ impl<O: Object> Storage<O> {
             stores.push(storage.stores.len() as u32);
             storage.stores.push(Store { table, columns: Column::for_each_of(&storage.kinds) });
         }
+        self.widest_row = self.widest_row.max(types.iter().map(|ty| self.value_bytes(*ty)).sum());
+        // The row, its shadow, and the two values of a logged change.
+        self.most_per_change = BOOKKEEPING_BYTES + 4 * self.widest_row;
         self.by_types.insert(types.clone(), table);
         let (ids, neighbours) = Default::default();
         self.tables.push(Table {
@@ -311,6 +343,7 @@ impl<O: Object> Storage<O> {
     /// A copy of each field of `ty`, over all its stores.
     pub fn whole_columns(&self, ty: TypeId) -> Vec<Column<O>> {
         let mut whole = Column::for_each_of(self.kinds(ty));
+        whole.iter_mut().for_each(|column| column.reserve(self.count_of(ty)));
         for store in self.stores(ty) {
             whole.iter_mut().zip(&store.columns).for_each(|(to, from)| to.push_tail(from, 0));
         }

@@ -1,5 +1,6 @@
 //! Walks along edges. None recurses: a chain may be as long as the world is large.
 
+use super::room::{self, Grow, Shortage};
 use super::{Edges, End, Entity, Relation};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::hash_map::Entry;
@@ -7,18 +8,49 @@ use std::collections::hash_map::Entry;
 impl Relation {
     /// `start`, then all that edges lead to from this `end`, nearest first and once each.
     pub fn reach(&self, end: End, start: Entity) -> Vec<Entity> {
+        let Ok(found) = self.walk(end, start, |_| Ok::<_, std::convert::Infallible>(()));
+        found
+    }
+
+    /// [`Self::reach`], which calls `ask` with what each step allocates.
+    pub fn walk<E>(
+        &self,
+        end: End,
+        start: Entity,
+        ask: impl Fn(usize) -> Result<(), E>,
+    ) -> Result<Vec<Entity>, E> {
         let (mut found, mut seen) = (vec![start], FxHashSet::default());
         let mut next = 0;
         while let Some(entity) = found.get(next).copied() {
             // Along an exclusive relation, only a cycle through `start` meets a source twice.
             let is_tree = self.rules.exclusive && end == End::Target;
-            found.extend(
-                self.others(end, entity)
-                    .filter(|other| *other != start && (is_tree || seen.insert(*other))),
-            );
+            for other in self.others(end, entity).filter(|other| *other != start) {
+                ask(size_of::<Entity>()
+                    + room::rehash_bytes::<Entity>(seen.len(), seen.capacity(), 1))?;
+                if is_tree || seen.insert(other) {
+                    found.put(other);
+                }
+            }
             next += 1;
         }
-        found
+        Ok(found)
+    }
+
+    /// [`Self::others`] as a list, if there is memory for it.
+    pub fn all_others(&self, end: End, entity: Entity) -> Result<Vec<Entity>, Shortage> {
+        let mut found = Vec::new();
+        for other in self.others(end, entity) {
+            room::ask(size_of::<Entity>())?;
+            found.put(other);
+        }
+        Ok(found)
+    }
+
+    /// [`Self::reach`] without `start`, if there is memory for it.
+    pub fn beyond(&self, end: End, start: Entity) -> Result<Vec<Entity>, Shortage> {
+        let mut found = self.walk(end, start, room::ask)?;
+        found.remove(0);
+        Ok(found)
     }
 
     /// Whether an edge from `source` to `target` would close a cycle.
@@ -53,6 +85,31 @@ impl Edges {
     pub fn dependants(&self, target: Entity) -> impl Iterator<Item = Entity> + use<'_> {
         let cascading = self.in_use().filter(|relation| relation.rules.cascades);
         cascading.flat_map(move |relation| relation.others(End::Target, target))
+    }
+
+    /// How many edges end at `roots` or at what goes with them, counting no further than `most`.
+    /// An edge counts once for each path to it.
+    pub fn count_reached(&self, roots: &[Entity], most: usize) -> usize {
+        let (mut count, mut open) = (0, Vec::new());
+        for root in roots {
+            let mut next = Some(*root);
+            while let Some(target) = next {
+                for link in self.links_at(End::Target, target) {
+                    count += 1;
+                    if count >= most {
+                        return most;
+                    }
+                    let relation = self.of(link.ty);
+                    if relation.rules.cascades
+                        && self.links_at(End::Target, link.source).next().is_some()
+                    {
+                        open.put(link.source);
+                    }
+                }
+                next = open.pop();
+            }
+        }
+        count
     }
 
     /// `roots` and all that goes with them, once each and deepest first.

@@ -1,5 +1,6 @@
 //! A list of changes of one type, held as columns.
 
+use crate::storage::room::Grow;
 use crate::storage::{Buffer, Column, Entity, Kind, Link, Object, Selection, Storage, TypeId};
 use smallvec::SmallVec;
 
@@ -143,9 +144,19 @@ impl<O: Object> Batch<O> {
         self.values.iter().chain(&self.old)
     }
 
+    /// The size of one change.
+    pub fn bytes_each(&self) -> usize {
+        let related = if self.sort == Sort::Relation { size_of::<Entity>() } else { 0 };
+        1 + size_of::<Entity>() + related + self.all_columns().map(Column::width).sum::<usize>()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.len() * self.bytes_each()
+    }
+
     pub fn reserve(&mut self, more: usize) {
         self.entities.reserve(more);
-        self.kinds.reserve(more);
+        self.kinds.make_room(more);
         self.values.iter_mut().chain(&mut self.old).for_each(|column| column.reserve(more));
     }
 
@@ -155,7 +166,7 @@ impl<O: Object> Batch<O> {
 
     pub fn push(&mut self, kind: ChangeKind, entity: Entity, value: Source<O>, old: Source<O>) {
         self.entities.push(entity);
-        self.kinds.push(kind as u8);
+        self.kinds.put(kind as u8);
         for (columns, source) in [(&mut self.values, value), (&mut self.old, old)] {
             for (field, column) in columns.iter_mut().enumerate() {
                 match source {
@@ -171,12 +182,12 @@ impl<O: Object> Batch<O> {
     pub fn push_ids(&mut self, kind: ChangeKind, ids: &[Entity]) {
         self.entities.reserve(ids.len());
         self.entities.extend_from_slice(ids);
-        self.kinds.resize(self.entities.len(), kind as u8);
+        self.kinds.lengthen(self.entities.len(), kind as u8);
     }
 
     pub fn push_edge(&mut self, kind: ChangeKind, link: Link) {
         self.push_ids(kind, &[link.source]);
-        self.related.push(link.target);
+        self.related.put(link.target);
     }
 
     /// Appends additions whose values are the rows of `columns` from `first` to the end.
@@ -218,7 +229,7 @@ impl<O: Object> Batch<O> {
         old: &[Column<O>],
     ) {
         self.gather(rows, ids, values, old);
-        self.kinds.resize(self.entities.len(), ChangeKind::ValueChanged as u8);
+        self.kinds.lengthen(self.entities.len(), ChangeKind::ValueChanged as u8);
     }
 
     fn gather(

@@ -1,7 +1,7 @@
 //! The log of the current tick, and the subscriptions that it will go to.
 
 use super::{Batch, Inbox, Sort};
-use crate::storage::{Kind, Object};
+use crate::storage::{Kind, Object, Relation};
 use std::sync::Arc;
 
 pub struct Channel<O> {
@@ -30,6 +30,25 @@ impl<O: Object> Channel<O> {
 
     pub fn undrained(&self) -> usize {
         self.inboxes.iter().map(|inbox| inbox.undrained()).sum()
+    }
+
+    /// What publishing takes, once `scanned` more changes are logged. `count_all` says how many
+    /// changes the whole state is.
+    #[inline]
+    pub fn publish_bytes(&self, scanned: usize, count_all: impl FnOnce() -> usize) -> usize {
+        let logged = self.log.len() + scanned;
+        if logged == 0 && self.newcomers.is_empty() {
+            return 0;
+        }
+        let copies = |inboxes: &[Arc<Inbox<O>>]| {
+            let filtered = inboxes.iter().filter(|inbox| inbox.options.fields.is_some()).count();
+            filtered + if self.log.has_objects() { inboxes.len().saturating_sub(1) } else { 0 }
+        };
+        let whole = if self.newcomers.is_empty() { 0 } else { count_all() };
+        let listing = if self.log.sort == Sort::Relation { Relation::LISTING_BYTES } else { 0 };
+        let changes =
+            scanned + logged * copies(&self.inboxes) + whole * (1 + copies(&self.newcomers));
+        changes * self.log.bytes_each() + whole * listing
     }
 
     /// Hands out the log, and to newcomers what `whole_state` puts in a batch. Says whether every

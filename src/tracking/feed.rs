@@ -2,7 +2,8 @@
 
 use super::tracker::Touches;
 use super::{ChangeKind, Channel, Sort};
-use crate::storage::{Column, Entity, Kind, Object, Place, Selection, Storage, TypeId};
+use crate::storage::room;
+use crate::storage::{CHUNK, Column, Entity, Kind, Object, Place, Selection, Storage, TypeId};
 
 type Moves = Vec<(usize, usize)>;
 
@@ -40,6 +41,12 @@ impl<O: Object> Feed<O> {
 
     pub fn has_shortcuts(&self) -> bool {
         self.unshadowed.is_some()
+    }
+
+    /// What [`Self::end_shortcuts`] copies.
+    pub fn shortcut_bytes(&self, storage: &Storage<O>, ty: TypeId) -> usize {
+        let columns = self.unshadowed.map_or(&[][..], |store| &storage.stores(ty)[store].columns);
+        columns.iter().map(Column::memory).sum()
     }
 
     /// Called before the storage changes in any way but [`Self::exchanged`].
@@ -169,9 +176,10 @@ impl<O: Object> Feed<O> {
     ) {
         let (log, seen) = (&mut self.channel.log, self.touches_seen);
         let (all_differ, is_alone) = (self.all_differ.take(), written.len() == 1);
-        if !is_alone {
+        let most: usize = written.iter().map(|(_, rows)| rows.len()).sum();
+        if !is_alone && room::can_spare(most * log.bytes_each()) {
             // Growing table by table would copy the log again and again, into fresh memory.
-            log.reserve(written.iter().map(|(_, rows)| rows.len()).sum());
+            log.reserve(most);
         }
         for (at, rows) in written {
             let (shadow, store) = (&mut self.shadows[*at], &storage.stores(ty)[*at]);
@@ -182,10 +190,10 @@ impl<O: Object> Feed<O> {
                 Column::differing(&store.columns, shadow, rows)
             };
             if touches.count > seen {
-                let mut differing = Vec::new();
-                changed.for_each(|row| differing.push(row));
+                let differing = changed.masks(ids.len());
                 changed = rows.filter(|row| {
-                    differing.binary_search(&row).is_ok() || touches.after(seen, ids[row])
+                    differing[row / CHUNK] >> (row % CHUNK) & 1 != 0
+                        || touches.after(seen, ids[row])
                 });
             }
             let first = log.len();

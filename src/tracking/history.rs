@@ -3,9 +3,13 @@
 use super::tracker::Touches;
 use super::{Tracking, WatcherId};
 use crate::query::{ABSTRACT, DISABLED, Query};
+use crate::storage::room::{self, Shortage};
 use crate::storage::{Column, Entity, Object, Place, SparseSet, Storage, TypeId};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+
+/// The lists that one entity is in while it is compared.
+const COMPARED_BYTES: usize = 112;
 
 #[derive(Clone, Copy)]
 pub struct Diff {
@@ -21,6 +25,8 @@ pub struct Diffs<O> {
     pub list: Vec<Diff>,
     pub old: Vec<Column<O>>,
     pub values: Vec<Column<O>>,
+    /// What accepting them took out of [`History::touches_seen`].
+    touches_seen: Vec<(Entity, u64)>,
 }
 
 pub struct History<O> {
@@ -45,6 +51,21 @@ impl<O: Object> History<O> {
         let follower = tracking.follow(storage, query, &[ty], &ids.collect::<Vec<_>>());
         let (touches_seen, suspects) = Default::default();
         Self { follower, ty, accepted: SparseSet::new(storage.kinds(ty)), touches_seen, suspects }
+    }
+
+    /// Asks for what [`Self::all`] takes, and for `besides` for each diff.
+    pub fn ask_for_all(
+        &self,
+        storage: &Storage<O>,
+        tracking: &Tracking<O>,
+        besides: usize,
+    ) -> Result<(), Shortage> {
+        let (present, accepted) = (storage.count_of(self.ty), self.accepted.ids.len());
+        let (added, removed) = (present.saturating_sub(accepted), accepted.saturating_sub(present));
+        let written = tracking.unseen(storage, self.follower);
+        let diffs = added.max(written).max(self.suspects.len()) + removed;
+        let each = COMPARED_BYTES + 2 * storage.value_bytes(self.ty) + besides;
+        room::ask(diffs * each + self.accepted.growth_bytes(added))
     }
 
     /// Compares distinct entities, a step at a time for all so that their cache misses overlap.
@@ -86,6 +107,7 @@ impl<O: Object> History<O> {
             let stored = |place: Place| (&storage.columns(place)[field], place.row as usize);
             values.push_each(found.iter().map(|(.., place)| place.map(stored)));
         }
+        let mut touches_seen = Vec::new();
         if accept {
             // Removing moves rows, so it comes after the updates, which use the rows found.
             for (at, (entity, row, place)) in
@@ -102,15 +124,28 @@ impl<O: Object> History<O> {
                     _ => {}
                 }
                 if touches.after(0, *entity) {
-                    self.touches_seen.insert(*entity, touches.count);
+                    let before = self.touches_seen.insert(*entity, touches.count);
+                    touches_seen.push((*entity, before.unwrap_or(0)));
                 }
             }
             for Diff { entity, .. } in list.iter().filter(|diff| diff.had && !diff.has) {
                 self.accepted.remove(*entity);
-                self.touches_seen.remove(entity);
+                touches_seen.extend(self.touches_seen.remove_entry(entity));
             }
         }
-        Diffs { list, old, values }
+        Diffs { list, old, values, touches_seen }
+    }
+
+    /// Undoes the acceptance of `diffs`, which never reached the program.
+    pub fn take_back(&mut self, diffs: &Diffs<O>) {
+        for (at, diff) in diffs.list.iter().enumerate().filter(|(_, diff)| diff.is_changed) {
+            self.accepted.remove(diff.entity);
+            if diff.had {
+                self.accepted.push(diff.entity, &Column::row(&diffs.old, at));
+            }
+            self.suspects.insert(diff.entity);
+        }
+        self.touches_seen.extend(diffs.touches_seen.iter().copied());
     }
 
     /// The entity's diff, change or not. With `balance`, its value is accepted too.

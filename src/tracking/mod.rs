@@ -11,6 +11,7 @@ mod feed;
 mod follower;
 mod history;
 mod inbox;
+mod memory;
 mod scope;
 mod stamps;
 mod tracker;
@@ -50,6 +51,8 @@ pub struct Tracking<O> {
     scopes: Vec<Scope<O>>,
     /// The last id given to a follower.
     watchers: WatcherId,
+    /// How many entities have been spawned or moved in this tick, while anything was followed.
+    moves: usize,
 }
 
 impl<O> Default for Tracking<O> {
@@ -65,6 +68,7 @@ impl<O> Default for Tracking<O> {
             followers,
             scopes,
             watchers: 0,
+            moves: 0,
         }
     }
 }
@@ -101,7 +105,10 @@ impl<O: Object> Tracking<O> {
     #[inline]
     pub fn spawned(&mut self, storage: &Storage<O>, ids: &[Entity], table: TableId) {
         self.log_lifecycle(ChangeKind::EntityCreated, ids);
-        self.followers.iter_mut().for_each(|follower| follower.spawned(storage, ids, table));
+        if !self.followers.is_empty() {
+            self.moves = self.moves.saturating_add(ids.len());
+            self.followers.iter_mut().for_each(|follower| follower.spawned(storage, ids, table));
+        }
     }
 
     /// Called when an entity goes to another table, or with `None` is despawned.
@@ -113,7 +120,12 @@ impl<O: Object> Tracking<O> {
         from: TableId,
         to: Option<TableId>,
     ) {
-        self.followers.iter_mut().for_each(|follower| follower.moved(storage, entity, from, to));
+        if !self.followers.is_empty() {
+            self.moves = self.moves.saturating_add(1);
+            self.followers
+                .iter_mut()
+                .for_each(|follower| follower.moved(storage, entity, from, to));
+        }
     }
 
     /// Subscribes to a type, or to the lifecycle of entities.
@@ -152,6 +164,7 @@ impl<O: Object> Tracking<O> {
         if !all_open {
             self.prune();
         }
+        self.moves = 0;
         self.tick = self.tick.wrapping_add(1);
     }
 

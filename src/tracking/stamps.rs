@@ -1,5 +1,6 @@
 //! When each row of one store was last written, under two levels of maxima.
 
+use crate::storage::room::Grow;
 use crate::storage::{CHUNK, Selection, bits, mask_of, prefetch, vectorised};
 
 pub type Stamp = u32;
@@ -36,14 +37,13 @@ impl Stamps {
         self.groups[row / GROUP] = now;
     }
 
-    /// Marks the rows of a mask per chunk, and says whether there were any.
-    pub fn mark_masks(&mut self, masks: &[u32], now: Stamp) -> bool {
+    /// Marks the rows of a mask per chunk, and returns how many there were.
+    pub fn mark_masks(&mut self, masks: &[u32], now: Stamp) -> usize {
         let marked: usize = masks.iter().map(|mask| mask.count_ones() as usize).sum();
         if marked == self.rows.len() && marked > 0 {
             self.floor = now;
-            return true;
+            return marked;
         }
-        let mut any = false;
         for (chunk, &mask) in masks.iter().enumerate().filter(|(_, mask)| **mask != 0) {
             let start = chunk * CHUNK;
             match mask {
@@ -52,9 +52,8 @@ impl Stamps {
             }
             self.chunks[chunk] = now;
             self.groups[chunk / CHUNK] = now;
-            any = true;
         }
-        any
+        marked
     }
 
     #[inline]
@@ -86,7 +85,7 @@ impl Stamps {
             self.spread_floor();
         }
         let (start, end) = (self.rows.len(), self.rows.len() + count);
-        self.rows.resize(end, stamp);
+        self.rows.lengthen(end, stamp);
         if self.chunks.len() * CHUNK < end {
             self.chunks.resize(end.div_ceil(CHUNK), 0);
             self.groups.resize(end.div_ceil(GROUP), 0);

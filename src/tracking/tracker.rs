@@ -2,6 +2,7 @@
 
 use super::stamps::{Stamp, Stamps};
 use super::{ChangeKind, Counters, Feed, Sort};
+use crate::storage::room::rehash_bytes;
 use crate::storage::{Column, Entity, Link, Object, Place, Selection, Storage, TypeId};
 use rustc_hash::FxHashMap;
 
@@ -18,6 +19,11 @@ pub struct Touches {
 }
 
 impl Touches {
+    /// What noting one more allocates.
+    pub fn growth_bytes(&self) -> usize {
+        rehash_bytes::<(Entity, u64)>(self.last.len(), self.last.capacity(), 1)
+    }
+
     /// Whether `entity` was touched after `count` had this value.
     #[inline]
     pub fn after(&self, count: u64, entity: Entity) -> bool {
@@ -34,6 +40,11 @@ pub struct Tracker<O> {
     newest_in: Vec<Stamp>,
     stamps: Vec<Stamps>,
     watermarks: Vec<(WatcherId, Stamp)>,
+    /// How many times a row has been stamped, and like `watermarks` how many each watcher has seen.
+    writes: usize,
+    writes_seen: Vec<usize>,
+    /// How many of the stamps since the last scan were those of additions.
+    added: usize,
     pub touches: Touches,
     pub(super) feed: Option<Feed<O>>,
 }
@@ -41,8 +52,19 @@ pub struct Tracker<O> {
 impl<O: Object> Tracker<O> {
     pub fn new(storage: &Storage<O>, ty: TypeId) -> Self {
         let (newest_in, stamps, watermarks, touches) = Default::default();
-        let mut tracker =
-            Self { ty, now: 1, newest: 0, newest_in, stamps, watermarks, touches, feed: None };
+        let mut tracker = Self {
+            ty,
+            now: 1,
+            newest: 0,
+            newest_in,
+            stamps,
+            watermarks,
+            writes: 0,
+            added: 0,
+            writes_seen: Vec::new(),
+            touches,
+            feed: None,
+        };
         for (store, own) in storage.stores(ty).iter().enumerate() {
             tracker.push(store, 0, storage.table(own.table).ids.len());
         }
@@ -56,11 +78,38 @@ impl<O: Object> Tracker<O> {
     /// Starts a watermark at the present.
     pub fn watch(&mut self, watcher: WatcherId) {
         self.watermarks.push((watcher, self.now));
+        self.writes_seen.push(self.writes);
         self.advance();
     }
 
     pub fn unwatch(&mut self, watcher: WatcherId) {
-        self.watermarks.retain(|(own, _)| *own != watcher);
+        if let Some(at) = self.position(watcher) {
+            self.watermarks.remove(at);
+            self.writes_seen.remove(at);
+        }
+    }
+
+    #[inline]
+    fn position(&self, watcher: WatcherId) -> Option<usize> {
+        self.watermarks.iter().position(|(own, _)| *own == watcher)
+    }
+
+    /// A bound on how many rows were stamped since `watcher` last asked.
+    #[inline]
+    pub fn unseen(&self, storage: &Storage<O>, watcher: WatcherId) -> usize {
+        let seen = self.position(watcher).map_or(self.writes, |at| self.writes_seen[at]);
+        match self.writes.wrapping_sub(seen) {
+            // Counting the rows visits every table of the type.
+            few @ 0..4096 => few,
+            many => many.min(storage.count_of(self.ty)),
+        }
+    }
+
+    /// A bound on how many changes the next scan logs.
+    #[inline]
+    pub(super) fn unscanned(&self, storage: &Storage<O>) -> usize {
+        let seen = self.position(SCANNER).map_or(self.writes, |at| self.writes_seen[at]);
+        self.writes.wrapping_sub(seen).saturating_sub(self.added).min(self.unseen(storage, SCANNER))
     }
 
     #[inline]
@@ -107,7 +156,9 @@ impl<O: Object> Tracker<O> {
         watcher: WatcherId,
         counters: &mut Counters,
     ) -> Vec<(usize, Selection)> {
-        let since = *self.watermark(watcher);
+        let at = self.position(watcher).expect("a watcher of this type");
+        let since = self.watermarks[at].1;
+        self.writes_seen[at] = self.writes;
         if self.newest <= since {
             return Vec::new();
         }
@@ -115,7 +166,7 @@ impl<O: Object> Tracker<O> {
         let written = stores
             .map(|(store, _)| (store, self.stamps[store].after(since, &mut counters.rows_scanned)))
             .collect();
-        *self.watermark(watcher) = self.now;
+        self.watermarks[at].1 = self.now;
         self.advance();
         written
     }
@@ -123,13 +174,16 @@ impl<O: Object> Tracker<O> {
     #[inline(always)]
     pub fn written(&mut self, place: Place) {
         self.stamps[place.store as usize].mark(place.row as usize, self.now);
+        self.writes = self.writes.wrapping_add(1);
         self.newest_in[place.store as usize] = self.now;
         self.newest = self.now;
     }
 
     /// Like [`Self::written`], for a mask per chunk of a store.
     pub fn written_masks(&mut self, store: usize, masks: &[u32]) {
-        if self.stamps[store].mark_masks(masks, self.now) {
+        let marked = self.stamps[store].mark_masks(masks, self.now);
+        if marked > 0 {
+            self.writes = self.writes.wrapping_add(marked);
             self.newest_in[store] = self.now;
             self.newest = self.now;
         }
@@ -170,6 +224,8 @@ impl<O: Object> Tracker<O> {
     /// Called when `ids` have gained the type, in the last rows of its store, from `first` on.
     pub fn added(&mut self, storage: &Storage<O>, first: Place, ids: &[Entity]) {
         self.push(first.store as usize, self.now, ids.len());
+        self.writes = self.writes.wrapping_add(ids.len());
+        self.added = self.added.wrapping_add(ids.len());
         if let Some(feed) = &mut self.feed {
             feed.added(storage, first, ids);
         }
@@ -241,6 +297,7 @@ impl<O: Object> Tracker<O> {
     pub(super) fn feed(&mut self, storage: &Storage<O>, sort: Sort) -> &mut Feed<O> {
         if self.feed.is_none() {
             self.watch(SCANNER);
+            self.added = 0;
         }
         self.feed.get_or_insert_with(|| Feed::new(storage, self.ty, sort, self.touches.count))
     }
@@ -258,6 +315,7 @@ impl<O: Object> Tracker<O> {
         if feed.channel.log.sort == Sort::Component {
             stats.scans_run += 1;
             written = self.take_written(SCANNER, stats);
+            self.added = 0;
         }
         let feed = self.feed.as_mut().expect("just seen");
         feed.publish(storage, self.ty, tick, &written, &self.touches)

@@ -2,7 +2,8 @@
 
 use super::{Data, Host, Op, Patch, perform};
 use crate::query::Matches;
-use crate::storage::{Buffer, Column, Object, Selection, Storage, TypeId, Types};
+use crate::storage::room::{self, Shortage};
+use crate::storage::{Buffer, Column, Entity, Object, Selection, Storage, TypeId, Types};
 
 pub type BlockId = u64;
 
@@ -50,6 +51,15 @@ impl<O: Object> Blocks<O> {
         }
     }
 
+    /// What [`Self::capture`] copies.
+    pub fn capture_bytes(&self, storage: &Storage<O>) -> usize {
+        let of_block = |block: &Block<O>| match &block.start {
+            Start::InPlace(rows) => rows.count() * block.row_bytes(storage),
+            Start::Captured { .. } => 0,
+        };
+        self.open.iter().map(of_block).sum()
+    }
+
     #[cold]
     fn capture_all(&mut self, storage: &Storage<O>) {
         self.any_in_place = false;
@@ -78,7 +88,20 @@ impl<O: Object> Blocks<O> {
     }
 }
 
-impl<O> Block<O> {
+impl<O: Object> Block<O> {
+    /// The size of one row's id and fields.
+    fn row_bytes(&self, storage: &Storage<O>) -> usize {
+        let widths = self.fields.iter().map(|(ty, field)| storage.kinds(*ty)[*field].width());
+        size_of::<Entity>() + widths.map(|width| width.unwrap_or(size_of::<O>())).sum::<usize>()
+    }
+
+    fn len(&self) -> usize {
+        match &self.start {
+            Start::InPlace(rows) => rows.count(),
+            Start::Captured { ids, .. } => ids.len(),
+        }
+    }
+
     fn position(&self, ty: TypeId, field: usize) -> Option<usize> {
         self.fields.iter().position(|own| *own == (ty, field))
     }
@@ -105,12 +128,39 @@ impl<O: Object> Data<O> {
     }
 
     /// A copy of one field's starting values, if the block is open.
-    pub fn block_column(&self, id: BlockId, ty: TypeId, field: usize) -> Option<Column<O>> {
-        let block = self.blocks.open.iter().find(|block| block.id == id)?;
-        let at = block.position(ty, field)?;
-        Some(match &block.start {
+    pub fn block_column(
+        &self,
+        id: BlockId,
+        ty: TypeId,
+        field: usize,
+    ) -> Result<Option<Column<O>>, Shortage> {
+        let block = self.blocks.open.iter().find(|block| block.id == id);
+        let Some((block, at)) = block.and_then(|block| Some((block, block.position(ty, field)?)))
+        else {
+            return Ok(None);
+        };
+        // Objects are copied again into their array.
+        room::ask(
+            block.len() * self.storage.kinds(ty)[field].width().unwrap_or(2 * size_of::<O>()),
+        )?;
+        Ok(Some(match &block.start {
             Start::InPlace(rows) => rows.column(&self.storage, ty, field),
             Start::Captured { columns, .. } => columns[at].clone(),
+        }))
+    }
+
+    /// Asks for the copies that closing a block sets off: those of other blocks, and with
+    /// `is_patch` of its own start and of the changes to it.
+    pub fn ask_to_close(&self, id: BlockId, is_patch: bool) -> Result<(), Shortage> {
+        let Some(block) = self.blocks.open.iter().find(|block| block.id == id) else {
+            return Ok(());
+        };
+        let own = block.len() * block.row_bytes(&self.storage);
+        let deferred =
+            self.blocks.capture_bytes(&self.storage) + self.tracking.shortcut_bytes(&self.storage);
+        room::ask(match block.start {
+            Start::InPlace(_) if !is_patch => deferred - own,
+            _ => deferred + own,
         })
     }
 
@@ -166,9 +216,10 @@ pub fn write_back<H: Host>(
     working: &[Working<H::Object>],
 ) -> Result<(), H::Error> {
     let mut data = host.lock()?;
-    if data.gate.is_claimed()
-        || working.iter().any(|copy| data.observers.care_about_writes(copy.ty))
-    {
+    let is_patch = data.gate.is_claimed()
+        || working.iter().any(|copy| data.observers.care_about_writes(copy.ty));
+    data.ask_to_close(id, is_patch).map_err(|shortage| host.refuse(&data, shortage.into()))?;
+    if is_patch {
         let Data { blocks, storage, .. } = &mut *data;
         blocks.capture(storage);
     }

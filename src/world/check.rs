@@ -1,11 +1,18 @@
 //! Finds every reason to refuse an operation before anything is changed.
 
-use super::{BatchPart, Data, Op, Refusal, memory};
-use crate::storage::{Entities, Entity, Link, Object, TypeId};
+use super::{BatchPart, Data, Op, Refusal};
+use crate::storage::room;
+use crate::storage::{Entity, Link, Object, TypeId};
 
 impl<O: Object> Data<O> {
     #[inline(always)]
     pub fn check(&self, op: &Op<O>) -> Result<(), Refusal> {
+        self.check_rules(op)?;
+        Ok(self.check_memory(op)?)
+    }
+
+    #[inline(always)]
+    pub(super) fn check_rules(&self, op: &Op<O>) -> Result<(), Refusal> {
         match op {
             Op::Spawn { entity: 0, .. } => self.check_room(1),
             Op::Insert { entity, parts, replace } => {
@@ -31,7 +38,7 @@ impl<O: Object> Data<O> {
                 self.locate(*source).and_then(|_| self.check_room(usize::from(*entity == 0)))
             }
             Op::SpawnBatch { count, parts, .. } => {
-                self.check_spawns(*count, parts.iter().map(|part| part.ty))?;
+                self.check_room(*count)?;
                 parts.iter().try_for_each(check_complete)
             }
             Op::SetBatch { ids, parts } => {
@@ -54,10 +61,11 @@ impl<O: Object> Data<O> {
             return Err(Refusal::Dead(*lost));
         }
         match op {
-            Op::SetBatch { ids, parts } => self.check_values(ids, parts),
-            Op::SpawnBatch { .. } | Op::RemoveBatch { .. } | Op::Assign { .. } => Ok(()),
-            _ => self.check(op),
+            Op::SetBatch { ids, parts } => self.check_values(ids, parts)?,
+            Op::SpawnBatch { .. } | Op::RemoveBatch { .. } | Op::Assign { .. } => {}
+            _ => self.check_rules(op)?,
         }
+        Ok(self.check_memory(op)?)
     }
 
     fn check_link(&self, link: Link) -> Result<(), Refusal> {
@@ -97,21 +105,10 @@ impl<O: Object> Data<O> {
     pub fn check_spawns(
         &self,
         count: usize,
-        types: impl Iterator<Item = TypeId>,
+        types: impl Iterator<Item = TypeId> + Clone,
     ) -> Result<(), Refusal> {
         self.check_room(count)?;
-        let type_bytes = |ty| {
-            let widths = self.storage.kinds(ty).iter().map(|kind| kind.width());
-            let fields: usize = widths.map(|width| width.unwrap_or(size_of::<O>())).sum();
-            // Tracking adds a stamp and a shadow, and a logged change with two values.
-            if self.tracking.tracked().contains(&ty) { 4 * fields + 13 } else { fields }
-        };
-        let each =
-            Entities::BYTES_EACH + size_of::<Entity>() + types.map(type_bytes).sum::<usize>();
-        match count.saturating_mul(each) {
-            bytes if memory::can_hold(bytes) => Ok(()),
-            bytes => Err(Refusal::OutOfMemory { count, bytes }),
-        }
+        Ok(room::ask(self.spawn_bytes(count, types))?)
     }
 
     #[inline(always)]

@@ -44,8 +44,9 @@ impl<O: Object> Data<O> {
     /// cannot replace them.
     fn unmerged(&self, link: Link, held: &mut Held) -> Vec<(usize, Link)> {
         let mut links = held.remove(&link.source).unwrap_or_default();
-        let Err(refusal) = self.check(&Op::Link(link)) else { return Vec::new() };
-        let last_valid = links.iter().rposition(|(_, link)| self.check(&Op::Link(*link)).is_ok());
+        let Err(refusal) = self.check_rules(&Op::Link(link)) else { return Vec::new() };
+        let last_valid =
+            links.iter().rposition(|(_, link)| self.check_rules(&Op::Link(*link)).is_ok());
         links.drain(..last_valid.unwrap_or(0));
         if let Refusal::Cycle(_) = refusal {
             links.extend(held.drain().flat_map(|(_, others)| others));

@@ -259,6 +259,9 @@ impl<O: Object> Data<O> {
             return false;
         };
         if self.storage.table(from.table).has(ty) != is_on {
+            if !self.has_room_for_one() {
+                return false;
+            }
             let table = self.storage.table_beside(from.table, &[ty]);
             let to = Location { table, row: self.storage.table(table).ids.len() as u32 };
             self.move_row(entity, from, Some(table));

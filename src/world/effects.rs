@@ -2,6 +2,7 @@
 
 use super::op::last_occurrences;
 use super::{Data, Incoming, Op, Patch};
+use crate::storage::room::Grow;
 use crate::storage::{Cell, End, Entity, Link, Object, Place, Selection, TypeId};
 use rustc_hash::FxHashSet;
 
@@ -63,7 +64,7 @@ impl<O> Default for Effects<O> {
 impl<O: Object> Effects<O> {
     #[inline]
     pub fn push(&mut self, entity: Entity, ty: TypeId, what: What) {
-        self.list.push(Effect { entity, ty, what });
+        self.list.put(Effect { entity, ty, what });
     }
 
     fn unlink(&mut self, link: Link) {
@@ -74,7 +75,7 @@ impl<O: Object> Effects<O> {
     pub fn copy(&mut self, data: &Data<O>, place: Place) -> ValueAt {
         let at = self.cells.len();
         for column in data.storage.columns(place) {
-            self.cells.push(column.get(place.row as usize));
+            self.cells.put(column.get(place.row as usize));
         }
         at
     }
@@ -93,7 +94,7 @@ impl<O: Object> Effects<O> {
         for field in 0..value - old {
             let cell = new(field).unwrap_or_else(|| self.cells[old + field].clone());
             differs |= !cell.same(&self.cells[old + field]);
-            self.cells.push(cell);
+            self.cells.put(cell);
         }
         if differs {
             self.push(entity, place.ty, What::Changed { value, old });
@@ -224,7 +225,7 @@ impl<O: Object> Data<O> {
                 effects.change(self, entity, place, |field| part.names(field).then(|| cell(field)));
             } else {
                 effects.push(entity, part.ty(), What::Added { value: effects.cells.len() });
-                effects.cells.extend(fields.map(cell));
+                fields.for_each(|field| effects.cells.put(cell(field)));
             }
         }
     }

@@ -26,7 +26,7 @@ pub use commands::apply_commands;
 pub use dispatch::{Detail, Notice, observe};
 pub use gate::{Gate, note_fork};
 pub use kernels::run_kernel;
-pub use memory::can_hold;
+pub use memory::{WALK_BYTES, can_hold};
 pub use op::{BatchPart, Incoming, Op, Part, Parts, Patch, Refusal, Source, Values};
 pub use reaction::Failures;
 pub use restore::restore;
@@ -35,6 +35,7 @@ pub use transfer::{SavedTable, Update, apply_update};
 
 use crate::observers::{Observer, ObserverId, Observers};
 use crate::query::{Matches, Query, TableCache};
+use crate::storage::room::{self, Shortage};
 use crate::storage::{Column, Entity, Location, Object, Place, Row, Storage, TypeId};
 use crate::tracking::{Inbox, Tracking, WatcherId};
 use blocks::Blocks;
@@ -167,12 +168,32 @@ impl<O: Object> Data<O> {
         self.tracking.follow(&self.storage, query.clone(), changed, &matching)
     }
 
+    /// Asks for what [`Self::follow`] takes.
+    pub fn ask_to_follow(&mut self, query: &Query<O>, changed: &[TypeId]) -> Result<(), Shortage> {
+        let (rows, mut types) = (self.find(query).count(), query.tested_types());
+        types.extend_from_slice(changed);
+        room::ask(self.tracking.follow_bytes(&self.storage, rows, &types))
+    }
+
+    /// Asks for what [`Self::subscribe`] takes.
+    pub fn ask_to_subscribe(&self, ty: Option<TypeId>) -> Result<(), Shortage> {
+        room::ask(ty.map_or(0, |ty| self.tracking.subscribe_bytes(&self.storage, ty)))
+    }
+
+    /// Asks for what registering an observer of `rows` entities takes, and with `existing` for
+    /// telling it of them.
+    pub fn ask_to_observe(&self, rows: usize, existing: bool) -> Result<(), Shortage> {
+        let told = if existing { 2 * self.storage.most_per_change } else { 0 };
+        room::ask(rows * (2 * memory::WALK_BYTES + told))
+    }
+
     pub fn find(&mut self, query: &Query<O>) -> Matches {
         query.find(&self.storage, &mut self.tables_of)
     }
 
     /// Every field of `ty`, in the order of `ids`.
     pub fn read_batch(&self, ids: &[Entity], ty: TypeId) -> Result<Vec<Column<O>>, Refusal> {
+        room::ask(ids.len() * self.storage.value_bytes(ty))?;
         let mut columns = Column::for_each_of(self.storage.kinds(ty));
         columns.iter_mut().for_each(|column| column.reserve(ids.len()));
         for entity in ids {

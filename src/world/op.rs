@@ -96,6 +96,10 @@ impl<O> Op<O> {
         }
     }
 
+    pub fn spawns(&self) -> bool {
+        matches!(self, Op::Spawn { .. } | Op::SpawnBatch { .. } | Op::Clone { .. })
+    }
+
     /// The one entity that it is about.
     pub fn entity(&self) -> Option<Entity> {
         match self {

@@ -3,11 +3,14 @@
 //! What differs is first changed through the ordinary operations, so that watchers hear of it.
 //! Then the copy takes the storage's place, which brings back the order of rows, edges and ids.
 
+use super::memory::WALK_BYTES;
 use super::op::parts_of;
 use super::run::Run;
 use super::{Data, Host, Op, Patch};
+use crate::storage::room::{self, Grow, Shortage};
 use crate::storage::{
-    Buffer, Column, End, Entity, Link, Object, Selection, Storage, TableId, Types, same_row,
+    Buffer, Column, End, Entity, Link, Object, Relation, Selection, Storage, Table, TableId, Types,
+    same_row,
 };
 use rustc_hash::FxHashSet;
 
@@ -19,6 +22,27 @@ struct Steps<O> {
 }
 
 impl<O: Object> Steps<O> {
+    /// About what [`Self::between`] takes: patches, sets of ids, and an operation for each entity
+    /// that has changed its table and each edge that is missing.
+    fn bytes_between(now: &Storage<O>, past: &Storage<O>, revived: usize) -> usize {
+        let moved_from = |table: &Table| {
+            let own = now.find_table(&table.types);
+            if own.is_some_and(|own| now.table(own).ids[..] == table.ids[..]) {
+                return 0;
+            }
+            let has_left =
+                |id: &&Entity| now.entities.locate(**id).map(|at| at.table) != own || own.is_none();
+            table.ids.iter().filter(has_left).count()
+        };
+        let moved = past.tables.iter().map(moved_from).sum::<usize>().max(revived);
+        let doomed = (now.entities.alive() + revived).saturating_sub(past.entities.alive());
+        let (edges_now, edges_past) = (now.edges.count(), past.edges.count());
+        (moved + edges_now.abs_diff(edges_past)) * (size_of::<Op<O>>() + 2 * past.widest_row)
+            + (revived + doomed) * WALK_BYTES
+            + edges_now.max(edges_past) * Relation::LISTING_BYTES
+            + past.memory()
+    }
+
     fn between(now: &Storage<O>, past: &Storage<O>, revived: &[Entity]) -> Self {
         let doomed = past.entities.missing_from(&now.entities);
         let mut steps =
@@ -67,7 +91,7 @@ impl<O: Object> Steps<O> {
                 };
                 let mut changed = Buffer::default();
                 rows.gather(ids, &mut changed);
-                self.additions.push(Op::Patch {
+                self.additions.put(Op::Patch {
                     ids: changed,
                     patches: columns.iter().enumerate().map(patch).collect(),
                 });
@@ -80,15 +104,15 @@ impl<O: Object> Steps<O> {
         let types: Types = had
             .filter(|ty| past.place(entity, *ty).is_none() && !now.edges.is_relation(*ty))
             .collect();
-        self.removals.extend((!types.is_empty()).then_some(Op::Remove { entity, types }));
+        if !types.is_empty() {
+            self.removals.put(Op::Remove { entity, types });
+        }
         let parts = parts_of(past, entity, |part| {
             now.place(entity, part.ty).is_none_or(|place| !same_row(&now.read(place), &part.cells))
         });
-        self.additions.extend((!parts.is_empty()).then_some(Op::Insert {
-            entity,
-            parts,
-            replace: true,
-        }));
+        if !parts.is_empty() {
+            self.additions.put(Op::Insert { entity, parts, replace: true });
+        }
     }
 
     fn compare_edges(
@@ -106,7 +130,7 @@ impl<O: Object> Steps<O> {
             for Link { ty, source, target } in
                 relation.links().into_iter().filter(|link| !doomed.contains(&link.source))
             {
-                let is_retargeted = |before: &crate::storage::Relation| {
+                let is_retargeted = |before: &Relation| {
                     relation.rules.exclusive && before.first_other(End::Source, source).is_some()
                 };
                 // An edge to a doomed target goes first, so that no cascade follows it.
@@ -114,7 +138,7 @@ impl<O: Object> Steps<O> {
                     || !before
                         .is_some_and(|before| before.has(source, target) || is_retargeted(before))
                 {
-                    self.removals.push(Op::Unlink { source, ty, target: Some(target) });
+                    self.removals.put(Op::Unlink { source, ty, target: Some(target) });
                 }
             }
             let is_new = |link: &Link| {
@@ -122,14 +146,39 @@ impl<O: Object> Steps<O> {
                     || revived.contains(&link.source)
                     || revived.contains(&link.target)
             };
-            self.additions.extend(
-                before.iter().flat_map(|before| before.links()).filter(is_new).map(Op::Link),
-            );
+            for link in before.iter().flat_map(|before| before.links()).filter(is_new) {
+                self.additions.put(Op::Link(link));
+            }
         }
     }
 }
 
+struct Plan<O> {
+    revived: Vec<Entity>,
+    /// `None` if nobody is there to hear of them.
+    steps: Option<[Op<O>; 3]>,
+}
+
 impl<O: Object> Data<O> {
+    /// Works out a restore, and asks for the memory that carrying it out takes.
+    fn plan_restore(&self, past: &Storage<O>) -> Result<Plan<O>, Shortage> {
+        let (now, copy) = (&self.storage, past.memory() + self.deferred_bytes());
+        room::ask(copy)?;
+        let revived = now.entities.missing_from(&past.entities);
+        // Births are noted by slot, and cost nothing until an entity is revived.
+        let births = if revived.is_empty() { 0 } else { 2 * past.entities.memory() };
+        if self.observers.is_empty() && self.tracking.is_idle() {
+            room::ask(copy + births)?;
+            return Ok(Plan { revived, steps: None });
+        }
+        room::ask(Steps::bytes_between(now, past, revived.len()))?;
+        let Steps { removals, doomed, additions } = Steps::between(now, past, &revived);
+        let steps =
+            [Op::Together(removals), Op::DespawnBatch { ids: doomed }, Op::Together(additions)];
+        self.ask_for(&steps, copy + births)?;
+        Ok(Plan { revived, steps: Some(steps) })
+    }
+
     fn adopt(&mut self, past: &Storage<O>, revived: &[Entity]) {
         self.before_change();
         let next = past.succeeding(&self.storage, revived);
@@ -149,17 +198,16 @@ pub fn restore<H: Host>(
 ) -> Result<(), H::Error> {
     let mut run = Run::begin(host, host.lock()?);
     run.reaction.is_dropping = true;
-    if let Err(error) = run.frozen(first) {
-        return run.finish().and(Err(error));
-    }
-    let revived = run.storage.entities.missing_from(&past.entities);
+    let planned = run.plan_restore(past).map_err(|shortage| host.refuse(&run, shortage.into()));
+    let Plan { revived, steps } = match planned.and_then(|plan| run.frozen(first).map(|()| plan)) {
+        Ok(plan) => plan,
+        Err(error) => return run.finish().and(Err(error)),
+    };
     let had_observers = !run.observers.is_empty();
-    if !had_observers && run.tracking.is_idle() {
+    let Some(steps) = steps else {
         run.adopt(past, &revived);
         return run.finish();
-    }
-    let Steps { removals, doomed, additions } = Steps::between(&run.storage, past, &revived);
-    let steps = [Op::Together(removals), Op::DespawnBatch { ids: doomed }, Op::Together(additions)];
+    };
     run.in_steps(&steps, |data, last| {
         revived.iter().for_each(|entity| data.storage.entities.reserve_exactly(*entity));
         data.commit(last);

@@ -1,17 +1,21 @@
 //! Address space that is held back, and given up when an allocation fails, so that the call which
-//! is under way can finish. It is never written to, and so takes no physical memory.
+//! is under way can finish. It stays unwritten, and so takes next to no physical memory.
 
 use super::ALLOWANCE;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
-/// The sizes that are tried, in turn. The first lets several large columns be moved.
-const SIZES: [usize; 5] = [128 << 20, 64 << 20, 32 << 20, 8 << 20, 2 << 20];
+/// It lets several large columns be moved at once.
+const FULL: usize = 128 << 20;
+/// A cushion that cannot be had whole is taken back to within this much.
+const STEP: usize = 1 << 20;
 
-/// For each of [`SIZES`], a block or null. One is held at a time.
-static BLOCKS: [AtomicPtr<u8>; SIZES.len()] =
-    [const { AtomicPtr::new(std::ptr::null_mut()) }; SIZES.len()];
+/// Null, or a block whose first word is its size.
+static BLOCK: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
+static HELD: AtomicUsize = AtomicUsize::new(0);
+/// The size to return to: less than [`FULL`] in a process that was capped from the start.
+static TARGET: AtomicUsize = AtomicUsize::new(0);
 
 #[global_allocator]
 static ALLOCATOR: Cushioned = Cushioned;
@@ -60,29 +64,45 @@ fn retrying(allocate: impl Fn() -> *mut u8) -> *mut u8 {
 #[cold]
 fn give_up() {
     ALLOWANCE.store(0, Relaxed);
-    for (held, size) in BLOCKS.iter().zip(SIZES) {
-        // SAFETY: `refill` allocated the block with this size, and the swap makes it ours.
-        unsafe { free(held.swap(std::ptr::null_mut(), SeqCst), size) };
+    hold(std::ptr::null_mut(), 0);
+}
+
+/// Makes a block from [`allocate`], or null, the cushion, and frees the one before.
+fn hold(block: *mut u8, size: usize) {
+    // SAFETY: each block is large enough for its size, and the swap makes the earlier one ours.
+    unsafe {
+        if !block.is_null() {
+            block.cast::<usize>().write_unaligned(size);
+        }
+        HELD.store(size, Relaxed);
+        let earlier = BLOCK.swap(block, SeqCst);
+        if !earlier.is_null() {
+            free(earlier, earlier.cast::<usize>().read_unaligned());
+        }
     }
 }
 
 pub fn is_held() -> bool {
-    BLOCKS.iter().any(|held| !held.load(Relaxed).is_null())
+    HELD.load(Relaxed) > 0
 }
 
-/// Takes the largest cushion that can be had, and says whether there is one.
+/// Takes back as much of the cushion as can be had, and says whether that is most of it.
 pub fn refill() -> bool {
-    if !BLOCKS[0].load(Relaxed).is_null() {
-        return true;
-    }
-    give_up();
-    BLOCKS.iter().zip(SIZES).any(|(held, size)| {
+    if TARGET.load(Relaxed) == 0 {
         // A tight cap would leave the program nothing if the cushion took all that there is.
-        let block = if can_allocate(size + size / 2) { allocate(size) } else { return false };
-        // SAFETY: another thread's block has this size too, and the swap makes it ours.
-        unsafe { free(held.swap(block, SeqCst), size) };
-        !block.is_null()
-    })
+        let mut sizes = (1..=FULL / STEP).rev().map(|steps| steps * STEP);
+        TARGET.store(sizes.find(|size| can_allocate(4 * size)).unwrap_or(0), Relaxed);
+    }
+    let target = TARGET.load(Relaxed);
+    if HELD.load(Relaxed) < target && (!is_held() || can_allocate(2 * STEP)) {
+        give_up();
+        let mut blocks =
+            (1..=target / STEP).rev().map(|steps| (allocate(steps * STEP), steps * STEP));
+        if let Some((block, size)) = blocks.find(|(block, _)| !block.is_null()) {
+            hold(block, size);
+        }
+    }
+    HELD.load(Relaxed) > target - target.div_ceil(4)
 }
 
 /// Whether the system would grant this much address space, besides the cushion.

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 /// Left for the interpreter, which does not ask.
 const MARGIN: usize = 16 << 20;
-/// A reading is trusted for this long, for requests below [`LARGE`] that add up to half of it.
+/// A reading is trusted for this long, and for requests that add up to half of it.
 const FRESH: Duration = Duration::from_secs(1);
+const FRESH_FOR_LARGE: Duration = Duration::from_millis(20);
 const LARGE: usize = 64 << 20;
 
 /// When the last reading was taken, and how much of it may still be handed out.
@@ -16,8 +17,8 @@ static READING: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
 pub fn has_free(bytes: usize) -> bool {
     let mut reading = READING.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((taken, left)) = &mut *reading
-        && bytes < LARGE.min(*left)
-        && taken.elapsed() < FRESH
+        && bytes < *left
+        && taken.elapsed() < if bytes < LARGE { FRESH } else { FRESH_FOR_LARGE }
     {
         *left -= bytes;
         return true;

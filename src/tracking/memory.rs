@@ -1,0 +1,127 @@
+//! About how much memory tracking takes, for calls to ask for beforehand.
+
+use super::stamps::Stamp;
+use super::{Batch, Feed, Scope, Sort, Tracker, Tracking, WatcherId};
+use crate::storage::{Entity, Object, Relation, Storage, TypeId};
+
+/// A follower's flag for an entity, and its place in a list that doubles.
+const FOLLOWED_BYTES: usize = 2 * (1 + size_of::<u32>());
+/// A change that has no values.
+const CHANGE_BYTES: usize = 1 + size_of::<Entity>();
+/// An entity's place among a scope's members.
+const MEMBER_BYTES: usize = 32;
+
+/// How many changes the whole state of a type is.
+fn count_all<O: Object>(storage: &Storage<O>, ty: TypeId) -> usize {
+    match storage.edges.is_relation(ty) {
+        true => storage.edges.of(ty).len(),
+        false => storage.count_of(ty),
+    }
+}
+
+impl<O: Object> Tracking<O> {
+    #[inline]
+    fn tracker_of(&self, ty: TypeId) -> Option<&Tracker<O>> {
+        self.trackers.get(ty as usize)?.as_deref()
+    }
+
+    #[inline]
+    fn feed_of(&self, ty: TypeId) -> Option<&Feed<O>> {
+        self.tracker_of(ty)?.feed.as_ref()
+    }
+
+    /// The stamp and the shadow of one value of `ty`.
+    pub fn row_bytes(&self, storage: &Storage<O>, ty: TypeId) -> usize {
+        self.tracker_of(ty).map_or(0, |_| size_of::<Stamp>())
+            + self.feed_of(ty).map_or(0, |_| storage.value_bytes(ty))
+    }
+
+    /// What logging one change of `ty` takes.
+    pub fn log_bytes(&self, ty: TypeId) -> usize {
+        self.feed_of(ty).map_or(0, |feed| feed.channel.log.bytes_each())
+    }
+
+    /// What noting one entity's spawn, move or despawn takes.
+    pub fn entity_bytes(&self) -> usize {
+        self.lifecycle.as_ref().map_or(0, |_| CHANGE_BYTES) + self.followers.len() * FOLLOWED_BYTES
+    }
+
+    pub fn touch_bytes(&self, ty: TypeId) -> usize {
+        self.tracker_of(ty).map_or(0, |tracker| tracker.touches.growth_bytes())
+    }
+
+    /// What [`Self::end_shortcuts`] copies.
+    pub fn shortcut_bytes(&self, storage: &Storage<O>) -> usize {
+        let of_type = |ty: &TypeId| Some(self.feed_of(*ty)?.shortcut_bytes(storage, *ty));
+        self.tracked.iter().filter_map(of_type).sum()
+    }
+
+    /// What starting to subscribe to `ty` takes.
+    pub fn subscribe_bytes(&self, storage: &Storage<O>, ty: TypeId) -> usize {
+        let each = size_of::<Stamp>() + storage.value_bytes(ty) - self.row_bytes(storage, ty);
+        each * storage.count_of(ty)
+    }
+
+    /// What starting to follow `rows` entities, and writes to `types`, takes.
+    pub fn follow_bytes(&self, storage: &Storage<O>, rows: usize, types: &[TypeId]) -> usize {
+        let untracked = types.iter().filter(|ty| self.tracker_of(**ty).is_none());
+        rows * (size_of::<Entity>() + FOLLOWED_BYTES)
+            + untracked.map(|ty| size_of::<Stamp>() * storage.count_of(*ty)).sum::<usize>()
+    }
+
+    /// What starting a scope over these types takes. `None` stands for the lifecycle.
+    pub fn scope_bytes(
+        &self,
+        storage: &Storage<O>,
+        types: impl Iterator<Item = Option<TypeId>>,
+        has_query: bool,
+    ) -> usize {
+        let alive = storage.entities.alive();
+        // The state is listed, filtered, and kept to be undone.
+        let of_type = |ty: Option<TypeId>| match ty {
+            None => 3 * alive * CHANGE_BYTES,
+            Some(ty) => {
+                let each = match storage.edges.is_relation(ty) {
+                    true => Relation::LISTING_BYTES,
+                    false => CHANGE_BYTES + 2 * storage.value_bytes(ty),
+                };
+                self.subscribe_bytes(storage, ty) + 3 * count_all(storage, ty) * each
+            }
+        };
+        let members = if has_query { alive * (MEMBER_BYTES + FOLLOWED_BYTES + 16) } else { 0 };
+        members + types.map(of_type).sum::<usize>()
+    }
+
+    /// A bound on how many rows were written since a follower was last drained.
+    pub fn unseen(&self, storage: &Storage<O>, follower: WatcherId) -> usize {
+        self.all_trackers().map(|tracker| tracker.unseen(storage, follower)).sum()
+    }
+
+    /// What [`Self::publish`] takes.
+    #[inline]
+    pub fn publish_bytes(&self, storage: &Storage<O>) -> usize {
+        let mut bytes = 0;
+        for ty in &self.tracked {
+            let Some((tracker, feed)) = self.tracker_of(*ty).zip(self.feed_of(*ty)) else {
+                continue;
+            };
+            let is_scanned = feed.channel.log.sort == Sort::Component;
+            let scanned = if is_scanned { tracker.unscanned(storage) } else { 0 };
+            bytes += feed.channel.publish_bytes(scanned, || count_all(storage, *ty));
+        }
+        if let Some(channel) = &self.lifecycle {
+            bytes += channel.publish_bytes(0, || 2 * storage.entities.alive());
+        }
+        if self.scopes.is_empty() { bytes } else { bytes + self.relay_bytes(storage, bytes) }
+    }
+
+    /// Each scope filters the changes, reports the entities that entered or left, and at its
+    /// first tick lists its whole state again.
+    fn relay_bytes(&self, storage: &Storage<O>, scanned: usize) -> usize {
+        let logged: usize = self.feeds().map(|feed| feed.channel.log.memory()).sum();
+        let moved =
+            self.moves.min(storage.entities.alive()) * (MEMBER_BYTES + storage.most_per_change / 2);
+        let restated: usize = self.scopes.iter().flat_map(Scope::batches).map(Batch::memory).sum();
+        self.scopes.len() * (scanned + logged + moved) + 2 * restated
+    }
+}
