@@ -50,7 +50,7 @@ def _json(value: Any) -> Any:
             return value.isoformat()
         case datetime.timedelta() | Decimal() | UUID():
             return msgspec.to_builtins(value)
-        case msgspec.UNSET:
+        case msgspec.UnsetType():
             return None
         case np.bool_() | np.integer() if value.dtype.kind != "m":
             return value.item()

@@ -153,14 +153,21 @@ class Attributes(Record):
                 raise self._lost(key)
         return instances
 
-    def _new(self) -> Callable[[Any], Any]:
-        is_native = issubclass(self.cls, Instance | BaseException | msgspec.Struct)
-        new: Callable[[Any], Any] = self.cls.__new__ if is_native else object.__new__
-        return new
-
     def _built(self, columns: Columns, count: int) -> list[Any]:
-        instances = list(map(self._new(), repeat(self.cls, count)))
-        if self._is_attrs and hasattr(self.cls, "_attrs_cached_hash"):
+        hooked = columns if self._hook is not None else {}
+        saved = {name: self._encoded(name, column) for name, column in hooked.items()}
+        instances = self._constructed(columns, count)
+        self._put_back(instances, hooked, saved)
+        for name, column in columns.items() if self._has_properties else ():
+            if not exact.same(list(map(attrgetter(name), instances)), column):
+                raise ValueError(f"{self.label}.{name} does not keep the value that it is given")
+        return instances
+
+    def _constructed(self, columns: Columns, count: int) -> list[Any]:
+        is_native = issubclass(self.cls, Instance | BaseException)
+        new: Callable[[Any], Any] = self.cls.__new__ if is_native else object.__new__
+        instances = list(map(new, repeat(self.cls, count)))
+        if self._is_attrs and "_attrs_cached_hash" in _names_used(self.cls.__hash__):
             _exhaust(map(self._set, instances, repeat("_attrs_cached_hash"), repeat(None)))
         for name, column in columns.items():
             _exhaust(map(self._set, instances, repeat(name), column))
@@ -168,20 +175,19 @@ class Attributes(Record):
             for instance in instances if name not in columns else ():
                 self._set(instance, name, self._default(name, instance))
         if self._hook is not None and not self._needs_arguments:
-            self._run_hook(self._hook, instances, columns)
-        for name, column in columns.items() if self._has_properties else ():
-            if not exact.same(list(map(attrgetter(name), instances)), column):
-                raise ValueError(f"{self.label}.{name} does not keep the value that it is given")
+            self._own_code(map(self._hook, instances))
         return instances
 
-    def _run_hook(self, hook: Callable[[Any], Any], instances: list[Any], columns: Columns) -> None:
-        saved = {name: self._encoded(name, column) for name, column in columns.items()}
+    def _own_code(self, calls: Iterable[Any]) -> list[Any]:
         try:
-            _exhaust(map(hook, instances))
+            return list(calls)
         except (MemoryError, RecursionError):
             raise
         except Exception as error:
-            raise ValueError(f"{self.label}.{hook.__name__} raises {error!r} on it") from error
+            raise ValueError(f"building a {self.label} raises {error!r}") from error
+
+    def _put_back(self, instances: list[Any], columns: Columns, saved: dict[str, bytes]) -> None:
+        """Undoes what the hook did to the fields. One that it left equal keeps its object."""
         for name, column in columns.items():
             if self._was_edited(name, column, saved[name]):
                 column = columns[name] = self._shapes[name].read(tags.decode(saved[name]))
@@ -199,6 +205,10 @@ class Attributes(Record):
             return self._encoded(name, column) != before
         except (*tags.ERRORS, RecursionError):
             return True
+
+
+def _names_used(function: Any) -> tuple[str, ...]:
+    return function.__code__.co_names if hasattr(function, "__code__") else ()
 
 
 def _class_attribute(cls: type, name: str) -> Any:
@@ -227,6 +237,11 @@ class Struct(Attributes):
 
     def reads(self, kind: type) -> bool:
         return super().reads(kind) or (self._config.array_like and kind in (list, tuple))
+
+    def _constructed(self, columns: Columns, count: int) -> list[Any]:
+        # A Struct can be made only by calling its class, which runs the hook.
+        rows = rows_of(list(columns.values()), count)
+        return self._own_code(self.cls(**dict(zip(columns, row, strict=True))) for row in rows)
 
     def _positions(self) -> list[str]:
         return [*self._tag, *super()._positions()]
