@@ -28,6 +28,7 @@ from .schema import (
     Sprite,
     Square,
     arguments,
+    key,
 )
 from .world import Listener, keys
 
@@ -35,22 +36,46 @@ REPLAYED = ({Position: {}, Red: {}}, {}, {Square: {}, Blue: {}}, {Position: {}})
 """Bundles that are spawned in a world and in its copy, which must then still be alike."""
 
 
-def make_codecs():
+_SENT = {}
+"""Each object that was encoded, by its `id`."""
+
+
+def edit_in_place(sprite):
+    sprite.edits = _edits(sprite) + 1
+
+
+def _edits(value):
+    return getattr(value, "edits", 0)
+
+
+def _token(value):
+    _SENT[id(value)] = value
+    return [id(value), _edits(value)]
+
+
+def _itself(token):
+    return _SENT[token[0]]
+
+
+def _copy_as_sent(token):
+    """For a sprite, a copy that no later edit reaches, and that knows its original."""
+    if not isinstance(original := _itself(token), Sprite):
+        return original
+    copy = Sprite()
+    copy.original, copy.edits = original, token[1]
+    return copy
+
+
+def make_codecs(revive=_itself):
     """Objects go as tokens and come back as themselves, since the model compares by identity."""
-    objects = {}
-
-    def token(value):
-        objects[id(value)] = value
-        return id(value)
-
     codecs = CodecRegistry(
         *(c for c in TYPES + RELATIONS if c not in (Bag, Sprite, ChildOf, *HIDING))
     )
-    codecs.register(Sprite, encode=token, decode=objects.get)
+    codecs.register(Sprite, encode=_token, decode=revive)
     codecs.register(
         Bag,
-        encode=lambda bag: [bag.count, bag.label, token(bag.content)],
-        decode=lambda data: Bag(data[0], data[1], objects[data[2]]),
+        encode=lambda bag: [bag.count, bag.label, _token(bag.content)],
+        decode=lambda data: Bag(data[0], data[1], revive(data[2])),
     )
     return codecs
 
@@ -120,11 +145,16 @@ class CheckedReplica(Listener):
         self.stream = DeltaStream(world, codecs, query=spec and spec.build(world))
         self.world = World()
         self.native = self.world.spawn()
-        self.replica = Replica(self.world, codecs)
+        self.replica = Replica(self.world, make_codecs(_copy_as_sent))
         self.sent = set()
+        self.edits, self.published_edits = {}, {}
+        """How many edits each sprite had at its last touch, by `(entity, type, sprite)`."""
+
+    def edited(self, entity, cls, sprite):
+        self.edits[entity, cls, sprite] = sprite.edits
 
     def ticked(self, tick):
-        self.published = self.model.copy()
+        self.published, self.published_edits = self.model.copy(), dict(self.edits)
 
     def check(self):
         self.replica.apply(self.stream.drain())
@@ -137,8 +167,11 @@ class CheckedReplica(Listener):
             assert self.replica.source(twin) == entity
             self._check_values(model.entities[entity], held.entities[twin], local)
         for relation, edges in model.edges.items():
-            inside = [(local[s], local[t]) for s, t in edges if s in local and t in local]
-            assert sorted(held.edges[relation]) == sorted(inside)
+            assert held.edges[relation].outgoing == _inside(edges.outgoing, local)
+            assert held.edges[relation].incoming == _inside(edges.incoming, local)
+        for (entity, cls, sprite), edits in self.published_edits.items():
+            if entity in local and sprite in sprites_of(model.entities[entity].get(cls, ())):
+                assert held.entities[local[entity]][cls][-1].value.edits >= edits
         for entity in self.sent - members:
             with pytest.raises(DeadEntityError):
                 self.replica.local(entity)
@@ -156,4 +189,19 @@ class CheckedReplica(Listener):
                     assert pointer is not None
                     assert pointer not in self.world
             else:
-                assert keys(held[cls]) == keys(value)
+                originals = [getattr(cell.value, "original", cell.value) for cell in held[cls]]
+                assert tuple(map(key, originals)) == keys(value)
+
+
+def sprites_of(cells):
+    return [cell.value for cell in cells if isinstance(cell.value, Sprite)]
+
+
+def _inside(neighbours, local):
+    """One direction of some edges, in order, as far as a replica has both their ends."""
+    lists = {
+        local[end]: [local[other] for other in others if other in local]
+        for end, others in neighbours.items()
+        if end in local
+    }
+    return {end: others for end, others in lists.items() if others}
