@@ -129,6 +129,12 @@ def test_an_alias_or_a_star_import_may_be_hidden_too(load):
     assert storages(module.Holder) == ["int8", "uint16", "entity?"]
 
 
+def test_a_name_quoted_in_an_imported_alias_is_found_where_it_was_written(load):
+    aliases = load(program([], "from ecsreact import Entity\nOwner = 'Entity | None'") + "    pass")
+    module = load(program(["Owner"], f"from {aliases.__name__} import Owner"))
+    assert storages(module.Holder) == ["entity?"]
+
+
 def test_a_hidden_module_is_not_run_unless_it_has_the_enum(load):
     imports = IMPORTS + "from not_installed import Thing"
     module = load(program(["Hp", "Sprite | None", "Thing"], imports, hidden=True))
@@ -250,7 +256,7 @@ def test_a_kernel_finds_a_component_that_is_hidden_from_it(load):
     assert world.get(entity, holder) == holder(4)
 
 
-@pytest.mark.parametrize("way", ["pickle"])
+@pytest.mark.parametrize("way", ["file", "pickle"])
 def test_what_was_stored_as_objects_loads_into_native_fields(load, tmp_path, way):
     annotations = ["u8", "Entity | None", "Entity | None", "Final[float]"]
     module = load(program(["object"] * len(annotations)))

@@ -15,6 +15,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import linecache
+import re
 import sys
 import types
 import typing
@@ -119,6 +120,18 @@ class Module:
                 return make(kind, name, value, type_params=tuple(variables.values()))
         return Unknown
 
+    def _quoted_in_alias(self, name: str) -> Any:
+        """After `from units import Owner`, the `Entity` of its `Optional["Entity"]`."""
+        variables = getattr(sys.modules.get(self._name), "__dict__", {})
+        for statement in _statements(_source_of(self._name)):
+            if isinstance(statement, ast.ImportFrom):
+                for alias in statement.names:
+                    value = variables.get(alias.asname or alias.name)
+                    is_alias = isinstance(value, str) or typing.get_origin(value)
+                    if is_alias and name in re.findall(r"\w+", repr(value)):
+                        return self._imported(statement.module, statement.level, name)
+        return Unknown
+
     def _imported(self, source: str | None, level: int, name: str) -> Any:
         spec = _find_spec(self._name) if level else None
         package = spec.parent if spec else None
@@ -189,6 +202,8 @@ def find(name: str, module_name: str, codes: tuple[types.CodeType, ...]) -> Any:
             if (found := _imported_by(code, name, module)) is not Unknown:
                 return found
     found = module._from_source(name)
+    if found is Unknown:
+        found = module._quoted_in_alias(name)
     is_bound = any(name in (*code.co_names, *code.co_varnames) for code in codes)
     if found is Unknown and not is_bound and not _source_of(module_name):
         # An earlier cell of a notebook may have held the import.
