@@ -156,10 +156,25 @@ class Pause:
         return self.then(value)
 
 
-def paused_codecs(encode=lambda health: health.current, decode=Health):
+def health_codecs(encode=lambda health: health.current, decode=Health):
     codecs = CodecRegistry()
     codecs.register(Health, encode=encode, decode=decode)
     return codecs
+
+
+def test_a_drain_that_runs_out_of_memory_can_be_repeated(world):
+    def encode(health):
+        if shortages:
+            raise shortages.pop()
+        return health.current
+
+    shortages, mirror = [MemoryError()], World()
+    entity, codecs = world.spawn(Health(7)), health_codecs(encode)
+    stream, replica = DeltaStream(world, codecs), Replica(mirror, codecs)
+    with pytest.raises(MemoryError):
+        stream.drain()
+    replica.apply(stream.drain())
+    assert mirror.get(replica.local(entity), Health) == Health(7)
 
 
 @isolated
@@ -167,7 +182,7 @@ def test_a_callback_can_drain_while_another_thread_encodes_and_waits_for_the_wor
     world, deltas = World(), []
     pause = Pause(lambda _: len(world))
     world.spawn(Health())
-    stream = DeltaStream(world, paused_codecs(encode=pause))
+    stream = DeltaStream(world, health_codecs(encode=pause))
 
     def drain(_):
         pause.go.set()
@@ -185,8 +200,8 @@ def test_a_callback_can_drain_while_another_thread_encodes_and_waits_for_the_wor
 def test_of_two_threads_that_apply_one_delta_the_second_is_refused():
     source, world, pause = World(), World(), Pause(Health)
     source.spawn(Health())
-    delta = DeltaStream(source, paused_codecs()).drain()
-    replica = Replica(world, paused_codecs(decode=pause))
+    delta = DeltaStream(source, health_codecs()).drain()
+    replica = Replica(world, health_codecs(decode=pause))
     with ThreadPoolExecutor() as pool:
         other = pool.submit(replica.apply, delta)
         pause.reached.wait()
@@ -204,9 +219,9 @@ def test_a_forked_child_goes_on_with_a_delta_that_a_lost_thread_had_begun(call):
     source, world = World(), World()
     source.spawn(Health(7))
     if call == "drain":
-        codecs = paused_codecs(encode=(pause := Pause(lambda health: health.current)))
+        codecs = health_codecs(encode=(pause := Pause(lambda health: health.current)))
     else:
-        codecs = paused_codecs(decode=(pause := Pause(Health)))
+        codecs = health_codecs(decode=(pause := Pause(Health)))
     stream, replica = DeltaStream(source, codecs), Replica(world, codecs)
     delta = stream.drain() if call == "apply" else None
 

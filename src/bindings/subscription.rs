@@ -47,7 +47,10 @@ impl WorldBase {
     ) -> PyResult<Subscription> {
         let (ty, subscription) =
             Subscription::unfed(slf, class, Options { existing, coalesce, fields, limit })?;
-        slf.lock()?.subscribe(ty, subscription.inbox.clone());
+        let mut data = slf.lock()?;
+        data.ask_to_subscribe(ty)?;
+        data.subscribe(ty, subscription.inbox.clone());
+        drop(data);
         Ok(subscription)
     }
 }
@@ -102,6 +105,7 @@ impl Subscription {
         match drained {
             Drained::Changes(batch) => Py::new(py, self.nothing.get().with(py, batch)).map(Some),
             Drained::Nothing => Ok(None),
+            Drained::OutOfMemory(shortage) => Err(shortage.into()),
             Drained::Closed => bail!(ClosedError, "this subscription is closed; subscribe again"),
             Drained::Overflowed => bail!(
                 SubscriptionOverflowError,

@@ -8,7 +8,8 @@ use super::lock::{Guard, Lock};
 use super::object::{Obj, visit_columns};
 use super::relations::relation_of;
 use super::world::WorldBase;
-use crate::storage::{Buffer, Entity, Link, Storage, TypeId};
+use crate::storage::room::{self, Grow, rehash_bytes};
+use crate::storage::{Buffer, Entities, Entity, Link, Relation, Storage, TypeId};
 use crate::world::{Data, Host, SavedTable, Update, apply_update, exclusively, restore};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -26,6 +27,8 @@ fn links_of(world: &WorldBase, edges: &[Edges<'_>]) -> PyResult<Vec<Link>> {
     for (relation, sources, targets) in edges {
         let (ty, sources, targets) =
             (relation_of(world, relation)?, ids_of(sources)?, ids_of(targets)?);
+        room::ask(sources.len() * size_of::<Link>())?;
+        links.make_room(sources.len());
         links.extend(sources.iter().zip(targets.iter()).map(|(&source, &target)| Link {
             ty,
             source,
@@ -54,7 +57,9 @@ impl WorldBase {
     }
 
     fn _copy_storage(slf: &World<'_>) -> PyResult<Past> {
-        Ok(Past(slf.lock()?.storage.clone()))
+        let data = slf.lock()?;
+        room::ask(data.storage.memory())?;
+        Ok(Past(data.storage.clone()))
     }
 
     /// `past` came from this world. `first` rewinds what the core does not hold.
@@ -74,6 +79,8 @@ impl WorldBase {
     /// The spare ids, and each table's classes and ids.
     fn _tables<'py>(slf: &World<'py>) -> PyResult<(Any<'py>, Vec<Table<'py>>)> {
         let (py, data) = (slf.py(), slf.lock()?);
+        let entities = &data.storage.entities;
+        room::ask((entities.alive() + entities.reusable()) * size_of::<Entity>())?;
         let spare = data.storage.entities.spare_ids();
         let tables: Vec<_> = data
             .storage
@@ -91,6 +98,7 @@ impl WorldBase {
     /// Each field of a component, over all the tables that have it, in their order.
     fn _values<'py>(slf: &World<'py>, cls: &Any<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (py, known, data) = (slf.py(), slf.get().know(cls)?, slf.lock()?);
+        room::ask(data.storage.count_of(known.ty) * data.storage.value_bytes(known.ty))?;
         let columns = data.storage.whole_columns(known.ty);
         drop(data);
         let arrays = PyDict::new(py);
@@ -103,7 +111,10 @@ impl WorldBase {
     /// The sources and the targets of a relation's edges, in link order.
     fn _edges<'py>(slf: &World<'py>, relation: &Any<'py>) -> PyResult<(Any<'py>, Any<'py>)> {
         let ty = relation_of(slf.get(), relation)?;
-        let links = slf.lock()?.storage.edges.of(ty).links();
+        let data = slf.lock()?;
+        room::ask(data.storage.edges.of(ty).len() * Relation::LISTING_BYTES)?;
+        let links = data.storage.edges.of(ty).links();
+        drop(data);
         let ends =
             |end: fn(&Link) -> Entity| id_array(slf.py(), links.iter().map(end).collect(), true);
         Ok((ends(|link| link.source)?, ends(|link| link.target)?))
@@ -127,6 +138,8 @@ impl WorldBase {
             saved.push(SavedTable { ids, parts });
         }
         let (spare, links, mut data) = (ids_of(spare)?, links_of(slf.get(), &edges)?, slf.lock()?);
+        let slots = spare.len() + saved.iter().map(|table| table.ids.len()).sum::<usize>();
+        room::ask(slots * Entities::BYTES_EACH)?;
         data.tracking.tick = tick;
         data.load(&spare, saved, &links).map_err(|refusal| slf.refuse(&data, refusal))
     }
@@ -215,6 +228,8 @@ impl IdMap {
     /// It fails at a source id that is known or repeated, and `release` then undoes the others.
     fn reserve<'py>(&self, world: &World<'py>, sources: &Any<'_>) -> PyResult<Any<'py>> {
         let (py, sources) = (world.py(), ids_of(sources)?);
+        let (len, capacity) = self.0.lock(py).map(|maps| (maps[0].len(), maps[0].capacity()))?;
+        room::ask(2 * rehash_bytes::<(Entity, Entity)>(len, capacity, sources.len()))?;
         let (mut data, locals) = reserve(world, sources.len())?;
         let mut maps = self.0.lock(py)?;
         let [to_local, to_source] = &mut *maps;

@@ -1,6 +1,7 @@
 //! One subscription's buffer. It has its own lock, so draining never waits for the world.
 
 use super::{Batch, Sort, coalesce};
+use crate::storage::room::{self, Shortage};
 use crate::storage::{Object, Selection};
 use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,6 +21,8 @@ pub enum Drained<O> {
     /// Reported once; after that the inbox is closed.
     Overflowed,
     Closed,
+    /// The changes are still there.
+    OutOfMemory(Shortage),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +50,8 @@ pub struct Inbox<O> {
 /// Coalescing waits until the buffer has doubled and grown by this much, which keeps its cost
 /// constant per change and its memory within a multiple of the net change.
 const MERGE_SLACK: usize = 256;
+/// The hash table and the list in which coalescing keeps one change.
+const NET_BYTES: usize = 120;
 
 impl<O: Object> Inbox<O> {
     pub fn new(sort: Sort, options: Options) -> Self {
@@ -66,7 +71,7 @@ impl<O: Object> Inbox<O> {
 
     pub fn undrained(&self) -> usize {
         let mut contents = self.contents();
-        if self.options.coalesce {
+        if self.options.coalesce && room::can_spare(self.merge_bytes(&contents)) {
             self.merge(&mut contents);
         }
         contents.len
@@ -86,17 +91,43 @@ impl<O: Object> Inbox<O> {
             contents.len += batch.len();
             contents.batches.push(batch);
             let limit = self.options.limit.unwrap_or(usize::MAX);
-            if self.options.coalesce
-                && contents.len > limit.min(2 * contents.merged_len + MERGE_SLACK)
-            {
+            let is_due = self.options.coalesce
+                && contents.len > limit.min(2 * contents.merged_len + MERGE_SLACK);
+            // Without memory to merge, the net length is not known, and the limit waits too.
+            let is_put_off = is_due && !room::can_spare(self.merge_bytes(&contents));
+            if is_due && !is_put_off {
                 self.merge(&mut contents);
             }
-            if contents.len > limit {
+            if contents.len > limit && !is_put_off {
                 contents.end(Status::Overflowed);
             }
             contents.wake();
         }
         contents.status == Status::Open
+    }
+
+    /// What [`Self::merge`] takes.
+    fn merge_bytes(&self, contents: &Contents<O>) -> usize {
+        match &contents.batches[..] {
+            [] => 0,
+            [_] if !self.options.coalesce || contents.len == contents.merged_len => 0,
+            [only] if only.is_one_scan() => 0,
+            [first, ..] if self.options.coalesce => {
+                contents.len * (2 * first.bytes_each() + NET_BYTES)
+            }
+            [first, ..] => contents.len * first.bytes_each(),
+        }
+    }
+
+    /// Does the part of a drain that takes memory, if there is enough. No change is taken.
+    #[inline]
+    pub fn prepare_drain(&self) -> Result<(), Shortage> {
+        let mut contents = self.contents();
+        if contents.len > contents.merged_len {
+            room::ask(self.merge_bytes(&contents))?;
+            self.merge(&mut contents);
+        }
+        Ok(())
     }
 
     /// Leaves one batch at most.
@@ -134,6 +165,14 @@ impl<O: Object> Inbox<O> {
             Status::Overflowed => {
                 contents.status = Status::Closed;
                 return Drained::Overflowed;
+            }
+        }
+        if contents.batches.len() > 1 || self.options.coalesce {
+            let bytes = self.merge_bytes(&contents);
+            if bytes > 0
+                && let Err(shortage) = room::ask(bytes)
+            {
+                return Drained::OutOfMemory(shortage);
             }
         }
         self.merge(&mut contents);

@@ -1,8 +1,10 @@
 //! Brings in state that was made elsewhere, and so is checked as a whole first.
 
+use super::memory::WALK_BYTES;
 use super::run::Run;
 use super::{BatchPart, Data, Host, Op, Refusal};
-use crate::storage::{Buffer, End, Entities, Entity, Link, Object, TypeId, has_cycle};
+use crate::storage::room::{self, Shortage};
+use crate::storage::{Buffer, End, Entities, Entity, Link, Object, Relation, TypeId, has_cycle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One table of a saved world. A relation is a part with no fields.
@@ -44,6 +46,7 @@ impl<O: Object> Data<O> {
                 self.commit(&op);
             }
         }
+        room::ask(links.len() * (Relation::BYTES_EACH + 2 * WALK_BYTES))?;
         for link @ &Link { ty, source, target } in links {
             let relation = self.storage.edges.of(ty);
             let is_second =
@@ -83,8 +86,34 @@ impl<O: Object> Data<O> {
         }
     }
 
+    /// Asks for what checking and applying an update takes. A new entity passes through a table
+    /// for each of its types.
+    fn ask_for_update(&self, update: &Update<O>) -> Result<(), Shortage> {
+        let stored = update.stored.iter().map(|(ids, part)| self.store_bytes(ids, part.ty));
+        let removed = update.removed.iter().map(|(ty, ids)| self.removal_bytes(ids, *ty));
+        let (edges, spawned) = (update.linked.len() + update.unlinked.len(), update.spawned.len());
+        let edge = 2 * size_of::<Op<O>>() + 3 * WALK_BYTES + self.storage.most_per_change;
+        let passed = update
+            .stored
+            .iter()
+            .filter(|_| spawned > 0)
+            .map(|(_, part)| self.storage.value_bytes(part.ty));
+        let passed = passed.sum::<usize>() * update.stored.len().saturating_sub(1) / 2;
+        room::ask(
+            stored.chain(removed).sum::<usize>()
+                + edges * edge
+                + self.spawn_bytes(spawned, [].into_iter())
+                + spawned * passed.min(4 * self.storage.most_per_change)
+                + self.despawns_bytes(&update.despawned)
+                + self.observers.growth_bytes(spawned)
+                + self.storage.entities.birth_bytes(spawned)
+                + self.deferred_bytes(),
+        )
+    }
+
     /// Whether an update is complete, and its edges would keep their relations' rules.
     fn check_update(&self, update: &Update<O>) -> Result<(), Refusal> {
+        self.ask_for_update(update)?;
         if !update.spawned.iter().all(|entity| self.storage.entities.is_reserved(*entity)) {
             return Err(Refusal::BadIds);
         }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .. import _waiting
 from .._core import Changes, Query, WorldBase
-from .._errors import ClosedError, EcsTypeError, shown
+from .._errors import ClosedError, EcsMemoryError, EcsTypeError, shown
 from .._numbers import as_seconds
 from .._observing import as_query
 from . import format
@@ -73,6 +73,8 @@ class DeltaStream:
                     self._sent += 1
                     return delta
         except Exception as error:
+            if isinstance(error, EcsMemoryError if scope.held is None else MemoryError):
+                raise  # The changes are still there, for when there is memory.
             # The value that cannot be encoded would be in every later delta too.
             self.close()
             error.add_note("this stream is now closed; make another, with a new Replica")

@@ -9,7 +9,7 @@ use crate::bindings::lock::{Lock, Quiet};
 use crate::bindings::object::Obj;
 use crate::bindings::query::Query;
 use crate::bindings::world::WorldBase;
-use crate::storage::Cell;
+use crate::storage::{Cell, room};
 use crate::tracking::{Batch, Drained, Inbox, Options};
 use crate::world::Host;
 use pyo3::prelude::*;
@@ -34,6 +34,8 @@ impl WorldBase {
             subscriptions.push(Py::new(slf.py(), subscription)?);
         }
         let data = &mut *slf.lock()?;
+        let types = inboxes.iter().map(|(ty, _)| *ty);
+        room::ask(data.tracking.scope_bytes(&data.storage, types, query.is_some()))?;
         let follower = query.map(|query| data.follow(&query.core, &[]));
         data.tracking.add_scope(&data.storage, follower, inboxes, has_ranks);
         Ok(Scope { subscriptions, first_tick: data.tracking.tick, held: Lock::default() })
@@ -84,6 +86,7 @@ impl Scope {
         };
         // No tick can come between them while the lock is held.
         let data = first.get().world.bind(py).relock();
+        self.inboxes().try_for_each(Inbox::prepare_drain)?;
         let drained: Vec<Drained<Obj>> = self.inboxes().map(|inbox| inbox.drain(false)).collect();
         let tick = data.tracking.tick.saturating_sub(1).max(self.first_tick);
         drop(data);
@@ -122,6 +125,10 @@ impl Scope {
         undisturbed(py, || {
             let Some(held) = self.held(py)? else { return Ok(()) };
             let (_, drained): Drain = held.extract()?;
+            let sizes = drained.iter().flatten().map(|own| Ok(own.get().batch(py)?.memory()));
+            if room::ask(sizes.sum::<PyResult<usize>>()?).is_err() {
+                return Ok(()); // It stays held, and is a delta by itself.
+            }
             for (inbox, changes) in self.inboxes().zip(drained) {
                 if let Some(changes) = changes {
                     // Another thread may still be reading it, and an object has one owner.
