@@ -115,7 +115,7 @@ class Replica:
             self._interrupted = None
             return
         self._check_turn(delta)
-        update = Update(format.as_ids(delta.net.spawned), format.as_ids(delta.net.despawned))
+        update = Update(_ids(delta.net.spawned), _ids(delta.net.despawned))
         try:
             self._apply(delta, self._read(delta), update)
         except BaseException as error:
@@ -239,7 +239,7 @@ class Replica:
     ) -> None:
         cls, removed, stored = (
             codec.type,
-            format.as_ids(changes.removed),
+            _ids(changes.removed),
             format.as_ids(changes.stored),
         )
         if codec._info.role == "relation":
@@ -307,6 +307,10 @@ class Replica:
             # Its objects are not written again, which would count as changing them.
             native = {name: column for name, column in columns.items() if column.dtype != object}
             update.stored.append((ids, Arrays(cls, native)))
+
+
+def _ids(data: memoryview) -> Ids:
+    return format.as_ids(data) if data else format.NO_IDS
 
 
 def _ranks(data: memoryview, count: int) -> Ids:
