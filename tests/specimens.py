@@ -4,10 +4,15 @@ The pickle in fixtures/ names this module's classes, so they keep their names.
 """
 
 import copy
+import datetime as dt
+import enum
 import math
 import random
 from dataclasses import dataclass, field
+from decimal import Decimal
 from fractions import Fraction
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -55,6 +60,28 @@ class Share(Component):
 @dataclass
 class Wind:
     speed: float
+
+
+class Layer(enum.IntFlag):
+    GROUND = 1
+    AIR = 2
+
+
+class Order(NamedTuple):
+    mood: Mood
+    layers: Layer
+
+
+class Tagged(Component):
+    values: tuple[Order, list[int], str | Decimal, object]
+
+
+def tagged():
+    """A value with each of the extension types that version 2 added."""
+    night = dt.datetime(2020, 11, 1, 1, 30, fold=1, tzinfo=ZoneInfo("America/New_York"))
+    noon = dt.time(12, tzinfo=dt.timezone(dt.timedelta(hours=1), "CET"))
+    leaves = [night, noon, dt.date(2020, 1, 2), -(2**70), 1j, bytearray(b"a"), np.float32(0.1)]
+    return Tagged((Order(Mood.ANGRY, Layer(11)), (1, 2), Decimal("1.50"), leaves))
 
 
 RELATIONS = (ChildOf, Targeting, GroupOf, Needs, BoundTo)

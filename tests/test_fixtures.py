@@ -1,4 +1,4 @@
-"""Files of format version 1 open for ever. What they hold is spelled out here."""
+"""Files of each format version open for ever. What they hold is spelled out here."""
 
 import math
 import pickle
@@ -20,10 +20,11 @@ from components import (
     Position,
     Sprite,
 )
-from ecsreact import Journal, Replica, World
-from specimens import CODECS, Cargo, Share, Wind, content, rows
+from ecsreact import CodecRegistry, Journal, Replica, World
+from generated_values import picture
+from specimens import CODECS, Cargo, Share, Tagged, Wind, content, rows, tagged
 
-V1 = Path(__file__).with_name("fixtures") / "v1"
+FIXTURES = Path(__file__).with_name("fixtures")
 SHIP, GAUGE, ROCK, DUST, CREW, PREFAB, BLANK = range(1, 8)
 REUSED = 1 << 32
 PROBE = DUST + REUSED
@@ -101,18 +102,23 @@ def content_at(tick):
     }
 
 
-def test_the_saved_world_opens():
-    assert content(World.load(V1 / "world.ecs", CODECS)) == content_at(2)
+@pytest.fixture(params=["v1", "v2"])
+def folder(request):
+    return FIXTURES / request.param
 
 
-def test_the_pickled_world_opens():
-    assert content(pickle.loads((V1 / "world.pickle").read_bytes())) == content_at(2)
+def test_the_saved_world_opens(folder):
+    assert content(World.load(folder / "world.ecs", CODECS)) == content_at(2)
+
+
+def test_the_pickled_world_opens(folder):
+    assert content(pickle.loads((folder / "world.pickle").read_bytes())) == content_at(2)
 
 
 @pytest.fixture
-def journal(tmp_path):
-    """A copy, because SQLite makes files beside a database that it reads."""
-    return shutil.copy(V1 / "journal.db", tmp_path)
+def journal(folder, tmp_path):
+    """A copy, because resuming writes to it."""
+    return shutil.copy(folder / "journal.db", tmp_path)
 
 
 @pytest.mark.parametrize("tick", TICKS)
@@ -127,15 +133,20 @@ def test_the_journal_resumes(journal):
     assert content(Journal.load(journal, CODECS)) == content_at(2) | {"tick": 4}
 
 
-def test_the_deltas_apply_in_turn(world):
+def test_the_deltas_apply_in_turn(world, folder):
     replica, local = Replica(world, CODECS), {}
     for tick in TICKS:
-        replica.apply((V1 / f"{tick}.delta").read_bytes())
+        replica.apply((folder / f"{tick}.delta").read_bytes())
         local |= {replica.source(entity): entity for entity in world}
         stand_in = world.get(local[GAUGE], Natives).target
         assert stand_in not in world
         expected = entities_at(tick, (local | {OTHER_NATIVES["target"]: stand_in}).get)
-        # An edge that is unlinked and linked again is no net change, so it keeps its place.
-        if tick == 2:
+        # Version 1 does not send an edge that is unlinked and linked again, so it keeps its place.
+        if tick == 2 and folder.name == "v1":
             expected[local[SHIP]]["Targeting to"].reverse()
         assert (replica.tick, dict(rows(world))) == (tick, expected)
+
+
+def test_each_extension_type_of_version_2_opens():
+    ((_, loaded),) = World.load(FIXTURES / "v2" / "tags.ecs", CodecRegistry(Tagged)).query(Tagged)
+    assert picture(loaded.values) == picture(tagged().values)

@@ -11,10 +11,9 @@ from .._display import plain
 from .._errors import EcsLookupError, EcsValueError, FormatError
 from .._persistence import files, format
 from .._persistence.format import Ids
-from .._persistence.journal_file import JournalFile
+from .._persistence.journal_file import JournalFile, is_database
 from .state import State
 
-_SQLITE = b"SQLite format"
 # The tick on screen, the one before it, and the one that a history starts from.
 _KEPT_STATES = 3
 
@@ -63,11 +62,8 @@ class Source:
         self.path = Path(path)
         self.timeline = Timeline([])
         self.state = functools.lru_cache(_KEPT_STATES)(self._read)
-        self.is_journal = False
         # A pipe can be read only once, and is never a journal.
-        if self.path.is_file():
-            with self.path.open("rb") as file:
-                self.is_journal = file.read(len(_SQLITE)) == _SQLITE
+        self.is_journal = self.path.is_file() and is_database(self.path)
         if self.is_journal:
             self.refresh()
 

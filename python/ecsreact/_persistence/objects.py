@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from itertools import chain, compress
 from operator import attrgetter
+from types import GenericAlias
 from typing import Any
 
 from .._errors import EcsTypeError, EcsValueError, FormatError, shown
@@ -74,6 +75,8 @@ class ObjectColumn:
         return self._shape.write(values)
 
     def decode(self, data: memoryview | bytes) -> list[Any]:
+        if (values := self._decode_directly(data)) is not None:
+            return values
         forms = forms_in(data, self._label)
         try:
             values = self._shape.read(forms)
@@ -85,6 +88,16 @@ class ObjectColumn:
                 "if its type has changed, raise the codec's version= and give a migrate="
             ) from None
         return values
+
+    def _decode_directly(self, data: memoryview | bytes) -> list[Any] | None:
+        if (direct := self._shape.direct) is None:
+            return None
+        try:
+            values: list[Any] = format.decode(data, GenericAlias(list, direct))
+        except FormatError:
+            return None
+        # msgspec makes a float of any integer, even one that no float equals.
+        return None if "float" in repr(direct) and tags.encode(values) != data else values
 
     def convert(self, value: Any) -> Any:
         """A value of the field's type, from one that may be plain data."""

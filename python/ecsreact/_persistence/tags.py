@@ -166,9 +166,9 @@ def _extension(code: int, data: memoryview) -> Any:
         return _member(bytes(data))
     if code == _ARRAY:
         return _array(*format.decode(data, tuple[str, list[format.Count], bytes], "an array"))
+    if code == _NAMED:
+        return Named(_fields(data))
     match decode(data):
-        case dict(fields) if code == _NAMED:
-            return Named(fields)
         case [str(label), form] if code == _CHOICE:
             return Choice(label, form)
         case [str(name), content] if code == _CLASSED and name in _CLASSES:
@@ -180,6 +180,22 @@ def _extension(code: int, data: memoryview) -> Any:
             except ERRORS as error:
                 raise ValueError(f"a {name} is damaged or unknown here: {error}") from None
     raise ValueError(f"an extension of type {code} is damaged")
+
+
+_skip = msgspec.msgpack.Decoder(msgspec.Raw).decode
+_decode_fields = msgspec.msgpack.Decoder(dict[str, Any], ext_hook=_extension).decode
+
+
+def _fields(data: memoryview) -> dict[str, Any]:
+    """As `decode`, with less to pay for each of a column's many named tuples."""
+    try:
+        _skip(data)
+        return _decode_fields(data)
+    except (msgspec.DecodeError, TypeError):
+        fields = decode(data)
+    if type(fields) is not dict:
+        raise ValueError("a named tuple is damaged")
+    return fields
 
 
 def _member(data: bytes) -> Member:

@@ -31,6 +31,8 @@ _MAPPINGS: dict[Any, type] = {
 class _Link:
     """Stands for a shape within itself."""
 
+    direct = None
+
     def __init__(self, annotation: Any) -> None:
         self.label = getattr(annotation, "__name__", "...")
         self.target: Any = None

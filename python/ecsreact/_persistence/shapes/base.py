@@ -19,6 +19,8 @@ class Shape:
 
     cls: Any = None
     """The class of the values that it is meant for."""
+    direct: Any = None
+    """A type as which msgspec alone can decode its forms, as long as they have no tags."""
 
     @property
     def label(self) -> str:

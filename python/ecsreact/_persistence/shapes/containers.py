@@ -5,6 +5,7 @@ import functools
 from collections import deque
 from itertools import chain
 from operator import itemgetter
+from types import GenericAlias
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ class Items(Shape):
 
     def __init__(self, cls: type, item: Shape) -> None:
         self.cls, self._item = cls, item
+        if cls in (list, tuple) and item.direct:
+            self.direct = GenericAlias(cls, item.direct if cls is list else (item.direct, ...))
 
     @property
     def label(self) -> str:
@@ -71,6 +74,8 @@ class Positions(Items):
 
     def __init__(self, shapes: list[Shape]) -> None:
         self.cls, self._shapes = tuple, shapes
+        if all(shape.direct for shape in shapes):
+            self.direct = GenericAlias(tuple, tuple(shape.direct for shape in shapes))
 
     @property
     def label(self) -> str:
@@ -100,6 +105,8 @@ class Entries(Shape):
 
     def __init__(self, cls: type, key: Shape, value: Shape) -> None:
         self.cls, self._key, self._value = cls, key, value
+        if cls is dict and key.direct and value.direct:
+            self.direct = GenericAlias(dict, (key.direct, value.direct))
 
     @property
     def label(self) -> str:

@@ -42,7 +42,7 @@ def _is_numpy_number(cls: type) -> bool:
 
 class Leaf(Shape):
     def __init__(self, cls: type) -> None:
-        self.cls = cls
+        self.cls, self.direct = cls, cls if cls in NATIVE else None
 
     def _admits(self, cls: type) -> bool:
         """Whether an instance of `cls` is at home here as it is."""

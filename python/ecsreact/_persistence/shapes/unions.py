@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections import Counter
+from types import NoneType
 from typing import Any
 
 from ..._errors import shown
@@ -19,6 +20,9 @@ class Union(Shape):
 
     def __init__(self, alternatives: list[Shape]) -> None:
         self._alternatives = alternatives
+        others = [shape for shape in alternatives if shape.direct is not NoneType]
+        if len(others) == 1 and others[0].direct:
+            self.direct = others[0].direct | None
 
     @property
     def label(self) -> str:
