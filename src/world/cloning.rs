@@ -1,11 +1,9 @@
 //! Copies an entity with its subtree.
 
-use super::memory::WALK_BYTES;
 use super::op::parts_of;
 use super::run::Run;
 use super::{Host, Op, Parts, Refusal};
 use crate::query::{ABSTRACT, CHILD_OF};
-use crate::storage::room;
 use crate::storage::{Cell, End, Entity, Link};
 use rustc_hash::FxHashMap;
 
@@ -17,16 +15,7 @@ impl<H: Host> Run<'_, H> {
         source: Entity,
         overrides: &Parts<H::Object>,
     ) {
-        // Each has its parts, a spawn, most likely one link, and the entity that these make.
-        let each = 3 * size_of::<Op<H::Object>>() + WALK_BYTES + 2 * self.storage.most_per_change;
-        let found = self.storage.edges.of(CHILD_OF).walk(End::Target, source, room::ask);
-        let originals = match found.and_then(|all| room::ask(all.len() * each).map(|()| all)) {
-            Ok(originals) => originals,
-            Err(shortage) => {
-                self.release_reserved(root);
-                return self.fail(shortage.into());
-            }
-        };
+        let originals = self.storage.edges.of(CHILD_OF).reach(End::Target, source);
         let mut copies: Vec<_> = originals
             .iter()
             .map(|entity| parts_of(&self.storage, *entity, |part| part.ty != ABSTRACT))
@@ -71,13 +60,6 @@ impl<H: Host> Run<'_, H> {
         if self.is_outermost() && self.reaction.is_outer_operation {
             self.allow(ids.len() - 1);
         }
-        let together = Op::Together(spawns.chain(links.map(Op::Link)).collect());
-        match self.check_memory(&together) {
-            Ok(()) => self.execute(&together),
-            Err(shortage) => {
-                ids.iter().for_each(|entity| self.release_reserved(*entity));
-                self.fail(shortage.into());
-            }
-        }
+        self.execute(&Op::Together(spawns.chain(links.map(Op::Link)).collect()));
     }
 }

@@ -3,9 +3,9 @@
 use super::effects::Effect;
 use super::queue::Concern;
 use super::{Data, Op, Refusal};
-use crate::query::Matches;
+use crate::query::{CHILD_OF, Matches};
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Cell, Entities, Entity, Link, Object, Place, Relation, Table, TypeId};
+use crate::storage::{Cell, End, Entities, Entity, Link, Object, Place, Relation, Table, TypeId};
 
 /// For each entity of a walk along edges or of a search for repeats: a hash table and some lists.
 pub const WALK_BYTES: usize = 80;
@@ -57,6 +57,7 @@ impl<O: Object> Data<O> {
             Op::Insert { .. } | Op::Remove { .. } | Op::Assign { .. } | Op::Unlink { .. } => true,
             Op::Despawn { .. } => storage.edges.count() <= FEW_EDGES,
             Op::Link(link) => storage.edges.of(link.ty).rehash_bytes(1) <= FEW_BYTES,
+            Op::Clone { source, .. } => return self.ask_for_clone(*source),
             Op::Trigger { .. } => return Ok(()),
             Op::Tick => return room::ask(self.tracking.publish_bytes(storage)),
             _ => false,
@@ -82,6 +83,26 @@ impl<O: Object> Data<O> {
                 if ops.iter().any(|op| self.enlarges(op)) { room::ask_to_keep } else { room::ask };
             ask(total(Estimate::Close))
         })
+    }
+
+    fn ask_for_clone(&self, source: Entity) -> Result<(), Shortage> {
+        let Self { storage, observers, .. } = self;
+        let originals = storage.edges.of(CHILD_OF).walk(End::Target, source, room::ask)?;
+        let (count, mut links) = (originals.len(), 0);
+        for entity in &originals {
+            links += storage.edges.links_at(End::Source, *entity).count();
+        }
+        // Each copy and each link is an operation, and each copy's parts are read into a list.
+        let each = size_of::<Op<O>>() + self.edge_end_bytes();
+        let rehashed: usize =
+            storage.edges.in_use().map(|own| own.rehash_bytes(links.min(own.len()))).sum();
+        room::ask_to_keep(
+            (2 * count + links) * each
+                + rehashed
+                + storage.entities.birth_bytes(count)
+                + observers.growth_bytes(count)
+                + self.deferred_bytes(),
+        )
     }
 
     /// The copies that the next change sets off. See [`Self::before_change`].
@@ -207,7 +228,7 @@ impl<O: Object> Data<O> {
             Op::Touch { ty, .. } => self.tracking.touch_bytes(*ty),
             Op::Together(ops) => self.bytes_of_all(ops, estimate),
             Op::Tick => self.tracking.publish_bytes(&self.storage),
-            // A clone asks when it has found its subtree.
+            // A clone is asked for by itself.
             Op::Assign { .. } | Op::Trigger { .. } | Op::Clone { .. } => 0,
         }
     }
