@@ -6,7 +6,7 @@ from typing import Any, Generic, NoReturn, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import convert
+from ._converting import convert
 from ._core import Changes, Schema
 from ._errors import EcsAttributeError, EcsTypeError
 

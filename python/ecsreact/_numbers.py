@@ -37,7 +37,7 @@ def _scalar(value: Any) -> Any:
 def index_or_none(value: Any) -> int | None:
     """The int that a value stands for, if it is an integer of any class."""
     value = _scalar(value)
-    if isinstance(value, np.ndarray) or not hasattr(type(value), "__index__"):
+    if isinstance(value, np.ndarray | np.timedelta64) or not hasattr(type(value), "__index__"):
         return None
     return operator.index(value)
 
@@ -53,6 +53,8 @@ def as_integer(value: Any, label: str) -> int:
 
 def as_float(value: Any, label: str) -> float:
     value = _scalar(value)
+    if isinstance(value, np.ndarray) and value is np.ma.masked:
+        return math.nan
     if isinstance(value, np.generic | np.ndarray):
         is_real = value.ndim == 0 and value.dtype.kind in "biuf"
     else:

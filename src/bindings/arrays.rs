@@ -1,7 +1,7 @@
 //! Columns as NumPy arrays, and back.
 
 use super::calls::{Any, entity_of};
-use super::errors::bail;
+use super::errors::{EcsTypeError, bail, shown};
 use super::field::Field;
 use super::lock::GilCell;
 use super::object::Obj;
@@ -163,7 +163,7 @@ pub fn native_column(array: &Any<'_>, kind: Kind) -> Option<Column<Obj>> {
     })
 }
 
-/// Copies the `count` values that `_arrays.convert` made for a field.
+/// Copies the `count` values that `_converting.convert` made for a field.
 pub fn column_of(field: &Field, values: &Any<'_>, count: usize) -> PyResult<Column<Obj>> {
     let column = match native_column(values, field.kind) {
         Some(column) => column,
@@ -198,8 +198,17 @@ pub fn ids_of(ids: &Any<'_>) -> PyResult<Buffer> {
     }
     let count = ids.len()?;
     let mut words = Buffer::with_capacity(count);
-    for id in ids.try_iter()?.take(count) {
-        words.push(entity_of(&id?)? as Entity);
+    for (row, id) in ids.try_iter()?.take(count).enumerate() {
+        let id = id?;
+        match entity_of(&id) {
+            Ok(entity) => words.push(entity as Entity),
+            Err(error) if error.is_instance_of::<EcsTypeError>(ids.py()) => bail!(
+                EcsTypeError,
+                "the ids have {} in row {row}; give only ints that spawn() returned",
+                shown(&id)
+            ),
+            Err(error) => return Err(error),
+        }
     }
     Ok(words)
 }

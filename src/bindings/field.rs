@@ -112,10 +112,10 @@ impl Field {
             None => {
                 let convert = python_half!(value.py(), "_numbers", "as_integer")?;
                 let integer = convert.call1((value, &self.label))?;
-                integer.extract().or_else(|_| self.out_of_range(shown(&integer)))?
+                integer.extract().or_else(|_| self.out_of_range(shown(&integer), &self.label))?
             }
         };
-        self.check(integer)?;
+        self.check(integer, &self.label)?;
         Ok(self.kind.bits_of(integer))
     }
 
@@ -127,26 +127,22 @@ impl Field {
     }
 
     #[inline]
-    fn check(&self, integer: i128) -> PyResult<()> {
+    fn check(&self, integer: i128, label: &str) -> PyResult<()> {
         let (low, high) = self.range();
         if !(low..=high).contains(&integer) {
-            return self.out_of_range(integer.to_string());
+            return self.out_of_range(integer.to_string(), label);
         }
         match &self.meaning {
             Meaning::Enum { name, members } if !members.contains_key(&(integer as i64)) => {
-                bail!(
-                    EcsValueError,
-                    "{integer} is no {name}; give {} one of its members",
-                    self.label
-                )
+                bail!(EcsValueError, "{integer} is no {name}; give {label} one of its members")
             }
             _ => Ok(()),
         }
     }
 
     #[cold]
-    fn out_of_range<T>(&self, value: String) -> PyResult<T> {
-        let (label, (low, high)) = (&self.label, self.range());
+    fn out_of_range<T>(&self, value: String, label: &str) -> PyResult<T> {
+        let (low, high) = self.range();
         bail!(EcsOverflowError, "{value} is out of range for {label}; give {low} to {high}")
     }
 
@@ -162,10 +158,14 @@ impl Field {
     pub fn check_column(&self, column: &Column<Obj>) -> PyResult<()> {
         match (column, &self.meaning) {
             (Column::W1(bytes), _) if self.kind == Kind::Bool => {
-                self.check(bytes.iter().copied().max().unwrap_or(0).into())
+                self.check(bytes.iter().copied().max().unwrap_or(0).into(), &self.label)
             }
             (Column::W8(words), Meaning::Entity { .. } | Meaning::Enum { .. }) => {
-                words.iter().try_for_each(|word| self.check((*word as i64).into()))
+                let check = |word: u64, label: &str| self.check((word as i64).into(), label);
+                match words.iter().position(|word| check(*word, &self.label).is_err()) {
+                    Some(row) => check(words[row], &format!("{} in row {row}", self.label)),
+                    None => Ok(()),
+                }
             }
             _ => Ok(()),
         }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import (
     Any,
+    Protocol,
     TypeAlias,
 )
 
@@ -11,4 +12,10 @@ from numpy.typing import NDArray
 
 _Id: TypeAlias = int | np.integer[Any]
 _Ids: TypeAlias = NDArray[np.int64]
-_IdsLike: TypeAlias = NDArray[np.integer[Any]] | Sequence[_Id]
+
+class _Series(Protocol):
+    """A pandas or Polars series, or an Arrow array."""
+
+    def to_numpy(self) -> Any: ...
+
+_IdsLike: TypeAlias = NDArray[np.integer[Any]] | Sequence[_Id] | _Series
