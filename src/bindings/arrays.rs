@@ -6,6 +6,7 @@ use super::field::Field;
 use super::lock::GilCell;
 use super::object::Obj;
 use super::python_half;
+use crate::storage::room;
 use crate::storage::{Buffer, Column, Entity, Kind};
 use crate::tracking::Batch;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
@@ -107,6 +108,7 @@ pub fn working_array<'py>(
 }
 
 pub fn object_array<'py>(py: Python<'py>, objects: &[Obj], writable: bool) -> PyResult<Any<'py>> {
+    room::ask(objects.len() * size_of::<Py<PyAny>>())?;
     let objects = objects.iter().map(|object| object.bind(py).clone().unbind());
     let array = PyArray1::<Py<PyAny>>::from_iter(py, objects).into_any();
     if !writable {
@@ -165,6 +167,7 @@ pub fn native_column(array: &Any<'_>, kind: Kind) -> Option<Column<Obj>> {
 
 /// Copies the `count` values that `_converting.convert` made for a field.
 pub fn column_of(field: &Field, values: &Any<'_>, count: usize) -> PyResult<Column<Obj>> {
+    room::ask(count * field.kind.width().unwrap_or(size_of::<Obj>()))?;
     let column = match native_column(values, field.kind) {
         Some(column) => column,
         None => {
@@ -182,21 +185,33 @@ pub fn column_of(field: &Field, values: &Any<'_>, count: usize) -> PyResult<Colu
     Ok(column)
 }
 
+/// [`native_column`] for ids, if there is memory for the copy.
+fn native_ids(ids: &Any<'_>) -> PyResult<Option<Buffer>> {
+    if let Ok(array) = ids.cast_exact::<PyUntypedArray>()
+        && array.is_c_contiguous()
+    {
+        room::ask(array.len().saturating_mul(size_of::<Entity>()))?;
+    }
+    let Some(Column::W8(words)) = native_column(ids, Kind::I64) else { return Ok(None) };
+    Ok(Some(words))
+}
+
 pub fn ids_of(ids: &Any<'_>) -> PyResult<Buffer> {
     let mut ids = ids.clone();
     let is_list = |ids: &Any<'_>| {
         ids.is_exact_instance_of::<PyList>() || ids.is_exact_instance_of::<PyTuple>()
     };
-    if let Some(Column::W8(words)) = native_column(&ids, Kind::I64) {
+    if let Some(words) = native_ids(&ids)? {
         return Ok(words);
     }
     if !is_list(&ids) {
         ids = python_half!(ids.py(), "_arrays", "id_sequence")?.call1((ids,))?;
-        if let Some(Column::W8(words)) = native_column(&ids, Kind::I64) {
+        if let Some(words) = native_ids(&ids)? {
             return Ok(words);
         }
     }
     let count = ids.len()?;
+    room::ask(count.saturating_mul(size_of::<Entity>()))?;
     let mut words = Buffer::with_capacity(count);
     for (row, id) in ids.try_iter()?.take(count).enumerate() {
         let id = id?;

@@ -3,10 +3,11 @@
 use super::errors::{bail, shown};
 use super::object::Obj;
 use super::python_half;
+use super::world::int_of;
 use crate::storage::{Cell, Column, Kind, Object};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, ffi};
+use pyo3::{PyTraverseError, PyVisit, ffi};
 use rustc_hash::FxHashMap;
 
 const MAX_ID: i128 = (1 << 53) - 1;
@@ -174,9 +175,7 @@ impl Field {
     #[inline(always)]
     pub fn value_of<'py>(&self, py: Python<'py>, cell: &Cell<Obj>) -> PyResult<Bound<'py, PyAny>> {
         match *cell {
-            Cell::Bits(bits) if self.kind == Kind::F64 => {
-                Ok(PyFloat::new(py, f64::from_bits(bits)).into_any())
-            }
+            Cell::Bits(bits) if self.kind == Kind::F64 => float_of(py, f64::from_bits(bits)),
             Cell::Bits(bits) => self.native_value(py, bits),
             Cell::Object(ref object) => Ok(object.bind(py).clone()),
         }
@@ -184,14 +183,17 @@ impl Field {
 
     fn native_value<'py>(&self, py: Python<'py>, bits: u64) -> PyResult<Bound<'py, PyAny>> {
         match (self.kind, &self.meaning) {
-            (Kind::F32, _) => self.kind.float(bits).into_bound_py_any(py),
+            (Kind::F32, _) => float_of(py, self.kind.float(bits)),
             (Kind::Bool, _) => Ok(PyBool::new(py, bits != 0).to_owned().into_any()),
-            (Kind::U64, _) => bits.into_bound_py_any(py),
+            // SAFETY: the GIL is held, and the call returns a new reference or sets an error.
+            (Kind::U64, _) => unsafe {
+                Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyLong_FromUnsignedLongLong(bits))
+            },
             (_, Meaning::Entity { optional: true }) if bits == 0 => Ok(py.None().into_bound(py)),
             (_, Meaning::Enum { members, .. }) if members.contains_key(&(bits as i64)) => {
                 Ok(members[&(bits as i64)].bind(py).clone())
             }
-            _ => (self.kind.integer(bits) as i64).into_bound_py_any(py),
+            _ => int_of(py, self.kind.integer(bits) as u64),
         }
     }
 
@@ -223,4 +225,11 @@ pub fn small_integer(value: &Bound<'_, PyAny>) -> Option<i64> {
     // SAFETY: the value is an int, for which this sets no error.
     let integer = unsafe { ffi::PyLong_AsLongLongAndOverflow(value.as_ptr(), &mut overflow) };
     (overflow == 0).then_some(integer)
+}
+
+/// A `float`. PyO3's own conversion panics when Python is out of memory.
+#[inline(always)]
+fn float_of(py: Python<'_>, number: f64) -> PyResult<Bound<'_, PyAny>> {
+    // SAFETY: the GIL is held, and the call returns a new reference or sets an error.
+    unsafe { Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyFloat_FromDouble(number)) }
 }
