@@ -82,6 +82,7 @@ nav:
       - entity-sets.md
   - Keeping and sending:
       - saving.md
+      - journals.md
       - replicating.md
       - checkpoints.md
   - Looking inside:

@@ -32,14 +32,12 @@ class World(Observing, Indexing, Saving, Inspecting, Emitting):
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         # A subclass that is a dataclass never calls `__init__`, and a frozen one takes no
-        # assignment.
+        # assignment. Asking for `vars(world)` would make each later call of a method slower.
         world = super().__new__(cls)
-        vars(world).update(
-            _ecs_schedule=Schedule(),
-            _ecs_events=EventBus(),
-            _ecs_resources=Resources(),
-            _deltas_applied=weakref.WeakKeyDictionary(),
-        )
+        object.__setattr__(world, "_ecs_schedule", Schedule())
+        object.__setattr__(world, "_ecs_events", EventBus())
+        object.__setattr__(world, "_ecs_resources", Resources())
+        object.__setattr__(world, "_deltas_applied", weakref.WeakKeyDictionary())
         return world
 
     def __init__(self, *, reaction_limit: int = 1_000_000) -> None:

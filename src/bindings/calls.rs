@@ -190,7 +190,7 @@ pub fn spawn<'py>(
         fill_parts(sink.world().get(), values, false, parts)?;
     }
     sink.take(&mut op)?;
-    (op.spawned()[0] as i64).into_bound_py_any(sink.world().py())
+    super::world::int_of(sink.world().py(), op.spawned()[0])
 }
 
 #[inline]

@@ -10,6 +10,7 @@ use super::raw::Rows;
 use super::schema::Role;
 use super::world::WorldBase;
 use super::{closes_on_exit, generic, python_half};
+use crate::storage::room;
 use crate::storage::{Buffer, TypeId, Types};
 use crate::tracking::{Delta, WatcherId};
 use crate::world::Host;
@@ -26,7 +27,9 @@ pub struct Following {
 
 impl Following {
     pub fn start(py: Python<'_>, query: &Query, changed: &[TypeId]) -> PyResult<Self> {
-        let id = query.world.bind(py).lock()?.follow(&query.core, changed);
+        let mut data = query.world.bind(py).lock()?;
+        data.ask_to_follow(&query.core, changed)?;
+        let id = data.follow(&query.core, changed);
         Ok(Self { world: query.world.clone_ref(py), id })
     }
 
@@ -111,6 +114,7 @@ impl Collector {
     fn drain(&self, py: Python<'_>) -> PyResult<Py<Collected>> {
         let mut guard = self.following.world.bind(py).lock()?;
         let data = &mut *guard;
+        data.tracking.ask_to_drain(&data.storage, self.following.id, 0)?;
         let delta = data.tracking.drain(&data.storage, self.following.id);
         drop(guard);
         let delta = Arc::new(delta.ok_or_else(|| closed("collector"))?);
@@ -172,16 +176,21 @@ impl Collected {
     fn array<'py>(&self, py: Python<'py>, which: usize) -> PyResult<&Any<'py>> {
         let ids = [&self.delta.entered, &self.delta.changed, &self.delta.exited][which];
         Ok(self.arrays[which]
-            .get_or_try_init(py, || id_array(py, ids.clone(), false).map(Bound::unbind))?
+            .get_or_try_init(py, || {
+                room::ask(size_of_val(&ids[..]))?;
+                id_array(py, ids.clone(), false).map(Bound::unbind)
+            })?
             .bind(py))
     }
 
-    pub fn rows(&self) -> Buffer {
+    pub fn rows(&self) -> PyResult<Buffer> {
+        // The ids, and their locations when they are looked up.
+        room::ask(self.__len__() * 3 * size_of::<u64>())?;
         let mut ids = Buffer::with_capacity(self.__len__());
         [&self.delta.entered, &self.delta.changed]
             .iter()
             .for_each(|part| ids.extend_from_slice(part));
-        ids
+        Ok(ids)
     }
 }
 
@@ -208,11 +217,11 @@ impl Collected {
     /// Like `Query.columns`, over the entities that entered or changed.
     #[pyo3(signature = (*, write=None))]
     fn columns(&self, py: Python<'_>, write: Option<&Any<'_>>) -> PyResult<Block> {
-        Block::new(self.query.bind(py), Some(self.rows()), write)
+        Block::new(self.query.bind(py), Some(self.rows()?), write)
     }
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        Rows::over(self.query.bind(py), self.rows())
+        Rows::over(self.query.bind(py), self.rows()?)
     }
 
     fn __len__(&self) -> usize {

@@ -117,6 +117,7 @@ impl Handle {
         if let Cell::Bits(bits) = cell
             // SAFETY: storing a number displaces no object, and so runs no Python code.
             && let Some(data) = unsafe { self.world(py).get().peek() }
+            && data.has_room_to_write()
             && let Ok(place) = self.place(data)
             && let entity = self.spot.get().entity
             && (data.observers.ignore_write(&data.storage, entity, place)

@@ -8,7 +8,9 @@ use super::lock::Lock;
 use super::object::Obj;
 use super::query::Query;
 use super::schema::reported;
+use super::world::list_of;
 use super::{closes_on_exit, generic};
+use crate::storage::room;
 use crate::storage::{Column, Entity, Place, TypeId};
 use crate::tracking::Buckets;
 use crate::world::{Data, Host, exclusively};
@@ -17,6 +19,11 @@ use pyo3::types::{PyDict, PyIterator, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+
+/// About what filing one entity takes, apart from its values and a new key.
+const REFILED_BYTES: usize = 48;
+/// About what a new key takes, with its bucket and its entry in the dictionary.
+const BUCKET_BYTES: usize = 256;
 
 enum Key {
     Fields(Vec<(TypeId, usize)>),
@@ -113,6 +120,7 @@ impl Index {
         if let Some(number) = self.number(&key)? {
             return Ok(number);
         }
+        room::ask_to_keep(BUCKET_BYTES)?;
         let number = self.state.lock(py)?.buckets.open(Obj::held(&key));
         self.numbers.bind(py).set_item(key, number).map(|()| number)
     }
@@ -127,6 +135,7 @@ impl Index {
     fn refile(&self, world: &World<'_>) -> PyResult<()> {
         let (py, mut data) = (world.py(), world.relock());
         let Data { tracking, storage, .. } = &mut *data;
+        tracking.ask_to_drain(storage, self.following.id, REFILED_BYTES + storage.widest_row)?;
         let delta = tracking.drain(storage, self.following.id).ok_or_else(|| closed("index"))?;
         let mut ids = std::mem::take(&mut self.state.lock(py)?.stale);
         if !ids.is_empty() {
@@ -179,7 +188,10 @@ impl Index {
     fn ids(&self, key: &Any<'_>) -> PyResult<SmallVec<[Entity; 32]>> {
         self.current(key.py())?;
         let Some(number) = self.number(key)? else { return Ok(SmallVec::new()) };
-        Ok(SmallVec::from_slice(self.state.lock(key.py())?.buckets.ids(number)))
+        let mut state = self.state.lock(key.py())?;
+        let ids = state.buckets.ids(number);
+        room::ask(size_of_val(ids))?;
+        Ok(SmallVec::from_slice(ids))
     }
 
     #[inline]
@@ -210,7 +222,7 @@ impl Index {
 #[pymethods]
 impl Index {
     fn __getitem__<'py>(&self, key: &Any<'py>) -> PyResult<Bound<'py, PyList>> {
-        PyList::new(key.py(), self.ids(key)?.iter().map(|entity| *entity as i64))
+        list_of(key.py(), &self.ids(key)?)
     }
 
     /// Return the only entity with this key. Raises `LookupError` if there are none or several.
@@ -236,6 +248,7 @@ impl Index {
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
         self.current(py)?;
+        room::ask(self.numbers.bind(py).len() * 64)?;
         let keys: Vec<Obj> =
             self.state.lock(py)?.buckets.keys_in_order().into_iter().cloned().collect();
         PyList::new(py, keys.iter().map(|key| key.bind(py)))?.try_iter()

@@ -79,6 +79,6 @@ impl Collected {
     }
 
     fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
-        run_over(self.query.get(), Some(&self.rows()), &classes, work)
+        run_over(self.query.get(), Some(&self.rows()?), &classes, work)
     }
 }

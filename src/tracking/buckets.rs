@@ -1,6 +1,7 @@
 //! Entities in numbered buckets, one bucket each, listed in ascending order.
 
 use crate::storage::Entity;
+use crate::storage::room::Grow;
 
 /// Up to this size, shifting a bucket's ids costs less than noting a move for later.
 const SMALL: usize = 128;
@@ -26,7 +27,7 @@ impl<K> Bucket<K> {
             }
             return;
         }
-        self.moves.push(entity);
+        self.moves.put(entity);
         if self.moves.len() > self.ids.len() {
             self.apply_moves();
         }
@@ -100,6 +101,7 @@ impl<K> Buckets<K> {
     /// Returns the number of a new, empty bucket.
     pub fn open(&mut self, key: K) -> usize {
         let number = self.free.pop().unwrap_or(self.buckets.len());
+        self.buckets.make_room(1);
         self.buckets.resize_with(self.buckets.len().max(number + 1), || None);
         self.buckets[number] = Some(Bucket { key, len: 0, ids: Vec::new(), moves: Vec::new() });
         number
@@ -120,7 +122,7 @@ impl<K> Buckets<K> {
     pub fn put(&mut self, entity: Entity, to: Option<usize>) -> Option<usize> {
         let slot = entity as u32 as usize;
         if self.by_slot.len() <= slot {
-            self.by_slot.resize(slot + 1, NO_BUCKET);
+            self.by_slot.lengthen(slot + 1, NO_BUCKET);
         }
         let from = self.by_slot[slot] as usize;
         if to == Some(from) {

@@ -4,6 +4,7 @@
 
 use super::{Tracking, WatcherId};
 use crate::query::Query;
+use crate::storage::room::{self, Grow, Shortage};
 use crate::storage::{Buffer, Entity, Object, Storage, TableId, TypeId, Types};
 use rustc_hash::FxHashSet;
 
@@ -48,11 +49,11 @@ impl<O: Object> Follower<O> {
     fn note(&mut self, entity: Entity, more: u8) -> &mut u8 {
         let slot = entity as u32;
         if self.flags.len() <= slot as usize {
-            self.flags.resize(slot as usize + 1, 0);
+            self.flags.lengthen(slot as usize + 1, 0);
         }
         let flags = &mut self.flags[slot as usize];
         if *flags & NOTED == 0 {
-            self.noted.push(slot);
+            self.noted.put(slot);
         }
         *flags |= NOTED | more;
         flags
@@ -73,7 +74,9 @@ impl<O: Object> Follower<O> {
     ) {
         let Some(to) = to else {
             if let Some(flags) = self.flags.get_mut(entity as u32 as usize) {
-                self.dead.extend((*flags & MEMBER != 0).then_some(entity));
+                if *flags & MEMBER != 0 {
+                    self.dead.push(entity);
+                }
                 *flags &= NOTED;
             }
             return;
@@ -167,6 +170,18 @@ impl<O: Object> Tracking<O> {
                 && follower.dead.is_empty()
                 && follower.watched.iter().all(is_unwritten),
         )
+    }
+
+    /// Asks for what [`Self::drain`] takes, and for `besides` for each entity that it finds.
+    pub fn ask_to_drain(
+        &self,
+        storage: &Storage<O>,
+        id: WatcherId,
+        besides: usize,
+    ) -> Result<(), Shortage> {
+        let Some(follower) = self.position(id).map(|at| &self.followers[at]) else { return Ok(()) };
+        let found = follower.noted.len().max(self.unseen(storage, id)) + follower.dead.len();
+        room::ask(found * (2 * size_of::<Entity>() + besides))
     }
 
     pub fn drain(&mut self, storage: &Storage<O>, id: WatcherId) -> Option<Delta> {

@@ -131,6 +131,10 @@ pub fn run_kernel<H: Host>(
     let in_place =
         run.is_outermost() && !types.iter().any(|ty| run.observers.care_about_writes(*ty));
     let rows = find(&mut run);
+    if let Err(shortage) = run.ask_for_pass(&rows, types, in_place) {
+        let error = host.refuse(&run, shortage.into());
+        return run.finish().and(Err(error));
+    }
     let Pass { plan, mut flags, copies } = run.begin_pass(&rows, types, in_place);
     let result = run.frozen(|| work(plan));
     let patches = run.patches_of(&rows, types, copies);

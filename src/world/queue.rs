@@ -50,6 +50,13 @@ impl<O: Object> Queue<O> {
         self.calls.is_empty()
     }
 
+    /// What queuing one more call allocates.
+    #[inline]
+    pub fn growth_bytes(&self) -> usize {
+        let is_full = self.calls.len() == self.calls.capacity();
+        size_of::<(Op<O>, Option<O>)>() * if is_full { self.calls.len() } else { 1 }
+    }
+
     pub fn push(&mut self, op: Op<O>, origin: Option<O>) {
         self.calls.push_back((op, origin));
     }

@@ -4,7 +4,7 @@ from types import MemberDescriptorType
 from typing import Any
 
 from .._clock import Clock
-from . import format, snapshots, state
+from . import format, members, snapshots, state
 
 _INTERNAL = ("_ecs_", "_deltas_applied")
 
@@ -21,6 +21,7 @@ def state_of(world: Any) -> dict[str, Any]:
         "spare": own.spare,
         "tables": own.tables,
         "values": own.values,
+        "members": members.numbers_in(own.values),
         "edges": own.edges,
         "resources": dict(world.resources),
         "reaction_limit": world._reaction_limit(),
@@ -32,6 +33,7 @@ def state_of(world: Any) -> dict[str, Any]:
 
 def set_state(world: Any, saved: dict[str, Any]) -> None:
     format.check_version(saved["format"], "a pickled world")
+    members.renumber(saved["values"], saved.get("members", {}))
     snapshots.initialise(world)
     world._set_reaction_limit(saved["reaction_limit"])
     parts = (saved[name] for name in ("spare", "tables", "values", "edges"))

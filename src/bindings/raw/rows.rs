@@ -7,6 +7,7 @@ use crate::bindings::lock::GilCell;
 use crate::bindings::object::Obj;
 use crate::bindings::query::{Item, Query};
 use crate::bindings::schema::Role;
+use crate::bindings::world::int_of;
 use crate::storage::{Buffer, Entity, Location, Place, TableId};
 use crate::world::{Data, Host};
 use pyo3::ffi::{self, PyObject};
@@ -197,14 +198,23 @@ impl Query {
         found: FoundRow,
     ) -> PyResult<Bound<'py, PyTuple>> {
         let (world, mut items) = (self.world.bind(py), SmallVec::<[Any<'py>; 5]>::new());
-        items.extend(entity.map(|entity| entity.into_bound_py_any(py)).transpose()?);
+        items.extend(entity.map(|entity| int_of(py, entity)).transpose()?);
         for (item, found) in self.items.iter().zip(found) {
             items.push(match found {
                 Some(found) => found.into_object(world, &world.get().schema(py, item.ty))?,
                 None => py.None().into_bound(py),
             });
         }
-        PyTuple::new(py, items)
+        // SAFETY: the GIL is held, and the call returns a new tuple or sets an error, where
+        // `PyTuple::new` would panic. Each item is set once, before anything can see the tuple.
+        unsafe {
+            let row =
+                Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyTuple_New(items.len() as isize))?;
+            for (at, item) in items.into_iter().enumerate() {
+                pyo3::ffi::PyTuple_SET_ITEM(row.as_ptr(), at as isize, item.into_ptr());
+            }
+            Ok(row.cast_into_unchecked())
+        }
     }
 }
 
