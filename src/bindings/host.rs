@@ -6,6 +6,7 @@ use super::lock::{Guard, Lock};
 use super::object::Obj;
 use super::python_half;
 use super::world::WorldBase;
+use crate::stack;
 use crate::storage::{Entity, MAX_ENTITIES, TypeId};
 use crate::world::{Data, Failures, Gate, Host, Notice, Refusal};
 use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
@@ -152,9 +153,8 @@ impl Host for Bound<'_, WorldBase> {
 
     fn copy(&self, object: &Obj) -> PyResult<Obj> {
         static COPY: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
-        Ok(Obj::assigned(
-            &COPY.import(self.py(), "copy", "copy")?.call1((object.bind(self.py()),))?,
-        ))
+        let copy = COPY.import(self.py(), "copy", "copy")?;
+        Ok(Obj::assigned(&stack::with_room(|| copy.call1((object.bind(self.py()),)))?))
     }
 
     fn origin(&self) -> PyResult<Obj> {

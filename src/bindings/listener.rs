@@ -7,6 +7,7 @@ use super::python_half;
 use super::query::Query;
 use super::raw::{Instance, Record, is_unshared};
 use super::schema::{Role, detached};
+use crate::stack;
 use crate::storage::row_of;
 use crate::tracking::ChangeKind;
 use crate::world::{Detail, Notice};
@@ -106,7 +107,7 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
     static RECORD: PyOnceLock<Record<14>> = PyOnceLock::new();
     let py = world.py();
     if notice.event == crate::observers::Event::Ticked {
-        return listener.bind(py).call0().map(|_| false);
+        return stack::with_room(|| listener.bind(py).call0()).map(|_| false);
     }
     // SAFETY: `Query._observe` registers nothing else, and it registers all other events.
     let listener = unsafe { listener.bind(py).cast_unchecked::<Listener>() }.get();
@@ -166,7 +167,8 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
         }
     }
     set(ENTITY, entity);
-    listener.callback.bind(py).call1((event,))?;
+    let callback = listener.callback.bind(py);
+    stack::with_room(move || callback.call1((event,)))?;
     let is_stopped = record.test(event, STOPPED, |stopped| !stopped.is_none());
     if !is_stopped && is_unshared(event) {
         to_release.iter().for_each(|slot| set(*slot, none()));
@@ -190,11 +192,13 @@ fn call_structural(
     };
     let method =
         listener.callback.bind(world.py()).cast::<PyTuple>()?.get_item(kind as usize - 1)?;
-    match (kind, target) {
-        _ if method.is_none() => Ok(method),
+    if method.is_none() {
+        return Ok(false);
+    }
+    stack::with_room(|| match (kind, target) {
         (ChangeKind::EntityCreated | ChangeKind::EntityDestroyed, _) => method.call1((entity,)),
         (_, None) => method.call1((entity, ty)),
         (_, Some(target)) => method.call1((entity, ty, target)),
-    }
+    })
     .map(|_| false)
 }

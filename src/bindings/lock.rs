@@ -75,7 +75,19 @@ pub unsafe fn release(object: *mut ffi::PyObject) {
     unsafe {
         if ffi::Py_REFCNT(object) > 1 {
             ffi::Py_DECREF(object);
-        } else if deferred(|all| all.depth > 0) {
+        } else {
+            release_last(object);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`release`].
+#[inline(never)]
+unsafe fn release_last(object: *mut ffi::PyObject) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        if deferred(|all| all.depth > 0) {
             deferred(|all| all.objects.push(object));
         } else if deferred(|all| all.nesting < MOST_NESTING) {
             deferred(|all| all.nesting += 1);

@@ -83,8 +83,7 @@ impl<'h, H: Host> Run<'h, H> {
     pub fn unlocked<R>(&mut self, work: impl FnOnce(&H) -> Result<R, H::Error>) -> Option<R> {
         self.reaction.depth += 1;
         self.data = None;
-        let host = self.host;
-        let result = stack::with_room(|| work(host)).map_err(|error| host.keep(error));
+        let result = work(self.host).map_err(|error| self.host.keep(error));
         self.data = Some(self.host.relock());
         self.reaction.depth -= 1;
         result
@@ -98,7 +97,8 @@ impl<'h, H: Host> Run<'h, H> {
     /// Runs user code whose calls are all queued, assignments too.
     pub fn frozen<R>(&mut self, work: impl FnOnce() -> R) -> R {
         let depth = std::mem::replace(&mut self.reaction.depth, MAX_DEPTH);
-        let result = self.unlocked(|_| Ok(work())).expect("any error is in the result");
+        let result =
+            self.unlocked(|_| Ok(stack::with_room(work))).expect("any error is in the result");
         self.reaction.depth = depth;
         result
     }
