@@ -7,6 +7,7 @@ use super::object::Obj;
 use super::python_half;
 use super::world::WorldBase;
 use crate::stack;
+use crate::storage::room::Shortage;
 use crate::storage::{Entity, MAX_ENTITIES, TypeId};
 use crate::world::{Data, Failures, Gate, Host, Notice, Refusal};
 use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
@@ -233,10 +234,7 @@ impl Host for Bound<'_, WorldBase> {
             Refusal::TooManyEntities(count) => EcsMemoryError::new_err(format!(
                 "{count} more entities would pass a world's limit of {MAX_ENTITIES}; spawn fewer"
             )),
-            Refusal::OutOfMemory { count, bytes } => EcsMemoryError::new_err(format!(
-                "{count} more entities need {} MiB, more memory than is free; spawn fewer",
-                bytes >> 20
-            )),
+            Refusal::OutOfMemory { bytes, .. } => Shortage(bytes).into(),
         }
     }
 }

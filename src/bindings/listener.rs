@@ -122,7 +122,7 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
     let event = held.bind(py);
     let (none, set) =
         (|| py.None().into_bound(py), |slot, value: Any<'_>| record.set(event, slot, value));
-    let entity = (notice.entity as i64).into_bound_py_any(py)?;
+    let entity = super::world::int_of(py, notice.entity)?;
     let mut to_release: &[usize] = &[];
     match notice.detail {
         Detail::Nothing | Detail::Structure { .. } => {}

@@ -364,7 +364,12 @@ pub fn observe<H: Host>(
             Some(entity) => {
                 matching.extend(observer.covers(&data.storage, entity).then_some(entity))
             }
-            None => matching.extend_from_slice(&data.find(&observer.query).ids(&data.storage)),
+            None => {
+                let rows = data.find(&observer.query);
+                let asked = data.ask_to_observe(rows.count(), existing);
+                asked.map_err(|shortage| host.refuse(&data, shortage.into()))?;
+                matching.extend_from_slice(&rows.ids(&data.storage));
+            }
         }
         if data.gate.is_claimed() {
             matching.retain(|entity| !data.reaction.running.is_dying(*entity));

@@ -15,6 +15,7 @@ use super::object::{Obj, visit_columns};
 use super::raw::Instance;
 use super::schema::{Role, Schema, detached};
 use super::{generic, python_half};
+use crate::storage::room;
 use crate::storage::{Cell, Column, Kind, Row, SparseSet};
 use crate::world::Gate;
 use notices::{Listeners, Notice, Topic, Value};
@@ -35,6 +36,12 @@ impl Gated for State {
 }
 
 impl State {
+    /// Asks for this many notices, in a list that doubles, each with its values.
+    fn ask_to_notify(&self, count: usize) -> PyResult<()> {
+        let each = 2 * (size_of::<Notice>() + size_of::<Row<Obj>>());
+        Ok(room::ask(if self.listeners.is_empty() { 0 } else { count * each })?)
+    }
+
     /// Adds or replaces. Every change of a value comes through here. `sealed` is the value as the
     /// callbacks are given it, if that is already made.
     #[inline(always)]
@@ -166,6 +173,8 @@ impl SetBase {
             })?,
         };
         let mut state = self.lock(py)?;
+        // Replacing a value takes no memory.
+        state.values.ask_for(1).or_else(|no| state.values.row_of(id).map(drop).ok_or(no))?;
         if !may_replace && state.values.row_of(id).is_some() {
             bail!(
                 EcsKeyError,
@@ -209,6 +218,7 @@ impl SetBase {
     /// Remove every id, the last in dense order first.
     fn clear(&self, py: Python<'_>) -> PyResult<()> {
         let mut state = self.lock(py)?;
+        state.ask_to_notify(state.values.ids.len())?;
         while let Some(id) = state.values.ids.last().copied() {
             state.take(id);
         }
@@ -252,13 +262,20 @@ impl SetBase {
     /// The ids in dense order, as a read-only array.
     #[getter]
     fn ids<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        let ids = self.lock(py)?.values.ids.clone();
+        let state = self.lock(py)?;
+        room::ask(size_of_val(&state.values.ids[..]))?;
+        let ids = state.values.ids.clone();
+        drop(state);
         id_array(py, ids, false)
     }
 
     /// The ids and the values at one moment.
     fn _snapshot<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, Any<'py>)> {
         let state = self.lock(py)?;
+        room::ask(
+            size_of_val(&state.values.ids[..])
+                + state.values.columns.iter().map(Column::memory).sum::<usize>(),
+        )?;
         let (ids, columns) = (state.values.ids.clone(), state.values.columns.clone());
         drop(state);
         Ok((id_array(py, ids, false)?, columns_of(self.schema.bind(py), columns)?))
@@ -278,6 +295,7 @@ impl SetBase {
             ));
         }
         let mut state = self.lock(py)?;
+        state.ask_to_notify(ids.len())?;
         for (at, id) in ids.iter().enumerate() {
             let mut written = patches
                 .iter()
