@@ -6,7 +6,7 @@ use super::reaction::MAX_DEPTH;
 use super::running::ITSELF;
 use super::{Data, Host, Op, Refusal};
 use crate::stack;
-use crate::storage::Link;
+use crate::storage::{Link, room};
 use std::ops::{Deref, DerefMut};
 
 /// A thread's turn at a world. It holds the lock, except while user code runs.
@@ -131,6 +131,8 @@ impl<'h, H: Host> Run<'h, H> {
         if matches!(op, Op::Assign { .. } | Op::Spawn { .. } | Op::SpawnBatch { .. }) {
             self.check(op).map_err(|refusal| self.host.refuse(self, refusal))?;
         }
+        let asked = room::ask(self.reaction.queue.growth_bytes());
+        asked.map_err(|shortage| self.host.refuse(self, shortage.into()))?;
         self.issue_ids(op);
         match self.reaction.allowance.checked_sub(op.rows().max(1)) {
             Some(left) => self.reaction.allowance = left,
