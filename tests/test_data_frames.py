@@ -19,7 +19,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from components import Frozen, Health, Sprite
+from components import Frozen, Health, Label, Sprite
 from ecsreact import (
     Component,
     EcsError,
@@ -194,8 +194,11 @@ def test_a_gap_is_none_where_that_is_allowed_and_nan_in_a_float_field(store, col
 def test_any_other_gap_is_refused_with_its_field_and_row(store, column):
     cases = {int: 1, u8: 1, bool: True, Entity: 1, Rank: 1, str: "a", Job: "BAKER", datetime: NOON}
     for annotation, value in cases.items():
+        given = column([value, value, None, value])
+        if isinstance(given, list):
+            given[2] = pd.NA  # A list's `None` is a value to an object field.
         with pytest.raises(EcsError, match=r"Row\.value in row 2 has no value; fill"):
-            store(annotation, column([value, value, None, value]))
+            store(annotation, given)
 
 
 def test_text_for_an_enum_is_a_name_or_the_value_of_a_str_enum(store, column):
@@ -532,3 +535,8 @@ def test_no_library_is_imported_and_a_series_needs_no_pyarrow():
     command = [sys.executable, "-W", "error", "-c", WITHOUT_ARROW]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     assert result.returncode == 0, result.stderr
+
+
+def test_none_in_a_list_is_stored_in_an_object_field_as_an_assignment_would_store_it(world):
+    ids = world.spawn_batch(2, arrays(Label, text=["a", None]))
+    assert world.get_batch(ids, Label).text.tolist() == ["a", None]

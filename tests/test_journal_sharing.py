@@ -311,8 +311,7 @@ def test_reading_in_the_writers_process_leaves_it_its_locks(world, path):
     visit = "db = sqlite3.connect(path); db.execute('SELECT * FROM ticks').fetchall(); db.close()"
     with Journal(world, path, CODECS):
         published = churned(world, 3)
-        assert journal_file.is_database(path)
-        assert all_ticks(path) == published
+        read_in_every_way(path, published)
         in_another_process(visit, path)
         assert Path(f"{path}-wal").exists()
         published |= churned(world, 3)

@@ -3,6 +3,7 @@
 import datetime as dt
 import enum
 import io
+import pickle
 from dataclasses import InitVar, dataclass, field, make_dataclass
 from decimal import Decimal
 from typing import Generic, Literal, NamedTuple, TypedDict, TypeVar
@@ -13,6 +14,7 @@ import msgspec
 import numpy as np
 import pytest
 
+import components
 from components import Mood, Team, declare
 from ecsreact import CodecRegistry, Entity, FormatError, World, u8
 from ecsreact._persistence.exact import same
@@ -342,3 +344,23 @@ def test_the_exact_comparison_tells_apart_what_equality_does_not():
 
     for at, one in enumerate(values()):
         assert [place for place, other in enumerate(values()) if same(one, other)] == [at]
+
+
+@pytest.mark.parametrize("members", ["DEAD IDLE RUN", "IDLE FLY"])
+def test_a_pickled_enum_column_is_matched_by_name(monkeypatch, members):
+    def redeclare(names):
+        state = enum.IntEnum("State", names)
+        holder = declare("Holder", {"value": state})
+        monkeypatch.setattr(components, "Holder", holder, raising=False)
+        return state, holder
+
+    state, holder = redeclare("IDLE RUN")
+    world = World()
+    entity = world.spawn(holder(state.RUN))
+    data = pickle.dumps(world)
+    state, holder = redeclare(members)
+    if "RUN" in members:
+        assert pickle.loads(data).get(entity, holder).value is state.RUN
+    else:
+        with pytest.raises(FormatError, match="holds RUN"):
+            pickle.loads(data)

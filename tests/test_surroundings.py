@@ -202,3 +202,13 @@ def test_what_a_script_declares_goes_through_cloudpickle_and_comes_back(monkeypa
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_programs_own_metaclass_may_combine_with_abcmeta(world, order):
+    class Meta(*(abc.ABCMeta, type(Component))[::order]): ...
+
+    class Sided(Component, abc.ABC, metaclass=Meta):
+        sides: int = 3
+
+    assert world.get(world.spawn(Sided(4)), Sided).sides == 4

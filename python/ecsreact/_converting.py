@@ -113,6 +113,9 @@ def _for_objects(schema: Schema, field: FieldLayout, value: Any, count: int) -> 
     if items is not None and _need_no_conversion(schema, admitted, items):
         return True, items
     if not isinstance(value, np.ndarray):
+        # In a list, `None` is no gap but a value, which any object field takes by assignment too.
+        if _need_no_conversion(schema, admitted, [item for item in value if item is not None]):
+            return as_given(schema, field, value, count)
         value = objects(value)
     series = (reader_of(value) or Series)(value)
     return True, _from_series(schema, field, series).tolist()

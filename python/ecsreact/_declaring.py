@@ -33,7 +33,15 @@ else:
     _ProtocolMeta = type(Protocol)
 
 
-class Declared(_ProtocolMeta):
+class _Combinable(type):
+    """Lets a program write `class Meta(ABCMeta, type(Component))`, though the first is implied."""
+
+    def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> "_Combinable":
+        implied = {ancestor for base in bases for ancestor in base.__mro__[1:]}
+        return super().__new__(mcs, name, tuple(b for b in bases if b not in implied), body)
+
+
+class Declared(_ProtocolMeta, metaclass=_Combinable):
     """The class of `Component` and `Event`, and of their subclasses.
 
     It derives from the metaclass of `ABC` and `Protocol`, so that those can be bases too.

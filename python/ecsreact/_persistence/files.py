@@ -22,7 +22,7 @@ def _check_binary(file: Any, method: str) -> None:
         raise EcsTypeError(f"a path or a file opened in binary mode is needed, not {shown(file)}")
 
 
-def write(target: Target, parts: Iterable[bytes]) -> None:
+def write(target: Target, parts: Iterable[bytes | bytearray]) -> None:
     if not isinstance(target, str | os.PathLike):
         _check_binary(target, "write")
         return _write_all(target, parts)
@@ -51,7 +51,7 @@ def write(target: Target, parts: Iterable[bytes]) -> None:
     return _sync_folder(path.parent)
 
 
-def _write_all(file: IO[bytes], parts: Iterable[bytes]) -> None:
+def _write_all(file: IO[bytes], parts: Iterable[bytes | bytearray]) -> None:
     for part in parts:
         written = file.write(part)
         # An unbuffered file may take only some.

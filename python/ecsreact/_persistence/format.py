@@ -136,10 +136,17 @@ _R = TypeVar("_R", Snapshot, Delta, Step)
 _encoder = msgspec.msgpack.Encoder()
 
 
-def pack(record: Snapshot | Delta | Step) -> tuple[bytes, bytes]:
+def encoded(value: object, encoder: msgspec.msgpack.Encoder = _encoder) -> bytearray:
+    """`Encoder.encode` crashes when it runs out of memory, where `encode_into` raises."""
+    buffer = bytearray()
+    encoder.encode_into(value, buffer)
+    return buffer
+
+
+def pack(record: Snapshot | Delta | Step) -> tuple[bytes, bytearray]:
     """The header and the body."""
     try:
-        body = _encoder.encode(record)
+        body = encoded(record)
     except msgspec.EncodeError as error:
         raise EcsValueError(
             f"one field's values are limited to 4 GiB in a file; skip= that type ({error})"
@@ -252,7 +259,4 @@ def check_count(info: TypeInfo, field: FieldInfo, found: int, count: int) -> Non
 
 def join(arrays: list[NDArray[Any]]) -> list[memoryview]:
     """The reverse of `split`."""
-    return [
-        memoryview(_encoder.encode(a.tolist())) if a.dtype == object else as_bytes(a)
-        for a in arrays
-    ]
+    return [memoryview(encoded(a.tolist())) if a.dtype == object else as_bytes(a) for a in arrays]

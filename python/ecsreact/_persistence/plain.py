@@ -14,6 +14,7 @@ import numpy as np
 
 from .._errors import shown
 from . import classes, tags
+from .format import encoded
 from .tags import Choice, Classed, Key, Member, Named, Scalar
 
 _NATIVE = frozenset({type(None), bool, int, float, str, bytes})
@@ -143,7 +144,13 @@ def _lower(value: Any) -> Any:
     return msgspec.Raw(tags.encode(value))
 
 
-lowered = msgspec.msgpack.Encoder(enc_hook=_lower).encode
+_encoder = msgspec.msgpack.Encoder(enc_hook=_lower)
+
+
+def lowered(value: object) -> bytes:
+    return bytes(encoded(value, _encoder))
+
+
 """Encodes a value as plain data, which loses its classes."""
 
 

@@ -70,7 +70,7 @@ def take(world: Any, selection: Selection) -> format.Snapshot:
     )
 
 
-def encode(world: Any, selection: Selection) -> tuple[bytes, bytes]:
+def encode(world: Any, selection: Selection) -> tuple[bytes, bytearray]:
     return format.pack(take(world, selection))
 
 
