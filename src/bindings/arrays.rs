@@ -7,7 +7,7 @@ use super::lock::GilCell;
 use super::object::Obj;
 use super::python_half;
 use crate::storage::room;
-use crate::storage::{Buffer, Column, Entity, Kind};
+use crate::storage::{Buffer, Column, Entity, Ids, Kind};
 use crate::tracking::Batch;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
@@ -129,8 +129,13 @@ pub fn array_of(
     }
 }
 
-pub fn id_array(py: Python<'_>, ids: Buffer, writable: bool) -> PyResult<Any<'_>> {
-    array_of(py, Column::W8(ids), Kind::I64, writable)
+/// An `int64` array of entities, or of other 64-bit words.
+pub fn id_array<T: bytemuck::Pod>(
+    py: Python<'_>,
+    ids: Buffer<T>,
+    writable: bool,
+) -> PyResult<Any<'_>> {
+    array_of(py, Column::W8(ids.cast()), Kind::I64, writable)
 }
 
 /// A read-only array over numbers of a batch that holds no objects and has no other reader.
@@ -186,17 +191,17 @@ pub fn column_of(field: &Field, values: &Any<'_>, count: usize) -> PyResult<Colu
 }
 
 /// [`native_column`] for ids, if there is memory for the copy.
-fn native_ids(ids: &Any<'_>) -> PyResult<Option<Buffer>> {
+fn native_ids(ids: &Any<'_>) -> PyResult<Option<Ids>> {
     if let Ok(array) = ids.cast_exact::<PyUntypedArray>()
         && array.is_c_contiguous()
     {
         room::ask(array.len().saturating_mul(size_of::<Entity>()))?;
     }
     let Some(Column::W8(words)) = native_column(ids, Kind::I64) else { return Ok(None) };
-    Ok(Some(words))
+    Ok(Some(words.cast()))
 }
 
-pub fn ids_of(ids: &Any<'_>) -> PyResult<Buffer> {
+pub fn ids_of(ids: &Any<'_>) -> PyResult<Ids> {
     let mut ids = ids.clone();
     let is_list = |ids: &Any<'_>| {
         ids.is_exact_instance_of::<PyList>() || ids.is_exact_instance_of::<PyTuple>()
@@ -212,11 +217,11 @@ pub fn ids_of(ids: &Any<'_>) -> PyResult<Buffer> {
     }
     let count = ids.len()?;
     room::ask(count.saturating_mul(size_of::<Entity>()))?;
-    let mut words = Buffer::with_capacity(count);
+    let mut words = Ids::with_capacity(count);
     for (row, id) in ids.try_iter()?.take(count).enumerate() {
         let id = id?;
         match entity_of(&id) {
-            Ok(entity) => words.push(entity as Entity),
+            Ok(entity) => words.push(entity),
             Err(error) if error.is_instance_of::<EcsTypeError>(ids.py()) => bail!(
                 EcsTypeError,
                 "the ids have {} in row {row}; give only ints that spawn() returned",

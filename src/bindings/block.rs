@@ -10,7 +10,7 @@ use super::query::Query;
 use super::raw::{is_unshared, references};
 use super::world::WorldBase;
 use crate::storage::room;
-use crate::storage::{Buffer, Column, TypeId, Types};
+use crate::storage::{Column, Ids, TypeId, Types};
 use crate::world::{BlockId, Host, Working, write_back};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -41,7 +41,7 @@ struct State {
 pub struct Block {
     query: Py<Query>,
     /// If given, the block covers those of these entities that match, and no others.
-    among: Option<Buffer>,
+    among: Option<Ids>,
     written: Types,
     state: Lock<State>,
 }
@@ -49,7 +49,7 @@ pub struct Block {
 impl Block {
     pub fn new(
         query: &Bound<'_, Query>,
-        among: Option<Buffer>,
+        among: Option<Ids>,
         write: Option<&Any<'_>>,
     ) -> PyResult<Self> {
         let (py, own) = (query.py(), query.get());

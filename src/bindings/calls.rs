@@ -22,7 +22,9 @@ pub type Any<'py> = Bound<'py, PyAny>;
 #[inline(always)]
 pub fn entity_of(value: &Any<'_>) -> PyResult<Entity> {
     match small_integer(value) {
-        Some(id) if id > 0 && value.is_exact_instance_of::<PyInt>() => Ok(id as Entity),
+        Some(id) if id > 0 && value.is_exact_instance_of::<PyInt>() => {
+            Ok(Entity::from_bits(id as u64))
+        }
         _ => unusual_entity(value),
     }
 }
@@ -185,12 +187,12 @@ pub fn spawn<'py>(
     _: &[Any<'py>; 0],
     values: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
-    let mut op = Op::Spawn { entity: 0, parts: Parts::new() };
+    let mut op = Op::Spawn { entity: Entity::NONE, parts: Parts::new() };
     if let Op::Spawn { parts, .. } = &mut op {
         fill_parts(sink.world().get(), values, false, parts)?;
     }
     sink.take(&mut op)?;
-    super::world::int_of(sink.world().py(), op.spawned()[0])
+    op.spawned()[0].into_pyobject(sink.world().py())
 }
 
 #[inline]

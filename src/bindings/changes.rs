@@ -10,7 +10,7 @@ use super::schema::{Schema, reported};
 use super::world::int_of;
 use super::{generic, python_half};
 use crate::storage::room;
-use crate::storage::{Buffer, Column, Kind, Selection, TypeId};
+use crate::storage::{Column, Entity, Ids, Kind, Selection, TypeId};
 use crate::tracking::Batch;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -152,8 +152,8 @@ impl Changes {
             Lazy::Ticks => id_array(py, self.batch(py)?.ticks(), false)?,
             Lazy::Related => {
                 let batch = self.batch(py)?;
-                let mut related = Buffer::from(&batch.related[..]);
-                related.resize(batch.len(), 0);
+                let mut related = Ids::from(&batch.related[..]);
+                related.resize(batch.len(), Entity::NONE);
                 id_array(py, related, false)?
             }
             Lazy::Values => self.columns(py, |batch| &batch.values)?,
@@ -176,11 +176,14 @@ impl Changes {
             _ => Ok(none()),
         };
         let slots = [
-            int_of(py, batch.entities[at])?,
+            batch.entities[at].into_pyobject(py)?,
             maker.kinds[batch.kind(at) as usize - 1].bind(py).clone(),
             component(&batch.values, batch.has_value(at))?,
             component(&batch.old, batch.has_old(at))?,
-            batch.related.get(at).map_or_else(|| Ok(none()), |related| int_of(py, *related))?,
+            batch
+                .related
+                .get(at)
+                .map_or_else(|| Ok(none()), |related| (*related).into_pyobject(py))?,
             subject.map_or_else(none, |subject| {
                 subject.schema.get().class.bind(py).clone().into_any()
             }),
@@ -298,7 +301,7 @@ impl Changes {
         let Some(at) = id_if_integer(index)? else {
             bail!(EcsTypeError, "changes are indexed by an int or a slice, not {}", shown(index));
         };
-        let (at, len) = (at as i64, self.__len__(py)?);
+        let (at, len) = (at.to_bits().cast_signed(), self.__len__(py)?);
         match self.change(py, if at < 0 { at + len as i64 } else { at } as usize)? {
             Some(change) => Ok(change),
             None => bail!(EcsIndexError, "index {} is outside these {len} changes", shown(index)),

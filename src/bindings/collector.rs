@@ -11,7 +11,7 @@ use super::schema::Role;
 use super::world::WorldBase;
 use super::{closes_on_exit, generic, python_half};
 use crate::storage::room;
-use crate::storage::{Buffer, TypeId, Types};
+use crate::storage::{Ids, TypeId, Types};
 use crate::tracking::{Delta, WatcherId};
 use crate::world::Host;
 use pyo3::prelude::*;
@@ -183,10 +183,10 @@ impl Collected {
             .bind(py))
     }
 
-    pub fn rows(&self) -> PyResult<Buffer> {
+    pub fn rows(&self) -> PyResult<Ids> {
         // The ids, and their locations when they are looked up.
         room::ask(self.__len__() * 3 * size_of::<u64>())?;
-        let mut ids = Buffer::with_capacity(self.__len__());
+        let mut ids = Ids::with_capacity(self.__len__());
         [&self.delta.entered, &self.delta.changed]
             .iter()
             .for_each(|part| ids.extend_from_slice(part));

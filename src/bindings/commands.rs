@@ -51,45 +51,53 @@ impl WorldBase {
     }
 }
 
-type Buffer<'py> = Bound<'py, Commands>;
+type Recorder<'py> = Bound<'py, Commands>;
 type Rest<'py> = Bound<'py, PyTuple>;
 
 #[pymethods]
 impl Commands {
     /// Record a `spawn`, and return the id that the entity will have.
     #[pyo3(signature = (*components))]
-    fn spawn<'py>(slf: &Buffer<'py>, components: &Rest<'py>) -> PyResult<Any<'py>> {
+    fn spawn<'py>(slf: &Recorder<'py>, components: &Rest<'py>) -> PyResult<Any<'py>> {
         calls::spawn(slf, &[], components.as_slice())
     }
 
     /// Record a `despawn`.
     #[pyo3(signature = (entity, /))]
-    fn despawn<'py>(slf: &Buffer<'py>, entity: Any<'py>) -> PyResult<Any<'py>> {
+    fn despawn<'py>(slf: &Recorder<'py>, entity: Any<'py>) -> PyResult<Any<'py>> {
         calls::despawn(slf, &[entity])
     }
 
     /// Record an `add`.
     #[pyo3(signature = (entity, /, *components))]
-    fn add<'py>(slf: &Buffer<'py>, entity: Any<'py>, components: &Rest<'py>) -> PyResult<Any<'py>> {
+    fn add<'py>(
+        slf: &Recorder<'py>,
+        entity: Any<'py>,
+        components: &Rest<'py>,
+    ) -> PyResult<Any<'py>> {
         calls::add(slf, &[entity], components.as_slice())
     }
 
     /// Record a `set`.
     #[pyo3(signature = (entity, /, *components))]
-    fn set<'py>(slf: &Buffer<'py>, entity: Any<'py>, components: &Rest<'py>) -> PyResult<Any<'py>> {
+    fn set<'py>(
+        slf: &Recorder<'py>,
+        entity: Any<'py>,
+        components: &Rest<'py>,
+    ) -> PyResult<Any<'py>> {
         calls::set(slf, &[entity], components.as_slice())
     }
 
     /// Record a `remove`.
     #[pyo3(signature = (entity, /, *types))]
-    fn remove<'py>(slf: &Buffer<'py>, entity: Any<'py>, types: &Rest<'py>) -> PyResult<Any<'py>> {
+    fn remove<'py>(slf: &Recorder<'py>, entity: Any<'py>, types: &Rest<'py>) -> PyResult<Any<'py>> {
         calls::remove(slf, &[entity], types.as_slice())
     }
 
     /// Record a `relate`.
     #[pyo3(signature = (entity, relation, target, /))]
     fn relate<'py>(
-        slf: &Buffer<'py>,
+        slf: &Recorder<'py>,
         entity: Any<'py>,
         relation: Any<'py>,
         target: Any<'py>,
@@ -100,7 +108,7 @@ impl Commands {
     /// Record an `unrelate`.
     #[pyo3(signature = (entity, relation, /, *target), text_signature = "($self, entity, relation, target=..., /)")]
     fn unrelate<'py>(
-        slf: &Buffer<'py>,
+        slf: &Recorder<'py>,
         entity: Any<'py>,
         relation: Any<'py>,
         target: &Rest<'py>,
@@ -110,7 +118,7 @@ impl Commands {
 
     /// Record a `trigger`.
     #[pyo3(signature = (entity, event, /))]
-    fn trigger<'py>(slf: &Buffer<'py>, entity: Any<'py>, event: Any<'py>) -> PyResult<Any<'py>> {
+    fn trigger<'py>(slf: &Recorder<'py>, entity: Any<'py>, event: Any<'py>) -> PyResult<Any<'py>> {
         calls::trigger(slf, &[entity, event])
     }
 

@@ -63,10 +63,8 @@ impl Query {
             self.related.iter().filter(|ty| !self.core.targets.iter().any(|(own, _)| own == *ty));
         calls.extend(untargeted.map(|ty| ("related", classes(&[*ty]))));
         for (ty, target) in &self.core.targets {
-            calls.push((
-                "related",
-                vec![world.class_of(py, *ty), (*target as i64).into_bound_py_any(py)?],
-            ));
+            calls
+                .push(("related", vec![world.class_of(py, *ty), (*target).into_bound_py_any(py)?]));
         }
         Ok(calls)
     }

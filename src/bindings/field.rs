@@ -193,7 +193,7 @@ impl Field {
             (_, Meaning::Enum { members, .. }) if members.contains_key(&(bits as i64)) => {
                 Ok(members[&(bits as i64)].bind(py).clone())
             }
-            _ => int_of(py, self.kind.integer(bits) as u64),
+            _ => int_of(py, self.kind.integer(bits) as i64),
         }
     }
 

@@ -6,7 +6,7 @@ use super::lock::Lock;
 use super::object::{Obj, visit_columns};
 use super::raw::Record;
 use super::schema::{Role, reported};
-use super::world::{WorldBase, int_of, list_of};
+use super::world::{WorldBase, list_of};
 use super::{closes_on_exit, generic, python_half};
 use crate::storage::room;
 use crate::storage::{Storage, TypeId};
@@ -96,7 +96,7 @@ impl History {
             asked.map(|()| core.one(storage, tracking, entity, balance))
         })??;
         let is_int = given.is_exact_instance_of::<pyo3::types::PyInt>();
-        let number = if is_int { Ok(given.clone()) } else { int_of(py, entity) };
+        let number = if is_int { Ok(given.clone()) } else { entity.into_pyobject(py) };
         self.deliver(py, number.and_then(|number| self.record(number, &diffs, 0)), &diffs, balance)
     }
 
@@ -135,7 +135,7 @@ impl History {
     fn records<'py>(&self, py: Python<'py>, diffs: &Diffs<Obj>) -> PyResult<Bound<'py, PyList>> {
         let records = list_of(py, &[])?;
         for (at, diff) in diffs.list.iter().enumerate() {
-            records.append(self.record(int_of(py, diff.entity)?, diffs, at)?)?;
+            records.append(self.record(diff.entity.into_pyobject(py)?, diffs, at)?)?;
         }
         Ok(records)
     }

@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 use std::time::Duration;
 
 /// Stands for every id that does not fit 64 bits.
-const ABSURD_ID: Entity = i64::MIN as Entity;
+const ABSURD_ID: Entity = Entity::from_bits(i64::MIN as u64);
 
 thread_local! {
     /// The last such id that this thread gave, for the message.
@@ -24,7 +24,8 @@ thread_local! {
 
 /// The entity that an int of any size stands for.
 pub fn entity_numbered(integer: &Bound<'_, PyAny>) -> Entity {
-    let entity = super::field::small_integer(integer).map_or(ABSURD_ID, |id| id as Entity);
+    let entity =
+        super::field::small_integer(integer).map_or(ABSURD_ID, |id| Entity::from_bits(id as u64));
     if entity == ABSURD_ID {
         LAST_ABSURD.set(shown(integer));
     }
@@ -188,7 +189,7 @@ impl Host for Bound<'_, WorldBase> {
                  test `entity in world` first",
                 match entity {
                     ABSURD_ID => LAST_ABSURD.with_borrow(String::clone),
-                    _ => (entity as i64).to_string(),
+                    _ => entity.to_string(),
                 }
             )),
             Refusal::Queued(entity) => DeadEntityError::new_err(format!(

@@ -8,7 +8,7 @@ use super::query::Query;
 use super::raw::{Instance, Record, is_unshared};
 use super::schema::{Role, detached};
 use crate::stack;
-use crate::storage::row_of;
+use crate::storage::{Entity, row_of};
 use crate::tracking::ChangeKind;
 use crate::world::{Detail, Notice};
 use pyo3::prelude::*;
@@ -122,7 +122,7 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
     let event = held.bind(py);
     let (none, set) =
         (|| py.None().into_bound(py), |slot, value: Any<'_>| record.set(event, slot, value));
-    let entity = super::world::int_of(py, notice.entity)?;
+    let entity = notice.entity.into_pyobject(py)?;
     let mut to_release: &[usize] = &[];
     match notice.detail {
         Detail::Nothing | Detail::Structure { .. } => {}
@@ -182,7 +182,7 @@ fn call_structural(
     listener: &Listener,
     &Notice { entity, ty, .. }: &Notice<'_, Obj>,
     kind: ChangeKind,
-    target: Option<u64>,
+    target: Option<Entity>,
 ) -> PyResult<bool> {
     let is_tag = || world.get().schema(world.py(), ty).get().role == Role::Tag;
     let kind = match kind {

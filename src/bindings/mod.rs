@@ -15,6 +15,7 @@ mod field;
 mod handle;
 mod history;
 mod host;
+mod ids;
 mod index;
 mod kernels;
 mod listener;

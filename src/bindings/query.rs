@@ -10,7 +10,7 @@ use super::world::WorldBase;
 use super::{generic, python_half};
 use crate::query::{self, ABSTRACT, Condition, DISABLED, Filter, Test};
 use crate::stack;
-use crate::storage::{Buffer, TypeId, Types};
+use crate::storage::{Ids, TypeId, Types};
 use crate::world::Host;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -87,7 +87,7 @@ impl Query {
         Ok(query)
     }
 
-    pub fn ids(&self, py: Python<'_>) -> PyResult<Buffer> {
+    pub fn ids(&self, py: Python<'_>) -> PyResult<Ids> {
         let mut data = self.world.bind(py).lock()?;
         let rows = data.find(&self.core);
         data.ask_to_copy(&rows, [].into_iter())?;

@@ -37,7 +37,7 @@ impl Registry {
 
     #[inline(always)]
     pub fn get<'a, 'py>(&'a self, py: Python<'py>, ty: TypeId) -> Option<Known<'a, 'py>> {
-        let schema = self.with(|types| types.schemas.get(ty as usize).map(Py::as_ptr))?;
+        let schema = self.with(|types| types.schemas.get(ty.index()).map(Py::as_ptr))?;
         // SAFETY: the registry keeps this schema for as long as it exists.
         Some(Known { ty, schema: unsafe { Borrowed::from_ptr(py, schema).cast_unchecked() } })
     }

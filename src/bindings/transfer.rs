@@ -9,7 +9,7 @@ use super::object::{Obj, visit_columns};
 use super::relations::relation_of;
 use super::world::WorldBase;
 use crate::storage::room::{self, Grow, rehash_bytes};
-use crate::storage::{Buffer, Entities, Entity, Link, Relation, Storage, TypeId};
+use crate::storage::{Entities, Entity, Ids, Link, Relation, Storage, TypeId};
 use crate::world::{Data, Host, SavedTable, Update, apply_update, exclusively, restore};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -166,8 +166,8 @@ impl WorldBase {
 }
 
 /// Issues ids that are not yet alive, and keeps the world locked.
-fn reserve<'a>(world: &'a World<'_>, count: usize) -> PyResult<(Guard<'a, Data<Obj>>, Buffer)> {
-    let (mut data, mut ids) = (world.lock()?, Buffer::default());
+fn reserve<'a>(world: &'a World<'_>, count: usize) -> PyResult<(Guard<'a, Data<Obj>>, Ids)> {
+    let (mut data, mut ids) = (world.lock()?, Ids::default());
     data.check_spawns(count, [].into_iter()).map_err(|refusal| world.refuse(&data, refusal))?;
     data.storage.entities.reserve_many(count, &mut ids);
     Ok((data, ids))
@@ -176,7 +176,7 @@ fn reserve<'a>(world: &'a World<'_>, count: usize) -> PyResult<(Guard<'a, Data<O
 fn update_of(world: &WorldBase, update: &Any<'_>) -> PyResult<Update<Obj>> {
     let item = |name: &str| update.getattr(name);
     let pairs = |name| item(name)?.extract::<Vec<(Any<'_>, Any<'_>)>>();
-    let removed = |(cls, ids): &(Any<'_>, Any<'_>)| -> PyResult<(TypeId, Buffer)> {
+    let removed = |(cls, ids): &(Any<'_>, Any<'_>)| -> PyResult<(TypeId, Ids)> {
         Ok((world.know(cls)?.ty, ids_of(ids)?))
     };
     let stored = |(ids, part): &(Any<'_>, Any<'_>)| {
@@ -184,7 +184,7 @@ fn update_of(world: &WorldBase, update: &Any<'_>) -> PyResult<Update<Obj>> {
     };
     let mut ranks = Vec::new();
     for own in item("ranks")?.extract::<Vec<Any<'_>>>()? {
-        ranks.extend_from_slice(&ids_of(&own)?);
+        ranks.extend_from_slice(&ids_of(&own)?.cast::<u64>());
     }
     Ok(Update {
         unlinked: links_of(world, &item("unlinked")?.extract::<Vec<_>>()?)?,
@@ -213,7 +213,7 @@ impl IdMap {
     fn local<'py>(&self, sources: &Any<'py>) -> PyResult<Any<'py>> {
         let (py, mut ids) = (sources.py(), ids_of(sources)?);
         let maps = self.0.lock(py)?;
-        ids.iter_mut().for_each(|id| *id = maps[0].get(id).copied().unwrap_or(0));
+        ids.iter_mut().for_each(|id| *id = maps[0].get(id).copied().unwrap_or(Entity::NONE));
         drop(maps);
         id_array(py, ids, true)
     }

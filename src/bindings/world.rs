@@ -29,9 +29,9 @@ impl From<Shortage> for PyErr {
 
 /// An id as an `int`. PyO3's own conversion panics when Python is out of memory.
 #[inline(always)]
-pub fn int_of(py: Python<'_>, entity: Entity) -> PyResult<Any<'_>> {
+pub fn int_of(py: Python<'_>, integer: i64) -> PyResult<Any<'_>> {
     // SAFETY: the GIL is held, and the call returns a new reference or sets an error.
-    unsafe { Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyLong_FromLongLong(entity as i64)) }
+    unsafe { Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyLong_FromLongLong(integer)) }
 }
 
 /// Ids as a list. `PyList::new` panics when Python is out of memory.
@@ -43,7 +43,11 @@ pub fn list_of<'py>(py: Python<'py>, ids: &[Entity]) -> PyResult<Bound<'py, PyLi
     unsafe {
         let list = Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyList_New(ids.len() as isize))?;
         for (at, entity) in ids.iter().enumerate() {
-            pyo3::ffi::PyList_SET_ITEM(list.as_ptr(), at as isize, int_of(py, *entity)?.into_ptr());
+            pyo3::ffi::PyList_SET_ITEM(
+                list.as_ptr(),
+                at as isize,
+                (*entity).into_pyobject(py)?.into_ptr(),
+            );
         }
         Ok(list.cast_into_unchecked())
     }
@@ -131,10 +135,10 @@ impl WorldBase {
         slf: &World<'_>,
         entity: &Any<'_>,
         overrides: &Bound<'_, PyTuple>,
-    ) -> PyResult<u64> {
+    ) -> PyResult<Entity> {
         let (source, mut parts) = (entity_of(entity)?, Default::default());
         super::calls::fill_parts(slf.get(), overrides.as_slice(), true, &mut parts)?;
-        let mut op = Op::Clone { entity: 0, source, parts };
+        let mut op = Op::Clone { entity: Entity::NONE, source, parts };
         perform(slf, &mut op)?;
         Ok(op.spawned()[0])
     }
@@ -177,7 +181,10 @@ impl WorldBase {
         let Some(number) = id_if_integer(index)? else {
             bail!(EcsTypeError, "a type index is an int from type_index(), not {}", shown(index));
         };
-        match TypeId::try_from(number).ok().and_then(|ty| self.registry.get(index.py(), ty)) {
+        match u32::try_from(number.to_bits())
+            .ok()
+            .and_then(|at| self.registry.get(index.py(), TypeId::from_index(at as usize)))
+        {
             Some(known) => Ok(self.class_of(index.py(), known.ty)),
             None => bail!(
                 EcsIndexError,

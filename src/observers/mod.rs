@@ -158,10 +158,10 @@ impl<O: Object> Observers<O> {
     }
 
     fn of_type(&mut self, ty: TypeId) -> &mut OfType {
-        if self.types.len() <= ty as usize {
-            self.types.resize_with(ty as usize + 1, || None);
+        if self.types.len() <= ty.index() {
+            self.types.resize_with(ty.index() + 1, || None);
         }
-        self.types[ty as usize].get_or_insert_default()
+        self.types[ty.index()].get_or_insert_default()
     }
 
     /// `members` are the entities that an observer of enter or exit starts with.
@@ -202,7 +202,7 @@ impl<O: Object> Observers<O> {
             None => self.interested_in_all -= 1,
         }
         for ty in interests.iter().flatten() {
-            self.types[*ty as usize].take_if(|of_type| of_type.interested == 0);
+            self.types[ty.index()].take_if(|of_type| of_type.interested == 0);
         }
         if observer.follows_members() {
             self.following.remove(scope, id);
@@ -211,7 +211,7 @@ impl<O: Object> Observers<O> {
         self.singled.remove(scope);
         self.structural.remove(&id);
         self.of_ticks.remove(&id);
-        self.pinned.remove(&(observer.entity.unwrap_or(0), id));
+        self.pinned.remove(&(observer.entity.unwrap_or(Entity::NONE), id));
     }
 
     #[inline]
@@ -226,22 +226,22 @@ impl<O: Object> Observers<O> {
     #[inline]
     pub fn care_about(&self, mut types: impl Iterator<Item = TypeId>) -> bool {
         self.interested_in_all > 0
-            || types.any(|ty| self.types.get(ty as usize).is_some_and(Option::is_some))
+            || types.any(|ty| self.types.get(ty.index()).is_some_and(Option::is_some))
     }
 
     /// Whether anyone may care about a write to any entity's `ty`.
     #[inline]
     pub fn care_about_writes(&self, ty: TypeId) -> bool {
-        matches!(self.types.get(ty as usize), Some(Some(of_type)) if !of_type.routes[WRITTEN].is_empty())
+        matches!(self.types.get(ty.index()), Some(Some(of_type)) if !of_type.routes[WRITTEN].is_empty())
     }
 
     /// Whether it is plain at a glance that nobody cares about a write here. It cannot panic.
     #[inline(always)]
     pub fn ignore_write(&self, storage: &Storage<O>, entity: Entity, place: Place) -> bool {
-        let Some(Some(of_type)) = self.types.get(place.ty as usize) else { return true };
+        let Some(Some(of_type)) = self.types.get(place.ty.index()) else { return true };
         let store = storage
             .types
-            .get(place.ty as usize)
+            .get(place.ty.index())
             .and_then(|own| own.stores.get(place.store as usize));
         store.is_some_and(|store| of_type.routes[WRITTEN].is_known_to_skip(store.table))
             && !self.singled.may_include(entity)
@@ -250,7 +250,7 @@ impl<O: Object> Observers<O> {
     /// Whether anyone may care about a write to this entity's `ty`.
     #[inline(always)]
     pub fn hear_write(&mut self, storage: &Storage<O>, entity: Entity, ty: TypeId) -> bool {
-        match self.types.get_mut(ty as usize) {
+        match self.types.get_mut(ty.index()) {
             Some(Some(of_type)) => of_type.routes[WRITTEN].has_any(&self.all, storage, entity),
             _ => false,
         }
@@ -266,7 +266,7 @@ impl<O: Object> Observers<O> {
         entity: Entity,
     ) -> ObserverIds {
         let mut ids = ObserverIds::new();
-        if let Some(Some(of_type)) = self.types.get_mut(ty as usize)
+        if let Some(Some(of_type)) = self.types.get_mut(ty.index())
             && !of_type.routes[event as usize].is_empty()
         {
             of_type.routes[event as usize].collect(&self.all, storage, entity, &mut ids);

@@ -39,7 +39,7 @@ impl Route {
     /// Whether the table has been found to pass no general observer's filter.
     #[inline(always)]
     pub fn is_known_to_skip(&self, table: TableId) -> bool {
-        matches!(self.by_table.get(table as usize), Some(Some(ids)) if ids.is_empty())
+        matches!(self.by_table.get(table.index()), Some(Some(ids)) if ids.is_empty())
     }
 
     pub fn forget_tables(&mut self) {
@@ -86,17 +86,17 @@ impl Route {
         storage: &Storage<O>,
         table: TableId,
     ) -> &[ObserverId] {
-        if !matches!(self.by_table.get(table as usize), Some(Some(_))) {
+        if !matches!(self.by_table.get(table.index()), Some(Some(_))) {
             self.file_table(all, storage, table);
         }
-        self.by_table[table as usize].as_deref().unwrap_or_default()
+        self.by_table[table.index()].as_deref().unwrap_or_default()
     }
 
     #[cold]
     fn file_table<O: Object>(&mut self, all: &All<O>, storage: &Storage<O>, table: TableId) {
-        self.by_table.resize(self.by_table.len().max(table as usize + 1), None);
+        self.by_table.resize(self.by_table.len().max(table.index() + 1), None);
         let passes = |id: &ObserverId| all[id].query.filter.matches(storage.table(table));
-        self.by_table[table as usize] = Some(self.general.iter().copied().filter(passes).collect());
+        self.by_table[table.index()] = Some(self.general.iter().copied().filter(passes).collect());
     }
 
     /// Calls `visit` with those filed under the entity or under one of its targets.

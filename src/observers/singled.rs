@@ -16,7 +16,7 @@ pub struct Singled {
 }
 
 fn word_and_bit(entity: Entity) -> (usize, u64) {
-    (entity as u32 as usize / 64, 1 << (entity % 64))
+    (entity.slot() / 64, 1 << (entity.slot() % 64))
 }
 
 impl Singled {

@@ -4,9 +4,9 @@ use crate::storage::{Table, TableId, TypeId, Types};
 use rustc_hash::FxHashMap;
 
 /// Every world registers these types first.
-pub const DISABLED: TypeId = 0;
-pub const ABSTRACT: TypeId = 1;
-pub const CHILD_OF: TypeId = 2;
+pub const DISABLED: TypeId = TypeId::from_index(0);
+pub const ABSTRACT: TypeId = TypeId::from_index(1);
+pub const CHILD_OF: TypeId = TypeId::from_index(2);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Filter {
@@ -39,7 +39,7 @@ impl Filter {
 
     /// Stops `ty` from hiding entities, if it is a tag that would.
     pub fn show(&mut self, ty: TypeId) {
-        if let Some(shown) = self.shown.get_mut(ty as usize) {
+        if let Some(shown) = self.shown.get_mut(ty.index()) {
             *shown = true;
         }
     }
@@ -60,7 +60,7 @@ impl Filter {
     /// The tags that no longer hide an entity, though no other term names them.
     pub fn only_shown(&self) -> Vec<TypeId> {
         let is_only_shown =
-            |ty: &TypeId| self.shown[*ty as usize] && !self.types().any(|own| own == *ty);
+            |ty: &TypeId| self.shown[ty.index()] && !self.types().any(|own| own == *ty);
         [DISABLED, ABSTRACT].into_iter().filter(is_only_shown).collect()
     }
 
@@ -74,7 +74,7 @@ impl Filter {
         self.all.iter().all(|ty| table.has(*ty))
             && !self.none.iter().any(|ty| table.has(*ty))
             && self.any.iter().all(|group| group.iter().any(|ty| table.has(*ty)))
-            && [DISABLED, ABSTRACT].into_iter().all(|ty| self.shown[ty as usize] || !table.has(ty))
+            && [DISABLED, ABSTRACT].into_iter().all(|ty| self.shown[ty.index()] || !table.has(ty))
     }
 }
 
@@ -101,7 +101,7 @@ impl TableCache {
         }
         let known = self.0.get_mut(filter).expect("just inserted");
         let new = (known.tested..tables.len()).filter(|table| filter.matches(&tables[*table]));
-        known.tables.extend(new.map(|table| table as TableId));
+        known.tables.extend(new.map(|table| TableId::from_index(table)));
         known.tested = tables.len();
         &known.tables
     }

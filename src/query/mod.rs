@@ -7,8 +7,7 @@ pub use condition::{Condition, Test};
 pub use filter::{ABSTRACT, CHILD_OF, DISABLED, Filter, TableCache};
 
 use crate::storage::{
-    Buffer, CHUNK, Column, End, Entity, Location, Object, Selection, Storage, TableId, TypeId,
-    Types,
+    CHUNK, Column, End, Entity, Ids, Location, Object, Selection, Storage, TableId, TypeId, Types,
 };
 
 #[derive(Clone)]
@@ -127,8 +126,8 @@ impl Matches {
         self.0.iter().map(|(_, rows)| rows.len()).sum()
     }
 
-    pub fn ids<O: Object>(&self, storage: &Storage<O>) -> Buffer {
-        let mut ids = Buffer::with_capacity(self.count());
+    pub fn ids<O: Object>(&self, storage: &Storage<O>) -> Ids {
+        let mut ids = Ids::with_capacity(self.count());
         self.0.iter().for_each(|(table, rows)| rows.gather(&storage.table(*table).ids, &mut ids));
         ids
     }

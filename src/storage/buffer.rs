@@ -3,7 +3,9 @@
 //! Blocks and change batches need several large vectors a frame. Fresh pages from the system cost
 //! more than the work done on them, so a few dropped vectors are kept for the next frame.
 
+use super::Entity;
 use super::room::{Grow, grow_to};
+use bytemuck::{Pod, cast_vec};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -24,10 +26,24 @@ pub(super) fn release_spares() {
     spare().clear();
 }
 
-#[derive(Debug, Default)]
-pub struct Buffer(Vec<u64>);
+/// A vector of any plain type that is laid out as a `u64`.
+#[derive(Debug)]
+pub struct Buffer<T: Pod = u64>(Vec<T>);
 
-impl Buffer {
+pub type Ids = Buffer<Entity>;
+
+impl<T: Pod> Default for Buffer<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    /// The same memory as words of another type.
+    pub fn cast<U: Pod>(mut self) -> Buffer<U> {
+        Buffer(cast_vec(std::mem::take(&mut self.0)))
+    }
+
     pub fn with_capacity(words: usize) -> Self {
         let mut buffer = Self::default();
         buffer.reserve(words);
@@ -42,12 +58,12 @@ impl Buffer {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, word: u64) {
+    pub fn push(&mut self, word: T) {
         self.0.put(word);
     }
 
     #[inline]
-    pub fn extend_from_slice(&mut self, words: &[u64]) {
+    pub fn extend_from_slice(&mut self, words: &[T]) {
         self.0.make_room(words.len());
         self.0.extend_from_slice(words);
     }
@@ -62,8 +78,9 @@ impl Buffer {
         let found =
             spare.iter().rposition(|words| (needed..=2 * needed).contains(&words.capacity()));
         match found.map(|at| spare.remove(at)) {
-            Some(mut words) => {
+            Some(words) => {
                 drop(spare);
+                let mut words = cast_vec(words);
                 words.extend_from_slice(&self.0);
                 *self = Self(words);
             }
@@ -77,31 +94,31 @@ impl Buffer {
     }
 }
 
-impl From<&[u64]> for Buffer {
-    fn from(words: &[u64]) -> Self {
+impl<T: Pod> From<&[T]> for Buffer<T> {
+    fn from(words: &[T]) -> Self {
         let mut buffer = Self::with_capacity(words.len());
         buffer.extend_from_slice(words);
         buffer
     }
 }
 
-impl FromIterator<u64> for Buffer {
-    fn from_iter<I: IntoIterator<Item = u64>>(words: I) -> Self {
+impl<T: Pod> FromIterator<T> for Buffer<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(words: I) -> Self {
         Self(words.into_iter().collect())
     }
 }
 
-impl Clone for Buffer {
+impl<T: Pod> Clone for Buffer<T> {
     fn clone(&self) -> Self {
         Self::from(&self[..])
     }
 }
 
-impl Drop for Buffer {
+impl<T: Pod> Drop for Buffer<T> {
     #[inline]
     fn drop(&mut self) {
         if (SMALLEST..=MOST_WORDS).contains(&self.0.capacity()) {
-            keep(std::mem::take(&mut self.0));
+            keep(cast_vec(std::mem::take(&mut self.0)));
         }
     }
 }
@@ -116,18 +133,18 @@ fn keep(mut words: Vec<u64>) {
     }
 }
 
-impl Deref for Buffer {
-    type Target = Vec<u64>;
+impl<T: Pod> Deref for Buffer<T> {
+    type Target = Vec<T>;
 
     #[inline]
-    fn deref(&self) -> &Vec<u64> {
+    fn deref(&self) -> &Vec<T> {
         &self.0
     }
 }
 
-impl DerefMut for Buffer {
+impl<T: Pod> DerefMut for Buffer<T> {
     #[inline]
-    fn deref_mut(&mut self) -> &mut Vec<u64> {
+    fn deref_mut(&mut self) -> &mut Vec<T> {
         &mut self.0
     }
 }

@@ -83,14 +83,14 @@ impl Relation {
 
     #[inline]
     fn first(&self, end: End, entity: Entity) -> Option<u32> {
-        let slot = entity as u32 as usize;
+        let slot = entity.slot();
         let at = self.firsts.get(slot / PAGE)?.as_ref()?[slot % PAGE][end as usize];
         (self.edges.get(at as usize)?.ends[end as usize] == entity).then_some(at)
     }
 
     #[inline]
     fn first_mut(&mut self, end: usize, entity: Entity) -> &mut u32 {
-        let slot = entity as u32 as usize;
+        let slot = entity.slot();
         if self.firsts.len() <= slot / PAGE {
             self.firsts.resize(slot / PAGE + 1, None);
         }

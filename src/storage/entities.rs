@@ -1,17 +1,14 @@
 //! Generational ids, and where each entity's row is.
 
-use super::TableId;
 use super::room::Grow;
-
-/// A generation above a 32-bit slot index. Never 0, and below 2**53 so that a float holds it.
-pub type Entity = u64;
+use super::{Entity, TableId};
 
 pub const MAX_ENTITIES: usize = 1 << 31;
 pub(super) const GENERATIONS: u32 = 1 << 21;
 
-pub(super) const FREE: TableId = TableId::MAX;
+pub(super) const FREE: TableId = TableId::highest(0);
 /// The id is issued, and its row not yet made.
-pub(super) const RESERVED: TableId = TableId::MAX - 1;
+pub(super) const RESERVED: TableId = TableId::highest(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
@@ -90,12 +87,12 @@ impl Entities {
 
     #[inline]
     pub(super) fn birth(&self, entity: Entity) -> Birth {
-        self.births.get(entity as u32 as usize).copied().unwrap_or_default()
+        self.births.get(entity.slot()).copied().unwrap_or_default()
     }
 
     pub(super) fn birth_mut(&mut self, entity: Entity) -> &mut Birth {
-        self.births.lengthen(entity as u32 as usize + 1, Birth::default());
-        &mut self.births[entity as u32 as usize]
+        self.births.lengthen(entity.slot() + 1, Birth::default());
+        &mut self.births[entity.slot()]
     }
 
     /// Whether the entity that has this id now also had it at that version of the storage.
@@ -128,8 +125,8 @@ impl Entities {
 
     #[inline(always)]
     pub fn locate(&self, entity: Entity) -> Option<Location> {
-        let slot = self.slots.get(entity as u32 as usize)?;
-        (u64::from(slot.generation) == entity >> 32 && slot.location.table < RESERVED)
+        let slot = self.slots.get(entity.slot())?;
+        (slot.generation == entity.generation() && slot.location.table < RESERVED)
             .then_some(slot.location)
     }
 
@@ -137,12 +134,12 @@ impl Entities {
     #[inline]
     pub fn in_slot(&self, index: u32) -> Option<(Entity, Location)> {
         let slot = self.slots.get(index as usize).filter(|slot| slot.location.table < RESERVED)?;
-        Some((u64::from(slot.generation) << 32 | u64::from(index), slot.location))
+        Some((Entity::new(index, slot.generation), slot.location))
     }
 
     pub fn is_reserved(&self, entity: Entity) -> bool {
-        self.slots.get(entity as u32 as usize).is_some_and(|slot| {
-            u64::from(slot.generation) == entity >> 32 && slot.location.table == RESERVED
+        self.slots.get(entity.slot()).is_some_and(|slot| {
+            slot.generation == entity.generation() && slot.location.table == RESERVED
         })
     }
 
@@ -156,7 +153,7 @@ impl Entities {
         self.step();
         let slot = &mut self.slots[index as usize];
         slot.location.table = RESERVED;
-        u64::from(slot.generation) << 32 | u64::from(index)
+        Entity::new(index, slot.generation)
     }
 
     /// Appends the ids that `count` calls of [`Self::reserve`] would give.
@@ -167,7 +164,7 @@ impl Entities {
         let reserved = Slot { location: Location { table: RESERVED, row: 0 }, ..VACANT };
         self.slots.lengthen(fresh.end, reserved);
         self.step();
-        ids.extend(fresh.map(|index| index as Entity));
+        ids.extend(fresh.map(|index| Entity::new(index as u32, 0)));
     }
 
     /// Brings reserved ids to life, in consecutive rows from `first`.
@@ -185,18 +182,18 @@ impl Entities {
 
     #[inline]
     pub fn relocate(&mut self, entity: Entity, location: Location) {
-        self.slots[entity as u32 as usize].location = location;
+        self.slots[entity.slot()].location = location;
     }
 
     /// Ends a live or reserved id. A slot whose generations have run out is never used again.
     #[inline]
     pub fn release(&mut self, entity: Entity) {
-        let slot = &mut self.slots[entity as u32 as usize];
+        let slot = &mut self.slots[entity.slot()];
         self.alive -= usize::from(slot.location.table != RESERVED);
         slot.location.table = FREE;
         slot.generation += 1;
         if slot.generation < GENERATIONS {
-            self.free.put(entity as u32);
+            self.free.put(entity.slot() as u32);
         }
         self.step();
     }
@@ -209,14 +206,14 @@ mod tests {
     #[test]
     fn a_slot_is_retired_before_its_ids_reach_2_to_the_53() {
         let mut entities = Entities::default();
-        let mut last = 0;
+        let mut last = Entity::NONE;
         for _ in 0..GENERATIONS {
             let entity = entities.reserve();
-            assert!(last < entity && entity < 1 << 53);
+            assert!(last < entity && entity.to_bits() < 1 << 53);
             entities.release(entity);
             last = entity;
         }
-        assert_eq!(entities.reserve(), 2);
+        assert_eq!(entities.reserve(), Entity::new(2, 0));
     }
 
     #[test]

@@ -2,8 +2,9 @@
 
 use super::room::{self, Shortage};
 use super::{Buffer, Cell, Column, Kind, Object, Row};
+use bytemuck::Pod;
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 /// Scatters groups of four ids and keeps each together, so that neighbours share a cache line.
 #[derive(Default)]
@@ -27,13 +28,14 @@ impl Hasher for Neighbourly {
     }
 }
 
-pub struct SparseSet<O> {
-    pub ids: Buffer,
+/// `K` is an entity, or a program's own 64-bit id.
+pub struct SparseSet<K: Pod, O> {
+    pub ids: Buffer<K>,
     pub columns: Vec<Column<O>>,
-    rows: HashMap<u64, usize, BuildHasherDefault<Neighbourly>>,
+    rows: HashMap<K, usize, BuildHasherDefault<Neighbourly>>,
 }
 
-impl<O: Object> SparseSet<O> {
+impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
     pub fn new(kinds: &[Kind]) -> Self {
         Self {
             ids: Buffer::default(),
@@ -48,7 +50,7 @@ impl<O: Object> SparseSet<O> {
     }
 
     #[inline]
-    pub fn row_of(&self, id: u64) -> Option<usize> {
+    pub fn row_of(&self, id: K) -> Option<usize> {
         self.rows.get(&id).copied()
     }
 
@@ -70,7 +72,7 @@ impl<O: Object> SparseSet<O> {
     }
 
     /// Adds an id that is absent.
-    pub fn push(&mut self, id: u64, cells: &[Cell<O>]) {
+    pub fn push(&mut self, id: K, cells: &[Cell<O>]) {
         self.rows.insert(id, self.ids.len());
         self.ids.push(id);
         self.columns.iter_mut().zip(cells).for_each(|(column, cell)| column.push(cell));
@@ -86,7 +88,7 @@ impl<O: Object> SparseSet<O> {
     }
 
     /// Swap and pop: the last row takes the place of the one removed.
-    pub fn remove(&mut self, id: u64) -> Option<Row<O>> {
+    pub fn remove(&mut self, id: K) -> Option<Row<O>> {
         let row = self.rows.remove(&id)?;
         let old = self.read(row);
         self.ids.swap_remove(row);

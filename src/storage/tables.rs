@@ -1,11 +1,9 @@
 //! Tables, and the moves of rows between them.
 
-use super::{Buffer, Column, Edges, Entities, Entity, Kind, Location, Object, Row};
+use super::{Column, Edges, Entities, Entity, Ids, Kind, Location, Object, Row, TableId, TypeId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub type TypeId = u32;
-pub type TableId = u32;
 pub type Types = SmallVec<[TypeId; 6]>;
 
 /// For one entity's slot, id, stamps and entries in lists.
@@ -18,7 +16,7 @@ pub struct Table {
     pub types: Box<[TypeId]>,
     /// For each of `types`, which of that type's stores holds this table's values.
     stores: Box<[u32]>,
-    pub ids: Buffer,
+    pub ids: Ids,
     /// The table reached by adding or removing one type.
     neighbours: FxHashMap<TypeId, TableId>,
     /// The one of them last asked for.
@@ -106,12 +104,12 @@ impl<O: Object> Storage<O> {
     pub fn add_type(&mut self, kinds: Box<[Kind]>, entity_fields: Vec<usize>) -> TypeId {
         let bytes = kinds.iter().map(|kind| kind.width().unwrap_or(size_of::<O>())).sum();
         self.types.push(TypeStorage { kinds, entity_fields, stores: Vec::new(), bytes });
-        (self.types.len() - 1) as TypeId
+        TypeId::from_index(self.types.len() - 1)
     }
 
     #[inline(always)]
     pub fn table(&self, table: TableId) -> &Table {
-        &self.tables[table as usize]
+        &self.tables[table.index()]
     }
 
     #[inline(always)]
@@ -121,12 +119,12 @@ impl<O: Object> Storage<O> {
 
     #[inline]
     pub fn kinds(&self, ty: TypeId) -> &[Kind] {
-        &self.types[ty as usize].kinds
+        &self.types[ty.index()].kinds
     }
 
     #[inline]
     pub fn value_bytes(&self, ty: TypeId) -> usize {
-        self.types[ty as usize].bytes
+        self.types[ty.index()].bytes
     }
 
     /// How many entities have `ty`.
@@ -143,7 +141,7 @@ impl<O: Object> Storage<O> {
 
     #[inline]
     pub fn stores(&self, ty: TypeId) -> &[Store<O>] {
-        &self.types[ty as usize].stores
+        &self.types[ty.index()].stores
     }
 
     #[inline(always)]
@@ -165,18 +163,18 @@ impl<O: Object> Storage<O> {
 
     #[inline(always)]
     pub fn columns(&self, place: Place) -> &[Column<O>] {
-        &self.types[place.ty as usize].stores[place.store as usize].columns
+        &self.types[place.ty.index()].stores[place.store as usize].columns
     }
 
     #[inline(always)]
     pub fn columns_mut(&mut self, place: Place) -> &mut [Column<O>] {
-        &mut self.types[place.ty as usize].stores[place.store as usize].columns
+        &mut self.types[place.ty.index()].stores[place.store as usize].columns
     }
 
     /// A cell of a 64-bit field.
     #[inline(always)]
     pub fn word_mut(&mut self, place: Place, field: usize) -> Option<&mut u64> {
-        let store = self.types.get_mut(place.ty as usize)?.stores.get_mut(place.store as usize)?;
+        let store = self.types.get_mut(place.ty.index())?.stores.get_mut(place.store as usize)?;
         match store.columns.get_mut(field)? {
             Column::W8(words) => words.get_mut(place.row as usize),
             _ => None,
@@ -216,10 +214,10 @@ impl<O: Object> Storage<O> {
 
     #[cold]
     fn add_table(&mut self, types: Types) -> TableId {
-        let table = self.tables.len() as TableId;
+        let table = TableId::from_index(self.tables.len());
         let mut stores = Vec::new();
         for ty in &types {
-            let storage = &mut self.types[*ty as usize];
+            let storage = &mut self.types[ty.index()];
             stores.push(storage.stores.len() as u32);
             storage.stores.push(Store { table, columns: Column::for_each_of(&storage.kinds) });
         }
@@ -249,7 +247,7 @@ impl<O: Object> Storage<O> {
 
     #[inline(never)]
     fn find_table_beside(&mut self, from: TableId, flipped: &[TypeId]) -> TableId {
-        let table = &mut self.tables[from as usize];
+        let table = &mut self.tables[from.index()];
         if let [ty] = flipped
             && let Some(to) = table.neighbours.get(ty)
         {
@@ -260,7 +258,7 @@ impl<O: Object> Storage<O> {
         let types = kept.chain(flipped.iter().filter(|ty| !table.has(**ty))).copied().collect();
         let to = self.table_for(types);
         if let [ty] = flipped {
-            self.tables[from as usize].neighbours.insert(*ty, to);
+            self.tables[from.index()].neighbours.insert(*ty, to);
         }
         to
     }
@@ -268,7 +266,7 @@ impl<O: Object> Storage<O> {
     /// Gives reserved ids their rows, and returns the first. The caller fills the columns.
     #[inline]
     pub fn add_rows(&mut self, table: TableId, ids: &[Entity]) -> Location {
-        let own = &mut self.tables[table as usize].ids;
+        let own = &mut self.tables[table.index()].ids;
         let first = Location { table, row: own.len() as u32 };
         match ids {
             [entity] => own.push(*entity),
@@ -291,9 +289,9 @@ impl<O: Object> Storage<O> {
     ) {
         self.version += 1;
         let row = from.row as usize;
-        for place in self.tables[from.table as usize].places(from.row) {
-            let stores = &mut self.types[place.ty as usize].stores;
-            let target = to.and_then(|to| self.tables[to as usize].store_of(place.ty));
+        for place in self.tables[from.table.index()].places(from.row) {
+            let stores = &mut self.types[place.ty.index()].stores;
+            let target = to.and_then(|to| self.tables[to.index()].store_of(place.ty));
             if let Some(target) = target {
                 let [source, target] = stores
                     .get_disjoint_mut([place.store as usize, target])
@@ -307,14 +305,14 @@ impl<O: Object> Storage<O> {
             }
             each(place, target);
         }
-        let ids = &mut self.tables[from.table as usize].ids;
+        let ids = &mut self.tables[from.table.index()].ids;
         let entity = ids.swap_remove(row);
         if let Some(filler) = ids.get(row) {
             self.entities.relocate(*filler, from);
         }
         match to {
             Some(table) => {
-                let ids = &mut self.tables[table as usize].ids;
+                let ids = &mut self.tables[table.index()].ids;
                 self.entities.relocate(entity, Location { table, row: ids.len() as u32 });
                 ids.push(entity);
             }
@@ -351,8 +349,8 @@ impl<O: Object> Storage<O> {
     }
 
     /// Every live id, table by table.
-    pub fn all_ids(&self) -> Buffer {
-        let mut ids = Buffer::with_capacity(self.entities.alive());
+    pub fn all_ids(&self) -> Ids {
+        let mut ids = Ids::with_capacity(self.entities.alive());
         self.tables.iter().for_each(|table| ids.extend_from_slice(&table.ids));
         ids
     }

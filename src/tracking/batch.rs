@@ -1,7 +1,7 @@
 //! A list of changes of one type, held as columns.
 
 use crate::storage::room::Grow;
-use crate::storage::{Buffer, Column, Entity, Kind, Link, Object, Selection, Storage, TypeId};
+use crate::storage::{Buffer, Column, Entity, Ids, Kind, Link, Object, Selection, Storage, TypeId};
 use smallvec::SmallVec;
 
 /// The numbers are those of the public `ChangeKind`.
@@ -57,7 +57,7 @@ pub type Source<'a, O> = Option<(&'a [Column<O>], usize)>;
 #[derive(Clone)]
 pub struct Batch<O> {
     pub sort: Sort,
-    pub entities: Buffer,
+    pub entities: Ids,
     kinds: Vec<u8>,
     /// Empty unless the batch is about a relation.
     pub related: Vec<Entity>,

@@ -120,7 +120,7 @@ impl<K> Buckets<K> {
     /// A dead entity must be taken out before another that has its slot is put in.
     #[inline]
     pub fn put(&mut self, entity: Entity, to: Option<usize>) -> Option<usize> {
-        let slot = entity as u32 as usize;
+        let slot = entity.slot();
         if self.by_slot.len() <= slot {
             self.by_slot.lengthen(slot + 1, NO_BUCKET);
         }

@@ -14,7 +14,7 @@ struct Span {
 pub fn net<O: Object>(batch: &Batch<O>) -> Batch<O> {
     let mut spans = FxHashMap::with_capacity_and_hasher(batch.len(), Default::default());
     for at in 0..batch.len() {
-        let key = (batch.entities[at], batch.related.get(at).copied().unwrap_or(0));
+        let key = (batch.entities[at], batch.related.get(at).copied());
         let span = spans.entry(key).or_insert(Span { first: at, last: at, touched: false });
         span.last = at;
         span.touched |= batch.is_touched(at);

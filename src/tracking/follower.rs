@@ -5,7 +5,7 @@
 use super::{Tracking, WatcherId};
 use crate::query::Query;
 use crate::storage::room::{self, Grow, Shortage};
-use crate::storage::{Buffer, Entity, Object, Storage, TableId, TypeId, Types};
+use crate::storage::{Entity, Ids, Object, Storage, TableId, TypeId, Types};
 use rustc_hash::FxHashSet;
 
 /// The entity matched at the last drain.
@@ -16,9 +16,9 @@ const CHANGED: u8 = 4;
 
 #[derive(Default)]
 pub struct Delta {
-    pub entered: Buffer,
-    pub changed: Buffer,
-    pub exited: Buffer,
+    pub entered: Ids,
+    pub changed: Ids,
+    pub exited: Ids,
 }
 
 pub struct Follower<O> {
@@ -32,22 +32,22 @@ pub struct Follower<O> {
     flags: Vec<u8>,
     noted: Vec<u32>,
     /// Members that have been despawned.
-    dead: Buffer,
+    dead: Ids,
 }
 
 impl<O: Object> Follower<O> {
     #[inline]
     fn passes(&mut self, storage: &Storage<O>, table: TableId) -> bool {
-        if self.passes.len() <= table as usize {
+        if self.passes.len() <= table.index() {
             let new = &storage.tables[self.passes.len()..];
             self.passes.extend(new.iter().map(|table| self.query.filter.matches(table)));
         }
-        self.passes[table as usize]
+        self.passes[table.index()]
     }
 
     #[inline]
     fn note(&mut self, entity: Entity, more: u8) -> &mut u8 {
-        let slot = entity as u32;
+        let slot = entity.slot() as u32;
         if self.flags.len() <= slot as usize {
             self.flags.lengthen(slot as usize + 1, 0);
         }
@@ -73,7 +73,7 @@ impl<O: Object> Follower<O> {
         to: Option<TableId>,
     ) {
         let Some(to) = to else {
-            if let Some(flags) = self.flags.get_mut(entity as u32 as usize) {
+            if let Some(flags) = self.flags.get_mut(entity.slot()) {
                 if *flags & MEMBER != 0 {
                     self.dead.push(entity);
                 }
@@ -91,7 +91,7 @@ impl<O: Object> Follower<O> {
         }
     }
 
-    fn settle(&mut self, storage: &Storage<O>, changed: Buffer) -> Delta {
+    fn settle(&mut self, storage: &Storage<O>, changed: Ids) -> Delta {
         let mut delta =
             Delta { changed, exited: std::mem::take(&mut self.dead), ..Delta::default() };
         let mut noted = std::mem::take(&mut self.noted);
@@ -163,7 +163,7 @@ impl<O: Object> Tracking<O> {
     pub fn is_quiet(&self, id: WatcherId) -> Option<bool> {
         let follower = &self.followers[self.position(id)?];
         let is_unwritten = |(ty, _): &(TypeId, bool)| {
-            self.trackers[*ty as usize].as_ref().is_some_and(|own| own.is_quiet(id))
+            self.trackers[ty.index()].as_ref().is_some_and(|own| own.is_quiet(id))
         };
         Some(
             follower.noted.is_empty()
@@ -189,10 +189,10 @@ impl<O: Object> Tracking<O> {
         let follower = &mut self.followers[at];
         // Then a member that has not moved is found once at most, and still matches.
         let is_direct = follower.watched.len() == 1 && follower.query.takes_whole_tables();
-        let mut changed = Buffer::default();
+        let mut changed = Ids::default();
         for watched in 0..follower.watched.len() {
             let (ty, counts) = follower.watched[watched];
-            let tracker = self.trackers[ty as usize].as_mut().expect("a watched type");
+            let tracker = self.trackers[ty.index()].as_mut().expect("a watched type");
             for (store, rows) in tracker.take_written(id, &mut self.counters) {
                 // A member in a table that does not pass was noted when it moved there.
                 let table = storage.stores(ty)[store].table;
@@ -200,8 +200,7 @@ impl<O: Object> Tracking<O> {
                     let mut written = Vec::new();
                     rows.gather(&storage.table(table).ids, &mut written);
                     for entity in written {
-                        if is_direct && follower.flags.get(entity as u32 as usize) == Some(&MEMBER)
-                        {
+                        if is_direct && follower.flags.get(entity.slot()) == Some(&MEMBER) {
                             changed.push(entity);
                         } else {
                             follower.note(entity, if counts { CHANGED } else { 0 });

@@ -32,7 +32,7 @@ pub struct Diffs<O> {
 pub struct History<O> {
     pub follower: WatcherId,
     ty: TypeId,
-    pub accepted: SparseSet<O>,
+    pub accepted: SparseSet<Entity, O>,
     /// For an entity that has been touched, the count of touches when its value was accepted.
     touches_seen: FxHashMap<Entity, u64>,
     /// With what the follower has yet to give, this covers every entity that differs.

@@ -22,7 +22,7 @@ fn count_all<O: Object>(storage: &Storage<O>, ty: TypeId) -> usize {
 impl<O: Object> Tracking<O> {
     #[inline]
     fn tracker_of(&self, ty: TypeId) -> Option<&Tracker<O>> {
-        self.trackers.get(ty as usize)?.as_deref()
+        self.trackers.get(ty.index())?.as_deref()
     }
 
     #[inline]

@@ -80,15 +80,15 @@ impl<O: Object> Tracking<O> {
 
     #[inline(always)]
     pub fn tracker(&mut self, ty: TypeId) -> Option<&mut Tracker<O>> {
-        self.trackers.get_mut(ty as usize)?.as_deref_mut()
+        self.trackers.get_mut(ty.index())?.as_deref_mut()
     }
 
     /// The tracker of `ty`, started if there was none.
     pub fn track(&mut self, storage: &Storage<O>, ty: TypeId) -> &mut Tracker<O> {
-        if self.trackers.len() <= ty as usize {
-            self.trackers.resize_with(ty as usize + 1, || None);
+        if self.trackers.len() <= ty.index() {
+            self.trackers.resize_with(ty.index() + 1, || None);
         }
-        self.trackers[ty as usize].get_or_insert_with(|| {
+        self.trackers[ty.index()].get_or_insert_with(|| {
             self.tracked.push(ty);
             Box::new(Tracker::new(storage, ty))
         })
@@ -144,14 +144,14 @@ impl<O: Object> Tracking<O> {
         }
         self.lifecycle.take_if(|channel| !channel.prune());
         self.tracked
-            .retain(|ty| self.trackers[*ty as usize].take_if(|tracker| !tracker.prune()).is_none());
+            .retain(|ty| self.trackers[ty.index()].take_if(|tracker| !tracker.prune()).is_none());
     }
 
     /// Publishes the current tick to every subscription, then advances it.
     pub fn publish(&mut self, storage: &Storage<O>) {
         let mut all_open = true;
         for ty in &self.tracked {
-            let tracker = self.trackers[*ty as usize].as_mut().expect("a tracked type");
+            let tracker = self.trackers[ty.index()].as_mut().expect("a tracked type");
             all_open &= tracker.publish(storage, self.tick, &mut self.counters);
             self.has_shortcuts |= tracker.feed.as_ref().is_some_and(Feed::has_shortcuts);
         }
@@ -179,8 +179,7 @@ impl<O: Object> Tracking<O> {
     fn end_all_shortcuts(&mut self, storage: &Storage<O>) {
         self.has_shortcuts = false;
         for ty in &self.tracked {
-            let feed =
-                self.trackers[*ty as usize].as_mut().and_then(|tracker| tracker.feed.as_mut());
+            let feed = self.trackers[ty.index()].as_mut().and_then(|tracker| tracker.feed.as_mut());
             feed.into_iter().for_each(|feed| feed.end_shortcuts(storage, *ty));
         }
     }
@@ -198,7 +197,7 @@ impl<O: Object> Tracking<O> {
     }
 
     fn all_trackers(&self) -> impl Iterator<Item = &Tracker<O>> {
-        self.tracked.iter().filter_map(|ty| self.trackers[*ty as usize].as_deref())
+        self.tracked.iter().filter_map(|ty| self.trackers[ty.index()].as_deref())
     }
 
     fn feeds(&self) -> impl Iterator<Item = &Feed<O>> {

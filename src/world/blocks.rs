@@ -3,7 +3,7 @@
 use super::{Data, Host, Op, Patch, perform};
 use crate::query::Matches;
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Buffer, Column, Entity, Object, Selection, Storage, TypeId, Types};
+use crate::storage::{Column, Entity, Ids, Object, Selection, Storage, TypeId, Types};
 
 pub type BlockId = u64;
 
@@ -12,7 +12,7 @@ enum Start<O> {
     /// The world has not changed since, so they are still in its tables.
     InPlace(Matches),
     /// In the order of the block's fields.
-    Captured { ids: Buffer, columns: Vec<Column<O>> },
+    Captured { ids: Ids, columns: Vec<Column<O>> },
 }
 
 struct Block<O> {

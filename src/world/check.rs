@@ -14,7 +14,7 @@ impl<O: Object> Data<O> {
     #[inline(always)]
     pub(super) fn check_rules(&self, op: &Op<O>) -> Result<(), Refusal> {
         match op {
-            Op::Spawn { entity: 0, .. } => self.check_room(1),
+            Op::Spawn { entity: Entity::NONE, .. } => self.check_room(1),
             Op::Insert { entity, parts, replace } => {
                 let table = self.storage.table(self.locate(*entity)?.table);
                 let mut added = parts.iter().filter(|part| !replace && !part.is_tag);
@@ -34,9 +34,9 @@ impl<O: Object> Data<O> {
                 self.place(*entity, *ty).map(drop)
             }
             Op::Link(link) => self.check_link(*link),
-            Op::Clone { entity, source, .. } => {
-                self.locate(*source).and_then(|_| self.check_room(usize::from(*entity == 0)))
-            }
+            Op::Clone { entity, source, .. } => self
+                .locate(*source)
+                .and_then(|_| self.check_room(usize::from(*entity == Entity::NONE))),
             Op::SpawnBatch { count, parts, .. } => {
                 self.check_room(*count)?;
                 parts.iter().try_for_each(check_complete)
@@ -114,7 +114,8 @@ impl<O: Object> Data<O> {
     #[inline(always)]
     pub fn issue_ids(&mut self, op: &mut Op<O>) {
         match op {
-            Op::Spawn { entity: entity @ 0, .. } | Op::Clone { entity: entity @ 0, .. } => {
+            Op::Spawn { entity: entity @ Entity::NONE, .. }
+            | Op::Clone { entity: entity @ Entity::NONE, .. } => {
                 *entity = self.storage.entities.reserve();
             }
             Op::SpawnBatch { count, ids, .. } => {

@@ -42,9 +42,9 @@ impl<H: Host> Run<'_, H> {
             originals.iter().copied().zip(ids.iter().copied()).collect();
         let inward = |entity: Entity| copy_of.get(&entity).copied().unwrap_or(entity);
         for part in copies.iter_mut().flatten() {
-            for field in &self.storage.types[part.ty as usize].entity_fields {
-                if let Cell::Bits(entity) = &mut part.cells[*field] {
-                    *entity = inward(*entity);
+            for field in &self.storage.types[part.ty.index()].entity_fields {
+                if let Cell::Bits(bits) = &mut part.cells[*field] {
+                    *bits = inward(Entity::from_bits(*bits)).to_bits();
                 }
             }
         }

@@ -240,8 +240,12 @@ impl<H: Host> Run<'_, H> {
     /// been cut short or passed over, is called once more. A second Ctrl-C stops that call.
     pub(super) fn report_tick(&mut self) {
         let ids: Vec<_> = self.observers.of_ticks.iter().copied().collect();
-        let notice =
-            &Notice { event: Event::Ticked, entity: 0, ty: WHOLE, detail: Detail::Nothing };
+        let notice = &Notice {
+            event: Event::Ticked,
+            entity: Entity::NONE,
+            ty: WHOLE,
+            detail: Detail::Nothing,
+        };
         self.tell(&ids, notice);
         if self.is_interrupted() {
             for id in ids {

@@ -48,7 +48,7 @@ impl Effect {
 }
 
 /// The type of an effect that is about a whole entity.
-pub const WHOLE: TypeId = TypeId::MAX;
+pub const WHOLE: TypeId = TypeId::highest(0);
 
 pub struct Effects<O> {
     pub list: Vec<Effect>,

@@ -3,7 +3,7 @@
 use super::effects::WHOLE;
 use super::queue::Concern;
 use crate::storage::{
-    Buffer, Cell, Column, Entity, Link, Object, Row, Selection, Storage, TypeId, Types,
+    Cell, Column, Entity, Ids, Link, Object, Row, Selection, Storage, TypeId, Types,
 };
 use smallvec::SmallVec;
 
@@ -33,23 +33,23 @@ pub enum Op<O> {
     /// `ids` is empty until ids are issued.
     SpawnBatch {
         count: usize,
-        ids: Buffer,
+        ids: Ids,
         parts: Vec<BatchPart<O>>,
     },
     SetBatch {
-        ids: Buffer,
+        ids: Ids,
         parts: Vec<BatchPart<O>>,
     },
     RemoveBatch {
-        ids: Buffer,
+        ids: Ids,
         types: Types,
     },
     DespawnBatch {
-        ids: Buffer,
+        ids: Ids,
     },
     /// A block's write-back by id. It skips entities that have lost the component.
     Patch {
-        ids: Buffer,
+        ids: Ids,
         patches: Vec<Patch<O>>,
     },
     /// An assignment to one field through a handle.
@@ -135,7 +135,7 @@ impl<O> Op<O> {
 
     /// Moves the operation out, leaving behind the ids that were issued for it.
     pub fn take(&mut self) -> Self {
-        let ids = Buffer::from(self.spawned());
+        let ids = Ids::from(self.spawned());
         std::mem::replace(self, Op::SpawnBatch { count: ids.len(), ids, parts: Vec::new() })
     }
 
@@ -298,7 +298,7 @@ pub fn last_occurrences(ids: &[Entity]) -> Selection {
     // Most batches repeat nothing, which a bit for each slot shows more quickly than a map.
     let mut seen = vec![0u64; (ids.len() / 2).next_power_of_two().max(1 << 11)];
     let is_first = |entity: &Entity| {
-        let (word, bit) = ((*entity as usize / 64) & (seen.len() - 1), 1 << (entity % 64));
+        let (word, bit) = ((entity.slot() / 64) & (seen.len() - 1), 1 << (entity.slot() % 64));
         seen[word] ^= bit;
         seen[word] & bit != 0
     };

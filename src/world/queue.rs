@@ -37,7 +37,7 @@ pub struct Queue<O> {
 }
 
 /// Stands for every entity, in the concern of `clear`.
-const EVERYONE: Entity = 0;
+const EVERYONE: Entity = Entity::NONE;
 
 impl<O> Default for Queue<O> {
     fn default() -> Self {

@@ -9,7 +9,7 @@ use super::run::Run;
 use super::{Data, Host, Op, Patch};
 use crate::storage::room::{self, Grow, Shortage};
 use crate::storage::{
-    Buffer, Column, End, Entity, Link, Object, Relation, Selection, Storage, Table, TableId, Types,
+    Column, End, Entity, Ids, Link, Object, Relation, Selection, Storage, Table, TableId, Types,
     same_row,
 };
 use rustc_hash::FxHashSet;
@@ -17,7 +17,7 @@ use rustc_hash::FxHashSet;
 /// The operations that lead from the present to the past, in the order in which they can be done.
 struct Steps<O> {
     removals: Vec<Op<O>>,
-    doomed: Buffer,
+    doomed: Ids,
     additions: Vec<Op<O>>,
 }
 
@@ -54,7 +54,7 @@ impl<O: Object> Steps<O> {
         steps.additions.extend(revived.iter().map(spawn));
         let (doomed, revived) = (doomed.into_iter().collect(), revived.iter().copied().collect());
         (0..past.tables.len())
-            .for_each(|table| steps.compare_table(now, past, table as TableId, &revived));
+            .for_each(|table| steps.compare_table(now, past, TableId::from_index(table), &revived));
         steps.compare_edges(now, past, &doomed, &revived);
         steps
     }
@@ -89,7 +89,7 @@ impl<O: Object> Steps<O> {
                     values.gather(column, &rows);
                     Patch { ty: place.ty, field, values, rows: Selection::all(rows.len()) }
                 };
-                let mut changed = Buffer::default();
+                let mut changed = Ids::default();
                 rows.gather(ids, &mut changed);
                 self.additions.put(Op::Patch {
                     ids: changed,

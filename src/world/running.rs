@@ -6,7 +6,7 @@ use crate::storage::{Entity, TypeId};
 use rustc_hash::FxHashMap;
 
 /// The type in a concern that is about an entity and none of its components.
-pub const ITSELF: TypeId = WHOLE - 1;
+pub const ITSELF: TypeId = TypeId::highest(1);
 
 struct Frame {
     /// Where its concerns start.

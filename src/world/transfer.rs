@@ -4,23 +4,23 @@ use super::memory::WALK_BYTES;
 use super::run::Run;
 use super::{BatchPart, Data, Host, Op, Refusal};
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Buffer, End, Entities, Entity, Link, Object, Relation, TypeId, has_cycle};
+use crate::storage::{End, Entities, Entity, Ids, Link, Object, Relation, TypeId, has_cycle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One table of a saved world. A relation is a part with no fields.
 pub struct SavedTable<O> {
-    pub ids: Buffer,
+    pub ids: Ids,
     pub parts: Vec<BatchPart<O>>,
 }
 
 /// A replica's next change, in local ids. What the program has despawned itself is skipped.
 pub struct Update<O> {
     pub unlinked: Vec<Link>,
-    pub removed: Vec<(TypeId, Buffer)>,
-    pub despawned: Buffer,
+    pub removed: Vec<(TypeId, Ids)>,
+    pub despawned: Ids,
     /// Reserved ids.
-    pub spawned: Buffer,
-    pub stored: Vec<(Buffer, BatchPart<O>)>,
+    pub spawned: Ids,
+    pub stored: Vec<(Ids, BatchPart<O>)>,
     /// Those that exist already are here for their ranks alone.
     pub linked: Vec<Link>,
     /// The source's rank for each of `linked`, or 0 if it gave none.

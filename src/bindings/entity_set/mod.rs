@@ -24,7 +24,7 @@ use pyo3::types::{PyBool, PyInt};
 use pyo3::{PyTraverseError, PyVisit};
 
 pub struct State {
-    values: SparseSet<Obj>,
+    values: SparseSet<u64, Obj>,
     listeners: Listeners,
     gate: Gate,
 }
@@ -283,7 +283,7 @@ impl SetBase {
 
     /// Writes, for each field given, the cells of its values that its mask selects.
     fn _patch(&self, ids: &Any<'_>, fields: Vec<(usize, Any<'_>, Any<'_>)>) -> PyResult<()> {
-        let (py, ids, mut patches) = (ids.py(), ids_of(ids)?, Vec::new());
+        let (py, ids, mut patches) = (ids.py(), ids_of(ids)?.cast::<u64>(), Vec::new());
         for (field, mask, values) in fields {
             let Some(Column::W1(mask)) = native_column(&mask, Kind::Bool) else {
                 bail!(EcsTypeError, "a mask is an array of bools");

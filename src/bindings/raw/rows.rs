@@ -7,8 +7,7 @@ use crate::bindings::lock::GilCell;
 use crate::bindings::object::Obj;
 use crate::bindings::query::{Item, Query};
 use crate::bindings::schema::Role;
-use crate::bindings::world::int_of;
-use crate::storage::{Buffer, Entity, Location, Place, TableId};
+use crate::storage::{Entity, Ids, Location, Place, TableId};
 use crate::world::{Data, Host};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -40,13 +39,13 @@ struct Cursor {
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct Rows {
     query: Py<Query>,
-    ids: Buffer,
+    ids: Ids,
     cursor: GilCell<Cursor>,
 }
 
 impl Rows {
     /// The rows of those of `ids` that match when their turn comes.
-    pub fn over<'py>(query: &Bound<'py, Query>, ids: Buffer) -> PyResult<Any<'py>> {
+    pub fn over<'py>(query: &Bound<'py, Query>, ids: Ids) -> PyResult<Any<'py>> {
         Self { query: query.clone().unbind(), ids, cursor: GilCell::default() }
             .into_bound_py_any(query.py())
     }
@@ -130,7 +129,7 @@ impl Rows {
                     return None;
                 }
             }
-            let id = ffi::PyLong_FromLongLong(entity as i64);
+            let id = ffi::PyLong_FromLongLong(entity.to_bits().cast_signed());
             if id.is_null() {
                 return Some(id);
             }
@@ -198,7 +197,7 @@ impl Query {
         found: FoundRow,
     ) -> PyResult<Bound<'py, PyTuple>> {
         let (world, mut items) = (self.world.bind(py), SmallVec::<[Any<'py>; 5]>::new());
-        items.extend(entity.map(|entity| int_of(py, entity)).transpose()?);
+        items.extend(entity.map(|entity| entity.into_pyobject(py)).transpose()?);
         for (item, found) in self.items.iter().zip(found) {
             items.push(match found {
                 Some(found) => found.into_object(world, &world.get().schema(py, item.ty))?,

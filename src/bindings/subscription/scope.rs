@@ -145,7 +145,7 @@ impl Scope {
         let batch = changes.batch(py)?;
         let cells = batch.values.iter().flat_map(|own| (0..own.len()).map(|at| own.get(at)));
         let ranks = cells.map(|cell| if let Cell::Bits(rank) = cell { rank } else { 0 });
-        id_array(py, ranks.collect(), true)
+        id_array(py, ranks.collect::<crate::storage::Buffer>(), true)
     }
 
     /// Whether a drain is sure to find nothing, and raise nothing.

@@ -6,7 +6,7 @@ use super::*;
 fn counters_that_reach_their_limits_miss_and_invent_no_change() {
     let world = Fake::new();
     let ids: Vec<_> =
-        (0..100).map(|_| world.run(Op::Spawn { entity: 0, parts: number(0) })).collect();
+        (0..100).map(|_| world.run(Op::Spawn { entity: Entity::NONE, parts: number(0) })).collect();
     let inbox = world.subscribe();
     let first_tick = u64::MAX - 3;
     world.data.borrow_mut().tracking.tick = first_tick;
@@ -25,7 +25,7 @@ fn counters_that_reach_their_limits_miss_and_invent_no_change() {
 fn a_watcher_left_behind_still_sees_writes_from_before_the_stamps_wrapped() {
     let world = Fake::new();
     let ids: Vec<_> =
-        (0..3).map(|_| world.run(Op::Spawn { entity: 0, parts: number(0) })).collect();
+        (0..3).map(|_| world.run(Op::Spawn { entity: Entity::NONE, parts: number(0) })).collect();
     let inbox = world.subscribe();
     world.data.borrow_mut().tracking.tracker(NUMBER).unwrap().watch(7);
     world.data.borrow_mut().tracking.tracker(NUMBER).unwrap().skip_to(u32::MAX - 1);

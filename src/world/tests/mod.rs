@@ -86,7 +86,7 @@ impl Host for Fake {
     fn give_way(&self) {}
 }
 
-const NUMBER: TypeId = 3;
+const NUMBER: TypeId = TypeId::from_index(3);
 
 fn number(value: u64) -> Parts<char> {
     smallvec::smallvec![Part {
@@ -109,7 +109,7 @@ impl Fake {
 
     fn run(&self, mut op: Op<char>) -> Entity {
         perform(self, &mut op).unwrap();
-        op.spawned().first().copied().unwrap_or(0)
+        op.spawned().first().copied().unwrap_or(Entity::NONE)
     }
 
     /// Observes the query of `ty` alone.

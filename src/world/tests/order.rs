@@ -5,7 +5,7 @@ use crate::query::CHILD_OF;
 use crate::storage::Link;
 
 fn spawn(world: &Fake, value: u64) -> Entity {
-    world.run(Op::Spawn { entity: 0, parts: number(value) })
+    world.run(Op::Spawn { entity: Entity::NONE, parts: number(value) })
 }
 
 fn adopt(world: &Fake, source: Entity, target: Entity) -> Result<(), Failed> {

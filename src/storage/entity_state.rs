@@ -2,7 +2,7 @@
 
 use super::entities::{Birth, FREE, GENERATIONS, RESERVED, Slot};
 use super::room::Grow;
-use super::{Buffer, Entities, Entity, Location, MAX_ENTITIES};
+use super::{Entities, Entity, Ids, Location, MAX_ENTITIES};
 
 impl Entities {
     /// The next id of every slot that is not alive: first the slots that are retired, and then the
@@ -10,9 +10,8 @@ impl Entities {
     ///
     /// A reserved slot counts as retired, here and in a restore. The commands that hold its id do
     /// not come along, and issuing it again would change the ids that follow.
-    pub fn spare_ids(&self) -> Buffer {
-        let id = |generation: u32, index: u32| u64::from(generation) << 32 | u64::from(index);
-        let mut ids = Buffer::default();
+    pub fn spare_ids(&self) -> Ids {
+        let mut ids = Ids::default();
         if self.slots.len() - 1 > self.alive() + self.free.len() {
             let is_retired =
                 |slot: &Slot| slot.generation == GENERATIONS || slot.location.table == RESERVED;
@@ -21,11 +20,13 @@ impl Entities {
                     .iter()
                     .zip(0..)
                     .filter(|(slot, _)| is_retired(slot))
-                    .map(|(_, index)| id(GENERATIONS, index)),
+                    .map(|(_, index)| Entity::new(index, GENERATIONS)),
             );
         }
         ids.extend(
-            self.free.iter().map(|index| id(self.slots[*index as usize].generation, *index)),
+            self.free
+                .iter()
+                .map(|index| Entity::new(*index, self.slots[*index as usize].generation)),
         );
         ids
     }
@@ -44,24 +45,27 @@ impl Entities {
         let mut take = |id: Entity, table, generations: u32| {
             let slot = entities
                 .slots
-                .get_mut(id as u32 as usize)
+                .get_mut(id.slot())
                 .filter(|slot| slot.generation == UNSEEN.generation)?;
-            *slot = Slot { generation: (id >> 32) as u32, location: Location { table, row: 0 } };
+            *slot = Slot { generation: id.generation(), location: Location { table, row: 0 } };
             (slot.generation < generations).then_some(())
         };
         live.flatten().try_for_each(|id| take(*id, RESERVED, GENERATIONS))?;
         spare.iter().try_for_each(|id| take(*id, FREE, GENERATIONS + 1))?;
-        entities.free =
-            spare.iter().filter(|id| *id >> 32 < GENERATIONS.into()).map(|id| *id as u32).collect();
+        entities.free = spare
+            .iter()
+            .filter(|id| id.generation() < GENERATIONS)
+            .map(|id| id.slot() as u32)
+            .collect();
         Some(entities)
     }
 
     /// Reserves exactly this id. The free list is wrong until [`Self::rewind`].
     pub fn reserve_exactly(&mut self, entity: Entity) {
-        let (index, location) = (entity as u32 as usize, Location { table: FREE, row: 0 });
+        let (index, location) = (entity.slot(), Location { table: FREE, row: 0 });
         self.slots.lengthen(index + 1, Slot { generation: 0, location });
         self.slots[index] = Slot {
-            generation: (entity >> 32) as u32,
+            generation: entity.generation(),
             location: Location { table: RESERVED, row: 0 },
         };
     }
@@ -89,7 +93,7 @@ impl Entities {
         self.newborn = Birth { origin: version, since: version };
         self.births.lengthen(present.births.len(), Birth::default());
         for (index, birth) in self.births.iter_mut().enumerate() {
-            birth.since = present.birth(index as Entity).since;
+            birth.since = present.birth(Entity::new(index as u32, 0)).since;
         }
         revived.iter().for_each(|entity| self.birth_mut(*entity).since = version);
         self.retire_reserved();
