@@ -119,7 +119,8 @@ def _add_relinks(net: format.Net, number: int, history: Changes[Any]) -> None:
     if own is None:
         net.changes.append(own := format.TypeChanges(number))
     if len(history) > len(format.as_ids(own.removed)) + len(format.as_ids(own.stored)):
-        is_link = history.kinds == ChangeKind.RELATION_LINKED
+        # Given the member itself, NumPy would probe its class, and swallow a Ctrl-C meanwhile.
+        is_link = history.kinds == int(ChangeKind.RELATION_LINKED)
         own.stored, own.stored_targets = last_links(history.entities, history.related, is_link)
 
 
