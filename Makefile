@@ -55,7 +55,7 @@ valgrind: build ## Run the tests of the unsafe code under valgrind, which must b
 	PYTHONMALLOC=malloc PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 valgrind --quiet --error-exitcode=1 \
 		--undef-value-errors=no --leak-check=no --fair-sched=yes --suppressions=tests/valgrind.supp \
 		$(BIN)/python -m pytest -q --assert=plain -k "not ($(NEEDS_FLOAT_FLAGS))" \
-		$(UNSAFE_TESTS:%=tests/test_%.py)
+		$(wildcard $(UNSAFE_TESTS:%=tests/*/test_%.py))
 
 lint: build ## Check formatting, lints, types and stubs
 	cargo fmt --check

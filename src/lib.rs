@@ -7,6 +7,8 @@ pub mod world;
 
 pub mod observers;
 
+pub mod views;
+
 pub mod tracking;
 
 pub mod query;
@@ -18,7 +20,7 @@ pub mod stack;
 #[cfg(feature = "python")]
 use pyo3::prelude::*;
 
-// The fast paths in `bindings::raw` rely on the GIL.
+// The fast paths of the bindings rely on the GIL.
 #[cfg(feature = "python")]
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,13 +1,21 @@
 """Fixtures: a world, what it reports, refusals, and every way to write or remove a component."""
 
 import copy
+import os
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 
 from components import SORTS, Cell, Damaged, Sprite, cells_of
 from ecsreact import EcsError, Tag, World, arrays
 from scenes import put, summary
+
+
+def pytest_configure():
+    """Lets the processes that tests start import the modules in `support`."""
+    paths = [str(Path(__file__).with_name("support")), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ class ReadableStubs(griffe.Extension):
 
     def on_module_members(self, *, mod: griffe.Module, **_: Any) -> None:
         """`Change` is a union to type checkers. Show the class that it is at run time."""
-        if mod.name == "_change" and mod.members["Change"].is_attribute:
+        if mod.name == "change" and mod.members["Change"].is_attribute:
             mod.del_member("Change")
 
     def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:

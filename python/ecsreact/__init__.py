@@ -1,9 +1,5 @@
 """An entity-component-system in which the world tells you what changed."""
 
-from ._arrays import arrays
-from ._change import Change
-from ._columns import Columns
-from ._conditions import col
 from ._core import (
     Changes,
     Collected,
@@ -15,9 +11,9 @@ from ._core import (
     Query,
     Subscription,
 )
-from ._diff import Diff
-from ._emitting import EventReader
-from ._entity_set import ReactiveEntitySet
+from ._data.arrays import arrays
+from ._data.columns import Columns
+from ._data.conditions import col
 from ._errors import (
     ClosedError,
     ComponentExistsError,
@@ -29,7 +25,20 @@ from ._errors import (
     RelationError,
     SubscriptionOverflowError,
 )
-from ._events import (
+from ._kernels import kernel
+from ._persistence.journals.journal import Journal
+from ._persistence.replication.replica import Replica
+from ._persistence.replication.stream import DeltaStream
+from ._persistence.saving.codecs import Codec, CodecRegistry
+from ._saving import Checkpoint
+from ._schema.bases import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
+from ._schema.kinds import Entity, f32, i8, i16, i32, u8, u16, u32, u64
+from ._systems.bases import QuerySystem, ReactiveSystem, Time
+from ._watching.change import Change
+from ._watching.diff import Diff
+from ._watching.emitting import EventReader
+from ._watching.entity_set import ReactiveEntitySet
+from ._watching.events import (
     ObserverEvent,
     OnAdd,
     OnChanged,
@@ -41,16 +50,7 @@ from ._events import (
     OnSet,
     StructuralObserver,
 )
-from ._kernels import kernel
-from ._numbers import Entity, f32, i8, i16, i32, u8, u16, u32, u64
-from ._persistence.codecs import Codec, CodecRegistry
-from ._persistence.journal import Journal
-from ._persistence.replica import Replica
-from ._persistence.stream import DeltaStream
-from ._saving import Checkpoint
-from ._systems import QuerySystem, ReactiveSystem, Time
-from ._tracing import Trace, TraceEntry
-from ._types import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
+from ._watching.tracing import Trace, TraceEntry
 from ._world import World
 
 __all__ = [

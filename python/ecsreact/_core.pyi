@@ -17,8 +17,8 @@ from ._stubs.storage import (
     set_allocator,
     use_python_constructor,
 )
-from ._stubs.subscription import Changes, Scope, Subscription
-from ._stubs.transfer import IdMap, Past
+from ._stubs.subscription import Changes, Subscription, SubscriptionGroup
+from ._stubs.transfer import IdMap, StorageCopy
 from ._stubs.world import WorldBase, add_fast_methods, note_fork
 
 __all__ = [
@@ -33,13 +33,13 @@ __all__ = [
     "Index",
     "Instance",
     "Observer",
-    "Past",
     "Query",
     "ReentrantLock",
     "Schema",
-    "Scope",
     "SetBase",
+    "StorageCopy",
     "Subscription",
+    "SubscriptionGroup",
     "WorldBase",
     "add_fast_methods",
     "add_field",

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ._columns import Columns
-from ._layout import layout_of
-from ._types import ChangeKind
+from ._data.columns import Columns
+from ._schema.bases import ChangeKind
+from ._schema.layout import layout_of
 
 SHOWN_ROWS = 20
 _CELL_WIDTH = 200

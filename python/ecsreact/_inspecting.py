@@ -7,10 +7,10 @@ from typing import Any, TypedDict, TypeVar
 import numpy as np
 
 from . import _display
-from ._layout import layout_of
-from ._stepping import Stepping
-from ._tracing import Trace
-from ._types import Component
+from ._schema.bases import Component
+from ._schema.layout import layout_of
+from ._systems.stepping import Stepping
+from ._watching.tracing import Trace
 
 _T = TypeVar("_T")
 

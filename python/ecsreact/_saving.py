@@ -8,14 +8,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ._clock import Clock
-from ._core import Past
+from ._core import StorageCopy
 from ._errors import EcsTypeError, EcsValueError, shown
-from ._layout import as_types
-from ._persistence import files, pickling, snapshots
-from ._persistence.codecs import CodecRegistry
-from ._resources import Resources
-from ._stepping import Stepping
+from ._persistence.formats import files
+from ._persistence.saving import pickling, snapshots
+from ._persistence.saving.codecs import CodecRegistry
+from ._schema.layout import as_types
+from ._systems.clock import Clock
+from ._systems.resources import Resources
+from ._systems.stepping import Stepping
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -23,7 +24,7 @@ class Checkpoint:
     """A world as it was, for `World.restore`. It can be restored any number of times."""
 
     _world: "Saving"
-    _storage: Past
+    _storage: StorageCopy
     _clock: Clock
     _resources: dict[type, Any]
     _deltas_applied: weakref.WeakKeyDictionary[Any, int]
@@ -34,7 +35,7 @@ class Checkpoint:
 
 class Saving(Stepping):
     _ecs_resources: Resources
-    _deltas_applied: weakref.WeakKeyDictionary[Any, int]
+    _ecs_deltas_applied: weakref.WeakKeyDictionary[Any, int]
 
     @property
     def resources(self) -> Resources:
@@ -76,7 +77,7 @@ class Saving(Stepping):
                 self._copy_storage(),
                 self._ecs_schedule.clock,
                 copies,
-                self._deltas_applied.copy(),
+                self._ecs_deltas_applied.copy(),
             )
 
         return self._exclusively(take)
@@ -100,9 +101,9 @@ class Saving(Stepping):
             nonlocal has_begun
             has_begun = True
             self._ecs_schedule.clock = checkpoint._clock
-            if self._deltas_applied or checkpoint._deltas_applied:
-                self._deltas_applied.clear()
-                self._deltas_applied.update(checkpoint._deltas_applied)
+            if self._ecs_deltas_applied or checkpoint._deltas_applied:
+                self._ecs_deltas_applied.clear()
+                self._ecs_deltas_applied.update(checkpoint._deltas_applied)
             if first:
                 self._ecs_resources.update(first)
 

@@ -5,19 +5,19 @@ import weakref
 from collections.abc import Iterable
 from typing import Any, Self, TypeVar
 
+from ._checks import as_count
 from ._core import Subscription, add_fast_methods, note_fork
-from ._emitting import Emitting, EventBus
 from ._errors import EcsTypeError, EcsValueError, shown
-from ._indexing import Indexing
 from ._inspecting import Inspecting
-from ._layout import layout_of
-from ._numbers import as_count
-from ._observing import Observing
-from ._persistence.codecs import Codec
-from ._resources import Resources
+from ._persistence.saving.codecs import Codec
 from ._saving import Saving
-from ._schedule import Schedule
-from ._types import Relation, Tag
+from ._schema.bases import Relation, Tag
+from ._schema.layout import layout_of
+from ._systems.resources import Resources
+from ._systems.schedule import Schedule
+from ._watching.emitting import Emitting, EventBus
+from ._watching.indexing import Indexing
+from ._watching.observing import Observing
 
 _T = TypeVar("_T")
 
@@ -37,7 +37,7 @@ class World(Observing, Indexing, Saving, Inspecting, Emitting):
         object.__setattr__(world, "_ecs_schedule", Schedule())
         object.__setattr__(world, "_ecs_events", EventBus())
         object.__setattr__(world, "_ecs_resources", Resources())
-        object.__setattr__(world, "_deltas_applied", weakref.WeakKeyDictionary())
+        object.__setattr__(world, "_ecs_deltas_applied", weakref.WeakKeyDictionary())
         return world
 
     def __init__(self, *, reaction_limit: int = 1_000_000) -> None:

@@ -1,38 +1,23 @@
 //! The Python classes, and the conversions between their values and the core's.
+//!
+//! Each group of modules uses only those listed after it.
 
-mod arrays;
-mod batches;
-mod block;
-mod calls;
-mod changes;
-mod collector;
-mod commands;
-mod display;
 mod entity_set;
-mod errors;
-mod exit;
-mod field;
-mod handle;
-mod history;
-mod host;
-mod ids;
-mod index;
-mod kernels;
-mod listener;
-mod lock;
-mod object;
-mod observer;
-mod query;
-mod raw;
-mod reentrant;
-mod registry;
-mod relations;
-mod schema;
-mod subscription;
-mod transfer;
-mod world;
+mod watchers;
 
+mod calls;
+
+mod model;
+
+mod convert;
+
+mod runtime;
+
+use calls::{block, commands, fast_methods, query, rows, transfer};
+use model::{class, schema, world};
 use pyo3::prelude::*;
+use runtime::{errors, exit, object, reentrant, waiting};
+use watchers::{changes, collector, history, index, observer, subscription};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     exit::prepare();
@@ -53,60 +38,19 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<schema::Schema>()?;
     module.add_class::<subscription::Subscription>()?;
     module.add_class::<transfer::IdMap>()?;
-    module.add_class::<transfer::Past>()?;
-    module.add_class::<subscription::Scope>()?;
+    module.add_class::<transfer::StorageCopy>()?;
+    module.add_class::<subscription::SubscriptionGroup>()?;
     module.add_class::<world::WorldBase>()?;
-    module.add_function(wrap_pyfunction!(host::note_fork, module)?)?;
-    raw::register(module)
+    module.add_function(wrap_pyfunction!(waiting::note_fork, module)?)?;
+    module.add("Instance", class::base_class(module.py())?)?;
+    module.add_function(wrap_pyfunction!(class::add_field, module)?)?;
+    module.add_function(wrap_pyfunction!(class::set_allocator, module)?)?;
+    module.add_function(wrap_pyfunction!(class::use_python_constructor, module)?)?;
+    module.add_function(wrap_pyfunction!(fast_methods::add_fast_methods, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::bindings::convert::arrays::can_hold, module)?)?;
+    fast_methods::add_fast_methods(
+        &module.py().get_type::<crate::bindings::model::world::WorldBase>(),
+    )?;
+    rows::tune(module.py());
+    Ok(())
 }
-
-/// Something that the Python half of the package defines, looked up once.
-macro_rules! python_half {
-    ($py:expr, $module:literal, $name:literal) => {{
-        static FOUND: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
-        FOUND.import($py, concat!("ecsreact.", $module), $name)
-    }};
-}
-use python_half;
-
-/// Lets a class be subscripted in annotations.
-macro_rules! generic {
-    ($class:ty) => {
-        #[pymethods]
-        impl $class {
-            #[classmethod]
-            #[pyo3(signature = (item, /))]
-            fn __class_getitem__<'py>(
-                class: &Bound<'py, pyo3::types::PyType>,
-                item: &Bound<'py, PyAny>,
-            ) -> PyResult<Bound<'py, pyo3::types::PyGenericAlias>> {
-                pyo3::types::PyGenericAlias::new(class.py(), class, item)
-            }
-        }
-    };
-}
-use generic;
-
-/// Makes a class that has `close` work in `with`.
-macro_rules! closes_on_exit {
-    ($class:ty) => {
-        #[pymethods]
-        impl $class {
-            fn __enter__(slf: Py<Self>) -> Py<Self> {
-                slf
-            }
-
-            #[pyo3(signature = (_kind, _error, _traceback, /))]
-            fn __exit__(
-                &self,
-                py: Python<'_>,
-                _kind: &Bound<'_, PyAny>,
-                _error: &Bound<'_, PyAny>,
-                _traceback: &Bound<'_, PyAny>,
-            ) -> PyResult<()> {
-                self.close(py)
-            }
-        }
-    };
-}
-use closes_on_exit;

@@ -1,15 +1,15 @@
 //! Which observers an event concerns.
 
 mod members;
+mod named;
 mod route;
-mod singled;
 
 use crate::query::{ABSTRACT, DISABLED, Query};
 use crate::storage::{Entity, Object, Place, Storage, TypeId, Types};
 use members::Members;
+use named::NamedEntities;
 use route::{Route, Scope};
 use rustc_hash::FxHashMap;
-use singled::Singled;
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
 
@@ -119,12 +119,12 @@ pub struct Observers<O> {
     /// Those of enter and exit.
     following: Route,
     members: Members,
-    pub singled: Singled,
+    pub named: NamedEntities,
 }
 
 impl<O> Default for Observers<O> {
     fn default() -> Self {
-        let (all, types, structural, of_ticks, pinned, following, members, singled) =
+        let (all, types, structural, of_ticks, pinned, following, members, named) =
             Default::default();
         Self {
             all,
@@ -136,7 +136,7 @@ impl<O> Default for Observers<O> {
             pinned,
             following,
             members,
-            singled,
+            named,
         }
     }
 }
@@ -184,7 +184,7 @@ impl<O: Object> Observers<O> {
             self.following.insert(scope, id);
             members.iter().for_each(|entity| self.members.insert(*entity, id));
         }
-        self.singled.add(storage, scope);
+        self.named.add(storage, scope);
         self.structural.extend((observer.event == Event::Structural).then_some(id));
         self.of_ticks.extend((observer.event == Event::Ticked).then_some(id));
         self.pinned.extend(observer.entity.map(|entity| (entity, id)));
@@ -208,7 +208,7 @@ impl<O: Object> Observers<O> {
             self.following.remove(scope, id);
             self.members.forget(id);
         }
-        self.singled.remove(scope);
+        self.named.remove(scope);
         self.structural.remove(&id);
         self.of_ticks.remove(&id);
         self.pinned.remove(&(observer.entity.unwrap_or(Entity::NONE), id));
@@ -244,7 +244,7 @@ impl<O: Object> Observers<O> {
             .get(place.ty.index())
             .and_then(|own| own.stores.get(place.store as usize));
         store.is_some_and(|store| of_type.routes[WRITTEN].is_known_to_skip(store.table))
-            && !self.singled.may_include(entity)
+            && !self.named.may_include(entity)
     }
 
     /// Whether anyone may care about a write to this entity's `ty`.

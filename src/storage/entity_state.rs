@@ -89,7 +89,7 @@ impl Entities {
 
     /// Makes this copy of a past state the present, at `version`. Handles from before then stay
     /// valid, except those to `revived`.
-    pub fn succeed(&mut self, present: &Self, revived: &[Entity], version: u64) {
+    pub fn take_over_from(&mut self, present: &Self, revived: &[Entity], version: u64) {
         self.newborn = Birth { origin: version, since: version };
         self.births.lengthen(present.births.len(), Birth::default());
         for (index, birth) in self.births.iter_mut().enumerate() {

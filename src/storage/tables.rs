@@ -326,7 +326,7 @@ impl<O: Object> Storage<O> {
     }
 
     /// A copy of this past state, to take the place of `present`. `revived` are not alive there.
-    pub fn succeeding(&self, present: &Self, revived: &[Entity]) -> Self {
+    pub fn copy_to_replace(&self, present: &Self, revived: &[Entity]) -> Self {
         let mut next = Self { version: present.version + 1, ..self.clone() };
         for TypeStorage { kinds, entity_fields, .. } in &present.types[self.types.len()..] {
             let ty = next.add_type(kinds.clone(), entity_fields.clone());
@@ -334,7 +334,7 @@ impl<O: Object> Storage<O> {
                 next.edges.add_relation(ty, present.edges.of(ty).rules);
             }
         }
-        next.entities.succeed(&present.entities, revived, next.version);
+        next.entities.take_over_from(&present.entities, revived, next.version);
         next
     }
 

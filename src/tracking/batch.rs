@@ -21,29 +21,29 @@ pub enum ChangeKind {
 
 /// What a batch is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sort {
+pub enum Category {
     Component,
     Tag,
     Relation,
     Lifecycle,
 }
 
-impl Sort {
+impl Category {
     pub fn addition(self) -> ChangeKind {
         match self {
-            Sort::Component => ChangeKind::ComponentAdded,
-            Sort::Tag => ChangeKind::TagAdded,
-            Sort::Relation => ChangeKind::RelationLinked,
-            Sort::Lifecycle => ChangeKind::EntityCreated,
+            Category::Component => ChangeKind::ComponentAdded,
+            Category::Tag => ChangeKind::TagAdded,
+            Category::Relation => ChangeKind::RelationLinked,
+            Category::Lifecycle => ChangeKind::EntityCreated,
         }
     }
 
     pub fn removal(self) -> ChangeKind {
         match self {
-            Sort::Component => ChangeKind::ComponentRemoved,
-            Sort::Tag => ChangeKind::TagRemoved,
-            Sort::Relation => ChangeKind::RelationUnlinked,
-            Sort::Lifecycle => ChangeKind::EntityDestroyed,
+            Category::Component => ChangeKind::ComponentRemoved,
+            Category::Tag => ChangeKind::TagRemoved,
+            Category::Relation => ChangeKind::RelationUnlinked,
+            Category::Lifecycle => ChangeKind::EntityDestroyed,
         }
     }
 }
@@ -56,7 +56,7 @@ pub type Source<'a, O> = Option<(&'a [Column<O>], usize)>;
 
 #[derive(Clone)]
 pub struct Batch<O> {
-    pub sort: Sort,
+    pub category: Category,
     pub entities: Ids,
     kinds: Vec<u8>,
     /// Empty unless the batch is about a relation.
@@ -68,18 +68,18 @@ pub struct Batch<O> {
 }
 
 impl<O: Object> Batch<O> {
-    pub fn new(sort: Sort, kinds: &[Kind]) -> Self {
-        Self::with_columns(sort, Column::for_each_of(kinds))
+    pub fn new(category: Category, kinds: &[Kind]) -> Self {
+        Self::with_columns(category, Column::for_each_of(kinds))
     }
 
-    fn with_columns(sort: Sort, values: Vec<Column<O>>) -> Self {
+    fn with_columns(category: Category, values: Vec<Column<O>>) -> Self {
         let (entities, kinds, related, ticks) = Default::default();
-        Self { sort, entities, kinds, related, ticks, old: values.clone(), values }
+        Self { category, entities, kinds, related, ticks, old: values.clone(), values }
     }
 
     /// An empty batch about the same type.
     pub fn like(&self) -> Self {
-        Self::with_columns(self.sort, self.values.iter().map(Column::like).collect())
+        Self::with_columns(self.category, self.values.iter().map(Column::like).collect())
     }
 
     #[inline]
@@ -104,13 +104,13 @@ impl<O: Object> Batch<O> {
     /// Whether the thing exists after this change.
     #[inline]
     pub fn has_value(&self, at: usize) -> bool {
-        self.kind(at) != self.sort.removal() as u8
+        self.kind(at) != self.category.removal() as u8
     }
 
     /// Whether the thing existed before this change.
     #[inline]
     pub fn has_old(&self, at: usize) -> bool {
-        self.kind(at) != self.sort.addition() as u8
+        self.kind(at) != self.category.addition() as u8
     }
 
     pub fn is_touched(&self, at: usize) -> bool {
@@ -146,7 +146,7 @@ impl<O: Object> Batch<O> {
 
     /// The size of one change.
     pub fn bytes_each(&self) -> usize {
-        let related = if self.sort == Sort::Relation { size_of::<Entity>() } else { 0 };
+        let related = if self.category == Category::Relation { size_of::<Entity>() } else { 0 };
         1 + size_of::<Entity>() + related + self.all_columns().map(Column::width).sum::<usize>()
     }
 
@@ -192,14 +192,14 @@ impl<O: Object> Batch<O> {
 
     /// Appends additions whose values are the rows of `columns` from `first` to the end.
     pub fn push_added(&mut self, ids: &[Entity], columns: &[Column<O>], first: usize) {
-        self.push_ids(self.sort.addition(), ids);
+        self.push_ids(self.category.addition(), ids);
         self.values.iter_mut().zip(columns).for_each(|(to, from)| to.push_tail(from, first));
         self.old.iter_mut().for_each(|column| column.push_blanks(ids.len()));
     }
 
     /// Appends all that there is of a type, as additions.
     pub fn push_whole_state(&mut self, storage: &Storage<O>, ty: TypeId) {
-        if self.sort == Sort::Relation {
+        if self.category == Category::Relation {
             let links = storage.edges.of(ty).links().into_iter();
             return links.for_each(|link| self.push_edge(ChangeKind::RelationLinked, link));
         }
@@ -210,7 +210,7 @@ impl<O: Object> Batch<O> {
 
     /// Turns a batch of additions into the removals that undo them.
     pub fn invert_additions(&mut self) {
-        self.kinds.fill(self.sort.removal() as u8);
+        self.kinds.fill(self.category.removal() as u8);
         std::mem::swap(&mut self.values, &mut self.old);
     }
 
@@ -250,7 +250,7 @@ impl<O: Object> Batch<O> {
         let mut end = self.len();
         self.gather(rows, &from.entities, &from.values, &from.old);
         rows.gather(&from.kinds, &mut self.kinds);
-        if from.sort == Sort::Relation {
+        if from.category == Category::Relation {
             rows.gather(&from.related, &mut self.related);
         }
         match from.ticks[..] {
@@ -284,8 +284,8 @@ impl<O: Object> Batch<O> {
         let old = from.has_old(first).then_some((&from.old[..], first));
         let value = from.has_value(last).then_some((&from.values[..], last));
         let kind = match (old, value) {
-            (None, _) => self.sort.addition(),
-            (_, None) => self.sort.removal(),
+            (None, _) => self.category.addition(),
+            (_, None) => self.category.removal(),
             _ => ChangeKind::ValueChanged,
         };
         self.push(kind, from.entities[last], value, old);

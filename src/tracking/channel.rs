@@ -1,6 +1,6 @@
 //! The log of the current tick, and the subscriptions that it will go to.
 
-use super::{Batch, Inbox, Sort};
+use super::{Batch, Category, Inbox};
 use crate::storage::{Kind, Object, Relation};
 use std::sync::Arc;
 
@@ -12,8 +12,8 @@ pub struct Channel<O> {
 }
 
 impl<O: Object> Channel<O> {
-    pub fn new(sort: Sort, kinds: &[Kind]) -> Self {
-        Self { log: Batch::new(sort, kinds), inboxes: Vec::new(), newcomers: Vec::new() }
+    pub fn new(category: Category, kinds: &[Kind]) -> Self {
+        Self { log: Batch::new(category, kinds), inboxes: Vec::new(), newcomers: Vec::new() }
     }
 
     pub fn join(&mut self, inbox: Arc<Inbox<O>>) {
@@ -45,7 +45,8 @@ impl<O: Object> Channel<O> {
             filtered + if self.log.has_objects() { inboxes.len().saturating_sub(1) } else { 0 }
         };
         let whole = if self.newcomers.is_empty() { 0 } else { count_all() };
-        let listing = if self.log.sort == Sort::Relation { Relation::LISTING_BYTES } else { 0 };
+        let listing =
+            if self.log.category == Category::Relation { Relation::LISTING_BYTES } else { 0 };
         let changes =
             scanned + logged * copies(&self.inboxes) + whole * (1 + copies(&self.newcomers));
         changes * self.log.bytes_each() + whole * listing

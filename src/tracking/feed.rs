@@ -1,7 +1,7 @@
 //! Turns one type's stamps and structural changes into changes with old and new values.
 
 use super::tracker::Touches;
-use super::{ChangeKind, Channel, Sort};
+use super::{Category, ChangeKind, Channel};
 use crate::storage::room;
 use crate::storage::{CHUNK, Column, Entity, Kind, Object, Place, Selection, Storage, TypeId};
 
@@ -22,11 +22,11 @@ pub struct Feed<O> {
 }
 
 impl<O: Object> Feed<O> {
-    pub fn new(storage: &Storage<O>, ty: TypeId, sort: Sort, touches_seen: u64) -> Self {
+    pub fn new(storage: &Storage<O>, ty: TypeId, category: Category, touches_seen: u64) -> Self {
         let kinds = storage.kinds(ty);
         let shadows = storage.stores(ty).iter().map(|store| store.columns.clone()).collect();
         Self {
-            channel: Channel::new(sort, kinds),
+            channel: Channel::new(category, kinds),
             kinds: kinds.into(),
             shadows,
             unshadowed: None,
@@ -91,7 +91,7 @@ impl<O: Object> Feed<O> {
         for (shadow, column) in self.shadows[first.store as usize].iter_mut().zip(columns) {
             shadow.push_tail(column, row);
         }
-        if self.channel.log.sort != Sort::Relation {
+        if self.channel.log.category != Category::Relation {
             self.channel.log.push_added(ids, columns, row);
         }
     }
@@ -118,8 +118,8 @@ impl<O: Object> Feed<O> {
                 log.set_touched(log.len() - 1, touched);
             }
         }
-        if log.sort != Sort::Relation {
-            log.push(log.sort.removal(), entity, None, Some((columns, row)));
+        if log.category != Category::Relation {
+            log.push(log.category.removal(), entity, None, Some((columns, row)));
         }
     }
 

@@ -1,6 +1,6 @@
 //! One subscription's buffer. It has its own lock, so draining never waits for the world.
 
-use super::{Batch, Sort, coalesce};
+use super::{Batch, Category, coalesce};
 use crate::storage::room::{self, Shortage};
 use crate::storage::{Object, Selection};
 use smallvec::SmallVec;
@@ -42,7 +42,7 @@ struct Contents<O> {
 }
 
 pub struct Inbox<O> {
-    pub sort: Sort,
+    pub category: Category,
     pub options: Options,
     contents: Mutex<Contents<O>>,
 }
@@ -54,10 +54,10 @@ const MERGE_SLACK: usize = 256;
 const NET_BYTES: usize = 120;
 
 impl<O: Object> Inbox<O> {
-    pub fn new(sort: Sort, options: Options) -> Self {
+    pub fn new(category: Category, options: Options) -> Self {
         let (batches, waiters) = Default::default();
         let contents = Contents { status: Status::Open, batches, len: 0, merged_len: 0, waiters };
-        Self { sort, options, contents: Mutex::new(contents) }
+        Self { category, options, contents: Mutex::new(contents) }
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! About how much memory tracking takes, for calls to ask for beforehand.
 
 use super::stamps::Stamp;
-use super::{Batch, Feed, Scope, Sort, Tracker, Tracking, WatcherId};
+use super::{Batch, Category, Feed, Scope, Tracker, Tracking, WatcherId};
 use crate::storage::{Entity, Object, Relation, Storage, TypeId};
 
 /// A follower's flag for an entity, and its place in a list that doubles.
@@ -105,7 +105,7 @@ impl<O: Object> Tracking<O> {
             let Some((tracker, feed)) = self.tracker_of(*ty).zip(self.feed_of(*ty)) else {
                 continue;
             };
-            let is_scanned = feed.channel.log.sort == Sort::Component;
+            let is_scanned = feed.channel.log.category == Category::Component;
             let scanned = if is_scanned { tracker.unscanned(storage) } else { 0 };
             bytes += feed.channel.publish_bytes(scanned, || count_all(storage, *ty));
         }

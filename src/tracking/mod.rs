@@ -4,24 +4,20 @@
 //! since, so a write costs the same for one watcher as for fifty.
 
 mod batch;
-mod buckets;
 mod channel;
 mod coalesce;
 mod feed;
 mod follower;
-mod history;
 mod inbox;
 mod memory;
 mod scope;
 mod stamps;
 mod tracker;
 
-pub use batch::{Batch, ChangeKind, Sort};
-pub use buckets::Buckets;
+pub use batch::{Batch, Category, ChangeKind};
 pub use follower::Delta;
-pub use history::{Diff, Diffs, History};
 pub use inbox::{Drained, Inbox, Options};
-pub use tracker::{Tracker, WatcherId};
+pub use tracker::{Touches, Tracker, WatcherId};
 
 use crate::storage::{Column, Entity, Object, Storage, TableId, TypeId};
 use channel::Channel;
@@ -131,8 +127,8 @@ impl<O: Object> Tracking<O> {
     /// Subscribes to a type, or to the lifecycle of entities.
     pub fn subscribe(&mut self, storage: &Storage<O>, ty: Option<TypeId>, inbox: Arc<Inbox<O>>) {
         let channel = match ty {
-            Some(ty) => &mut self.track(storage, ty).feed(storage, inbox.sort).channel,
-            None => self.lifecycle.get_or_insert_with(|| Channel::new(Sort::Lifecycle, &[])),
+            Some(ty) => &mut self.track(storage, ty).feed(storage, inbox.category).channel,
+            None => self.lifecycle.get_or_insert_with(|| Channel::new(Category::Lifecycle, &[])),
         };
         channel.join(inbox);
     }

@@ -5,7 +5,7 @@
 
 mod edges;
 
-use super::{Batch, ChangeKind, Delta, Drained, Inbox, Options, Sort, Tracking, WatcherId};
+use super::{Batch, Category, ChangeKind, Delta, Drained, Inbox, Options, Tracking, WatcherId};
 use crate::storage::{Entity, Object, Selection, Storage, TypeId};
 use edges::EdgeRelay;
 use rustc_hash::FxHashSet;
@@ -65,7 +65,7 @@ impl<O: Object> Relay<O> {
             return;
         }
         let mut batch = self.undo.like();
-        let kind = if is_addition { batch.sort.addition() } else { batch.sort.removal() };
+        let kind = if is_addition { batch.category.addition() } else { batch.category.removal() };
         for entity in ids.iter().copied().filter(|id| storage.entities.locate(*id).is_some()) {
             let Some(ty) = self.ty else {
                 batch.push_ids(kind, &[entity]);
@@ -197,16 +197,16 @@ impl<O: Object> Tracking<O> {
         members.admit(&follower.and_then(|id| self.drain(storage, id)).unwrap_or_default());
         let (mut relays, mut edge_relays) = (Vec::new(), Vec::new());
         for (ty, out) in inboxes {
-            let raw = Arc::new(Inbox::new(out.sort, Options::default()));
+            let raw = Arc::new(Inbox::new(out.category, Options::default()));
             self.subscribe(storage, ty, raw.clone());
-            let is_ranked = out.sort == Sort::Relation && (has_ranks || follower.is_some());
+            let is_ranked = out.category == Category::Relation && (has_ranks || follower.is_some());
             if let Some(ty) = ty.filter(|_| is_ranked) {
                 let relation = storage.edges.of(ty);
                 let mut relay = EdgeRelay::new(raw, out, relation);
                 relay.report(relation, |entity| members.contains(entity), self.tick);
                 edge_relays.push((ty, relay));
             } else {
-                let undo = Batch::new(out.sort, ty.map_or(&[], |ty| storage.kinds(ty)));
+                let undo = Batch::new(out.category, ty.map_or(&[], |ty| storage.kinds(ty)));
                 let mut relay = Relay { ty, raw, out, undo };
                 relay.start(storage, &members, self.tick);
                 relays.push(relay);

@@ -1,7 +1,7 @@
 //! All that is kept about one type while someone watches it.
 
 use super::stamps::{Stamp, Stamps};
-use super::{ChangeKind, Counters, Feed, Sort};
+use super::{Category, ChangeKind, Counters, Feed};
 use crate::storage::room::rehash_bytes;
 use crate::storage::{Column, Entity, Link, Object, Place, Selection, Storage, TypeId};
 use rustc_hash::FxHashMap;
@@ -294,12 +294,12 @@ impl<O: Object> Tracker<O> {
     }
 
     /// The state that subscriptions need, started if there was none.
-    pub(super) fn feed(&mut self, storage: &Storage<O>, sort: Sort) -> &mut Feed<O> {
+    pub(super) fn feed(&mut self, storage: &Storage<O>, category: Category) -> &mut Feed<O> {
         if self.feed.is_none() {
             self.watch(SCANNER);
             self.added = 0;
         }
-        self.feed.get_or_insert_with(|| Feed::new(storage, self.ty, sort, self.touches.count))
+        self.feed.get_or_insert_with(|| Feed::new(storage, self.ty, category, self.touches.count))
     }
 
     /// Scans and publishes. Says whether every subscription is still open.
@@ -312,7 +312,7 @@ impl<O: Object> Tracker<O> {
     ) -> bool {
         let Some(feed) = &self.feed else { return true };
         let mut written = Vec::new();
-        if feed.channel.log.sort == Sort::Component {
+        if feed.channel.log.category == Category::Component {
             stats.scans_run += 1;
             written = self.take_written(SCANNER, stats);
             self.added = 0;

@@ -1,45 +1,31 @@
 //! The operations on a world, and their order.
 
-mod blocks;
-mod check;
-mod cloning;
-mod commands;
+mod bulk;
 mod commit;
-mod dispatch;
-mod effects;
-mod gate;
-mod kernels;
-mod links;
-mod memory;
 mod op;
-mod queue;
-mod reaction;
-mod restore;
-mod run;
-mod running;
+mod react;
 #[cfg(test)]
 mod tests;
-mod transfer;
 
-pub use blocks::{BlockId, Working, write_back};
-pub use commands::apply_commands;
-pub use dispatch::{Detail, Notice, observe};
-pub use gate::{Gate, note_fork};
-pub use kernels::run_kernel;
-pub use memory::{WALK_BYTES, can_hold};
-pub use op::{BatchPart, Incoming, Op, Part, Parts, Patch, Refusal, Source, Values};
-pub use reaction::Failures;
-pub use restore::restore;
-pub use run::exclusively;
-pub use transfer::{SavedTable, Update, apply_update};
+pub use bulk::blocks::{BlockId, Working, write_back};
+pub use bulk::commands::apply_commands;
+pub use bulk::kernels::run_kernel;
+pub use bulk::restore::restore;
+pub use bulk::transfer::{SavedTable, Update, apply_update};
+pub use commit::memory::{WALK_BYTES, can_hold};
+pub use op::{BatchPart, FieldValues, Incoming, Op, Part, Parts, Patch, Refusal, Values};
+pub use react::call_state::Failures;
+pub use react::dispatch::{Detail, Notice, observe};
+pub use react::gate::{Gate, note_fork};
+pub use react::run::exclusively;
 
 use crate::observers::{Observer, ObserverId, Observers};
 use crate::query::{Matches, Query, TableCache};
 use crate::storage::room::{self, Shortage};
 use crate::storage::{Column, Entity, Location, Object, Place, Row, Storage, TypeId};
 use crate::tracking::{Inbox, Tracking, WatcherId};
-use blocks::Blocks;
-use reaction::Reaction;
+use bulk::blocks::Blocks;
+use react::call_state::CallState;
 use std::ops::DerefMut;
 use std::sync::Arc;
 
@@ -57,7 +43,7 @@ pub trait Host {
     /// Locks the world, once its gate admits this thread.
     fn lock(&self) -> Result<Self::Guard<'_>, Self::Error>;
     /// Locks the world whatever its gate says.
-    fn relock(&self) -> Self::Guard<'_>;
+    fn lock_past_gate(&self) -> Self::Guard<'_>;
     /// Puts a refusal into words.
     fn refuse(&self, data: &Data<Self::Object>, refusal: Refusal) -> Self::Error;
     /// Calls an observer, and says whether it stopped the event.
@@ -84,13 +70,13 @@ pub trait Host {
 pub fn perform<H: Host>(host: &H, op: &mut Op<H::Object>) -> Result<(), H::Error> {
     let mut data = host.lock()?;
     if data.gate.is_claimed() {
-        return run::perform_observed(host, data, op);
+        return react::run::perform_observed(host, data, op);
     }
     if let Err(refusal) = data.check(op) {
         return Err(host.refuse(&data, refusal));
     }
     if matches!(op, Op::Clone { .. }) || !data.observers.is_empty() && data.is_observed(op) {
-        return run::perform_observed(host, data, op);
+        return react::run::perform_observed(host, data, op);
     }
     data.issue_ids(op);
     data.commit(op);
@@ -103,15 +89,16 @@ pub struct Data<O> {
     pub tracking: Tracking<O>,
     pub observers: Observers<O>,
     pub gate: Gate,
-    pub reaction: Reaction<O>,
+    pub call_state: CallState<O>,
     tables_of: TableCache,
     blocks: Blocks<O>,
 }
 
 impl<O> Default for Data<O> {
     fn default() -> Self {
-        let (storage, tracking, observers, gate, reaction, tables_of, blocks) = Default::default();
-        Self { storage, tracking, observers, gate, reaction, tables_of, blocks }
+        let (storage, tracking, observers, gate, call_state, tables_of, blocks) =
+            Default::default();
+        Self { storage, tracking, observers, gate, call_state, tables_of, blocks }
     }
 }
 
@@ -146,7 +133,7 @@ impl<O: Object> Data<O> {
     #[inline]
     pub fn read_newest(&mut self, entity: Entity, place: Place) -> Row<O> {
         let mut cells = self.storage.read(place);
-        self.reaction.queue.overlay(entity, place.ty, &mut cells);
+        self.call_state.queue.overlay(entity, place.ty, &mut cells);
         cells
     }
 
@@ -184,7 +171,7 @@ impl<O: Object> Data<O> {
     /// telling it of them.
     pub fn ask_to_observe(&self, rows: usize, existing: bool) -> Result<(), Shortage> {
         let told = if existing { 2 * self.storage.most_per_change } else { 0 };
-        room::ask(rows * (2 * memory::WALK_BYTES + told))
+        room::ask(rows * (2 * commit::memory::WALK_BYTES + told))
     }
 
     pub fn find(&mut self, query: &Query<O>) -> Matches {

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from .._persistence import format
+from .._persistence.formats import format
 from .source import Source
 from .state import State
 from .values import Opaque, decoded

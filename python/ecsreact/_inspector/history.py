@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._persistence import format
+from .._persistence.formats import format
 from . import texts
 from .source import Source, Timeline
 from .state import State

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._display import plain
 from .._errors import EcsLookupError, EcsValueError, FormatError
-from .._persistence import files, format
-from .._persistence.format import Ids
-from .._persistence.journal_file import JournalFile, is_database
+from .._persistence.formats import files, format
+from .._persistence.formats.format import Ids
+from .._persistence.formats.journal_file import JournalFile, is_database
 from .state import State
 
 # The tick on screen, the one before it, and the one that a history starts from.

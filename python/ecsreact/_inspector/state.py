@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._persistence import format
-from .._persistence.format import Ids
+from .._persistence.formats import format
+from .._persistence.formats.format import Ids
 
 
 class Links:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._display import plain
-from .._persistence import format
-from .._persistence.format import Ids
+from .._persistence.formats import format
+from .._persistence.formats.format import Ids
 from .state import State
 from .values import decoded
 

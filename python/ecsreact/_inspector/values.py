@@ -5,7 +5,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .._errors import FormatError
-from .._persistence import format, objects
+from .._persistence.formats import format
+from .._persistence.saving import objects
 
 
 class Opaque:

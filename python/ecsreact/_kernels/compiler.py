@@ -10,7 +10,7 @@ import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from .._errors import EcsTypeError
-from .._layout import layout_of
+from .._schema.layout import layout_of
 from . import rows
 from .cache import keep_on_disk
 from .fingerprint import fingerprint

@@ -16,7 +16,7 @@ from numba.extending import (
 )
 
 from .._errors import EcsOverflowError, EcsValueError
-from .._layout import Layout
+from .._schema.layout import Layout
 from .mixed import is_integer
 
 _MAX_ID = 2**53 - 1

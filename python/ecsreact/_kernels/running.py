@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec
 
-from .. import _annotations
 from .._core import ReentrantLock
 from .._errors import EcsError, EcsTypeError, shown
-from .._types import Component
+from .._schema import annotations as _annotations
+from .._schema.bases import Component
 
 _P = ParamSpec("_P")
 

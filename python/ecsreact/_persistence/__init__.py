@@ -1,1 +1,1 @@
-"""Saving, journalling and replicating. `format`, `files` and `journal_file` need no classes."""
+"""Saving, journalling and replicating."""

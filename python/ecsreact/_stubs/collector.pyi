@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVarTuple, final, overload
 
 from numpy.typing import NDArray
 
-from .._columns import Columns
+from .._data.columns import Columns
 from .._kernels import Kernel
-from .._numbers import Entity
+from .._schema.kinds import Entity
 from .closing import _ClosesOnExit
 from .ids import _Ids
 from .query import _A, _B, _C, _D, _E, _F, _G, _H, _Types

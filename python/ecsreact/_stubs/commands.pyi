@@ -3,8 +3,8 @@
 from types import TracebackType
 from typing import Self, final
 
-from .._numbers import Entity
-from .._types import Event, Relation
+from .._schema.bases import Event, Relation
+from .._schema.kinds import Entity
 from .ids import _Id
 
 @final

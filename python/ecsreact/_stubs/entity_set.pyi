@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar, final
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from .._columns import Columns
+from .._data.columns import Columns
 from .closing import _ClosesOnExit
 from .ids import _Id, _Ids
 from .storage import Schema

@@ -3,7 +3,7 @@
 from types import GenericAlias
 from typing import Any, Generic, TypeVar, final
 
-from .._diff import Diff
+from .._watching.diff import Diff
 from .closing import _ClosesOnExit
 from .ids import _Id
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from types import GenericAlias
 from typing import Any, Generic, TypeVar, final
 
-from .._numbers import Entity
+from .._schema.kinds import Entity
 from .closing import _ClosesOnExit
 
 _K = TypeVar("_K")

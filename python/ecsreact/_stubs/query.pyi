@@ -16,11 +16,11 @@ from typing import (
 
 from numpy.typing import NDArray
 
-from .._columns import Columns
-from .._conditions import Condition
+from .._data.columns import Columns
+from .._data.conditions import Condition
 from .._kernels import Kernel
-from .._numbers import Entity
-from .._types import Relation, Tag
+from .._schema.bases import Relation, Tag
+from .._schema.kinds import Entity
 from .ids import _Id, _Ids
 from .index import Index
 

@@ -11,7 +11,7 @@ from typing import (
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from .._layout import Layout
+from .._schema.layout import Layout
 
 _T = TypeVar("_T")
 

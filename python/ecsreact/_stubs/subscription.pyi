@@ -15,9 +15,9 @@ from typing import (
 import numpy as np
 from numpy.typing import NDArray
 
-from .._change import _OfComponent, _Structural, _Valueless
-from .._columns import Columns
-from .._types import ChangeKind
+from .._data.columns import Columns
+from .._schema.bases import ChangeKind
+from .._watching.change import _OfComponent, _Structural, _Valueless
 from .ids import _Ids
 from .world import WorldBase
 
@@ -54,7 +54,7 @@ class Subscription(Generic[_T_co]):
     def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
 
 @final
-class Scope:
+class SubscriptionGroup:
     """Subscriptions that start with the whole state, and are drained together."""
 
     held: tuple[int, list[Changes[Any] | None]] | None

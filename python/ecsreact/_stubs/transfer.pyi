@@ -2,12 +2,12 @@
 
 from typing import Self, final
 
-from .._numbers import Entity
+from .._schema.kinds import Entity
 from .ids import _Id, _Ids, _IdsLike
 from .world import WorldBase
 
 @final
-class Past:
+class StorageCopy:
     """A copy of a world's storage."""
 
 @final

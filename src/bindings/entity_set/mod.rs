@@ -4,17 +4,28 @@ mod notices;
 
 pub use notices::Connection;
 
-use super::arrays::{column_of, id_array, ids_of, native_column};
-use super::batches::columns_of;
-use super::calls::Any;
-use super::errors::{EcsKeyError, bail, shown};
-use super::field::small_integer;
-use super::host::{Gated, lock_at_gate};
-use super::lock::{Guard, Lock};
-use super::object::{Obj, visit_columns};
-use super::raw::Instance;
-use super::schema::{Role, Schema, detached};
-use super::{generic, python_half};
+use crate::bindings::calls::batches::columns_of;
+use crate::bindings::convert::arrays::column_of;
+use crate::bindings::convert::arrays::id_array;
+use crate::bindings::convert::arrays::ids_of;
+use crate::bindings::convert::arrays::native_column;
+use crate::bindings::convert::ids::small_integer;
+use crate::bindings::model::instance::Instance;
+use crate::bindings::model::schema::Role;
+use crate::bindings::model::schema::Schema;
+use crate::bindings::model::schema::detached;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::errors::EcsKeyError;
+use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::errors::shown;
+use crate::bindings::runtime::lock::Guard;
+use crate::bindings::runtime::lock::Lock;
+use crate::bindings::runtime::macros::generic;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::object::visit_columns;
+use crate::bindings::runtime::upcalls;
+use crate::bindings::runtime::waiting::Gated;
+use crate::bindings::runtime::waiting::lock_at_gate;
 use crate::storage::room;
 use crate::storage::{Cell, Column, Kind, Row, SparseSet};
 use crate::world::Gate;
@@ -90,7 +101,7 @@ fn id_if_valid(key: &Any<'_>) -> PyResult<Option<u64>> {
             .filter(|_| !key.is_instance_of::<PyBool>())
             .map(|id| id as u64));
     }
-    let integer = python_half!(key.py(), "_numbers", "index_or_none")?.call1((key,))?;
+    let integer = upcalls::index_or_none(key.py())?.call1((key,))?;
     Ok(small_integer(&integer).map(|id| id as u64))
 }
 
@@ -153,8 +164,8 @@ impl SetBase {
     }
 
     #[inline]
-    fn relock(&self) -> Guard<'_, State> {
-        self.state.try_lock().expect("no lock is held while Python code runs")
+    fn lock_past_gate(&self) -> Guard<'_, State> {
+        self.state.lock_if_free().expect("no lock is held while Python code runs")
     }
 
     #[inline]
@@ -339,7 +350,7 @@ impl SetBase {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        if let Some(state) = self.state.try_lock() {
+        if let Some(state) = self.state.lock_if_free() {
             visit_columns(&state.values.columns, &visit)?;
             state.listeners.callbacks().try_for_each(|callback| callback.visit(&visit))?;
         }
@@ -347,7 +358,7 @@ impl SetBase {
     }
 
     fn __clear__(&self) {
-        if let Some(mut state) = self.state.try_lock() {
+        if let Some(mut state) = self.state.lock_if_free() {
             (state.values, state.listeners) = (state.values.like(), Listeners::default());
         }
     }

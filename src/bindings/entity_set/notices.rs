@@ -1,13 +1,16 @@
 //! A set's callbacks, and the order in which they hear of its changes.
 
-use super::{SetBase, State};
-use crate::bindings::calls::Any;
-use crate::bindings::closes_on_exit;
-use crate::bindings::errors::ReactionLimitError;
-use crate::bindings::host::{give_way, keep, raise};
-use crate::bindings::lock::Guard;
-use crate::bindings::object::Obj;
-use crate::bindings::schema::detached;
+use crate::bindings::entity_set::SetBase;
+use crate::bindings::entity_set::State;
+use crate::bindings::model::schema::detached;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::errors::ReactionLimitError;
+use crate::bindings::runtime::lock::Guard;
+use crate::bindings::runtime::macros::closes_on_exit;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::waiting::give_way;
+use crate::bindings::runtime::waiting::keep;
+use crate::bindings::runtime::waiting::raise;
 use crate::stack;
 use crate::storage::Row;
 use crate::world::Failures;
@@ -111,11 +114,7 @@ impl Listeners {
 impl SetBase {
     /// Ends a change. The outermost call delivers its notices, and those that callbacks add.
     #[inline]
-    pub(super) fn notify<'a>(
-        &'a self,
-        py: Python<'_>,
-        mut state: Guard<'a, State>,
-    ) -> PyResult<()> {
+    pub fn notify<'a>(&'a self, py: Python<'_>, mut state: Guard<'a, State>) -> PyResult<()> {
         if state.listeners.pending.is_empty() || state.gate.is_claimed() {
             return Ok(());
         }
@@ -136,7 +135,7 @@ impl SetBase {
             };
             allowance = allowance.saturating_sub(1);
             result.unwrap_or_else(|error| fail(py, &mut failures, error));
-            state = self.relock();
+            state = self.lock_past_gate();
             if failures.interrupt.is_some() {
                 state.listeners.pending.clear();
             }
@@ -176,7 +175,7 @@ impl SetBase {
                 });
                 result.map_or_else(|error| fail(py, failures, error), drop);
                 next = (!is_last)
-                    .then(|| self.relock().listeners.next(topic, serial, newest))
+                    .then(|| self.lock_past_gate().listeners.next(topic, serial, newest))
                     .flatten();
             }
         };
@@ -192,7 +191,7 @@ impl SetBase {
         call_all(topic, first, &[&number, &value]);
         if let Some(old) = old {
             let old = detached(self.schema.bind(py), *old, true)?;
-            let first = self.relock().listeners.next(Topic::Watched(id), 0, newest);
+            let first = self.lock_past_gate().listeners.next(Topic::Watched(id), 0, newest);
             call_all(Topic::Watched(id), first, &[&value, &old]);
         }
         Ok(())
@@ -208,9 +207,9 @@ fn fail(py: Python<'_>, failures: &mut Failures<Obj>, error: PyErr) {
 /// A callback of a `ReactiveEntitySet`. It stays until it is closed, whether or not this is kept.
 #[pyclass(frozen, weakref, module = "ecsreact._core")]
 pub struct Connection {
-    pub(super) set: Py<SetBase>,
-    pub(super) topic: Topic,
-    pub(super) serial: u64,
+    pub set: Py<SetBase>,
+    pub topic: Topic,
+    pub serial: u64,
 }
 
 closes_on_exit!(Connection);

@@ -1,7 +1,7 @@
 //! Reports the edges in a scope, each with its rank, from which a replica has their order.
 
 use crate::storage::{Cell, End, Entity, Kind, Object, Relation};
-use crate::tracking::{Batch, ChangeKind, Delta, Drained, Inbox, Sort};
+use crate::tracking::{Batch, Category, ChangeKind, Delta, Drained, Inbox};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -62,7 +62,7 @@ impl<O: Object> EdgeRelay<O> {
             }
         }
         changes.sort_by_key(|(_, _, rank)| *rank);
-        let mut batch = Batch::new(Sort::Relation, &[Kind::U64]);
+        let mut batch = Batch::new(Category::Relation, &[Kind::U64]);
         for ([source, target], old, rank) in changes {
             let kind = match (old, rank) {
                 (None, _) => ChangeKind::RelationLinked,

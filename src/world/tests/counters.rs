@@ -1,6 +1,6 @@
 //! Stamps and ticks near the limits of their counters.
 
-use super::*;
+use crate::world::tests::*;
 
 #[test]
 fn counters_that_reach_their_limits_miss_and_invent_no_change() {

@@ -3,10 +3,10 @@
 mod counters;
 mod order;
 
-use super::*;
 use crate::observers::Event;
 use crate::storage::{Cell, Kind, Rules};
-use crate::tracking::{Drained, Options, Sort};
+use crate::tracking::{Category, Drained, Options};
+use crate::world::*;
 use std::cell::{RefCell, RefMut};
 
 impl Object for char {
@@ -44,10 +44,10 @@ impl Host for Fake {
     type Guard<'a> = RefMut<'a, Data<char>>;
 
     fn lock(&self) -> Result<Self::Guard<'_>, Failed> {
-        Ok(self.relock())
+        Ok(self.lock_past_gate())
     }
 
-    fn relock(&self) -> Self::Guard<'_> {
+    fn lock_past_gate(&self) -> Self::Guard<'_> {
         self.data.borrow_mut()
     }
 
@@ -133,8 +133,8 @@ impl Fake {
     }
 
     fn subscribe(&self) -> Arc<Inbox<char>> {
-        let inbox = Arc::new(Inbox::new(Sort::Component, Options::default()));
-        self.relock().subscribe(Some(NUMBER), inbox.clone());
+        let inbox = Arc::new(Inbox::new(Category::Component, Options::default()));
+        self.lock_past_gate().subscribe(Some(NUMBER), inbox.clone());
         inbox
     }
 

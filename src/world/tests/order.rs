@@ -1,8 +1,8 @@
 //! The order of callbacks, cascades and the queue.
 
-use super::*;
 use crate::query::CHILD_OF;
 use crate::storage::Link;
+use crate::world::tests::*;
 
 fn spawn(world: &Fake, value: u64) -> Entity {
     world.run(Op::Spawn { entity: Entity::NONE, parts: number(value) })
@@ -17,7 +17,7 @@ fn assign(world: &Fake, entity: Entity, value: u64) -> Result<(), Failed> {
 }
 
 fn stored(world: &Fake, entity: Entity) -> u64 {
-    let data = world.relock();
+    let data = world.lock_past_gate();
     match data.storage.read(data.place(entity, NUMBER).unwrap())[0] {
         Cell::Bits(bits) => bits,
         Cell::Object(_) => panic!("a number"),
@@ -94,13 +94,13 @@ fn an_assignment_to_the_changing_component_waits_and_another_does_not() {
 fn an_endless_reaction_ends_in_one_error_and_frees_the_gate() {
     let world = Fake::new();
     let entity = spawn(&world, 0);
-    world.relock().reaction.limit = 100;
+    world.lock_past_gate().call_state.limit = 100;
     world.on(Event::Changed, NUMBER, move |world, _| {
         assign(world, entity, stored(world, entity) + 1)
     });
     assert_eq!(assign(&world, entity, 1), Err(Failed::Raised("?".into())));
     assert_eq!(stored(&world, entity), 1 + 100 + 10);
-    assert!(!world.relock().gate.is_claimed());
+    assert!(!world.lock_past_gate().gate.is_claimed());
 }
 
 #[test]

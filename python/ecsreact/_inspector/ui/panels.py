@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from ..._persistence import format
+from ..._persistence.formats import format
 from .. import texts
 from ..history import Past
 from ..state import State

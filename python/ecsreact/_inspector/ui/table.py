@@ -12,7 +12,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from ..._display import plain
-from ..._persistence.format import Ids
+from ..._persistence.formats.format import Ids
 from .. import texts
 from ..state import State
 from . import panels

@@ -1,0 +1,99 @@
+"""Checks on the callbacks and the numbers that a program gives."""
+
+import functools
+import inspect
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._errors import EcsOverflowError, EcsTypeError, EcsValueError, shown
+
+
+def check_callback(callback: Any, label: str) -> None:
+    """Refuse what cannot be called, and what would return without running its body."""
+    if not callable(callback):
+        raise EcsTypeError(f"{label} must be callable, and {shown(callback)} is not")
+    function: Any = callback
+    while isinstance(function, functools.partial):
+        function = function.func
+    if not inspect.isroutine(function):
+        function = type(function).__call__
+    is_coroutine = inspect.iscoroutinefunction(callback) or inspect.iscoroutinefunction(function)
+    if is_coroutine or inspect.isasyncgenfunction(function):
+        raise EcsTypeError(
+            f"{label} is async, so its body would never run; use a plain function, "
+            "or `async for` over a subscription"
+        )
+    if inspect.isgeneratorfunction(function):
+        raise EcsTypeError(f"{label} yields, so its body would never run; use a plain function")
+
+
+def takes(function: Callable[..., object], count: int) -> bool:
+    """Whether the function can be called with this many positional arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:
+        pass  # A built-in with no signature.
+    return True
+
+
+def _scalar(value: Any) -> Any:
+    return value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
+
+
+def index_or_none(value: Any) -> int | None:
+    """The int that a value stands for, if it is an integer of any class."""
+    value = _scalar(value)
+    if isinstance(value, np.ndarray | np.timedelta64) or not hasattr(type(value), "__index__"):
+        return None
+    return operator.index(value)
+
+
+def as_integer(value: Any, label: str) -> int:
+    value = _scalar(value)
+    integer = int(value) if isinstance(value, np.bool_) else index_or_none(value)
+    if integer is None:
+        remedy = "; round it with int() first" if isinstance(value, float | np.floating) else ""
+        raise EcsTypeError(f"{label} takes an integer, not {shown(value)}{remedy}")
+    return integer
+
+
+def as_float(value: Any, label: str) -> float:
+    value = _scalar(value)
+    if isinstance(value, np.ndarray) and value is np.ma.masked:
+        return math.nan
+    if isinstance(value, np.generic | np.ndarray):
+        is_real = value.ndim == 0 and value.dtype.kind in "biuf"
+    else:
+        is_real = hasattr(type(value), "__float__") or hasattr(type(value), "__index__")
+    if not is_real:
+        raise EcsTypeError(f"{label} takes a real number, not {shown(value)}")
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
+    if math.isinf(number) and value != number:
+        raise EcsOverflowError(f"{shown(value)} is too large for {label}, a float")
+    return number
+
+
+def as_seconds(value: object, label: str) -> float:
+    seconds = as_float(value, label)
+    if not seconds >= 0:
+        raise EcsValueError(f"{label} is {seconds}; give 0 or more seconds")
+    return seconds
+
+
+def as_count(value: object, label: str, least: int = 0) -> int:
+    """An integer option. One too large for the core is as good as no limit."""
+    if isinstance(value, bool):
+        raise EcsTypeError(f"{label} takes an integer, not {value}")
+    count = as_integer(value, label)
+    if count < least:
+        raise EcsValueError(f"{label} is {shown(count)}; give {least} or more")
+    return min(count, 2**62)

@@ -1,0 +1,1 @@
+"""Values of many entities at once: arrays in, columns out, and conditions."""

@@ -1,0 +1,122 @@
+"""`Columns`: one component's fields as arrays."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, NoReturn, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import Changes, Schema
+from .._errors import EcsAttributeError, EcsTypeError
+from .converting import convert
+
+_T_co = TypeVar("_T_co", covariant=True)
+
+
+class Block(Protocol):
+    """An open `columns()` block, of a world or of a set. `key` says which of its types is meant."""
+
+    def check_open(self, key: tuple[int, int]) -> None: ...
+    def column(self, key: tuple[int, int], field: int) -> NDArray[Any]: ...
+
+
+class Columns(Generic[_T_co]):
+    """One component's fields as NumPy arrays, each an attribute: `position.x`.
+
+    In a `columns()` block that writes the component, assign an array or a scalar to a field, or
+    change its array in place.
+    """
+
+    # The instance's dictionary holds the arrays made so far, and nothing else.
+    __slots__ = ("__dict__", "__ecs_source__")
+    __ecs_source__: tuple[Schema | None, Block | None, tuple[int, int], bool]
+
+    def __init__(self) -> None:
+        raise EcsTypeError("Columns come from columns(), get_batch() and drained changes")
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        schema, block, key, _ = self.__ecs_source__
+        if schema is None:
+            raise EcsAttributeError(f"these changes have no values, and so no field {name!r}")
+        index = schema.layout.field(name).index
+        assert block is not None, "without a block, every array is made at the start"
+        array: NDArray[Any] = self.__dict__.setdefault(name, block.column(key, index))
+        return array
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        schema, block, key, is_writable = self.__ecs_source__
+        if schema is None or block is None:
+            raise EcsAttributeError(
+                f"cannot assign to {name}: these arrays are read-only; use world.set_batch()"
+            )
+        block.check_open(key)
+        if is_writable and value is self.__dict__.get(name, self):
+            return  # The last step of `position.x += ...`.
+        field = schema.layout.field(name)
+        if not is_writable:
+            raise EcsAttributeError(
+                f"{field.label} is read-only in this block; "
+                f"add {schema.layout.cls.__name__} to write="
+            )
+        array = _array(self, name)
+        is_each, values = convert(schema, field, value, len(array))
+        if field.storage == "object":
+            values = np.fromiter(values if is_each else [values], object)
+        elif field.storage == "entity?" and not isinstance(values, np.ndarray):
+            values = [entity or 0 for entity in values] if is_each else values or 0
+        elif isinstance(values, np.ndarray):
+            schema.check(field.index, values)
+        array[...] = values
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Return each field's array under the field's name, as for a data frame."""
+        return {name: _array(self, name) for name in _names(self)}
+
+    def __reduce__(self) -> NoReturn:
+        raise EcsTypeError("Columns cannot be copied or pickled; use to_dict() for their arrays")
+
+    def __dir__(self) -> Iterable[str]:
+        return ["to_dict", *_names(self)]
+
+    def __repr__(self) -> str:
+        schema = self.__ecs_source__[0]
+        name = schema.layout.cls.__name__ if schema else "nothing"
+        return f"<Columns of {name}: {', '.join(_names(self))}>"
+
+
+def _names(columns: Columns[Any]) -> list[str]:
+    schema = columns.__ecs_source__[0]
+    return [field.name for field in schema.layout.fields] if schema else []
+
+
+def _array(columns: Columns[Any], name: str) -> NDArray[Any]:
+    array: NDArray[Any] | None = columns.__dict__.get(name)
+    return columns.__getattr__(name) if array is None else array
+
+
+def of_block(
+    schema: Schema | None, block: Block | None, key: tuple[int, int], is_writable: bool
+) -> Columns[Any]:
+    columns: Columns[Any] = object.__new__(Columns)
+    object.__setattr__(columns, "__ecs_source__", (schema, block, key, is_writable))
+    return columns
+
+
+def of_arrays(schema: Schema | None, arrays: Sequence[NDArray[Any]]) -> Columns[Any]:
+    columns = of_block(schema, None, (0, 0), False)
+    columns.__dict__.update(zip(_names(columns), arrays, strict=True))
+    return columns
+
+
+def changes_to_dict(changes: Changes[Any]) -> dict[str, NDArray[Any]]:
+    flat: dict[str, NDArray[Any]] = {
+        "entity": changes.entities,
+        "kind": changes.kinds,
+        "tick": changes.ticks,
+        "related": changes.related,
+    }
+    for prefix, columns in ("value", changes.values), ("old", changes.old):
+        flat |= {f"{prefix}.{name}": array for name, array in Columns.to_dict(columns).items()}
+    return flat

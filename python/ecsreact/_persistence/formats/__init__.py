@@ -1,0 +1,1 @@
+"""What is stored and sent. Nothing here needs the program's classes."""

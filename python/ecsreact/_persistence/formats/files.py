@@ -1,0 +1,98 @@
+"""Writes and reads a saved world, at a path or in a binary file."""
+
+import contextlib
+import io
+import os
+import secrets
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from ..._errors import EcsTypeError, FormatError, shown
+from . import format
+
+Target: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+_PIECE = 1 << 26
+
+
+def _check_binary(file: Any, method: str) -> None:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise EcsTypeError(f"a path or a file opened in binary mode is needed, not {shown(file)}")
+
+
+def write(target: Target, parts: Iterable[bytes | bytearray]) -> None:
+    if not isinstance(target, str | os.PathLike):
+        _check_binary(target, "write")
+        return _write_all(target, parts)
+    given = Path(target)
+    if given.exists() and not given.is_file():
+        # A device or a pipe must not be replaced, and a folder gives the system's own error.
+        # Its links are left to the system: the pipe behind /dev/stdout has no path of its own.
+        with given.open("wb") as file:
+            return _write_all(file, parts)
+    path = Path(os.path.realpath(target))
+    temporary = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            with contextlib.suppress(OSError):
+                shutil.copymode(path, temporary)
+            _write_all(file, parts)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+        if isinstance(error, OSError):
+            error.filename = os.fspath(target)
+        raise
+    return _sync_folder(path.parent)
+
+
+def _write_all(file: IO[bytes], parts: Iterable[bytes | bytearray]) -> None:
+    for part in parts:
+        written = file.write(part)
+        # An unbuffered file may take only some.
+        while isinstance(file, io.RawIOBase) and (written or 0) < len(part):
+            written = (written or 0) + (file.write(memoryview(part)[written or 0 :]) or 0)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes a rename survive a loss of power, where the system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _read(file: IO[bytes], count: int) -> bytes:
+    """Up to `count` bytes, in pieces: a damaged header may claim any number."""
+    pieces = []
+    while count > 0 and (piece := file.read(min(count, _PIECE))):
+        pieces.append(piece)
+        count -= len(piece)
+    return b"".join(pieces)
+
+
+def _read_record(file: IO[bytes], extra: int) -> format.Snapshot:
+    header = _read(file, format.HEADER.size)
+    if header.startswith(b"SQLite format"):
+        raise FormatError(
+            "this is a SQLite database, not a saved world; use Journal.load() for a journal"
+        )
+    return format.unpack_body(
+        header, _read(file, format.body_length(header, format.Snapshot) + extra), format.Snapshot
+    )
+
+
+def read_snapshot(source: Target) -> format.Snapshot:
+    """A file object is left just past the saved world; a path holds nothing else."""
+    if not isinstance(source, str | os.PathLike):
+        _check_binary(source, "read")
+        return _read_record(source, 0)
+    with Path(source).open("rb") as file:
+        return _read_record(file, 1)

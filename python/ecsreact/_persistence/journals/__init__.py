@@ -1,0 +1,1 @@
+"""Recording each tick of a world."""

@@ -1,0 +1,115 @@
+"""`Journal`: records every tick of a world in a SQLite database."""
+
+import os
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from ..._checks import as_count
+from ..._errors import EcsValueError, shown
+from ..formats.journal_database import as_path
+from ..formats.journal_file import JournalFile
+from ..formats.journal_writer import DURABILITIES, JournalWriter
+from ..replication.stream import check_world
+from ..saving import snapshots
+from ..saving.codecs import CodecRegistry, check_registry
+from .recorder import Recorder
+
+if TYPE_CHECKING:
+    from ..._world import World
+
+# The latest recorder for each world, by its id, and path.
+_recorders: weakref.WeakValueDictionary[tuple[int, Path], Recorder] = weakref.WeakValueDictionary()
+
+
+class Journal:
+    """Writes each tick of `world` as one transaction, until it is closed.
+
+    To resume a journal, open it on the world that `Journal.load` returned. A journal has
+    one writer at a time, and a forked child does not record.
+
+    Args:
+        skip: Types to leave out. Any other type that an entity has needs a codec.
+        frame_every: The most ticks between two full frames, which bounds the time to load one.
+        keep: Drop history that is more than about this many ticks old.
+        durability: A committed tick survives the death of the `"process"`, or with `"power"`,
+            which waits for the disk at each tick, a loss of power too.
+        overwrite: Replace the ticks from the world's `current_tick` on, if the journal has them.
+    """
+
+    def __init__(
+        self,
+        world: "World",
+        path: str | os.PathLike[str],
+        codecs: CodecRegistry,
+        *,
+        skip: type | Iterable[type] = (),
+        frame_every: int = 256,
+        keep: int | None = None,
+        durability: Literal["process", "power"] = "process",
+        overwrite: bool = False,
+    ) -> None:
+        check_world(world)
+        path, selection = as_path(path), snapshots.Selection(codecs, skip)
+        frame_every = as_count(frame_every, "frame_every=", 1)
+        keep = None if keep is None else as_count(keep, "keep=", 1)
+        if durability not in tuple(DURABILITIES):
+            raise EcsValueError(f'durability= is "process" or "power", not {shown(durability)}')
+        for types, ids in world._tables()[1]:
+            selection.number_types(types, len(ids) > 0)
+        writer = JournalWriter(path, durability, keep)
+        self._world, self._recorder = world, Recorder(self, world, selection, writer, frame_every)
+        try:
+            writer.open()
+            world._exclusively(lambda: self._start(overwrite))
+        except BaseException:
+            self._recorder.close()
+            raise
+
+    def _start(self, overwrite: bool) -> None:
+        writer, tick = self._recorder.writer, self._world.current_tick
+        if writer.last is not None and tick <= writer.last and not overwrite:
+            raise EcsValueError(
+                f"the journal {writer.path} goes up to tick {writer.last}, "
+                f"and this world is at tick {tick}; "
+                "resume it with the world from Journal.load(), give another path, "
+                "or pass overwrite=True"
+            )
+        # One that nothing can close, as after Ctrl-C in a `with` line, must not keep this one out.
+        key = id(self._world), writer.path
+        if (earlier := _recorders.get(key)) is not None and earlier.owner() is None:
+            earlier.close()
+        _recorders[key] = self._recorder
+        self._recorder.start()
+
+    def drop_before(self, tick: int) -> None:
+        """Free the history that is not needed to load `tick` and those after it."""
+        first = as_count(tick, "tick")
+        self._world._exclusively(lambda: self._recorder.writer.drop_before(first))
+
+    @staticmethod
+    def load(
+        path: str | os.PathLike[str], codecs: CodecRegistry, *, tick: int | None = None
+    ) -> "World":
+        """Return the world as it was published by a tick, by default the last whole one.
+
+        Its `current_tick` is the one after that.
+        """
+        from ..._world import World
+
+        check_registry(codecs)
+        snapshot = JournalFile(path).snapshot(None if tick is None else as_count(tick, "tick="))
+        world = World()
+        snapshots.fill(world, snapshot, codecs)
+        return world
+
+    def close(self) -> None:
+        """Stop recording. What has changed since the last tick is not written."""
+        self._world._exclusively(self._recorder.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

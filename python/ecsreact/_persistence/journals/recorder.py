@@ -1,0 +1,159 @@
+"""Turns each tick of a world into a journal's records."""
+
+import warnings
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from ..._core import Changes
+from ..._schema.bases import ChangeKind
+from ..formats import format
+from ..formats.journal_writer import JournalWriter
+from ..formats.replay import last_links, patch_between
+from ..saving import snapshots
+from ..saving.net import Gatherer
+
+if TYPE_CHECKING:
+    from ..._core import Subscription
+    from ..._world import World
+
+# A frame is also due once the ticks since the last are this many times its size.
+_TICKS_TO_FRAME = 8
+
+
+class Recorder:
+    """Hands each tick to a writer. Once started, it is kept by its world until it is closed."""
+
+    def __init__(
+        self,
+        owner: object,
+        world: "World",
+        selection: snapshots.Selection,
+        writer: JournalWriter,
+        frame_every: int,
+    ) -> None:
+        self.owner, self.world, self.writer = weakref.ref(owner), world, writer
+        self._selection, self._frame_every = selection, frame_every
+        self._hook: int | None = None
+        self._gatherer: Gatherer | None = None
+        self._links: dict[int, Subscription[Any]] = {}
+        self._base: _Base | None = None
+        self._recorded: int | None = None
+        self._attempted: int | None = None
+
+    def start(self) -> None:
+        self._gatherer = Gatherer(self.world, self._selection)
+        self._gatherer.discard()
+        self._links = {
+            number: self.world.subscribe_relation(codec.type)
+            for number, codec in enumerate(self._selection.codecs)
+            if codec._info.role == "relation"
+        }
+        self._hook = self.world._after_tick(self._after_tick)
+
+    def _after_tick(self) -> None:
+        """After Ctrl-C, the world calls this a second time for the same tick."""
+        if self.writer.is_closed:
+            self.close()  # Ctrl-C cut closing short.
+        elif self.writer.is_inherited:
+            self.close()
+            warnings.warn(
+                f"the journal {self.writer.path} does not record a forked child's ticks; "
+                "close() it in the child, and open another there if they are wanted",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        elif (tick := self.world.current_tick - 1) != self._recorded:
+            self._record(tick)
+
+    def _changes(self, gatherer: Gatherer, tick: int) -> tuple[format.Net, int]:
+        """A tick's net change and its size. The scope holds it for a second attempt."""
+        scope = gatherer.scope
+        if tick != self._attempted:
+            scope.held, self._attempted = None, tick
+        net, count = format.Net(), 0
+        if (held := scope.hold()) is not None:
+            net = gatherer.encode(held[1])
+            count = sum(len(changes) for changes in held[1] if changes is not None)
+        for number, subscription in self._links.items():
+            if history := subscription.drain():
+                _add_relinks(net, number, history)
+        return net, count
+
+    def _record(self, tick: int) -> None:
+        # Whatever goes wrong here, the next attempt must start afresh with a frame.
+        world, base, self._base = self.world, self._base, None
+        assert self._gatherer is not None
+        net, count = self._changes(self._gatherer, tick)
+        step, frame = format.Step(tick, world._ecs_schedule.clock, net), None
+        if (
+            base is not None
+            and self._recorded == tick - 1
+            and not base.is_due(world, self._frame_every)
+        ):
+            base.advance(world, self._selection, step)
+        else:
+            snapshot = snapshots.take(world, self._selection)
+            frame = b"".join(format.pack(snapshot))
+            base = _Base(world, snapshot, len(frame))
+        record = b"".join(format.pack(step))
+        base.room -= len(record)
+        self.writer.write(tick, count, record, frame)
+        self._recorded, self._base = tick, base
+        self._gatherer.scope.held = None
+
+    def close(self) -> None:
+        """Each step can be repeated, so a second call finishes what an interrupted one began."""
+        self.writer.close()
+        if self._gatherer is not None:
+            self._gatherer.close()
+        for subscription in self._links.values():
+            subscription.close()
+        self._base = None
+        hook, self._hook = self._hook, None
+        if hook is not None:
+            self.world._close_observer(hook)
+
+
+def _add_relinks(net: format.Net, number: int, history: Changes[Any]) -> None:
+    """An edge that is unlinked and linked again is no net change, but it moves to the end."""
+    own = next((own for own in net.changes if own.type == number), None)
+    if own is None:
+        net.changes.append(own := format.TypeChanges(number))
+    if len(history) > len(format.as_ids(own.removed)) + len(format.as_ids(own.stored)):
+        # Given the member itself, NumPy would probe its class, and swallow a Ctrl-C meanwhile.
+        is_link = history.kinds == int(ChangeKind.RELATION_LINKED)
+        own.stored, own.stored_targets = last_links(history.entities, history.related, is_link)
+
+
+class _Base:
+    """What a reader knows, from the last frame and the ticks since, besides values and edges."""
+
+    def __init__(self, world: "World", frame: format.Snapshot, size: int) -> None:
+        self._versions, self._ticks, self.room = world._versions(), 1, size * _TICKS_TO_FRAME
+        self._spare, self._resources = format.as_ids(frame.spare), frame.resources
+        self._tables = [format.as_ids(table.ids) for table in frame.tables]
+
+    def is_due(self, world: "World", frame_every: int) -> bool:
+        # A restore reorders tables and edges without any change to show for it.
+        return (
+            self._ticks >= frame_every or self.room < 0 or world._versions()[0] != self._versions[0]
+        )
+
+    def advance(self, world: "World", selection: snapshots.Selection, step: format.Step) -> None:
+        """Puts into `step` what has changed in the order of rows, the ids and the resources."""
+        self._ticks += 1
+        if (resources := selection.resources(world)) != self._resources:
+            step.resources = self._resources = resources
+        if (versions := world._versions()) == self._versions:
+            return
+        spare, tables = world._tables()
+        step.spare = patch_between(self._spare, spare)
+        for at, (types, ids) in enumerate(tables):
+            is_new = at >= len(self._tables)
+            patch = patch_between(format.NO_IDS if is_new else self._tables[at], ids)
+            if patch is not None or is_new:
+                patch = patch or format.Patch(0, format.NOTHING, format.NOTHING)
+                step.tables.append(
+                    format.TablePatch(at, selection.number_types(types, len(ids) > 0), patch)
+                )
+        self._versions, self._spare, self._tables = versions, spare, [ids for _, ids in tables]

@@ -1,0 +1,1 @@
+"""Keeping one world in step with another."""

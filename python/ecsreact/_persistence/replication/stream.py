@@ -1,0 +1,110 @@
+"""`DeltaStream`: a world's changes as bytes."""
+
+import os
+import time
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any, Self
+
+from ..._checks import as_seconds
+from ..._core import Changes, Query, WorldBase
+from ..._errors import ClosedError, EcsMemoryError, EcsTypeError, shown
+from ..._watching import waiting
+from ..._watching.observing import as_query
+from ..formats import format
+from ..saving.codecs import CodecRegistry
+from ..saving.net import Gatherer
+from ..saving.snapshots import Selection
+
+if TYPE_CHECKING:
+    from ..._world import World
+
+
+def check_world(world: object) -> None:
+    if not isinstance(world, WorldBase):
+        raise EcsTypeError(f"a World is needed first, not {shown(world)}")
+
+
+class DeltaStream:
+    """Sends a world to a `Replica`: everything at first, then the net change of whole ticks.
+
+    It sends the types that have a codec now. With `query`, it sends only the entities that match,
+    and the edges between them; leaving the query is a despawn to the replica.
+    """
+
+    def __init__(
+        self,
+        world: "World",
+        codecs: CodecRegistry,
+        *,
+        query: "Query[*tuple[Any, ...]] | None" = None,
+    ) -> None:
+        check_world(world)
+        selection = Selection(codecs)
+        self._world, self._types = world, [codec._info for codec in selection.codecs]
+        self._gatherer = Gatherer(
+            world, selection, None if query is None else as_query(world, query), has_ranks=True
+        )
+        self._name, self._sent, self._is_closed = os.urandom(8), 0, False
+
+    def drain(self, timeout: float | None = None) -> bytes:
+        """Return the next delta, or `b""` if nothing has changed. `timeout` waits for a change."""
+        if timeout is None or (seconds := as_seconds(timeout, "timeout")) == 0:
+            return self._next()
+        self._world._refuse_in_callback("drain() with a timeout")
+        deadline = time.monotonic() + seconds
+        while not (delta := self._next()) and (left := deadline - time.monotonic()) > 0:
+            self._gatherer.scope.wait(left)
+        return delta
+
+    def _next(self) -> bytes:
+        """The scope holds the changes until their delta is handed out, so no lock is needed.
+
+        Threads that drain at once each encode the same changes, and the first to finish has them.
+        """
+        if self._is_closed:
+            raise ClosedError("this stream is closed; make another, with a new Replica")
+        scope = self._gatherer.scope
+        try:
+            while held := scope.hold():
+                delta = self._encode(*held)
+                # There is no call from here to the return, so no signal or thread comes between.
+                if scope.held is held:
+                    scope.held = None
+                    self._sent += 1
+                    return delta
+        except Exception as error:
+            if isinstance(error, EcsMemoryError if scope.held is None else MemoryError):
+                raise  # The changes are still there, for when there is memory.
+            # The value that cannot be encoded would be in every later delta too.
+            self.close()
+            error.add_note("this stream is now closed; make another, with a new Replica")
+            raise
+        except BaseException:
+            scope.put_back()
+            raise
+        return b""
+
+    def _encode(self, tick: int, drained: list[Changes[Any] | None]) -> bytes:
+        net = self._gatherer.encode(drained)
+        types = [self._types[changes.type] for changes in net.changes]
+        for number, changes in enumerate(net.changes):
+            changes.type = number
+        return b"".join(format.pack(format.Delta(self._name, self._sent, tick, types, net)))
+
+    def _is_quiet(self) -> bool:
+        return self._gatherer.scope.is_quiet()
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return waiting.drains(self)
+
+    def close(self) -> None:
+        """Stop following the world. Closing again does nothing."""
+        self._is_closed = True
+        self._gatherer.close()
+        waiting.wake(self._world)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""Turning a world's values into records, and back."""

@@ -1,0 +1,233 @@
+"""`CodecRegistry`: the types that may be saved, under which names, and how."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ..._checks import as_count, check_callback
+from ..._errors import EcsKeyError, EcsTypeError, EcsValueError, FormatError, shown
+from ..._schema.bases import BUILT_IN
+from ..._schema.layout import FieldLayout, layout_of
+from ..formats import format
+from . import members
+from .objects import EncodedColumn, ObjectColumn
+
+_T = TypeVar("_T")
+_T_co = TypeVar("_T_co", covariant=True)
+
+_MAX_VERSION = 2**32 - 1
+
+ColumnsByName = Mapping[str, Any]
+"""For each field, an array or a list."""
+
+
+class Codec(Generic[_T_co]):
+    """How one type is saved. Made by `CodecRegistry.register`."""
+
+    def __init__(
+        self,
+        cls: type[_T_co],
+        name: str,
+        version: int,
+        migrate: Callable[..., Any] | None = None,
+        encode: Callable[[Any], Any] | None = None,
+        decode: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self._type, self._layout = cls, layout_of(cls)
+        self._migrate, self._encode, self._decode = migrate, encode, decode
+        role: Any = "component" if self._layout.is_component else self._layout.role
+        if role == "event":
+            raise EcsTypeError(
+                f"{cls.__name__} is an event, and events are not saved; leave it out"
+            )
+        if role != "component" and (encode or migrate):
+            raise EcsTypeError(f"{cls.__name__} is a {role}, with no value to encode or migrate")
+        self._objects: dict[str, ObjectColumn]
+        if encode is not None and decode is not None:
+            label = f"the encoded {cls.__name__}"
+            self._objects = {"value": EncodedColumn(label, lambda data: encode(decode(data)))}
+            self._info = format.TypeInfo(
+                name, role, version, [format.FieldInfo("value", "object")], True
+            )
+            return
+        fields = self._layout.fields
+        self._objects = {
+            own.name: ObjectColumn(own.label, own.annotation)
+            for own in fields
+            if own.storage == "object"
+        }
+        is_plain = self._layout.role == "plain" and dataclasses.is_dataclass(cls)
+        attributes = [own.name for own in dataclasses.fields(cls)] if is_plain else []  # type: ignore[arg-type]
+        self._info = format.TypeInfo(
+            name, role, version, [_describe(own) for own in fields], False, attributes
+        )
+
+    @property
+    def type(self) -> type[_T_co]:
+        """The class."""
+        return self._type
+
+    @property
+    def name(self) -> str:
+        """What the class is called in files and deltas."""
+        return self._info.name
+
+    @property
+    def version(self) -> int:
+        """The version that is written with its values."""
+        return self._info.version
+
+    def __repr__(self) -> str:
+        return f"<Codec of {self._type.__name__} as {self.name!r}, version {self.version}>"
+
+    def _write(self, columns: ColumnsByName) -> list[memoryview]:
+        if self._encode is not None:
+            encoded = [self._encode(value) for value in self._instances(columns)]
+            return [self._objects["value"].encode(encoded)]
+        return [
+            self._objects[name].encode(list(column))
+            if name in self._objects
+            else format.as_bytes(column)
+            for name, column in columns.items()
+        ]
+
+    def _instances(self, columns: ColumnsByName, count: int = 0) -> list[Any]:
+        """Values from columns, which may lack fields that have defaults."""
+        if self._layout.role == "plain":
+            return list(columns["object"])
+        lists = {
+            name: own.tolist() if isinstance(own, np.ndarray) else own
+            for name, own in columns.items()
+        }
+        values = []
+        for row in range(max(map(len, lists.values()), default=count)):
+            value: Any = self._type.__new__(self._type)
+            for field in self._layout.fields:
+                object.__setattr__(
+                    value,
+                    field.name,
+                    lists[field.name][row] if field.name in lists else default_of(field),
+                )
+            values.append(value)
+        return values
+
+    def _columns(self, values: list[Any]) -> dict[str, Any]:
+        """The reverse of `_instances`."""
+        for value in values:
+            if type(value) is not self._type:
+                raise EcsTypeError(f"{shown(value)} is not exactly a {self._type.__name__}")
+        if self._layout.role == "plain":
+            return {"object": values}
+        columns: dict[str, Any] = {}
+        for field in self._layout.fields:
+            column = [getattr(value, field.name) for value in values]
+            is_object = field.storage == "object"
+            columns[field.name] = (
+                column
+                if is_object
+                else np.array([0 if v is None else v for v in column], field.dtype)
+            )
+        return columns
+
+
+def default_of(field: FieldLayout) -> Any:
+    if field.factory is None and not field.has_default:
+        raise FormatError(
+            f"{field.label} has no saved value and no default; give it a default, or a migrate="
+        )
+    return field.default if field.factory is None else field.factory()
+
+
+def _describe(field: FieldLayout) -> format.FieldInfo:
+    storage: Any = field.storage
+    return format.FieldInfo(field.name, storage, members.numbers_of(field))
+
+
+class CodecRegistry:
+    """The types that can be saved and replicated. Built-in tags and `ChildOf` are always known.
+
+    Iterating gives the codecs registered, and `codecs[T]` gives one.
+    """
+
+    def __init__(self, *types: type) -> None:
+        self._by_type: dict[type, Codec[Any]] = {}
+        self._built_in: dict[type, Codec[Any]] = {
+            cls: Codec(cls, f"ecsreact.{cls.__name__}", 1) for cls in BUILT_IN
+        }
+        self._by_name: dict[str, Codec[Any]] = {own.name: own for own in self._built_in.values()}
+        for cls in types:
+            self.register(cls)
+
+    def register(
+        self,
+        type: type[_T],
+        *,
+        name: str | None = None,
+        version: int = 1,
+        migrate: Callable[..., Any] | None = None,
+        encode: Callable[[_T], Any] | None = None,
+        decode: Callable[[Any], _T] | None = None,
+    ) -> Codec[_T]:
+        """Add a component, tag, relation or resource class, and return its codec.
+
+        Args:
+            name: What it is called in files. The default is the class's name.
+            version: Raise it when older data needs `migrate`.
+            migrate: Called as `migrate(data, version)` on each value saved by an older version.
+                `data` is a dict of the saved fields, or what `encode` gave. It returns such data
+                for this version, or an instance.
+            encode: Turns a value into built-in types, bytes and NumPy arrays.
+            decode: The reverse of `encode`.
+        """
+        name = layout_of(type).cls.__name__ if name is None else name
+        if type in self._built_in:
+            return self._built_in[type]
+        if not isinstance(name, str) or not name or not name.isprintable():
+            raise EcsTypeError(f"name= takes printable text, not {shown(name)}")
+        if (encode is None) != (decode is None):
+            raise EcsTypeError("encode= and decode= undo each other; give both or neither")
+        for label, function in ("migrate=", migrate), ("encode=", encode), ("decode=", decode):
+            if function is not None:
+                check_callback(function, label)
+        if (version := as_count(version, "version=")) > _MAX_VERSION:
+            raise EcsValueError(f"version= can be at most {_MAX_VERSION}; use a smaller number")
+        codec = Codec(type, name, version, migrate, encode, decode)
+        if type in self._by_type:
+            raise EcsValueError(f"{type.__name__} already has a codec; register each class once")
+        if name in self._by_name:
+            raise EcsValueError(f"two classes would be saved as {name!r}; register one with name=")
+        self._by_type[type] = self._by_name[name] = codec
+        return codec
+
+    def __getitem__(self, type: type[_T]) -> Codec[_T]:
+        codec = self._by_type.get(type) or self._built_in.get(type)
+        if codec is None:
+            raise EcsKeyError(
+                f"{getattr(type, '__name__', shown(type))} has no codec; register() it first"
+            )
+        return codec
+
+    def __contains__(self, type: object) -> bool:
+        return type in self._by_type or type in self._built_in
+
+    def __iter__(self) -> Iterator[Codec[Any]]:
+        return iter(list(self._by_type.values()))
+
+    def __len__(self) -> int:
+        return len(self._by_type)
+
+    def __repr__(self) -> str:
+        return f"CodecRegistry({', '.join(cls.__name__ for cls in self._by_type)})"
+
+    def _all(self) -> list[Codec[Any]]:
+        return list(self._by_name.values())
+
+
+def check_registry(codecs: object) -> CodecRegistry:
+    if not isinstance(codecs, CodecRegistry):
+        raise EcsTypeError(
+            f"codecs must be a CodecRegistry, as in CodecRegistry(Position), not {shown(codecs)}"
+        )
+    return codecs

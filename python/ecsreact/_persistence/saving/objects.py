@@ -1,0 +1,167 @@
+"""Encodes a field of objects, so that each loads as it was."""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import chain, compress
+from operator import attrgetter
+from types import GenericAlias
+from typing import Any
+
+from ..._errors import EcsTypeError, EcsValueError, FormatError, shown
+from ..formats import format, plain, tags
+from . import classes, exact
+from .shapes import Open, Shape, Shapes
+
+MAX_DEPTH = 200
+_REMEDY = "annotate it exactly, or register the type with encode= and decode="
+_ERRORS = (*tags.ERRORS, RecursionError)
+
+
+def untyped(data: memoryview | bytes, what: str = "a value") -> Any:
+    """Decode to plain data, without the program's classes."""
+    return presented(tags.decode(data, what), plain.Presenter(), what)
+
+
+def forms_in(column: memoryview | bytes, what: str) -> list[Any]:
+    forms = tags.decode(column, what)
+    if type(forms) is not list:
+        raise format.damaged(f"{what} is no array of values")
+    return forms
+
+
+def decode_encoded(label: str, column: memoryview) -> list[Any]:
+    """What an `encode=` gave, which needs no codec to read."""
+    return ObjectColumn(label, Any).decode(column)
+
+
+def presented(form: Any, presenter: plain.Presenter, what: str) -> Any:
+    try:
+        return presenter.present(form)
+    except _ERRORS as error:
+        raise FormatError(f"{what} cannot be read: {format.printable(str(error))}") from None
+
+
+class ObjectColumn:
+    """The encoding of one field, by its annotation."""
+
+    def __init__(self, label: str, annotation: Any) -> None:
+        self._label, shapes = label, Shapes()
+        try:
+            self._shape: Shape = shapes.of(annotation)
+        except (*_ERRORS, NameError, SyntaxError) as error:
+            raise EcsTypeError(
+                f"{label} cannot be saved by its annotation ({error}); {_REMEDY}"
+            ) from None
+        self._is_bounded = shapes.is_bounded
+        self.classes = shapes.classes
+        """The enums and the classes with named fields that its values may hold."""
+
+    def encode(self, values: list[Any]) -> memoryview:
+        """Refuses what would not load again as it is."""
+        try:
+            if not self._is_bounded:
+                _check_depth(values)
+            forms = self._write(values)
+            data = tags.encode(forms)
+            if forms is not values:
+                # Only a trial shows whether the classes' own code lets them be built again.
+                self._shape.read(tags.decode(data))
+        except _ERRORS as error:
+            raise EcsValueError(
+                f"{self._label} holds a value that cannot be saved ({error}); {_REMEDY}"
+            ) from None
+        return memoryview(data)
+
+    def _write(self, values: list[Any]) -> list[Any]:
+        return self._shape.write(values)
+
+    def decode(self, data: memoryview | bytes) -> list[Any]:
+        if (values := self._decode_directly(data)) is not None:
+            return values
+        forms = forms_in(data, self._label)
+        try:
+            values = self._shape.read(forms)
+            if not self._is_bounded:
+                _check_depth(values)
+        except _ERRORS as error:
+            raise FormatError(
+                f"{self._label} cannot be read: {format.printable(str(error))}; "
+                "if its type has changed, raise the codec's version= and give a migrate="
+            ) from None
+        return values
+
+    def _decode_directly(self, data: memoryview | bytes) -> list[Any] | None:
+        if (direct := self._shape.direct) is None:
+            return None
+        try:
+            values: list[Any] = format.decode(data, GenericAlias(list, direct))
+        except FormatError:
+            return None
+        # msgspec makes a float of any integer, even one that no float equals.
+        return None if "float" in repr(direct) and tags.encode(values) != data else values
+
+    def convert(self, value: Any) -> Any:
+        """A value of the field's type, from one that may be plain data."""
+        return self.decode(tags.encode([plain.form_of(value)]))[0]
+
+
+class EncodedColumn(ObjectColumn):
+    """The encoding of what an `encode=` gives.
+
+    Args:
+        there_and_back: Calls `decode=` on data, and `encode=` on the result.
+    """
+
+    def __init__(self, label: str, there_and_back: Callable[[Any], Any]) -> None:
+        super().__init__(label, Any)
+        self._shape, self._there_and_back = Open(is_encoded=True), there_and_back
+
+    def _write(self, values: list[Any]) -> list[Any]:
+        try:
+            return self._shape.write(values)
+        except TypeError:
+            return list(map(self._write_one, values))
+
+    def _write_one(self, value: Any) -> Any:
+        """A class of the program's reaches `decode=` as plain data, which must then rebuild it."""
+        try:
+            return self._shape.write([value])[0]
+        except TypeError:
+            data = plain.lowered(value)
+        try:
+            again = self._there_and_back(untyped(data))
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise ValueError(f"decode= raises {error!r} on {shown(untyped(data))}") from None
+        if not exact.same(again, value):
+            raise ValueError(f"decode= does not rebuild {shown(value)} from {shown(untyped(data))}")
+        return tags.decode(data)
+
+
+def _check_depth(values: list[Any]) -> None:
+    level = values
+    for _ in range(MAX_DEPTH + 1):
+        if not (level := _children(level)):
+            return
+    raise ValueError(f"it is nested over {MAX_DEPTH} deep, or contains itself")
+
+
+def _children(values: list[Any]) -> list[Any]:
+    """What the values hold. A value that is repeated counts once, or a cycle would multiply."""
+    children: list[Any] = []
+    found: list[Any] = list(map(type, values))
+    for cls in set(found):
+        is_container = issubclass(cls, (*tags.SEQUENCES, dict, deque))
+        names = () if is_container else classes.field_names(cls)
+        if not is_container and not names:
+            continue
+        alike = list(compress(values, [other is cls for other in found]))
+        alike = list(dict(zip(map(id, alike), alike, strict=True)).values())
+        if is_container:
+            children += chain.from_iterable(alike)
+        if issubclass(cls, dict):
+            children += chain.from_iterable(map(dict.values, alike))
+        for name in names or ():
+            children += map(attrgetter(name), alike)
+    return children

@@ -1,0 +1,48 @@
+"""The state that `pickle` and `copy` carry. Old pickles must keep loading, as files must."""
+
+from types import MemberDescriptorType
+from typing import Any
+
+from ..._systems.clock import Clock
+from ..formats import format
+from . import members, snapshots, state
+
+_INTERNAL = "_ecs_"
+
+
+def state_of(world: Any) -> dict[str, Any]:
+    own = world._exclusively(lambda: state.capture(world, lambda cls: True))
+    attributes: Any = object.__getstate__(world)
+    if isinstance(attributes, tuple):  # A subclass has __slots__.
+        attributes = attributes[0] | attributes[1]
+    return {
+        "format": format.VERSION,
+        "tick": own.tick,
+        "clock": tuple(own.clock),
+        "spare": own.spare,
+        "tables": own.tables,
+        "values": own.values,
+        "members": members.numbers_in(own.values),
+        "edges": own.edges,
+        "resources": dict(world.resources),
+        "reaction_limit": world._reaction_limit(),
+        "attributes": {
+            name: value for name, value in attributes.items() if not name.startswith(_INTERNAL)
+        },
+    }
+
+
+def set_state(world: Any, saved: dict[str, Any]) -> None:
+    format.check_version(saved["format"], "a pickled world")
+    members.renumber(saved["values"], saved.get("members", {}))
+    snapshots.initialise(world)
+    world._set_reaction_limit(saved["reaction_limit"])
+    parts = (saved[name] for name in ("spare", "tables", "values", "edges"))
+    with snapshots.as_format_errors():
+        state.build(world, state.State(saved["tick"], Clock(*saved["clock"]), *parts))
+    world.resources.update(saved["resources"])
+    for name, value in saved["attributes"].items():
+        if isinstance(getattr(type(world), name, None), MemberDescriptorType):
+            object.__setattr__(world, name, value)
+        else:
+            vars(world)[name] = value

@@ -1,0 +1,164 @@
+"""Reads an annotation into a shape."""
+
+import collections
+import sys
+import types
+import typing
+from collections import abc
+from enum import Enum
+from typing import Annotated, Any, Final, Literal, NewType, NotRequired, Required, TypeVar
+
+from ...._core import Instance
+from ...._schema.layout import layout_of
+from .. import classes
+from .base import Shape
+from .containers import Entries, Items, Keyed, Open, Positions, Queue
+from .leaves import Literals, Members, leaf_for
+from .records import record_for
+from .unions import Union
+
+_SEQUENCES: dict[Any, type] = {
+    **{cls: cls for cls in (list, tuple, set, frozenset)},
+    **dict.fromkeys((abc.Collection, abc.Sequence, abc.MutableSequence), list),
+    **dict.fromkeys((abc.Set, abc.MutableSet), set),
+}
+_MAPPINGS: dict[Any, type] = {
+    **{cls: cls for cls in (dict, collections.OrderedDict, collections.Counter)},
+    **dict.fromkeys((abc.Mapping, abc.MutableMapping), dict),
+}
+
+
+class _Link:
+    """Stands for a shape within itself."""
+
+    direct = None
+
+    def __init__(self, annotation: Any) -> None:
+        self.label = getattr(annotation, "__name__", "...")
+        self.target: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.target, name)
+
+
+class Shapes:
+    """Makes shapes, and notes what it meets on the way."""
+
+    def __init__(self) -> None:
+        self.is_bounded = True
+        """Whether the annotations limit how deeply a value nests."""
+        self.classes: list[type] = []
+        """The enums and the classes with named fields."""
+        self._links: list[tuple[Any, bool, _Link]] = []
+
+    def of(self, annotation: Any, *, is_key: bool = False) -> Shape:
+        """With `is_key`, the values are a dict's keys or a set's members, or parts of those."""
+        for known, was_key, link in self._links:
+            if was_key == is_key and known == annotation:
+                self.is_bounded &= link.target is not None
+                return typing.cast(Shape, link.target or link)
+        self._links.append((annotation, is_key, link := _Link(annotation)))
+        shapes, literals = [], collections.defaultdict(list)
+        for alternative in _alternatives(annotation):
+            if typing.get_origin(alternative) is Literal:
+                for value in typing.get_args(alternative):
+                    literals[type(value)].append(value)
+            elif alternative is annotation:
+                shapes.append(self._single(alternative, is_key))
+            else:
+                shapes.append(self.of(alternative, is_key=is_key))
+        shapes += [Literals(self.of(cls), values) for cls, values in literals.items()]
+        link.target = shape = shapes[0] if len(shapes) == 1 else Union(shapes)
+        return shape
+
+    def _single(self, annotation: Any, is_key: bool) -> Shape:
+        cls, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+        first, second, *_ = *parts, Any, Any
+        if isinstance(cls, str | typing.ForwardRef):
+            raise NameError(f"{cls!r} is not defined")
+        if cls is Any or not isinstance(cls, type):
+            cls = object
+        if cls is tuple and ... not in parts and (parts or annotation == tuple[()]):
+            return Positions([self.of(part, is_key=is_key) for part in parts])
+        if cls in _SEQUENCES:
+            cls = _SEQUENCES[cls]
+            return Items(cls, self.of(first, is_key=is_key or cls in (set, frozenset)))
+        if cls in _MAPPINGS:
+            return Entries(_MAPPINGS[cls], self.of(first, is_key=True), self.of(second))
+        if cls is collections.deque:
+            return Queue(self.of(first))
+        if (leaf := leaf_for(cls)) is not None:
+            return leaf
+        if issubclass(cls, Enum):
+            self.classes.append(cls)
+            return Members(cls)
+        if issubclass(cls, dict) and hasattr(cls, "__required_keys__"):
+            return self._typed_dict(cls, parts)
+        if (names := classes.field_names(cls)) is not None:
+            self.classes.append(cls)
+            hints = _hints(cls, parts)
+            return record_for(cls, {name: self.of(hints.get(name, Any)) for name in names})
+        self.is_bounded = False
+        return Open(cls, is_key=is_key)
+
+    def _typed_dict(self, cls: Any, parts: tuple[Any, ...]) -> Shape:
+        self.is_bounded = False
+        hints = _hints(cls, parts)
+        # `__required_keys__` misses a `NotRequired` in a postponed annotation.
+        optional = {key for key, hint in hints.items() if typing.get_origin(hint) is NotRequired}
+        shapes = {key: self.of(hint) for key, hint in hints.items()}
+        return Keyed(cls, shapes, set(cls.__required_keys__) - optional)
+
+
+def _alternatives(annotation: Any) -> list[Any]:
+    """The members of a union, or else the annotation alone, without their wrappers."""
+    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (typing.Union, types.UnionType):
+        found: list[Any] = []
+        for part in parts:
+            found += [each for each in _alternatives(part) if each not in found]
+        return found
+    if origin in (Annotated, Final, Required, NotRequired) or repr(origin).endswith(".ReadOnly"):
+        return _alternatives(parts[0])
+    if isinstance(annotation, NewType):
+        return _alternatives(annotation.__supertype__)
+    if isinstance(annotation, TypeVar):
+        return _alternatives(annotation.__bound__ or Any)
+    if type(alias := origin or annotation).__name__ == "TypeAliasType":
+        arguments = dict(zip(alias.__type_params__, parts, strict=False))
+        return _alternatives(_substituted(alias.__value__, arguments))
+    return [types.NoneType if annotation is None else annotation]
+
+
+def _substituted(annotation: Any, arguments: dict[Any, Any]) -> Any:
+    if isinstance(annotation, TypeVar):
+        return arguments.get(annotation, annotation)
+    variables = () if isinstance(annotation, type) else getattr(annotation, "__parameters__", ())
+    if not variables or not arguments:
+        return annotation
+    return annotation[tuple(arguments.get(variable, variable) for variable in variables)]
+
+
+def _hints(cls: Any, parts: tuple[Any, ...]) -> dict[str, Any]:
+    """The annotations of a class's fields, given its type arguments."""
+    if issubclass(cls, Instance):
+        hints = {field.name: field.annotation for field in layout_of(cls).fields}
+    else:
+        hints = {field.name: field.type or Any for field in getattr(cls, "__attrs_attrs__", ())}
+        hints |= _resolved(cls)
+    arguments = dict(zip(getattr(cls, "__parameters__", ()), parts, strict=False))
+    for owner in cls.__mro__:
+        for base in vars(owner).get("__orig_bases__", ()):
+            variables = getattr(typing.get_origin(base), "__parameters__", ())
+            for variable, part in zip(variables, typing.get_args(base), strict=False):
+                arguments.setdefault(variable, _substituted(part, arguments))
+    return {name: _substituted(hint, arguments) for name, hint in hints.items()}
+
+
+def _resolved(cls: Any) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(cls, include_extras=True)
+    except NameError:
+        # A class that is declared in a function may still name itself.
+        names = {**vars(sys.modules[cls.__module__]), cls.__name__: cls}
+        return typing.get_type_hints(cls, localns=names, include_extras=True)

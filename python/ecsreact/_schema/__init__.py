@@ -1,0 +1,1 @@
+"""Declaring types, and how their fields are stored."""

@@ -1,0 +1,125 @@
+"""The base classes that programs declare their types with, and the built-in types."""
+
+import dataclasses
+import enum
+from typing import Any, Literal, dataclass_transform
+
+from .._errors import EcsTypeError, EcsValueError, shown
+from .declaring import Record, own_annotations
+
+
+@dataclass_transform(field_specifiers=(dataclasses.field, dataclasses.Field))
+class Component(Record):
+    """The base of a component: a dataclass whose fields a world stores as columns.
+
+    `class Cell(Component, frozen=True)` is hashable, and is replaced whole with `World.set`.
+    """
+
+    __ecs_base__ = True
+    __ecs_role__ = "component"
+
+
+@dataclass_transform(field_specifiers=(dataclasses.field, dataclasses.Field))
+class Event(Record):
+    """The base of an event: a dataclass that is announced, and not stored.
+
+    `class Clicked(Event, bubble=ChildOf)` goes on to each ancestor until `event.stop()`.
+    """
+
+    __ecs_base__ = True
+    __ecs_role__ = "event"
+    __ecs_bubble__ = None
+
+    def __init_subclass__(cls, *, bubble: "type[Relation] | None" = None, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if bubble is not None:
+            if not isinstance(bubble, type) or Relation not in bubble.__mro__[1:]:
+                raise EcsTypeError(f"bubble= takes a Relation class, not {shown(bubble)}")
+            cls.__ecs_bubble__ = bubble  # type: ignore[assignment]
+
+
+def _refuse_fields(cls: type, noun: str) -> None:
+    fields = [name for name, kind in own_annotations(cls).items() if "ClassVar" not in repr(kind)]
+    if fields:
+        raise EcsTypeError(
+            f"{cls.__name__} is {noun}, so it cannot have the field {fields[0]}; "
+            "keep values in a Component"
+        )
+
+
+class Tag:
+    """The base of a mark that has no fields. Pass the class itself: `world.add(e, Frozen)`."""
+
+    __slots__ = ()
+    __ecs_base__ = True
+    __ecs_role__ = "tag"
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        _refuse_fields(cls, "a tag")
+
+
+class Relation:
+    """The base of a kind of edge between two entities. A subclass inherits its parent's options.
+
+    Args:
+        exclusive: A source has one target at most, and `relate` retargets it.
+        acyclic: An edge that would close a cycle raises `RelationError`.
+        on_target_despawn: Whether a target's sources are unlinked, or despawned with it.
+    """
+
+    __slots__ = ()
+    __ecs_base__ = True
+    __ecs_role__ = "relation"
+    __ecs_rules__ = (False, False, False)
+
+    def __init_subclass__(
+        cls,
+        *,
+        exclusive: bool | None = None,
+        acyclic: bool | None = None,
+        on_target_despawn: Literal["unlink", "despawn"] | None = None,
+        **keywords: Any,
+    ) -> None:
+        super().__init_subclass__(**keywords)
+        _refuse_fields(cls, "a relation")
+        if on_target_despawn not in (None, "unlink", "despawn"):
+            raise EcsValueError(
+                f'on_target_despawn= is "unlink" or "despawn", not {shown(on_target_despawn)}'
+            )
+        was_exclusive, was_acyclic, cascaded = cls.__ecs_rules__
+        cls.__ecs_rules__ = (
+            was_exclusive if exclusive is None else bool(exclusive),
+            was_acyclic if acyclic is None else bool(acyclic),
+            cascaded if on_target_despawn is None else on_target_despawn == "despawn",
+        )
+
+
+class ChildOf(Relation, exclusive=True, acyclic=True, on_target_despawn="despawn"):
+    """Links a child to its one parent. Despawning or cloning a parent takes its subtree along."""
+
+
+class Disabled(Tag):
+    """Hides an entity from every query that does not name this tag."""
+
+
+class Abstract(Tag):
+    """Marks a prefab, and hides it from every query that does not name this tag."""
+
+
+BUILT_IN = (Disabled, Abstract, ChildOf)
+"""Every world registers these first, in the order that the core expects."""
+
+
+class ChangeKind(enum.IntEnum):
+    """What a `Change` reports."""
+
+    COMPONENT_ADDED = 1
+    VALUE_CHANGED = 2
+    COMPONENT_REMOVED = 3
+    TAG_ADDED = 4
+    TAG_REMOVED = 5
+    RELATION_LINKED = 6
+    RELATION_UNLINKED = 7
+    ENTITY_CREATED = 8
+    ENTITY_DESTROYED = 9

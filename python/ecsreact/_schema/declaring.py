@@ -1,0 +1,207 @@
+"""Turns the body of a component or event class into a dataclass whose fields the core holds."""
+
+import abc
+import contextlib
+import copyreg
+import dataclasses
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+
+from .. import _core
+from .._errors import (
+    DeadEntityError,
+    EcsFrozenError,
+    EcsKeyError,
+    EcsTypeError,
+    MissingComponentError,
+)
+from . import annotations as _annotations
+from . import layout as _layout
+from . import shipping
+
+_OPTIONS = ("frozen", "kw_only", "order")
+
+
+class _Absent:
+    """Hides a method that a metaclass inherits."""
+
+    def __get__(self, cls: object, metaclass: type) -> NoReturn:
+        raise AttributeError("components and events have no virtual subclasses to register")
+
+
+if TYPE_CHECKING:
+    _ProtocolMeta = abc.ABCMeta
+else:
+    _ProtocolMeta = type(Protocol)
+
+
+class _Combinable(type):
+    """Lets a program write `class Meta(ABCMeta, type(Component))`, though the first is implied."""
+
+    def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> "_Combinable":
+        implied = {ancestor for base in bases for ancestor in base.__mro__[1:]}
+        return super().__new__(mcs, name, tuple(b for b in bases if b not in implied), body)
+
+
+class Declared(_ProtocolMeta, metaclass=_Combinable):
+    """The class of `Component` and `Event`, and of their subclasses.
+
+    It derives from the metaclass of `ABC` and `Protocol`, so that those can be bases too.
+    """
+
+    # The inherited checks are slower, and `register` would pass for a field's default.
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+    register: Any = _Absent()
+
+    def __new__(
+        mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], /, **keywords: Any
+    ) -> "Declared":
+        _layout.check_field_count(name, len(body.get("__annotations__", ())))
+        options = {option: keywords.pop(option) for option in _OPTIONS if option in keywords}
+        is_base, parcel = "__ecs_base__" in body, shipping.Parcel(body)
+        added = {"__slots__": ()} if is_base else {shipping.KEY: parcel, "__slots__": ()}
+        cls: Any = super().__new__(mcs, name, bases, added | body, **keywords)
+        _core.set_allocator(cls)
+        if not is_base:
+            _make_dataclass(cls, body, options)
+            _find_abstract_methods(cls)
+            cls.__ecs_scope__ = _scope_of(cls)
+            if not parcel.is_blank and not cls.__abstractmethods__:
+                # A name that is not defined yet is looked up at the first use of the class.
+                with contextlib.suppress(NameError):
+                    _layout.declare(cls, lenient=False)
+        declared: Declared = cls
+        return declared
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        if "__ecs_plain__" in vars(cls):
+            if vars(cls)[shipping.KEY].has_delivered(name, value):
+                return
+            if name == "__dataclass_params__":
+                raise EcsTypeError(
+                    f"{cls.__name__} is a dataclass already; remove @dataclass, "
+                    f"and give options as in class {cls.__name__}(Component, frozen=True)"
+                )
+            if name in shipping.CONSTRUCTION:
+                super().__setattr__("__ecs_plain__", False)
+                _core.use_python_constructor(cls)
+            _layout.show_to_collector(cls, name, value)
+        super().__setattr__(name, value)
+
+    def __dir__(cls) -> list[str]:
+        return [name for name in super().__dir__() if name != shipping.KEY]
+
+
+def _find_abstract_methods(cls: Any) -> None:
+    """As in any class, they count only if it derives from `ABC` or a protocol."""
+    if any(
+        isinstance(base, abc.ABCMeta) and not isinstance(base, Declared) for base in cls.__mro__
+    ):
+        abc.update_abstractmethods(cls)  # A field may stand for an abstract property.
+    else:
+        cls.__abstractmethods__ = frozenset()
+
+
+def _make_dataclass(cls: Any, body: dict[str, Any], options: dict[str, Any]) -> None:
+    if hasattr(cls, "__del__"):
+        raise EcsTypeError(
+            f"{cls.__name__} cannot have __del__, as a world keeps its fields and not the "
+            "instance; subscribe to its removal instead"
+        )
+    inherited = getattr(cls, "__dataclass_fields__", {})
+    options.setdefault(
+        "frozen", hasattr(cls, "__dataclass_params__") and cls.__dataclass_params__.frozen
+    )
+    for name in own_annotations(cls).keys() & inherited.keys() - body.keys():
+        # Otherwise the parent's descriptor would be taken for the default.
+        setattr(cls, name, dataclasses.field(default=inherited[name].default))
+    for name in own_annotations(cls).keys() - inherited.keys() - body.keys():
+        if isinstance(getattr(cls, name, None), property) and "ClassVar" not in repr(
+            own_annotations(cls)[name]
+        ):
+            # The field implements a base's property, which is no default either.
+            setattr(cls, name, dataclasses.field())
+    metaclass: type = type(cls)  # Tested through a name, so that mypy does not narrow `cls`.
+    is_plain = (
+        metaclass is Declared
+        and "__init__" not in body
+        and not hasattr(cls, "__post_init__")
+        and cls.__new__ is _core.Instance.__new__
+        and (options["frozen"] or cls.__setattr__ is object.__setattr__)
+    )
+    dataclasses.dataclass(cls, **options)
+    if "__init__" in body:
+        cls.__init__ = body["__init__"]
+    fields = dataclasses.fields(cls)
+    _layout.check_field_count(cls.__name__, len(fields))
+    for field in fields:
+        _core.add_field(cls, field.name)
+    if all(field.compare and field.hash is None for field in fields):
+        if "__eq__" not in body:
+            cls.__eq__ = _core.Instance.__eq__
+        if options["frozen"] and "__hash__" not in body:
+            cls.__hash__ = _core.Instance.__hash__
+    if "__repr__" not in body:
+        cls.__repr__ = _even_when_gone(cls.__repr__)
+    if options["frozen"]:
+        cls.__setattr__ = _refuse_assignment
+    if cls.__dictoffset__ and "__copy__" not in body:
+        cls.__copy__ = None  # The native copy would leave out a mixin's __dict__.
+    # An InitVar is an argument and no field.
+    cls.__ecs_plain__ = is_plain and cls.__init__.__code__.co_argcount == len(fields) + 1
+
+
+def own_annotations(cls: type) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
+    return dict(vars(cls).get("__annotations__", {}))
+
+
+def _scope_of(cls: type) -> _annotations.Scope:
+    frame: Any = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_name == "__new__":
+        frame = frame.f_back
+    return _annotations.Scope.of(cls.__module__, own_annotations(cls).values(), frame)
+
+
+def _even_when_gone(generated: Callable[[Any], str]) -> Callable[[Any], str]:
+    def __repr__(self: Any) -> str:
+        try:
+            return generated(self)
+        except (DeadEntityError, MissingComponentError, EcsKeyError):
+            return f"<{type(self).__qualname__} that its entity no longer has>"
+
+    return __repr__
+
+
+def _refuse_assignment(self: object, name: str, value: object) -> NoReturn:
+    cls = type(self).__name__
+    raise EcsFrozenError(
+        f"cannot assign to {cls}.{name}: {cls} is frozen, so world.get() returns it detached; "
+        f"replace it with world.set(entity, {cls}(...))"
+    )
+
+
+class Record(_core.Instance, metaclass=Declared):
+    """What `Component` and `Event` share."""
+
+    __ecs_base__ = True
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name != shipping.KEY]
+
+    def __getstate__(self) -> dict[str, Any]:
+        cls: Any = type(self)
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(cls)}
+        return fields | getattr(self, "__dict__", {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            object.__setattr__(self, name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]

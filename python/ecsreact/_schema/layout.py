@@ -1,0 +1,206 @@
+"""Describes a class to the core: its role, and how each field is stored."""
+
+import dataclasses
+import gc
+from collections.abc import Callable, Iterable
+from dataclasses import MISSING, dataclass
+from typing import Any, Final, Literal
+
+import numpy as np
+
+from .._core import Instance, Schema
+from .._errors import EcsAttributeError, EcsTypeError, EcsValueError, shown
+from . import annotations as _annotations
+
+MAX_FIELDS = 1024
+
+_HOLDERS = (Instance, list, tuple, dict, set, frozenset)
+
+Role = Literal["component", "frozen", "plain", "tag", "relation", "event"]
+
+
+@dataclass(frozen=True)
+class FieldLayout:
+    index: int
+    name: str
+    label: str
+    annotation: Any
+    storage: str
+    has_default: bool = False
+    default: Any = None
+    factory: Callable[[], Any] | None = None
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype("int64" if self.storage in ("enum", "entity", "entity?") else self.storage)
+
+
+@dataclass(frozen=True)
+class Layout:
+    cls: type
+    role: Role
+    fields: tuple[FieldLayout, ...] = ()
+    has_plain_constructor: bool = False
+    """Whether calling the class does no more than store its arguments."""
+    rules: tuple[bool, bool, bool] = (False, False, False)
+    """Whether a relation is exclusive, is acyclic, and cascades."""
+    bubble: type | None = None
+
+    @property
+    def is_component(self) -> bool:
+        return self.role in ("component", "frozen", "plain")
+
+    def field(self, name: str, error: type[Exception] = EcsAttributeError) -> FieldLayout:
+        for field in self.fields:
+            if field.name == name:
+                return field
+        names = ", ".join(field.name for field in self.fields) or "none"
+        raise error(f"{self.cls.__name__} has no field {shown(name)}; its fields are: {names}")
+
+
+def schema_of(cls: Any) -> Schema:
+    if not isinstance(cls, type):
+        remedy = (
+            f"pass {type(cls).__name__} itself" if isinstance(cls, Instance) else "pass a class"
+        )
+        raise EcsTypeError(f"{shown(cls)} is not a type; {remedy}")
+    if "__ecs_schema__" in vars(cls):
+        schema: Schema = vars(cls)["__ecs_schema__"]
+        return schema
+    if "__ecs_base__" in vars(cls) or cls is Instance:
+        raise EcsTypeError(f"{cls.__name__} is a base class; declare a subclass and use that")
+    if issubclass(cls, Instance):
+        return declare(cls, lenient=True)
+    if role := getattr(cls, "__ecs_role__", None):
+        return Schema(Layout(cls, role, rules=getattr(cls, "__ecs_rules__", Layout.rules)))
+    check_storable_class(cls)
+    field = FieldLayout(0, "object", f"{cls.__name__}.object", cls, "object")
+    return Schema(Layout(cls, "plain", (field,)))
+
+
+def layout_of(cls: Any) -> Layout:
+    return schema_of(cls).layout
+
+
+def component_schema(cls: Any, caller: str) -> Schema:
+    schema = schema_of(cls)
+    if not schema.layout.is_component:
+        raise EcsTypeError(
+            f"{cls.__name__} is no component ({schema.layout.role}s have no columns); "
+            f"{caller} takes a component class"
+        )
+    return schema
+
+
+def declare(cls: Any, *, lenient: bool) -> Schema:
+    """Make the schema of a component or event class, which keeps it."""
+    if cls.__abstractmethods__:
+        raise EcsTypeError(
+            f"{cls.__name__} is abstract; use a subclass that defines "
+            + ", ".join(sorted(cls.__abstractmethods__))
+        )
+    keep_schema(describe(cls, lenient=lenient))
+    return schema_of(cls)
+
+
+def keep_schema(layout: Layout) -> None:
+    cls: Any = layout.cls
+    # Resolving annotations may have let another thread get here first.
+    if "__ecs_schema__" not in vars(cls):
+        cls.__ecs_schema__ = Schema(layout)
+        for base in cls.__mro__:
+            for name, value in list(vars(base).items()):
+                show_to_collector(cls, name, value)
+
+
+def show_to_collector(cls: type, name: str, value: object) -> None:
+    """Lets a class be freed though this attribute holds its instances, or may come to.
+
+    An instance of native fields is hidden from the garbage collector, which makes it quicker.
+    """
+    if name.startswith("__") or not isinstance(value, _HOLDERS):
+        return
+    if "__ecs_schema__" in vars(cls) and isinstance(value, list | dict | set):
+        schema_of(cls).track_new_instances()
+    waiting, seen = [value], set()
+    while waiting:
+        held = waiting.pop()
+        if isinstance(held, Instance):
+            schema_of(type(held)).track(held)
+        if isinstance(held, _HOLDERS) and id(held) not in seen:
+            seen.add(id(held))
+            waiting += gc.get_referents(held)
+
+
+def describe(cls: Any, *, lenient: bool) -> Layout:
+    """The layout of a component or event class."""
+    declared = dataclasses.fields(cls)
+    fields = tuple(_field(cls, index, field, lenient) for index, field in enumerate(declared))
+    role = cls.__ecs_role__
+    if role == "component" and cls.__dataclass_params__.frozen:
+        role = "frozen"
+    is_plain = cls.__ecs_plain__ and all(field.init and not field.kw_only for field in declared)
+    return Layout(cls, role, fields, is_plain, bubble=getattr(cls, "__ecs_bubble__", None))
+
+
+def _field(cls: type, index: int, field: dataclasses.Field[Any], lenient: bool) -> FieldLayout:
+    owner = next(
+        base
+        for base in reversed(cls.__mro__)
+        if vars(base).get("__dataclass_fields__", {}).get(field.name) is field
+    )
+    scope = vars(owner).get("__ecs_scope__") or _annotations.Scope(owner.__module__)
+    if _annotations.is_postponed(field.type):
+        scope = scope.within(owner)
+    annotation = _annotations.resolve_field(field.type, scope, lenient=lenient)
+    if annotation is Final:
+        # A type checker infers it from the default.
+        is_native = _annotations.storage_of(type(field.default)) != "object"
+        annotation = type(field.default) if is_native else Any
+    return FieldLayout(
+        index=index,
+        name=field.name,
+        label=f"{cls.__name__}.{field.name}",
+        annotation=annotation,
+        storage=_annotations.storage_of(annotation),
+        has_default=field.default is not MISSING,
+        default=field.default,
+        factory=None if field.default_factory is MISSING else field.default_factory,
+    )
+
+
+def check_field_count(name: str, count: int) -> None:
+    if count > MAX_FIELDS:
+        raise EcsValueError(
+            f"{name} has {count} fields, past the limit of {MAX_FIELDS}; "
+            "split it into several components, or keep an array in one field"
+        )
+
+
+def check_storable_class(cls: type) -> None:
+    if cls is type(None):
+        raise EcsTypeError("None is not a component; leave it out")
+    if remedy := getattr(cls, "__ecs_not_a_component__", None):
+        raise EcsTypeError(remedy)
+
+
+def check_storable(value: object) -> None:
+    """Refuse, before its class is registered, what could only be given by mistake."""
+    if not isinstance(value, type):
+        check_storable_class(type(value))
+    elif not hasattr(value, "__ecs_role__"):
+        name = value.__name__
+        raise EcsTypeError(f"{name} is a class but no Tag; pass an instance, as in {name}(...)")
+
+
+def as_types(types: type | Iterable[type], option: str) -> tuple[type, ...]:
+    """The value of an option that takes a type or several."""
+    if isinstance(types, type):
+        return (types,)
+    several: tuple[Any, ...] = (
+        tuple(types) if isinstance(types, Iterable) and not isinstance(types, str) else (types,)
+    )
+    for cls in several:
+        if not isinstance(cls, type):
+            raise EcsTypeError(f"{option} takes a type or several, not {shown(cls)}")
+    return several

@@ -1,0 +1,1 @@
+"""Systems, their order, their clock and the resources that they share."""

@@ -1,0 +1,103 @@
+"""What a system is given, and the two classes to derive one from."""
+
+import abc
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .._core import Collected, Collector, Query
+from .._errors import EcsTypeError, shown
+
+if TYPE_CHECKING:
+    from .._world import World
+
+
+@dataclass(frozen=True, slots=True)
+class Time:
+    """The clock, as one run of a system sees it."""
+
+    dt: float
+    """The seconds to simulate: the step's, or the system's `interval`."""
+    elapsed: float
+    """The seconds simulated before this run."""
+    step: int
+    """How many steps the world has completed."""
+
+
+class System(abc.ABC):
+    """What `QuerySystem` and `ReactiveSystem` share."""
+
+    world: "World"
+    """The world that the system was added to."""
+    query: "Query[*tuple[Any, ...]]"
+    """What `define_query` returned."""
+
+    @abc.abstractmethod
+    def define_query(self, world: "World") -> "Query[*tuple[Any, ...]]":
+        """Return the query to work on. Called once, by `add_system`."""
+
+    def setup(self, world: "World") -> None:  # noqa: B027
+        """Called by `add_system`, once `self.world` and `self.query` are set."""
+
+    def teardown(self) -> None:  # noqa: B027
+        """Called by `remove_system`."""
+
+    def _ecs_start(self, world: "World") -> None:
+        self.world = world
+        query: object = self.define_query(world)
+        if not isinstance(query, Query):
+            raise EcsTypeError(
+                f"{type(self).__name__}.define_query() gave {shown(query)}; "
+                "return a query, as in world.query(Position)"
+            )
+        self.query = query
+
+    @abc.abstractmethod
+    def _ecs_run(self, time: Time) -> None: ...
+
+    def _ecs_stop(self) -> None:  # noqa: B027
+        """Undoes `_ecs_start`, however far that got."""
+
+
+class QuerySystem(System):
+    """A system that works on a query at every step."""
+
+    @abc.abstractmethod
+    def update(self, time: Time) -> None:
+        """Do one step's work on `self.query`."""
+
+    def _ecs_run(self, time: Time) -> None:
+        self.update(time)
+
+
+class ReactiveSystem(System):
+    """A system that runs only when entities have entered its query, left it or changed."""
+
+    changed: type | Iterable[type] = ()
+    """The types whose writes count as a change."""
+    __collector: "Collector[*tuple[Any, ...]] | None" = None
+
+    @abc.abstractmethod
+    def execute(self, found: "Collected[*tuple[Any, ...]]", time: Time) -> None:
+        """Process what was found since the last run. If this raises, that is delivered again."""
+
+    def _ecs_start(self, world: "World") -> None:
+        super()._ecs_start(world)
+        self.__collector = world.collector(self.query, changed=self.changed)
+
+    def _ecs_run(self, time: Time) -> None:
+        collector = self.__collector
+        if collector is None:
+            return
+        try:
+            if found := collector._lend():
+                self.execute(found, time)
+            collector._forget_loan()
+        except BaseException:
+            collector._recall_loan()
+            raise
+
+    def _ecs_stop(self) -> None:
+        if self.__collector is not None:
+            self.__collector.close()
+            self.__collector = None

@@ -1,0 +1,56 @@
+"""`World.resources`."""
+
+from collections.abc import Iterator, MutableMapping
+from typing import Any, TypeVar
+
+from .._errors import EcsKeyError, EcsTypeError, shown
+
+_T = TypeVar("_T")
+
+
+class Resources(MutableMapping[type, Any]):
+    """One object for each class, held by reference and not watched."""
+
+    __slots__ = ("_by_type",)
+
+    def __init__(self) -> None:
+        self._by_type: dict[type, Any] = {}
+
+    def __getitem__(self, key: type[_T]) -> _T:
+        try:
+            found: _T = self._by_type[key]
+        except KeyError:
+            name = key.__name__ if isinstance(key, type) else shown(key)
+            raise EcsKeyError(
+                f"this world has no {name} resource; set world.resources[{name}] first"
+            ) from None
+        return found
+
+    def __setitem__(self, key: type[_T], value: _T) -> None:
+        if not isinstance(key, type):
+            raise EcsTypeError(f"a resource is keyed by its class, not by {shown(key)}")
+        if not getattr(key, "_is_protocol", False) and not _is_instance(value, key):
+            raise EcsTypeError(
+                f"resources[{key.__name__}] takes a {key.__name__}, not {shown(value)}"
+            )
+        self._by_type[key] = value
+
+    def __delitem__(self, key: type) -> None:
+        self[key]
+        del self._by_type[key]
+
+    def __iter__(self) -> Iterator[type]:
+        return iter(list(self._by_type))
+
+    def __len__(self) -> int:
+        return len(self._by_type)
+
+    def __repr__(self) -> str:
+        return f"<resources: {', '.join(key.__name__ for key in self) or 'none'}>"
+
+
+def _is_instance(value: object, cls: type) -> bool:
+    try:
+        return isinstance(value, cls)
+    except TypeError:
+        return True  # A class such as a TypedDict, which cannot tell.

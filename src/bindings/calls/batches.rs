@@ -1,0 +1,192 @@
+//! The calls on many entities at once.
+
+use crate::bindings::calls::entities::given_twice;
+use crate::bindings::calls::entities::removable;
+use crate::bindings::calls::entities::type_given;
+use crate::bindings::convert::arrays::array_of;
+use crate::bindings::convert::arrays::column_of;
+use crate::bindings::convert::arrays::id_array;
+use crate::bindings::convert::arrays::ids_of;
+use crate::bindings::model::registry::Known;
+use crate::bindings::model::schema::Role;
+use crate::bindings::model::schema::Schema;
+use crate::bindings::model::world::World;
+use crate::bindings::model::world::WorldBase;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::object::reassigned;
+use crate::bindings::runtime::upcalls;
+use crate::storage::room;
+use crate::storage::{Column, Entity};
+use crate::world::{BatchPart, FieldValues, Host, Op, Values, perform};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+/// An argument of a batch: `arrays(T, ...)`, or an instance or a tag for all.
+struct Argument<'a, 'py> {
+    known: Known<'a, 'py>,
+    value: &'a Any<'py>,
+    is_arrays: bool,
+}
+
+fn arguments<'a, 'py>(
+    world: &'a WorldBase,
+    values: &'a [Any<'py>],
+    last_wins: bool,
+) -> PyResult<Vec<Argument<'a, 'py>>> {
+    let mut found: Vec<Argument<'_, '_>> = Vec::new();
+    for value in values {
+        let is_arrays = value.get_type().is(upcalls::arrays_class(value.py())?);
+        let known = match is_arrays {
+            true => world.know(&value.getattr("_cls")?)?,
+            false => type_given(world, value)?,
+        };
+        let argument = Argument { known, value, is_arrays };
+        match found.iter_mut().find(|earlier| earlier.known.ty == known.ty) {
+            None => found.push(argument),
+            Some(earlier) if last_wins || known.schema.get().role == Role::Tag => {
+                *earlier = argument
+            }
+            Some(_) => return Err(given_twice(known)),
+        }
+    }
+    Ok(found)
+}
+
+impl Argument<'_, '_> {
+    /// `is_new` says of each row whether it is about to gain the component.
+    fn part(
+        &self,
+        count: usize,
+        is_new: impl Fn() -> PyResult<Vec<bool>>,
+    ) -> PyResult<BatchPart<Obj>> {
+        let (ty, schema) = (self.known.ty, self.known.schema.get());
+        let named = |values| FieldValues { values: Some(values), named: true };
+        if !self.is_arrays {
+            let cells = schema.cells_of(self.value)?;
+            return Ok(BatchPart {
+                ty,
+                fields: cells.into_iter().map(Values::Same).map(named).collect(),
+            });
+        }
+        let unnamed = |field: &crate::bindings::convert::field::Field| FieldValues {
+            values: field.default.as_ref().map(reassigned).map(Values::Same),
+            named: false,
+        };
+        let mut fields: Vec<_> = schema.fields.iter().map(unnamed).collect();
+        for given in self.value.call_method1("_convert", (count,))?.try_iter()? {
+            let (index, is_each, value): (usize, bool, Any<'_>) = given?.extract()?;
+            let field = schema.field(index)?;
+            fields[index] = named(match is_each {
+                true => Values::Each(column_of(field, &value, count)?),
+                false => Values::Same(field.cell_of(&value)?),
+            });
+        }
+        for (field, source) in schema.fields.iter().zip(&mut fields) {
+            if let (Some(factory), None) = (&field.factory, &source.values) {
+                let (factory, mut column) =
+                    (factory.bind(self.value.py()), Column::new(field.kind));
+                room::ask(count * (1 + column.width()))?;
+                for is_new in is_new()? {
+                    column.push(&if is_new {
+                        field.cell_of(&factory.call0()?)?
+                    } else {
+                        field.blank()
+                    });
+                }
+                source.values = Some(Values::Each(column));
+            }
+        }
+        Ok(BatchPart { ty, fields })
+    }
+}
+
+/// The part that `arrays()`, or the class of a tag or relation, gives to `count` entities anew.
+pub fn part_of(world: &WorldBase, value: &Any<'_>, count: usize) -> PyResult<BatchPart<Obj>> {
+    if value.is_instance_of::<pyo3::types::PyType>() {
+        let known = world.know(value)?;
+        let fields =
+            known.schema.get().fields.iter().map(|_| FieldValues { values: None, named: false });
+        return Ok(BatchPart { ty: known.ty, fields: fields.collect() });
+    }
+    arguments(world, std::slice::from_ref(value), false)?[0].part(count, || Ok(vec![true; count]))
+}
+
+/// Read-only arrays, as a `Columns`.
+pub fn columns_of<'py>(
+    schema: &Bound<'py, Schema>,
+    columns: Vec<Column<Obj>>,
+) -> PyResult<Any<'py>> {
+    let py = schema.py();
+    let arrays = columns.into_iter().zip(&schema.get().fields);
+    let arrays = arrays.map(|(column, field)| array_of(py, column, field.kind, false));
+    let arrays = arrays.collect::<PyResult<Vec<_>>>()?;
+    upcalls::columns_of_arrays(py)?.call1((schema, arrays))
+}
+
+#[pymethods]
+impl WorldBase {
+    /// Create `count` entities and return their ids.
+    #[pyo3(signature = (count, /, *components))]
+    fn spawn_batch<'py>(
+        slf: &World<'py>,
+        count: &Any<'py>,
+        components: &Bound<'py, PyTuple>,
+    ) -> PyResult<Any<'py>> {
+        let as_count = upcalls::as_count(slf.py())?;
+        let count: usize = as_count.call1((count, "spawn_batch()'s count"))?.extract()?;
+        let arguments = arguments(slf.get(), components.as_slice(), false)?;
+        // Converting the arguments takes memory too, so ask before that.
+        let data = slf.lock()?;
+        let types = arguments.iter().map(|argument| argument.known.ty);
+        data.check_spawns(count, types).map_err(|refusal| slf.refuse(&data, refusal))?;
+        drop(data);
+        let parts = arguments.iter().map(|argument| argument.part(count, || Ok(vec![true; count])));
+        let parts = parts.collect::<PyResult<_>>()?;
+        let mut op = Op::SpawnBatch { count, ids: Default::default(), parts };
+        perform(slf, &mut op)?;
+        let Op::SpawnBatch { ids, .. } = op else { unreachable!("it was made above") };
+        id_array(slf.py(), ids, true)
+    }
+
+    /// Destroy many entities. Dead ids are ignored.
+    fn despawn_batch(slf: &World<'_>, ids: &Any<'_>) -> PyResult<()> {
+        perform(slf, &mut Op::DespawnBatch { ids: ids_of(ids)? })
+    }
+
+    /// Return a component's fields as read-only arrays, in the order of `ids`.
+    fn get_batch<'py>(slf: &World<'py>, ids: &Any<'py>, r#type: &Any<'py>) -> PyResult<Any<'py>> {
+        let (ids, Known { ty, schema }) = (ids_of(ids)?, slf.get().know(r#type)?);
+        schema.get().expect_component("it has no values to get, so use has()")?;
+        let data = slf.lock()?;
+        let columns = data.read_batch(&ids, ty).map_err(|refusal| slf.refuse(&data, refusal))?;
+        drop(data);
+        columns_of(&schema, columns)
+    }
+
+    /// Add or replace components on many entities; `arrays(T, ...)` writes the fields named.
+    #[pyo3(signature = (ids, /, *components))]
+    fn set_batch(slf: &World<'_>, ids: &Any<'_>, components: &Bound<'_, PyTuple>) -> PyResult<()> {
+        let ids = ids_of(ids)?;
+        let part = |argument: &Argument<'_, '_>| {
+            argument.part(ids.len(), || {
+                let data = slf.lock()?;
+                // From a callback the batch is queued, and any row may have lost it by then.
+                let is_new = |id: &Entity| {
+                    data.gate.is_claimed() || data.storage.place(*id, argument.known.ty).is_none()
+                };
+                Ok(ids.iter().map(is_new).collect())
+            })
+        };
+        let parts = arguments(slf.get(), components.as_slice(), true)?;
+        let parts = parts.iter().map(part).collect::<PyResult<_>>()?;
+        perform(slf, &mut Op::SetBatch { ids, parts })
+    }
+
+    /// Remove components and tags from many entities.
+    #[pyo3(signature = (ids, /, *types))]
+    fn remove_batch(slf: &World<'_>, ids: &Any<'_>, types: &Bound<'_, PyTuple>) -> PyResult<()> {
+        let (ids, types) = (ids_of(ids)?, removable(slf.get(), types.as_slice())?);
+        perform(slf, &mut Op::RemoveBatch { ids, types })
+    }
+}

@@ -1,0 +1,312 @@
+//! The `with` block of `columns()`.
+
+use crate::bindings::calls::query::Query;
+use crate::bindings::convert::arrays::Backing;
+use crate::bindings::convert::arrays::array_of;
+use crate::bindings::convert::arrays::id_array;
+use crate::bindings::convert::arrays::object_array;
+use crate::bindings::convert::arrays::working_array;
+use crate::bindings::model::world::World;
+use crate::bindings::model::world::WorldBase;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::lock::Lock;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::slots::is_unshared;
+use crate::bindings::runtime::slots::references;
+use crate::bindings::runtime::upcalls;
+use crate::storage::room;
+use crate::storage::{Column, Ids, TypeId, Types};
+use crate::world::{BlockId, Host, Working, write_back};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+use std::mem::take;
+
+/// A writable field that the block has used.
+struct Used {
+    ty: TypeId,
+    field: usize,
+    /// A `Backing` for numbers, or else the array of objects.
+    owner: Obj,
+    /// The objects at the start. Putting one of them back where it was is no change.
+    start: Vec<Obj>,
+}
+
+#[derive(Default)]
+struct State {
+    open: Option<BlockId>,
+    used: Vec<Used>,
+    /// The `__dict__` of each `Columns`, where it keeps its arrays.
+    caches: Vec<Obj>,
+    /// After an exchange: the block that has ended, and the one that keeps its values readable.
+    ended: Option<(BlockId, BlockId)>,
+}
+
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct Block {
+    query: Py<Query>,
+    /// If given, the block covers those of these entities that match, and no others.
+    among: Option<Ids>,
+    written: Types,
+    state: Lock<State>,
+}
+
+impl Block {
+    pub fn new(
+        query: &Bound<'_, Query>,
+        among: Option<Ids>,
+        write: Option<&Any<'_>>,
+    ) -> PyResult<Self> {
+        let (py, own) = (query.py(), query.get());
+        if own.items.iter().any(|item| item.optional) {
+            bail!(
+                EcsTypeError,
+                "an array has no gaps, so columns() cannot follow optional(); leave it out"
+            );
+        }
+        let selected: Types = own.items.iter().map(|item| item.ty).collect();
+        let mut written = if write.is_some() { Types::new() } else { selected.clone() };
+        if let Some(write) = write {
+            for class in upcalls::as_types(py)?.call1((write, "write="))?.try_iter()? {
+                let known = own.world.get().know(&class?)?;
+                if !selected.contains(&known.ty) {
+                    let name = &known.schema.get().name;
+                    bail!(
+                        EcsValueError,
+                        "write= names {name}, which is not selected; add it to query()"
+                    );
+                }
+                written.push(known.ty);
+            }
+        }
+        Ok(Self { query: query.clone().unbind(), among, written, state: Lock::default() })
+    }
+
+    fn world<'py>(&self, py: Python<'py>) -> &World<'py> {
+        self.query.get().world.bind(py)
+    }
+
+    /// Gives the world the working copies themselves, if the program holds none of the arrays.
+    fn exchange(
+        &self,
+        py: Python<'_>,
+        id: BlockId,
+        used: &[Used],
+        caches: &[Obj],
+    ) -> PyResult<bool> {
+        let (world, items) = (self.world(py), &self.query.get().items);
+        let types = || used.iter().map(|used| used.ty);
+        let mut cached = Vec::new();
+        for used in used {
+            let at = items.iter().position(|item| item.ty == used.ty);
+            let (Some(cache), Ok(backing)) =
+                (at.and_then(|at| caches.get(at)), used.owner.bind(py).cast::<Backing>())
+            else {
+                return Ok(false);
+            };
+            let schema = world.get().schema(py, used.ty);
+            let field = &schema.get().fields[used.field];
+            field.check_column(backing.get().column())?;
+            // The array has the cache and this variable; its backing has the array and `used`.
+            match cache.bind(py).cast::<PyDict>()?.get_item(&field.name)? {
+                Some(array) if references(&array) == 2 && references(backing) == 2 => {}
+                _ => return Ok(false),
+            }
+            cached.push((cache.bind(py), field.name.clone_ref(py), backing));
+        }
+        if used.is_empty() || !world.lock()?.can_exchange(id, types()) {
+            return Ok(false);
+        }
+        world.lock()?.ask_to_close(id, false)?;
+        cached.iter().try_for_each(|(cache, name, _)| cache.del_item(name))?;
+        // A weak reference's callback may just have run.
+        let mut data = world.lock()?;
+        if !data.can_exchange(id, types())
+            || !cached.iter().all(|(.., backing)| is_unshared(backing))
+        {
+            return Ok(false);
+        }
+        let taken = |(used, (.., backing)): (&Used, &(_, _, &Bound<'_, Backing>))| {
+            Some((used.ty, used.field, Backing::take(backing)?))
+        };
+        let readable = data.exchange(id, used.iter().zip(&cached).filter_map(taken).collect());
+        let earlier = self.state.lock(py)?.ended.replace((id, readable));
+        earlier.into_iter().for_each(|(_, readable)| data.discard_block(readable));
+        Ok(true)
+    }
+
+    fn write_back(
+        &self,
+        py: Python<'_>,
+        id: BlockId,
+        mut used: Vec<Used>,
+        caches: &[Obj],
+    ) -> PyResult<()> {
+        let world = self.world(py);
+        used.sort_by_key(|used| (used.ty, used.field));
+        if self.exchange(py, id, &used, caches)? {
+            return Ok(());
+        }
+        let objects = used.iter().map(|used| used.objects(world)).collect::<PyResult<Vec<_>>>()?;
+        let mut working = Vec::new();
+        for (used, objects) in used.iter().zip(&objects) {
+            let values = match objects {
+                Some(objects) => objects,
+                None => used.owner.bind(py).cast::<Backing>()?.get().column(),
+            };
+            world.get().schema(py, used.ty).get().fields[used.field].check_column(values)?;
+            working.push(Working { ty: used.ty, field: used.field, values });
+        }
+        write_back(world, id, &working)
+    }
+
+    fn discard(&self, id: BlockId) {
+        let world: &WorldBase = self.query.get().world.get();
+        if let Some(mut data) = world.data.lock_if_free() {
+            data.discard_block(id);
+        }
+    }
+}
+
+impl Used {
+    /// What the array holds now, if it is one of objects.
+    fn objects(&self, world: &World<'_>) -> PyResult<Option<Column<Obj>>> {
+        let array = self.owner.bind(world.py());
+        if array.is_instance_of::<Backing>() {
+            return Ok(None);
+        }
+        let schema = world.get().schema(world.py(), self.ty);
+        // A list, the references taken from it, and the column.
+        room::ask(self.start.len() * (2 * size_of::<usize>() + size_of::<Obj>()))?;
+        let now: Vec<Any<'_>> = array.call_method0("ravel")?.call_method0("tolist")?.extract()?;
+        if now.len() != self.start.len() {
+            let label = &schema.get().fields[self.field].label;
+            bail!(
+                EcsValueError,
+                "the array of {label} was resized; leave it one value for each row"
+            );
+        }
+        let mut objects = self.start.clone();
+        for (object, now) in
+            objects.iter_mut().zip(&now).filter(|(was, now)| was.as_ptr() != now.as_ptr())
+        {
+            schema.get().check_object(now)?;
+            *object = Obj::assigned(now);
+        }
+        Ok(Some(Column::Objects(objects)))
+    }
+}
+
+#[pymethods]
+impl Block {
+    fn __enter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, own) = (slf.py(), slf.get());
+        let (world, query) = (own.world(py), own.query.get());
+        let mut data = world.lock()?;
+        let mut state = own.state.lock(py)?;
+        if state.open.is_some() {
+            bail!(EcsRuntimeError, "this block is already open; call columns() again for another");
+        }
+        let rows = match &own.among {
+            Some(ids) => query.core.find_among(&data.storage, ids),
+            None => data.find(&query.core),
+        };
+        data.ask_to_copy(&rows, [].into_iter())?;
+        let ids = rows.ids(&data.storage);
+        let id = data.open_block(rows, query.items.iter().map(|item| item.ty).collect());
+        state.open = Some(id);
+        drop((state, data));
+        let mut items = vec![id_array(py, ids, false)?];
+        for item in &query.items {
+            let arguments = (
+                world.get().schema(py, item.ty),
+                slf,
+                (id, item.ty),
+                own.written.contains(&item.ty),
+            );
+            let columns = upcalls::columns_of_block(py)?.call1(arguments)?;
+            let cache = Obj::held(&columns.getattr(pyo3::intern!(py, "__dict__"))?);
+            own.state.lock(py)?.caches.push(cache);
+            items.push(columns);
+        }
+        PyTuple::new(py, items)
+    }
+
+    #[pyo3(signature = (kind, _error, _traceback, /))]
+    fn __exit__(&self, kind: &Any<'_>, _error: &Any<'_>, _traceback: &Any<'_>) -> PyResult<()> {
+        let mut state = self.state.lock(kind.py())?;
+        let (open, used, caches) =
+            (state.open.take(), take(&mut state.used), take(&mut state.caches));
+        drop(state);
+        let Some(id) = open else { return Ok(()) };
+        let result =
+            if kind.is_none() { self.write_back(kind.py(), id, used, &caches) } else { Ok(()) };
+        self.discard(id);
+        result
+    }
+
+    /// Raises unless the block that `key` came from is still open.
+    fn check_open(&self, py: Python<'_>, key: (BlockId, TypeId)) -> PyResult<()> {
+        if self.state.lock(py)?.open != Some(key.0) {
+            bail!(ClosedError, "this columns() block has ended; use its fields inside the `with`");
+        }
+        Ok(())
+    }
+
+    /// A new array of one field's starting values.
+    fn column<'py>(
+        &self,
+        py: Python<'py>,
+        key: (BlockId, TypeId),
+        field: usize,
+    ) -> PyResult<Any<'py>> {
+        let (world, (id, ty)) = (self.world(py), key);
+        let kind = world.get().schema(py, ty).get().field(field)?.kind;
+        let ended = self.state.lock(py)?.ended.filter(|(ended, _)| *ended == id);
+        if let Some((_, readable)) = ended {
+            let column = world.lock()?.block_column(readable, ty, field)?;
+            if let Some(column) = column {
+                return array_of(py, column, kind, true);
+            }
+        }
+        self.check_open(py, key)?;
+        let column = world.lock()?.block_column(id, ty, field)?;
+        let (array, owner, start) = match column {
+            None => bail!(ClosedError, "this columns() block ended while its field was being read"),
+            Some(column) if !self.written.contains(&ty) => {
+                return array_of(py, column, kind, false);
+            }
+            Some(Column::Objects(start)) => {
+                let array = object_array(py, &start, true)?;
+                (array.clone(), array, start)
+            }
+            Some(column) => {
+                let (array, backing) = working_array(py, column, kind, true)?;
+                (array, backing.into_any(), Vec::new())
+            }
+        };
+        self.state.lock(py)?.used.push(Used { ty, field, owner: Obj::held(&owner), start });
+        Ok(array)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        if let Some(state) = self.state.lock_if_free() {
+            let used = state.used.iter().flat_map(|used| used.start.iter().chain([&used.owner]));
+            used.chain(&state.caches).try_for_each(|object| object.visit(&visit))?;
+        }
+        visit.call(&self.query)
+    }
+
+    fn __clear__(&self) {
+        let state = self.state.lock_if_free().map(|mut state| take(&mut *state));
+        let ids = state.map(|state| [state.open, state.ended.map(|(_, readable)| readable)]);
+        ids.into_iter().flatten().flatten().for_each(|id| self.discard(id));
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.__clear__();
+    }
+}

@@ -1,0 +1,82 @@
+//! `run`, for queries and for what a collector found.
+
+use crate::bindings::calls::query::Query;
+use crate::bindings::convert::arrays::id_array;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::upcalls;
+use crate::bindings::watchers::collector::Collected;
+use crate::storage::{Entity, Types};
+use crate::world::{Data, run_kernel};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+fn run_over(
+    query: &Query,
+    among: Option<&[Entity]>,
+    classes: &[Any<'_>],
+    work: &Any<'_>,
+) -> PyResult<()> {
+    let (py, world) = (work.py(), query.world.bind(work.py()));
+    let types =
+        classes.iter().map(|class| Ok(world.get().know(class)?.ty)).collect::<PyResult<Types>>()?;
+    let find = |data: &mut Data<_>| match among {
+        Some(ids) => query.core.find_among(&data.storage, ids),
+        None => data.find(&query.core),
+    };
+    run_kernel(world, find, &types, |plan| work.call1((id_array(py, plan, true)?,)).map(drop))
+}
+
+fn start(
+    rows: &Any<'_>,
+    query: &Any<'_>,
+    kernel: &Any<'_>,
+    args: &Bound<'_, PyTuple>,
+    kwargs: Option<&Bound<'_, PyDict>>,
+) -> PyResult<()> {
+    upcalls::run_kernel(rows.py())?.call1((rows, query, kernel, args, kwargs)).map(drop)
+}
+
+#[pymethods]
+impl Query {
+    /// Run a `@kernel` on each matching entity. The other arguments go to its other parameters.
+    #[pyo3(signature = (kernel, /, *args, **kwargs))]
+    fn run(
+        slf: &Bound<'_, Self>,
+        kernel: &Any<'_>,
+        args: &Bound<'_, PyTuple>,
+        kwargs: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<()> {
+        start(slf, slf, kernel, args, kwargs)
+    }
+
+    /// Each selected class, with whether it is optional.
+    fn _selected<'py>(&self, py: Python<'py>) -> Vec<(Any<'py>, bool)> {
+        self.items
+            .iter()
+            .map(|item| (self.world.get().class_of(py, item.ty), item.optional))
+            .collect()
+    }
+
+    /// Calls `work` with the plan of a pass over these classes.
+    fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
+        run_over(self, None, &classes, work)
+    }
+}
+
+#[pymethods]
+impl Collected {
+    /// Like `Query.run`, on the entities that entered or changed.
+    #[pyo3(signature = (kernel, /, *args, **kwargs))]
+    fn run(
+        slf: &Bound<'_, Self>,
+        kernel: &Any<'_>,
+        args: &Bound<'_, PyTuple>,
+        kwargs: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<()> {
+        start(slf, slf.get().query.bind(slf.py()), kernel, args, kwargs)
+    }
+
+    fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
+        run_over(self.query.get(), Some(&self.rows()?), &classes, work)
+    }
+}

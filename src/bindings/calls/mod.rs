@@ -1,0 +1,13 @@
+//! The calls that read and change a world.
+
+pub mod batches;
+pub mod block;
+pub mod commands;
+pub mod display;
+pub mod entities;
+pub mod fast_methods;
+pub mod kernels;
+pub mod query;
+pub mod relations;
+pub mod rows;
+pub mod transfer;

@@ -1,0 +1,277 @@
+//! `Query`, and its builders.
+
+use crate::bindings::calls::block::Block;
+use crate::bindings::calls::rows::RowIterator;
+use crate::bindings::convert::arrays::array_of;
+use crate::bindings::convert::arrays::id_array;
+use crate::bindings::convert::ids::id_if_integer;
+use crate::bindings::model::world::World;
+use crate::bindings::model::world::WorldBase;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::errors::shown;
+use crate::bindings::runtime::macros::generic;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::upcalls;
+use crate::query::{self, ABSTRACT, Condition, DISABLED, Filter, Test};
+use crate::stack;
+use crate::storage::{Ids, TypeId, Types};
+use crate::world::Host;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+use smallvec::SmallVec;
+
+/// One item of a row, after the entity.
+#[derive(Clone, Copy)]
+pub struct Item {
+    pub ty: TypeId,
+    pub optional: bool,
+}
+
+/// An immutable, always current description of some entities, made by `World.query`.
+#[pyclass(frozen, module = "ecsreact")]
+pub struct Query {
+    pub world: Py<WorldBase>,
+    pub core: query::Query<Obj>,
+    pub items: SmallVec<[Item; 4]>,
+    pub having: Types,
+    /// The relations of its `related` terms.
+    pub related: Types,
+    /// As they were given to `where`.
+    pub conditions: Vec<Obj>,
+}
+
+generic!(Query);
+
+impl Query {
+    pub fn everything(world: &World<'_>) -> Self {
+        let (core, items, having, related, conditions) = Default::default();
+        Self { world: world.clone().unbind(), core, items, having, related, conditions }
+    }
+
+    pub fn copy(&self, py: Python<'_>) -> Self {
+        let Self { world, core, items, having, related, conditions } = self;
+        Self {
+            world: world.clone_ref(py),
+            core: core.clone(),
+            items: items.clone(),
+            having: having.clone(),
+            related: related.clone(),
+            conditions: conditions.clone(),
+        }
+    }
+
+    pub fn select(mut self, classes: &[Any<'_>], optional: bool) -> PyResult<Self> {
+        for class in classes {
+            let known = self.world.get().know(class)?;
+            let schema = known.schema.get();
+            schema.expect_component("a row has no item for it, so filter with having()")?;
+            if self.items.iter().any(|item| item.ty == known.ty) {
+                bail!(EcsValueError, "{} is selected twice; name it once", schema.name);
+            }
+            self.items.push(Item { ty: known.ty, optional });
+            if !optional {
+                self.core.filter.require(known.ty);
+            }
+        }
+        Ok(self)
+    }
+
+    fn types(&self, classes: &Bound<'_, PyTuple>) -> PyResult<Types> {
+        classes.iter().map(|class| Ok(self.world.get().know(&class)?.ty)).collect()
+    }
+
+    fn filtered(
+        &self,
+        classes: &Bound<'_, PyTuple>,
+        apply: fn(&mut Filter, TypeId),
+    ) -> PyResult<Self> {
+        let mut query = self.copy(classes.py());
+        self.types(classes)?.into_iter().for_each(|ty| apply(&mut query.core.filter, ty));
+        Ok(query)
+    }
+
+    pub fn ids(&self, py: Python<'_>) -> PyResult<Ids> {
+        let mut data = self.world.bind(py).lock()?;
+        let rows = data.find(&self.core);
+        data.ask_to_copy(&rows, [].into_iter())?;
+        Ok(rows.ids(&data.storage))
+    }
+
+    /// Reads a node of `_conditions.Condition`, which limits their depth.
+    fn condition(&self, node: &Any<'_>) -> PyResult<Condition<Obj>> {
+        let item = |at: usize| node.get_item(at);
+        let read = |part: &Any<'_>| stack::with_room(|| self.condition(part));
+        let parts = || item(1)?.try_iter()?.map(|part| read(&part?)).collect::<PyResult<_>>();
+        let test = match &*item(0)?.extract::<String>()? {
+            "all" => return Ok(Condition::All(parts()?)),
+            "any" => return Ok(Condition::Any(parts()?)),
+            "not" => return Ok(Condition::Not(Box::new(read(&item(1)?)?))),
+            "integer" => Test::Integer(item(3)?.extract()?, item(4)?.extract()?),
+            "float" => Test::Float(item(3)?.extract()?, item(4)?.extract()?),
+            _ => {
+                let signs: Vec<i8> = item(4)?.extract()?;
+                Test::Object(Obj::held(&item(3)?), signs.iter().map(|sign| sign.cmp(&0)).collect())
+            }
+        };
+        Ok(Condition::Field {
+            ty: self.world.get().know(&item(1)?)?.ty,
+            field: item(2)?.extract()?,
+            test,
+        })
+    }
+}
+
+#[pymethods]
+impl WorldBase {
+    /// Describe the entities that have these components. Rows are `(entity, *components)`.
+    #[pyo3(signature = (*types))]
+    fn query(slf: &World<'_>, types: &Bound<'_, PyTuple>) -> PyResult<Query> {
+        Query::everything(slf).select(types.as_slice(), false)
+    }
+}
+
+#[pymethods]
+impl Query {
+    /// Return a query that also requires all of these components and tags.
+    #[pyo3(signature = (*types))]
+    pub fn having(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        let mut query = self.filtered(types, Filter::require)?;
+        query.having.extend(self.types(types)?);
+        Ok(query)
+    }
+
+    /// Return a query that leaves out entities with any of these components and tags.
+    #[pyo3(signature = (*types))]
+    fn without(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        self.filtered(types, Filter::exclude)
+    }
+
+    /// Return a query that also requires at least one of these components and tags.
+    #[pyo3(signature = (*types))]
+    fn any_of(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        let mut query = self.copy(types.py());
+        query.core.filter.require_any(self.types(types)?);
+        Ok(query)
+    }
+
+    /// Return a query that also sees entities hidden by `Disabled` or `Abstract`.
+    #[pyo3(signature = (*types))]
+    fn including(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        if let Some(other) =
+            self.types(types)?.into_iter().find(|ty| ![DISABLED, ABSTRACT].contains(ty))
+        {
+            let schema = self.world.get().schema(types.py(), other);
+            let name = &schema.get().name;
+            bail!(EcsTypeError, "{name} hides nothing; including() takes Disabled and Abstract");
+        }
+        self.filtered(types, Filter::show)
+    }
+
+    /// Return a query whose rows also hold these components, or `None` where absent.
+    #[pyo3(signature = (*types))]
+    fn optional(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        self.copy(types.py()).select(types.as_slice(), true)
+    }
+
+    /// Return a query that also requires conditions such as `col(Health).current <= 0`.
+    #[pyo3(signature = (*conditions))]
+    fn r#where(&self, conditions: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        let (py, mut query) = (conditions.py(), self.copy(conditions.py()));
+        for condition in conditions {
+            if !condition.get_type().is(upcalls::condition_class(py)?) {
+                bail!(
+                    EcsTypeError,
+                    "where() takes conditions such as col(Health).current <= 0, not {}",
+                    shown(&condition)
+                );
+            }
+            query.core.add_condition(self.condition(&condition.getattr("_node")?)?);
+            query.conditions.push(Obj::held(&condition));
+        }
+        Ok(query)
+    }
+
+    /// Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+    #[pyo3(signature = (*, write=None))]
+    fn columns(slf: &Bound<'_, Self>, write: Option<&Any<'_>>) -> PyResult<Block> {
+        Block::new(slf, None, write)
+    }
+
+    /// Return the ids of the matching entities, in row order.
+    fn entities<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        id_array(py, self.ids(py)?, true)
+    }
+
+    /// Return the only row. Raises `LookupError` if there are none or several.
+    fn single<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        let ids = slf.get().ids(slf.py())?;
+        let count = ids.len();
+        match RowIterator::over(slf, ids)?.try_iter()?.next() {
+            Some(row) if count == 1 => row,
+            _ => bail!(
+                EcsLookupError,
+                "single() needs exactly one match, and found {count}; loop over the query if that may vary"
+            ),
+        }
+    }
+
+    /// Return arrays for a data frame, under names such as `entity` and `Position.x`.
+    fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let world = self.world.bind(py);
+        if self.items.iter().any(|item| item.optional) {
+            bail!(
+                EcsTypeError,
+                "an array has no gaps, so to_dict() cannot follow optional(); leave it out"
+            );
+        }
+        let mut data = world.lock()?;
+        let rows = data.find(&self.core);
+        data.ask_to_copy(&rows, self.items.iter().map(|item| item.ty))?;
+        let (ids, mut columns) = (rows.ids(&data.storage), Vec::new());
+        for Item { ty, .. } in &self.items {
+            let fields = 0..data.storage.kinds(*ty).len();
+            columns
+                .extend(fields.map(|field| (*ty, field, rows.column(&data.storage, *ty, field))));
+        }
+        drop(data);
+        let arrays = PyDict::new(py);
+        arrays.set_item("entity", id_array(py, ids, true)?)?;
+        for (ty, field, column) in columns {
+            let schema = world.get().schema(py, ty);
+            let field = &schema.get().fields[field];
+            if arrays.contains(&field.label)? {
+                bail!(
+                    EcsValueError,
+                    "two selected types give the name {}; rename one",
+                    field.label
+                );
+            }
+            arrays.set_item(&field.label, array_of(py, column, field.kind, true)?)?;
+        }
+        Ok(arrays)
+    }
+
+    fn __iter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        RowIterator::over(slf, slf.get().ids(slf.py())?)
+    }
+
+    fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
+        Ok(self.world.bind(py).lock()?.find(&self.core).count())
+    }
+
+    fn __contains__(&self, entity: &Any<'_>) -> PyResult<bool> {
+        let Some(id) = id_if_integer(entity)? else { return Ok(false) };
+        Ok(self.core.matches(&self.world.bind(entity.py()).lock()?.storage, id))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.core
+            .objects()
+            .into_iter()
+            .chain(&self.conditions)
+            .try_for_each(|object| object.visit(&visit))?;
+        visit.call(&self.world)
+    }
+}

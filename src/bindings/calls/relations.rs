@@ -1,0 +1,144 @@
+//! The calls that make, remove and follow edges.
+
+use crate::bindings::calls::entities::Sink;
+use crate::bindings::calls::entities::done;
+use crate::bindings::calls::query::Query;
+use crate::bindings::convert::ids::entity_of;
+use crate::bindings::convert::ids::list_of;
+use crate::bindings::model::schema::Role;
+use crate::bindings::model::world::World;
+use crate::bindings::model::world::WorldBase;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::errors::bail;
+use crate::storage::room::Shortage;
+use crate::storage::{End, Entity, Link, Relation, TypeId};
+use crate::world::{Host, Op};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+
+#[inline]
+pub fn relation_of(world: &WorldBase, class: &Any<'_>) -> PyResult<TypeId> {
+    let known = world.know_any(class)?;
+    known.schema.get().expect(Role::Relation, "edges need a subclass of Relation")?;
+    Ok(known.ty)
+}
+
+#[inline]
+fn target_of(target: &Any<'_>) -> PyResult<Entity> {
+    if target.is_none() {
+        bail!(
+            EcsTypeError,
+            "None is no target, and never means any; give an entity, or leave the target out"
+        );
+    }
+    entity_of(target)
+}
+
+/// The target of a call in which it may be left out.
+#[inline]
+fn optional_target(rest: &[Any<'_>]) -> PyResult<Option<Entity>> {
+    match rest {
+        [] => Ok(None),
+        [target] => target_of(target).map(Some),
+        _ => bail!(EcsTypeError, "{} targets were given; make a call for each", rest.len()),
+    }
+}
+
+#[inline]
+pub fn relate<'py>(
+    sink: &impl Sink<'py>,
+    [source, relation, target]: &[Any<'py>; 3],
+) -> PyResult<Any<'py>> {
+    let (source, ty) = (entity_of(source)?, relation_of(sink.world().get(), relation)?);
+    done(sink, &mut Op::Link(Link { ty, source, target: target_of(target)? }))
+}
+
+#[inline]
+pub fn unrelate<'py>(
+    sink: &impl Sink<'py>,
+    [source, relation]: &[Any<'py>; 2],
+    rest: &[Any<'py>],
+) -> PyResult<Any<'py>> {
+    let (source, ty) = (entity_of(source)?, relation_of(sink.world().get(), relation)?);
+    done(sink, &mut Op::Unlink { source, ty, target: optional_target(rest)? })
+}
+
+/// Reads a relation's edges at a live entity.
+fn read<R>(
+    world: &World<'_>,
+    entity: Entity,
+    relation: &Any<'_>,
+    read: impl FnOnce(&Relation, Entity) -> R,
+) -> PyResult<R> {
+    let (ty, data) = (relation_of(world.get(), relation)?, world.lock()?);
+    data.locate(entity).map_err(|refusal| world.refuse(&data, refusal))?;
+    Ok(read(data.storage.edges.of(ty), entity))
+}
+
+/// [`read`], for a list of entities.
+fn list<'py>(
+    world: &World<'py>,
+    entity: Entity,
+    relation: &Any<'_>,
+    find: impl FnOnce(&Relation, Entity) -> Result<Vec<Entity>, Shortage>,
+) -> PyResult<Bound<'py, PyList>> {
+    list_of(world.py(), &read(world, entity, relation, find)??)
+}
+
+#[pymethods]
+impl WorldBase {
+    /// Return the entity's first target, or `None`.
+    fn target(slf: &World<'_>, entity: &Any<'_>, relation: &Any<'_>) -> PyResult<Option<Entity>> {
+        read(slf, entity_of(entity)?, relation, |edges, at| edges.first_other(End::Source, at))
+    }
+
+    /// Return the entity's targets, in link order.
+    fn targets<'py>(
+        slf: &World<'py>,
+        entity: &Any<'_>,
+        relation: &Any<'_>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        list(slf, entity_of(entity)?, relation, |edges, at| edges.all_others(End::Source, at))
+    }
+
+    /// Return the entities that have an edge to `target`, in link order.
+    fn sources<'py>(
+        slf: &World<'py>,
+        relation: &Any<'_>,
+        target: &Any<'_>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        relation_of(slf.get(), relation)?;
+        list(slf, target_of(target)?, relation, |edges, at| edges.all_others(End::Target, at))
+    }
+
+    /// Return the entity's targets, their targets and so on, nearest first.
+    fn ancestors<'py>(
+        slf: &World<'py>,
+        entity: &Any<'_>,
+        relation: &Any<'_>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        list(slf, entity_of(entity)?, relation, |edges, at| edges.beyond(End::Source, at))
+    }
+
+    /// Return the entity's sources, their sources and so on, nearest first.
+    fn descendants<'py>(
+        slf: &World<'py>,
+        entity: &Any<'_>,
+        relation: &Any<'_>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        list(slf, entity_of(entity)?, relation, |edges, at| edges.beyond(End::Target, at))
+    }
+}
+
+#[pymethods]
+impl Query {
+    /// Return a query that also requires an edge of this relation, to `target` if it is given.
+    #[pyo3(signature = (relation, /, *target), text_signature = "($self, relation, target=..., /)")]
+    fn related(&self, relation: &Any<'_>, target: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        let (ty, mut query) = (relation_of(self.world.get(), relation)?, self.copy(relation.py()));
+        query.core.filter.require(ty);
+        query.core.targets.extend(optional_target(target.as_slice())?.map(|target| (ty, target)));
+        query.related.push(ty);
+        Ok(query)
+    }
+}

@@ -1,0 +1,271 @@
+//! The iterator of a query's rows.
+
+use crate::bindings::calls::query::Item;
+use crate::bindings::calls::query::Query;
+use crate::bindings::model::handle::CachedPlace;
+use crate::bindings::model::handle::Found;
+use crate::bindings::model::instance::Instance;
+use crate::bindings::model::schema::Role;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::slots::slot;
+use crate::storage::{Entity, Ids, Location, Place, TableId};
+use crate::world::{Data, Host};
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+use smallvec::SmallVec;
+
+/// How one item of a row is made in the current table.
+#[derive(Clone, Copy)]
+struct Source {
+    role: Role,
+    is_bare: bool,
+    /// That of row 0, or `None` for an optional type that the table lacks.
+    first: Option<Place>,
+}
+
+#[derive(Default)]
+struct Cursor {
+    next: usize,
+    /// The matching table that `sources` describe, and the epoch in which it had that number.
+    table: Option<(TableId, u64)>,
+    sources: SmallVec<[Source; 4]>,
+    /// The last two rows. The loop's variables still hold the items of the last, so it is the one
+    /// before that can be filled again.
+    recent: [Option<Obj>; 2],
+    turn: usize,
+}
+
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct RowIterator {
+    query: Py<Query>,
+    ids: Ids,
+    cursor: GilCell<Cursor>,
+}
+
+impl RowIterator {
+    /// The rows of those of `ids` that match when their turn comes.
+    pub fn over<'py>(query: &Bound<'py, Query>, ids: Ids) -> PyResult<Any<'py>> {
+        Self { query: query.clone().unbind(), ids, cursor: GilCell::default() }
+            .into_bound_py_any(query.py())
+    }
+
+    /// Moves to the next entity that matches, without passing it.
+    #[inline(always)]
+    fn seek(
+        &self,
+        py: Python<'_>,
+        cursor: &mut Cursor,
+        data: &Data<Obj>,
+    ) -> Option<(Entity, Location)> {
+        let query = self.query.get();
+        loop {
+            let entity = *self.ids.get(cursor.next)?;
+            if let Some(at) = data.storage.entities.locate(entity)
+                && (cursor.table == Some((at.table, data.storage.entities.epoch()))
+                    || self.enter(py, cursor, data, at.table))
+                && query.core.matches_row(&data.storage, at)
+            {
+                return Some((entity, at));
+            }
+            cursor.next += 1;
+        }
+    }
+
+    #[inline(never)]
+    fn enter(&self, py: Python<'_>, cursor: &mut Cursor, data: &Data<Obj>, table: TableId) -> bool {
+        let query = self.query.get();
+        if !query.core.filter.matches(data.storage.table(table)) {
+            return false;
+        }
+        let source = |item: &Item| {
+            let schema = query.world.get().schema(py, item.ty);
+            let first = data.storage.place_at(Location { table, row: 0 }, item.ty);
+            Source { role: schema.get().role, is_bare: schema.get().is_bare, first }
+        };
+        (cursor.table, cursor.sources) = (
+            Some((table, data.storage.entities.epoch())),
+            query.items.iter().map(source).collect(),
+        );
+        true
+    }
+
+    /// The next row, in a tuple and handles that nobody holds any more, if there are such.
+    ///
+    /// # Safety
+    /// The caller holds the GIL.
+    #[inline(always)]
+    unsafe fn refill(&self, py: Python<'_>) -> Option<*mut PyObject> {
+        // SAFETY: nothing here runs Python code: an int is no container, and no reference that is
+        // dropped is the last to anything but an int. A tuple that only we hold may be changed.
+        unsafe {
+            let (cursor, data) =
+                (self.cursor.get(), &*self.query.get().world.get().borrow_if_idle()?);
+            let (entity, at) = self.seek(py, cursor, data)?;
+            let row = cursor.recent[cursor.turn & 1].as_ref()?.as_ptr();
+            if ffi::Py_REFCNT(row) != 1 {
+                return None;
+            }
+            for (index, source) in (1..).zip(&cursor.sources) {
+                let item = ffi::PyTuple_GET_ITEM(row, index);
+                let Some(first) = source.first else {
+                    if item == ffi::Py_None() {
+                        continue;
+                    }
+                    return None;
+                };
+                let place = Place { row: at.row, ..first };
+                if source.role == Role::Plain && ffi::Py_REFCNT(item) > 1 {
+                    let object = data.storage.columns(place)[0].objects()[at.row as usize].as_ptr();
+                    ffi::Py_INCREF(object);
+                    ffi::PyTuple_SET_ITEM(row, index, object);
+                    ffi::Py_DECREF(item);
+                } else if source.role == Role::Component
+                    && source.is_bare
+                    && ffi::Py_REFCNT(item) == 1
+                    && item != ffi::Py_None()
+                {
+                    Instance::at(item).handle()?.cached.set(CachedPlace::new(data, entity, place));
+                } else {
+                    return None;
+                }
+            }
+            let id = ffi::PyLong_FromLongLong(entity.to_bits().cast_signed());
+            if id.is_null() {
+                return Some(id);
+            }
+            let last_id = ffi::PyTuple_GET_ITEM(row, 0);
+            ffi::PyTuple_SET_ITEM(row, 0, id);
+            ffi::Py_DECREF(last_id);
+            #[cfg(Py_3_14)]
+            {
+                (*row.cast::<ffi::PyTupleObject>()).ob_hash = -1;
+            }
+            // The collector stops tracking a tuple whose items could not form a cycle.
+            if ffi::PyObject_GC_IsTracked(row) == 0 {
+                ffi::PyObject_GC_Track(row.cast());
+            }
+            cursor.next += 1;
+            cursor.turn += 1;
+            ffi::Py_INCREF(row);
+            Some(row)
+        }
+    }
+
+    #[inline(never)]
+    fn fresh<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
+        let query = self.query.get();
+        let mut data = query.world.bind(py).lock()?;
+        // SAFETY: no Python code runs under the lock.
+        let cursor = unsafe { self.cursor.get() };
+        let Some((entity, _)) = self.seek(py, cursor, &data) else {
+            cursor.recent = Default::default();
+            return Ok(None);
+        };
+        cursor.next += 1;
+        let found = query.find_row(py, &mut data, entity);
+        drop(data);
+        let row = query.make_row(py, Some(entity), found)?.into_any();
+        // SAFETY: the displaced row is dropped after the borrow has ended.
+        let cursor = unsafe { self.cursor.get() };
+        let displaced = cursor.recent[cursor.turn & 1].replace(Obj::held(&row));
+        cursor.turn += 1;
+        drop(displaced);
+        Ok(Some(row))
+    }
+}
+
+type FoundRow = SmallVec<[Option<Found>; 4]>;
+
+impl Query {
+    /// The selected components of `entity`, whether or not it matches.
+    pub fn find_row(&self, py: Python<'_>, data: &mut Data<Obj>, entity: Entity) -> FoundRow {
+        let find = |&Item { ty, optional }| {
+            let schema = self.world.get().schema(py, ty);
+            match data.storage.place(entity, ty) {
+                Some(place) => Some(Found::at(data, schema.get(), entity, place)),
+                None if optional || schema.get().role != Role::Component => None,
+                None => Some(Found::Live(CachedPlace::absent(data, entity, ty))),
+            }
+        };
+        self.items.iter().map(find).collect()
+    }
+
+    pub fn make_row<'py>(
+        &self,
+        py: Python<'py>,
+        entity: Option<Entity>,
+        found: FoundRow,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let (world, mut items) = (self.world.bind(py), SmallVec::<[Any<'py>; 5]>::new());
+        items.extend(entity.map(|entity| entity.into_pyobject(py)).transpose()?);
+        for (item, found) in self.items.iter().zip(found) {
+            items.push(match found {
+                Some(found) => found.into_object(world, &world.get().schema(py, item.ty))?,
+                None => py.None().into_bound(py),
+            });
+        }
+        // SAFETY: the GIL is held, and the call returns a new tuple or sets an error, where
+        // `PyTuple::new` would panic. Each item is set once, before anything can see the tuple.
+        unsafe {
+            let row =
+                Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyTuple_New(items.len() as isize))?;
+            for (at, item) in items.into_iter().enumerate() {
+                pyo3::ffi::PyTuple_SET_ITEM(row.as_ptr(), at as isize, item.into_ptr());
+            }
+            Ok(row.cast_into_unchecked())
+        }
+    }
+}
+
+#[pymethods]
+impl RowIterator {
+    fn __iter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
+        self.fresh(py)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        // SAFETY: visiting runs no Python code.
+        unsafe { self.cursor.get() }
+            .recent
+            .iter()
+            .flatten()
+            .try_for_each(|row| row.visit(&visit))?;
+        visit.call(&self.query)
+    }
+
+    fn __clear__(&self) {
+        // SAFETY: the rows are dropped after the borrow has ended.
+        drop(std::mem::take(&mut unsafe { self.cursor.get() }.recent));
+    }
+}
+
+unsafe extern "C" fn next(rows: *mut PyObject) -> *mut PyObject {
+    // SAFETY: CPython passes an instance of the class, with the GIL held. Null without an error
+    // ends the loop.
+    unsafe {
+        slot(
+            std::ptr::null_mut(),
+            #[inline(always)]
+            |py| {
+                let rows = Borrowed::from_ptr(py, rows).cast_unchecked::<RowIterator>();
+                match rows.get().refill(py) {
+                    Some(row) => Ok(row),
+                    None => Ok(rows.get().fresh(py)?.map_or(std::ptr::null_mut(), Bound::into_ptr)),
+                }
+            },
+        )
+    }
+}
+
+pub fn tune(py: Python<'_>) {
+    // SAFETY: `next` does what the slot that it replaces does.
+    unsafe { (*py.get_type::<RowIterator>().as_type_ptr()).tp_iternext = Some(next) };
+}

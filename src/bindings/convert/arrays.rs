@@ -1,0 +1,245 @@
+//! Columns as NumPy arrays, and back.
+
+use crate::bindings::convert::field::Field;
+use crate::bindings::convert::ids::entity_of;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::errors::EcsTypeError;
+use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::errors::shown;
+use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::upcalls;
+use crate::storage::room;
+use crate::storage::{Buffer, Column, Entity, Ids, Kind};
+use crate::tracking::Batch;
+use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
+use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+enum Memory {
+    Column(Column<Obj>),
+    #[expect(dead_code, reason = "held to keep its columns alive")]
+    Batch(Arc<Batch<Obj>>),
+}
+
+/// Owns the numbers of an array. They are never a world's own: NumPy can write through any flag.
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct Backing(GilCell<Memory>);
+
+impl Backing {
+    /// The column that an array from [`working_array`] shows.
+    pub fn column(&self) -> &Column<Obj> {
+        // SAFETY: the column is never replaced or resized. NumPy may change its numbers, and every
+        // bit pattern is a valid one.
+        match unsafe { self.0.get() } {
+            Memory::Column(column) => column,
+            Memory::Batch(_) => unreachable!("only working copies are read back"),
+        }
+    }
+
+    /// Takes the column, if no array shows it any more.
+    pub fn take(backing: &Bound<'_, Self>) -> Option<Column<Obj>> {
+        // SAFETY: an array would hold a second reference, and so would a caller of `column`.
+        match crate::bindings::runtime::slots::is_unshared(backing)
+            .then(|| unsafe { backing.get().0.get() })?
+        {
+            Memory::Column(column) => Some(std::mem::replace(column, column.like())),
+            Memory::Batch(_) => None,
+        }
+    }
+}
+
+fn dtype(py: Python<'_>, kind: Kind) -> Bound<'_, PyArrayDescr> {
+    match kind {
+        Kind::F64 => numpy::dtype::<f64>(py),
+        Kind::F32 => numpy::dtype::<f32>(py),
+        Kind::I64 => numpy::dtype::<i64>(py),
+        Kind::I32 => numpy::dtype::<i32>(py),
+        Kind::I16 => numpy::dtype::<i16>(py),
+        Kind::I8 => numpy::dtype::<i8>(py),
+        Kind::U64 => numpy::dtype::<u64>(py),
+        Kind::U32 => numpy::dtype::<u32>(py),
+        Kind::U16 => numpy::dtype::<u16>(py),
+        Kind::U8 => numpy::dtype::<u8>(py),
+        Kind::Bool => numpy::dtype::<bool>(py),
+        Kind::Object => PyArrayDescr::object(py),
+    }
+}
+
+/// # Safety
+/// `backing` keeps `bytes` alive and in place, and they are aligned for `kind`, a native one.
+unsafe fn view<'py>(
+    backing: Bound<'py, Backing>,
+    bytes: *const [u8],
+    kind: Kind,
+    writable: bool,
+) -> PyResult<Any<'py>> {
+    let py = backing.py();
+    let mut len = (bytes.len() / kind.width().unwrap_or(1)) as npyffi::npy_intp;
+    // SAFETY: the caller's contract. Both calls take over the reference that they are given.
+    unsafe {
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            npyffi::get_type_object(py, NpyTypes::PyArray_Type),
+            dtype(py, kind).into_dtype_ptr(),
+            1,
+            &mut len,
+            null_mut(),
+            bytes as *mut c_void,
+            if writable { NPY_ARRAY_WRITEABLE } else { 0 },
+            null_mut(),
+        );
+        let array = Bound::from_owned_ptr_or_err(py, array)?;
+        PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), backing.into_ptr());
+        Ok(array)
+    }
+}
+
+/// An array over a native column, and the owner through which to read it back.
+pub fn working_array<'py>(
+    py: Python<'py>,
+    column: Column<Obj>,
+    kind: Kind,
+    writable: bool,
+) -> PyResult<(Any<'py>, Bound<'py, Backing>)> {
+    let bytes: *const [u8] = column.bytes();
+    let backing = Bound::new(py, Backing(GilCell::new(Memory::Column(column))))?;
+    // SAFETY: moving a vector leaves its items in place.
+    Ok((unsafe { view(backing.clone(), bytes, kind, writable) }?, backing))
+}
+
+pub fn object_array<'py>(py: Python<'py>, objects: &[Obj], writable: bool) -> PyResult<Any<'py>> {
+    room::ask(objects.len() * size_of::<Py<PyAny>>())?;
+    let objects = objects.iter().map(|object| object.bind(py).clone().unbind());
+    let array = PyArray1::<Py<PyAny>>::from_iter(py, objects).into_any();
+    if !writable {
+        array.call_method1("setflags", (false,))?;
+    }
+    Ok(array)
+}
+
+pub fn array_of(
+    py: Python<'_>,
+    column: Column<Obj>,
+    kind: Kind,
+    writable: bool,
+) -> PyResult<Any<'_>> {
+    match &column {
+        Column::Objects(objects) => object_array(py, objects, writable),
+        _ => Ok(working_array(py, column, kind, writable)?.0),
+    }
+}
+
+/// An `int64` array of entities, or of other 64-bit words.
+pub fn id_array<T: bytemuck::Pod>(
+    py: Python<'_>,
+    ids: Buffer<T>,
+    writable: bool,
+) -> PyResult<Any<'_>> {
+    array_of(py, Column::W8(ids.cast()), Kind::I64, writable)
+}
+
+/// A read-only array over numbers of a batch that holds no objects and has no other reader.
+pub fn batch_array<'py>(
+    py: Python<'py>,
+    batch: &Arc<Batch<Obj>>,
+    kind: Kind,
+    pick: impl FnOnce(&Batch<Obj>) -> &[u8],
+) -> PyResult<Any<'py>> {
+    let backing = Bound::new(py, Backing(GilCell::new(Memory::Batch(batch.clone()))))?;
+    // SAFETY: a shared batch is never resized.
+    unsafe { view(backing, pick(batch), kind, false) }
+}
+
+/// Copies a flat, contiguous array of exactly this native kind. `None` for any other object.
+pub fn native_column(array: &Any<'_>, kind: Kind) -> Option<Column<Obj>> {
+    let array = array.cast_exact::<PyUntypedArray>().ok()?;
+    let width = kind.width()?;
+    let fits = array.ndim() == 1 && array.is_c_contiguous();
+    (fits && array.dtype().is_equiv_to(&dtype(array.py(), kind))).then(|| {
+        // SAFETY: a contiguous array has this many bytes, and nothing runs while they are copied.
+        let bytes = unsafe {
+            match array.len() {
+                0 => &[][..],
+                len => std::slice::from_raw_parts(
+                    (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast(),
+                    len * width,
+                ),
+            }
+        };
+        Column::from_bytes(kind, bytes)
+    })
+}
+
+/// Copies the `count` values that `_converting.convert` made for a field.
+pub fn column_of(field: &Field, values: &Any<'_>, count: usize) -> PyResult<Column<Obj>> {
+    room::ask(count * field.kind.width().unwrap_or(size_of::<Obj>()))?;
+    let column = match native_column(values, field.kind) {
+        Some(column) => column,
+        None => {
+            let mut column = Column::new(field.kind);
+            for value in values.try_iter()?.take(count + 1) {
+                column.push(&field.cell_of(&value?)?);
+            }
+            column
+        }
+    };
+    if column.len() != count {
+        bail!(EcsValueError, "{} needs {count} values, one for each row", field.label);
+    }
+    field.check_column(&column)?;
+    Ok(column)
+}
+
+/// [`native_column`] for ids, if there is memory for the copy.
+fn native_ids(ids: &Any<'_>) -> PyResult<Option<Ids>> {
+    if let Ok(array) = ids.cast_exact::<PyUntypedArray>()
+        && array.is_c_contiguous()
+    {
+        room::ask(array.len().saturating_mul(size_of::<Entity>()))?;
+    }
+    let Some(Column::W8(words)) = native_column(ids, Kind::I64) else { return Ok(None) };
+    Ok(Some(words.cast()))
+}
+
+pub fn ids_of(ids: &Any<'_>) -> PyResult<Ids> {
+    let mut ids = ids.clone();
+    let is_list = |ids: &Any<'_>| {
+        ids.is_exact_instance_of::<PyList>() || ids.is_exact_instance_of::<PyTuple>()
+    };
+    if let Some(words) = native_ids(&ids)? {
+        return Ok(words);
+    }
+    if !is_list(&ids) {
+        ids = upcalls::id_sequence(ids.py())?.call1((ids,))?;
+        if let Some(words) = native_ids(&ids)? {
+            return Ok(words);
+        }
+    }
+    let count = ids.len()?;
+    room::ask(count.saturating_mul(size_of::<Entity>()))?;
+    let mut words = Ids::with_capacity(count);
+    for (row, id) in ids.try_iter()?.take(count).enumerate() {
+        let id = id?;
+        match entity_of(&id) {
+            Ok(entity) => words.push(entity),
+            Err(error) if error.is_instance_of::<EcsTypeError>(ids.py()) => bail!(
+                EcsTypeError,
+                "the ids have {} in row {row}; give only ints that spawn() returned",
+                shown(&id)
+            ),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(words)
+}
+
+/// Whether this many bytes can be allocated and used.
+#[pyfunction]
+pub fn can_hold(bytes: usize) -> bool {
+    crate::world::can_hold(bytes)
+}

@@ -1,0 +1,5 @@
+//! Python's values as the core's, and back.
+
+pub mod arrays;
+pub mod field;
+pub mod ids;

@@ -1,0 +1,176 @@
+//! A live reference to one component of one entity.
+
+use crate::bindings::model::instance::Instance;
+use crate::bindings::model::schema::Role;
+use crate::bindings::model::schema::Schema;
+use crate::bindings::model::schema::detached;
+use crate::bindings::model::world::WorldBase;
+use crate::bindings::runtime::object::Obj;
+use crate::storage::{Cell, Entity, Place, Row};
+use crate::world::{Data, Host, Op, Refusal, perform};
+use pyo3::prelude::*;
+
+/// Set in the version of a spot that has no place, so that it equals no real one.
+const NOWHERE: u64 = 1 << 63;
+
+/// Which component a handle means, and where it was last found.
+#[derive(Clone, Copy)]
+pub struct CachedPlace {
+    pub entity: Entity,
+    pub place: Place,
+    /// The storage's version when `place` was found.
+    version: u64,
+}
+
+impl CachedPlace {
+    #[inline(always)]
+    pub fn new(data: &Data<Obj>, entity: Entity, place: Place) -> Self {
+        Self { entity, place, version: data.storage.version }
+    }
+
+    /// That of a component which the entity does not have now.
+    pub fn absent(data: &Data<Obj>, entity: Entity, ty: crate::storage::TypeId) -> Self {
+        Self {
+            entity,
+            place: Place { ty, ..Place::default() },
+            version: data.storage.version | NOWHERE,
+        }
+    }
+}
+
+pub struct Handle {
+    world: Obj,
+    pub cached: std::cell::Cell<CachedPlace>,
+}
+
+impl Handle {
+    #[inline(always)]
+    pub fn new(world: &Bound<'_, WorldBase>, cached: CachedPlace) -> Self {
+        Self { world: Obj::held(world), cached: cached.into() }
+    }
+
+    #[inline(always)]
+    pub fn world<'py>(&self, py: Python<'py>) -> &Bound<'py, WorldBase> {
+        // SAFETY: `new` took a world.
+        unsafe { self.world.bind(py).cast_unchecked() }
+    }
+
+    #[inline(always)]
+    fn place(&self, data: &Data<Obj>) -> Result<Place, Refusal> {
+        let cached = self.cached.get();
+        if cached.version == data.storage.version {
+            Ok(cached.place)
+        } else {
+            self.find_again(data)
+        }
+    }
+
+    fn find_again(&self, data: &Data<Obj>) -> Result<Place, Refusal> {
+        let CachedPlace { entity, place, version } = self.cached.get();
+        if !data.storage.entities.has_lived_since(entity, version & !NOWHERE) {
+            return Err(Refusal::Dead(entity));
+        }
+        let place = data.place(entity, place.ty)?;
+        self.cached.set(CachedPlace::new(data, entity, place));
+        Ok(place)
+    }
+
+    /// The 64 bits of a field, if nothing has moved since it was last found. It cannot panic.
+    #[inline(always)]
+    pub fn read_word(&self, py: Python<'_>, field: usize) -> Option<u64> {
+        // SAFETY: reading a number runs no Python code.
+        let (data, cached) = (unsafe { self.world(py).get().borrow_if_idle() }?, self.cached.get());
+        (cached.version == data.storage.version)
+            .then(|| data.storage.word_mut(cached.place, field).copied())?
+    }
+
+    /// Likewise stores 64 bits, if also nobody is watching them. Says whether it did.
+    #[inline(always)]
+    pub fn write_word(&self, py: Python<'_>, field: usize, bits: u64) -> bool {
+        let cached = self.cached.get();
+        // SAFETY: storing a number runs no Python code.
+        unsafe { self.world(py).get().borrow_if_idle() }.is_some_and(|data| {
+            cached.version == data.storage.version
+                && data.write_unwatched(cached.entity, cached.place, field, bits)
+        })
+    }
+
+    #[inline(always)]
+    pub fn read(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
+        // SAFETY: finding and copying a cell runs no Python code.
+        if let Some(data) = unsafe { self.world(py).get().borrow_if_idle() }
+            && let Ok(place) = self.place(data)
+        {
+            return Ok(data.storage.columns(place)[field].get(place.row as usize));
+        }
+        self.read_slowly(py, field)
+    }
+
+    #[cold]
+    fn read_slowly(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
+        Ok(self.read_all(py)?.swap_remove(field))
+    }
+
+    pub fn read_all(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
+        let world = self.world(py);
+        let mut data = world.lock()?;
+        let place = self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
+        Ok(data.read_newest(self.cached.get().entity, place))
+    }
+
+    #[inline(always)]
+    pub fn write(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
+        if let Cell::Bits(bits) = cell
+            // SAFETY: storing a number displaces no object, and so runs no Python code.
+            && let Some(data) = unsafe { self.world(py).get().borrow_if_idle() }
+            && data.has_room_to_write()
+            && let Ok(place) = self.place(data)
+            && let entity = self.cached.get().entity
+            && (data.observers.ignore_write(&data.storage, entity, place)
+                || !data.observers.hear_write(&data.storage, entity, place.ty))
+        {
+            data.write(place, field, &Cell::Bits(bits));
+            return Ok(());
+        }
+        self.write_slowly(py, field, cell)
+    }
+
+    #[inline(never)]
+    fn write_slowly(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
+        let (world, CachedPlace { entity, place, .. }) = (self.world(py), self.cached.get());
+        // An id alone does not tell whether a restore has given it to another entity.
+        if world.get().was_restored.load(std::sync::atomic::Ordering::Relaxed) {
+            let data = world.lock()?;
+            self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
+        }
+        perform(world, &mut Op::Assign { entity, ty: place.ty, field, cell })
+    }
+}
+
+/// What `get` and a query's row hold for a component: found under the lock, and made after it.
+pub enum Found {
+    Live(CachedPlace),
+    Value(Row<Obj>),
+}
+
+impl Found {
+    #[inline(always)]
+    pub fn at(data: &mut Data<Obj>, schema: &Schema, entity: Entity, place: Place) -> Self {
+        match schema.role {
+            Role::Component => Self::Live(CachedPlace::new(data, entity, place)),
+            _ => Self::Value(data.read_newest(entity, place)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn into_object<'py>(
+        self,
+        world: &Bound<'py, WorldBase>,
+        schema: &Bound<'py, Schema>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        match self {
+            Self::Live(cached) => Instance::live(schema, Handle::new(world, cached)),
+            Self::Value(cells) => detached(schema, cells, false),
+        }
+    }
+}

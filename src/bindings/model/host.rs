@@ -1,0 +1,124 @@
+//! Python as the host of the core.
+
+use crate::bindings::convert::ids::{ABSURD_ID, LAST_ABSURD};
+use crate::bindings::model::world::WorldBase;
+use crate::bindings::runtime::errors::*;
+use crate::bindings::runtime::lock::Guard;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::upcalls;
+use crate::bindings::runtime::waiting::{give_way, keep, lock_at_gate, raise};
+use crate::stack;
+use crate::storage::room::Shortage;
+use crate::storage::{MAX_ENTITIES, TypeId};
+use crate::world::{Data, Failures, Host, Notice, Refusal};
+use pyo3::prelude::*;
+
+impl Host for Bound<'_, WorldBase> {
+    type Object = Obj;
+    type Error = PyErr;
+    type Guard<'a>
+        = Guard<'a, Data<Obj>>
+    where
+        Self: 'a;
+
+    #[inline(always)]
+    fn lock(&self) -> PyResult<Self::Guard<'_>> {
+        lock_at_gate(self.py(), &self.get().data)
+    }
+
+    #[inline(always)]
+    fn lock_past_gate(&self) -> Self::Guard<'_> {
+        self.get().data.lock_if_free().expect("no lock is held while Python code runs")
+    }
+
+    #[inline]
+    fn call(&self, callback: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
+        crate::bindings::model::listener::call(self, callback, notice)
+    }
+
+    fn copy(&self, object: &Obj) -> PyResult<Obj> {
+        static COPY: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
+        let copy = COPY.import(self.py(), "copy", "copy")?;
+        Ok(Obj::assigned(&stack::with_room(|| copy.call1((object.bind(self.py()),)))?))
+    }
+
+    fn origin(&self) -> PyResult<Obj> {
+        Ok(Obj::held(&upcalls::call_origin(self.py())?.call0()?))
+    }
+
+    fn keep(&self, error: PyErr) -> (Obj, bool) {
+        keep(self.py(), error)
+    }
+
+    fn raise_again(&self, error: &Obj) -> PyErr {
+        PyErr::from_value(error.bind(self.py()).clone())
+    }
+
+    fn raise(&self, failures: Failures<Obj>) -> PyErr {
+        raise(self.py(), failures)
+    }
+
+    fn give_way(&self) {
+        give_way(self.py());
+    }
+
+    #[cold]
+    fn refuse(&self, data: &Data<Obj>, refusal: Refusal) -> PyErr {
+        let schema = |ty: TypeId| self.get().schema(self.py(), ty);
+        let name = |ty: TypeId| schema(ty).get().name.clone();
+        match refusal {
+            Refusal::Dead(entity) => DeadEntityError::new_err(format!(
+                "entity {} is not alive: it was despawned, or this world never issued it; \
+                 test `entity in world` first",
+                match entity {
+                    ABSURD_ID => LAST_ABSURD.with_borrow(String::clone),
+                    _ => entity.to_string(),
+                }
+            )),
+            Refusal::Queued(entity) => DeadEntityError::new_err(format!(
+                "entity {entity} is queued and does not exist yet; use it once the outermost call \
+                 has returned, or its commands are applied"
+            )),
+            Refusal::Cycle(link) => RelationError::new_err(format!(
+                "{} is acyclic, and an edge from entity {} to entity {} would close a cycle; \
+                 unrelate the way back first",
+                name(link.ty),
+                link.source,
+                link.target
+            )),
+            Refusal::BadIds => {
+                FormatError::new_err("the entity ids are repeated, missing or out of range")
+            }
+            Refusal::BadEdges(ty) => FormatError::new_err(format!(
+                "the edges of {} do not fit their entities, or are not exclusive or acyclic as it is declared",
+                name(ty)
+            )),
+            Refusal::ReactionLimit => ReactionLimitError::new_err(format!(
+                "callbacks kept making calls past the limit of {}, so the rest were dropped; make \
+                 them stop at a value that is already right, or raise World(reaction_limit=)",
+                data.call_state.limit
+            )),
+            Refusal::Missing(entity, ty) => {
+                let types = data.storage.table_of(entity).map_or(&[][..], |table| &table.types);
+                let has: Vec<String> = types.iter().map(|ty| name(*ty)).collect();
+                MissingComponentError::new_err(format!(
+                    "entity {entity} has no {} (it has {}); use try_get() if it may be absent",
+                    name(ty),
+                    if has.is_empty() { "nothing".into() } else { has.join(", ") }
+                ))
+            }
+            Refusal::Exists(entity, ty) => ComponentExistsError::new_err(format!(
+                "entity {entity} already has {}; use set() to replace it",
+                name(ty)
+            )),
+            Refusal::NoValue(ty, field) => EcsTypeError::new_err(format!(
+                "{} has no default; name it in arrays() where the component is new",
+                schema(ty).get().fields[field].label
+            )),
+            Refusal::TooManyEntities(count) => EcsMemoryError::new_err(format!(
+                "{count} more entities would pass a world's limit of {MAX_ENTITIES}; spawn fewer"
+            )),
+            Refusal::OutOfMemory { bytes, .. } => Shortage(bytes).into(),
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! The memory of a component or an event: its own values, or a handle to a world's or a set's.
+
+use crate::bindings::entity_set::Member;
+use crate::bindings::model::handle::Handle;
+use crate::bindings::model::schema::Schema;
+use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::lock::Quiet;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::object::reassigned;
+use crate::bindings::runtime::slots::Spares;
+use crate::bindings::runtime::slots::is_unshared;
+use crate::storage::{Cell, Row};
+use pyo3::ffi;
+use pyo3::prelude::*;
+use std::cell::UnsafeCell;
+use std::ffi::{c_int, c_void};
+
+enum State {
+    /// Borrowed only for steps that run no Python code.
+    Own {
+        cells: UnsafeCell<Row<Obj>>,
+        sealed: bool,
+    },
+    Live(Handle),
+    Member(Member),
+}
+
+#[repr(C)]
+pub struct Instance {
+    head: UnsafeCell<ffi::PyObject>,
+    schema: Obj,
+    state: State,
+}
+
+static SPARES: Spares = Spares::new();
+
+impl Instance {
+    /// # Safety
+    /// `object` is an instance of the base class, and outlives the result.
+    #[inline(always)]
+    pub unsafe fn at<'a>(object: *mut ffi::PyObject) -> &'a Self {
+        // SAFETY: the caller's contract.
+        unsafe { &*object.cast() }
+    }
+
+    /// The instance that `value` is, if it was made with `schema`.
+    #[inline(always)]
+    pub fn of<'a>(value: &'a Bound<'_, PyAny>, schema: &Schema) -> Option<&'a Self> {
+        if value.get_type_ptr().cast() != schema.class.as_ptr() {
+            return None;
+        }
+        // SAFETY: `tune_class` checked that the class of a schema with instances has this layout.
+        let instance = unsafe { Self::at(value.as_ptr()) };
+        std::ptr::eq(instance.schema(value.py()).get(), schema).then_some(instance)
+    }
+
+    #[inline(always)]
+    pub fn schema<'py>(&self, py: Python<'py>) -> &Bound<'py, Schema> {
+        // SAFETY: `make` took a schema.
+        unsafe { self.schema.bind(py).cast_unchecked() }
+    }
+
+    #[inline(always)]
+    pub fn owning<'py>(
+        schema: &Bound<'py, Schema>,
+        cells: Row<Obj>,
+        sealed: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        Self::make(schema, schema.get().can_cycle(), || State::Own { cells: cells.into(), sealed })
+    }
+
+    /// Like `owning`, with the cells pushed where they will stay. `fill` gives one for each field.
+    #[inline(always)]
+    pub fn filled<'py>(
+        schema: &Bound<'py, Schema>,
+        sealed: bool,
+        fill: impl FnOnce(&mut Row<Obj>) -> PyResult<()>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if !schema.get().is_bare || schema.get().can_cycle() {
+            let mut cells = Row::new();
+            fill(&mut cells)?;
+            return Self::owning(schema, cells, sealed);
+        }
+        let object = Self::make(schema, false, || State::Own { cells: Row::new().into(), sealed })?;
+        // SAFETY: the collector does not know the object, so no code that `fill` runs can reach it.
+        if let State::Own { cells, .. } = &unsafe { Self::at(object.as_ptr()) }.state {
+            // SAFETY: as above.
+            fill(unsafe { &mut *cells.get() })?;
+        }
+        Ok(object)
+    }
+
+    /// Gives new values to a read-only instance of numbers that only its one holder can see.
+    #[inline(always)]
+    pub fn refill(object: &Bound<'_, PyAny>, schema: &Schema, values: &[Cell<Obj>]) -> bool {
+        let is_free = schema.is_bare && !schema.has_objects && is_unshared(object);
+        let instance = is_free.then(|| Self::of(object, schema)).flatten();
+        let Some(Self { state: State::Own { cells, sealed: true }, .. }) = instance else {
+            return false;
+        };
+        // SAFETY: the cells are numbers, so replacing them runs no Python code.
+        for pair in unsafe { &mut *cells.get() }.iter_mut().zip(values) {
+            if let (Cell::Bits(own), Cell::Bits(bits)) = pair {
+                *own = *bits;
+            }
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub fn live<'py>(schema: &Bound<'py, Schema>, handle: Handle) -> PyResult<Bound<'py, PyAny>> {
+        Self::make(schema, true, || State::Live(handle))
+    }
+
+    pub fn member<'py>(schema: &Bound<'py, Schema>, member: Member) -> PyResult<Bound<'py, PyAny>> {
+        Self::make(schema, true, || State::Member(member))
+    }
+
+    #[inline(always)]
+    fn make<'py>(
+        schema: &Bound<'py, Schema>,
+        can_cycle: bool,
+        state: impl FnOnce() -> State,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let Schema { class, is_bare, .. } = schema.get();
+        let class = class.as_ptr().cast();
+        // SAFETY: the class has this layout. No collection can start between the allocation and
+        // the writes that complete the object.
+        unsafe {
+            let object =
+                if *is_bare { SPARES.take(class) } else { ffi::PyType_GenericAlloc(class, 0) };
+            let object = Bound::from_owned_ptr_or_err(schema.py(), object)?;
+            let instance = object.as_ptr().cast::<Self>();
+            (&raw mut (*instance).schema).write(Obj::held(schema));
+            (&raw mut (*instance).state).write(state());
+            if *is_bare && can_cycle {
+                ffi::PyObject_GC_Track(instance.cast());
+            }
+            Ok(object)
+        }
+    }
+
+    #[inline(always)]
+    pub fn handle(&self) -> Option<&Handle> {
+        match &self.state {
+            State::Live(handle) => Some(handle),
+            _ => None,
+        }
+    }
+
+    /// The 64 bits of a native field, if they can be had at once. It cannot panic.
+    #[inline(always)]
+    pub fn word(&self, py: Python<'_>, field: usize) -> Option<u64> {
+        match &self.state {
+            State::Live(handle) => handle.read_word(py, field),
+            // SAFETY: reading a number runs no Python code.
+            State::Own { cells, .. } => match unsafe { &*cells.get() }.get(field)? {
+                Cell::Bits(bits) => Some(*bits),
+                Cell::Object(_) => None,
+            },
+            State::Member(_) => None,
+        }
+    }
+
+    pub fn cells(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
+        match &self.state {
+            // SAFETY: cloning runs no Python code.
+            State::Own { cells, .. } => Ok(unsafe { &*cells.get() }.clone()),
+            State::Live(handle) => handle.read_all(py),
+            State::Member(member) => member.read_all(py),
+        }
+    }
+
+    /// Pushes the cells onto `row`, each object counting as assigned anew.
+    #[inline(always)]
+    pub fn push_cells(&self, py: Python<'_>, row: &mut Row<Obj>) -> PyResult<()> {
+        let mut copy =
+            |cells: &[Cell<Obj>]| cells.iter().for_each(|cell| row.push(reassigned(cell)));
+        match &self.state {
+            // SAFETY: copying runs no Python code.
+            State::Own { cells, .. } => copy(unsafe { &*cells.get() }),
+            _ => copy(&self.cells(py)?),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn read<'py>(&self, py: Python<'py>, field: usize) -> PyResult<Bound<'py, PyAny>> {
+        let cell = match &self.state {
+            // SAFETY: cloning runs no Python code.
+            State::Own { cells, .. } => unsafe { (&*cells.get())[field].clone() },
+            State::Live(handle) => handle.read(py, field)?,
+            State::Member(_) => self.cells(py)?.swap_remove(field),
+        };
+        self.schema(py).get().fields[field].value_of(py, &cell)
+    }
+
+    #[inline(always)]
+    pub fn write(&self, field: usize, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let own = &self.schema(value.py()).get().fields[field];
+        match &self.state {
+            State::Live(handle) => handle.write(value.py(), field, own.cell_of(value)?),
+            State::Member(member) => member.write(value.py(), field, own.cell_of(value)?),
+            State::Own { sealed: true, .. } => read_only(&own.label),
+            State::Own { cells, .. } => {
+                let cell = own.cell_of(value)?;
+                // SAFETY: the displaced cell is dropped after the borrow has ended.
+                drop(std::mem::replace(unsafe { &mut (&mut *cells.get())[field] }, cell));
+                Ok(())
+            }
+        }
+    }
+}
+
+#[cold]
+fn read_only(label: &str) -> PyResult<()> {
+    bail!(
+        EcsAttributeError,
+        "cannot assign to {label}: a reported value is a read-only record; \
+         use world.get(entity, type) to change the entity, or copy.copy() for a value of your own"
+    )
+}
+
+pub unsafe extern "C" fn traverse(
+    object: *mut ffi::PyObject,
+    visit: ffi::visitproc,
+    argument: *mut c_void,
+) -> c_int {
+    // SAFETY: CPython passes a complete instance, and visiting runs no Python code.
+    unsafe {
+        let (instance, py) = (Instance::at(object), Python::assume_attached());
+        let (cells, owner) = match &instance.state {
+            State::Own { cells, .. } => (&(&*cells.get())[..], None),
+            State::Live(handle) => (&[][..], Some(handle.world(py).as_ptr())),
+            State::Member(member) => (&[][..], Some(member.set.as_ptr())),
+        };
+        (cells.iter().filter_map(Cell::object).map(Obj::as_ptr))
+            .chain(owner)
+            .chain([instance.schema.as_ptr(), ffi::Py_TYPE(object).cast()])
+            .map(|held| visit(held, argument))
+            .find(|code| *code != 0)
+            .unwrap_or(0)
+    }
+}
+
+/// A handle keeps its world or set, which breaks any cycle through it.
+pub unsafe extern "C" fn clear(object: *mut ffi::PyObject) -> c_int {
+    let _quiet = Quiet::new();
+    // SAFETY: CPython passes a complete instance, and releases wait for the end of this function.
+    if let State::Own { cells, .. } = &unsafe { Instance::at(object) }.state {
+        // SAFETY: as above.
+        for cell in unsafe { &mut *cells.get() }.iter_mut().filter(|cell| cell.object().is_some()) {
+            *cell = Cell::Object(crate::storage::Object::none());
+        }
+    }
+    0
+}
+
+pub unsafe extern "C" fn dealloc(object: *mut ffi::PyObject) {
+    let _quiet = Quiet::new();
+    // SAFETY: CPython passes a complete instance that nothing refers to. An instance of a heap type
+    // owns a reference to it.
+    unsafe {
+        ffi::PyObject_GC_UnTrack(object.cast());
+        let (class, instance) = (ffi::Py_TYPE(object), object.cast::<Instance>());
+        let is_bare = (*instance).schema(Python::assume_attached()).get().is_bare;
+        (&raw mut (*instance).state).drop_in_place();
+        (&raw mut (*instance).schema).drop_in_place();
+        if is_bare {
+            SPARES.give(object);
+        } else {
+            ffi::PyObject_GC_Del(object.cast());
+        }
+        crate::bindings::runtime::lock::release(class.cast());
+    }
+}

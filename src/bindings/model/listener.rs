@@ -1,0 +1,207 @@
+//! Calls an observer's callback with its event.
+
+use crate::bindings::calls::query::Query;
+use crate::bindings::model::instance::Instance;
+use crate::bindings::model::schema::Role;
+use crate::bindings::model::schema::detached;
+use crate::bindings::model::world::World;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::record::Record;
+use crate::bindings::runtime::slots::is_unshared;
+use crate::bindings::runtime::upcalls;
+use crate::stack;
+use crate::storage::{Entity, row_of};
+use crate::tracking::ChangeKind;
+use crate::world::{Detail, Notice};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+
+/// What the core holds for an observer.
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct Listener {
+    /// For a structural observer, a tuple with a method or `None` for each `ChangeKind`.
+    callback: Py<PyAny>,
+    event: Py<PyAny>,
+    query: Py<Query>,
+    user_data: Py<PyAny>,
+    /// The last event, if the callback did not keep it. It holds none of the program's values.
+    spare: GilCell<Option<Obj>>,
+}
+
+#[pymethods]
+impl Listener {
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        [&self.callback, &self.event, &self.user_data]
+            .into_iter()
+            .try_for_each(|held| visit.call(held))?;
+        // SAFETY: visiting runs no Python code.
+        unsafe { self.spare.get() }.iter().try_for_each(|spare| spare.visit(&visit))?;
+        visit.call(&self.query)
+    }
+}
+
+const SLOTS: [&str; 14] = [
+    "_stopped",
+    "entity",
+    "type",
+    "value",
+    "old",
+    "relation",
+    "old_target",
+    "new_target",
+    "payload",
+    "origin",
+    "_query",
+    "world",
+    "event",
+    "user_data",
+];
+const STOPPED: usize = 0;
+const ENTITY: usize = 1;
+const TYPE: usize = 2;
+const VALUE: usize = 3;
+const OLD: usize = 4;
+const RELATION: usize = 5;
+const OLD_TARGET: usize = 6;
+const NEW_TARGET: usize = 7;
+const PAYLOAD: usize = 8;
+const ORIGIN: usize = 9;
+/// From here on, the slots are the same in all of an observer's events.
+const FIXED: usize = 10;
+
+impl Listener {
+    pub fn new(
+        callback: Py<PyAny>,
+        event: Py<PyAny>,
+        query: Py<Query>,
+        user_data: Py<PyAny>,
+    ) -> Self {
+        Self { callback, event, query, user_data, spare: GilCell::default() }
+    }
+
+    #[inline(always)]
+    fn swap_spare(&self, event: Option<Obj>) -> Option<Obj> {
+        // SAFETY: a move, which runs no Python code.
+        std::mem::replace(unsafe { self.spare.get() }, event)
+    }
+
+    #[inline(never)]
+    fn new_event(&self, world: &World<'_>, record: &Record<14>) -> PyResult<Obj> {
+        let py = world.py();
+        let fixed = [
+            self.query.bind(py).as_any(),
+            world.as_any(),
+            self.event.bind(py),
+            self.user_data.bind(py),
+        ];
+        let slot = |at: usize| {
+            at.checked_sub(FIXED).map_or_else(|| py.None().into_bound(py), |at| fixed[at].clone())
+        };
+        Ok(Obj::held(&record.make(std::array::from_fn(slot), true)?))
+    }
+}
+
+/// Calls a listener, and says whether it stopped the event.
+#[inline]
+pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
+    static RECORD: PyOnceLock<Record<14>> = PyOnceLock::new();
+    let py = world.py();
+    if notice.event == crate::observers::Event::Ticked {
+        return stack::with_room(|| listener.bind(py).call0()).map(|_| false);
+    }
+    // SAFETY: `Query._observe` registers nothing else, and it registers all other events.
+    let listener = unsafe { listener.bind(py).cast_unchecked::<Listener>() }.get();
+    if let Detail::Structure { kind, target } = notice.detail {
+        return call_structural(world, listener, notice, kind, target);
+    }
+    let record =
+        RECORD.get_or_try_init(py, || Record::new(upcalls::observer_event_class(py)?, SLOTS))?;
+    let spare = listener.swap_spare(None).filter(|spare| is_unshared(spare.bind(py)));
+    let held = spare.map_or_else(|| listener.new_event(world, record), Ok)?;
+    let event = held.bind(py);
+    let (none, set) =
+        (|| py.None().into_bound(py), |slot, value: Any<'_>| record.set(event, slot, value));
+    let entity = notice.entity.into_pyobject(py)?;
+    let mut to_release: &[usize] = &[];
+    match notice.detail {
+        Detail::Nothing | Detail::Structure { .. } => {}
+        Detail::Values { value, old } => {
+            let schema = world.get().schema(py, notice.ty);
+            if !record.test(event, TYPE, |last| last.is(&schema.get().class)) {
+                set(TYPE, schema.get().class.bind(py).clone().into_any());
+            }
+            for (slot, cells) in [(VALUE, value), (OLD, old)] {
+                match cells.filter(|_| schema.get().role != Role::Tag) {
+                    None => set(slot, none()),
+                    Some(cells)
+                        if record.test(event, slot, |last| {
+                            Instance::refill(last, schema.get(), cells)
+                        }) => {}
+                    Some(cells) => set(
+                        slot,
+                        detached(&schema, row_of(cells.len(), |at| cells[at].clone()), true)?,
+                    ),
+                }
+            }
+            if schema.get().has_objects {
+                to_release = &[VALUE, OLD];
+            }
+        }
+        Detail::Targets { old, new } => {
+            set(RELATION, world.get().class_of(py, notice.ty));
+            set(OLD_TARGET, old.into_bound_py_any(py)?);
+            set(NEW_TARGET, new.into_bound_py_any(py)?);
+        }
+        Detail::Payload { payload, origin } => {
+            set(PAYLOAD, payload.bind(py).clone());
+            set(
+                ORIGIN,
+                if origin == notice.entity {
+                    entity.clone()
+                } else {
+                    origin.into_bound_py_any(py)?
+                },
+            );
+            to_release = &[PAYLOAD];
+        }
+    }
+    set(ENTITY, entity);
+    let callback = listener.callback.bind(py);
+    stack::with_room(move || callback.call1((event,)))?;
+    let is_stopped = record.test(event, STOPPED, |stopped| !stopped.is_none());
+    if !is_stopped && is_unshared(event) {
+        to_release.iter().for_each(|slot| set(*slot, none()));
+        listener.swap_spare(Some(held));
+    }
+    Ok(is_stopped)
+}
+
+fn call_structural(
+    world: &World<'_>,
+    listener: &Listener,
+    &Notice { entity, ty, .. }: &Notice<'_, Obj>,
+    kind: ChangeKind,
+    target: Option<Entity>,
+) -> PyResult<bool> {
+    let is_tag = || world.get().schema(world.py(), ty).get().role == Role::Tag;
+    let kind = match kind {
+        ChangeKind::ComponentAdded if is_tag() => ChangeKind::TagAdded,
+        ChangeKind::ComponentRemoved if is_tag() => ChangeKind::TagRemoved,
+        kind => kind,
+    };
+    let method =
+        listener.callback.bind(world.py()).cast::<PyTuple>()?.get_item(kind as usize - 1)?;
+    if method.is_none() {
+        return Ok(false);
+    }
+    stack::with_room(|| match (kind, target) {
+        (ChangeKind::EntityCreated | ChangeKind::EntityDestroyed, _) => method.call1((entity,)),
+        (_, None) => method.call1((entity, ty)),
+        (_, Some(target)) => method.call1((entity, ty, target)),
+    })
+    .map(|_| false)
+}

@@ -1,0 +1,10 @@
+//! A world, its types and their instances. These need each other, and so form the one circle.
+
+pub mod class;
+pub mod handle;
+pub mod host;
+pub mod instance;
+pub mod listener;
+pub mod registry;
+pub mod schema;
+pub mod world;

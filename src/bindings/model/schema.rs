@@ -1,0 +1,304 @@
+//! What the core knows of a Python class.
+
+use crate::bindings::convert::field::Field;
+use crate::bindings::model::class::tune_class;
+use crate::bindings::model::instance::Instance;
+use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::errors::shown;
+use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::upcalls;
+use crate::storage::{Cell, Column, Kind, Row, Rules};
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+use pyo3::{PyTraverseError, PyVisit, ffi};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Component,
+    /// A component that is read and replaced whole.
+    Frozen,
+    /// Any other class, whose instances are stored by reference in one field.
+    Plain,
+    Tag,
+    Relation,
+    Event,
+}
+
+#[pyclass(frozen, module = "ecsreact._core")]
+pub struct Schema {
+    pub class: Py<PyType>,
+    /// The `_layout.Layout` that this was made from.
+    #[pyo3(get)]
+    pub layout: Py<PyAny>,
+    pub name: String,
+    pub role: Role,
+    pub rules: Rules,
+    /// The relation along which an event goes on.
+    pub bubble: Option<Py<PyAny>>,
+    pub fields: Box<[Field]>,
+    /// The fields' names again, close together for the search that every attribute access makes.
+    names: Box<[usize]>,
+    /// A bit for each of the first 64 fields that is a `float`.
+    floats: u64,
+    pub has_objects: bool,
+    /// Whether an instance holds its fields and nothing else, and so may be reused.
+    pub is_bare: bool,
+    /// Whether a detached instance may be part of a cycle, through a field or through its class.
+    can_cycle: AtomicBool,
+}
+
+/// The address of the schema of each component and event class, by the address of the class. The
+/// class owns its schema, and the schema takes its entry with it.
+static BY_CLASS: GilCell<FxHashMap<usize, usize>> =
+    GilCell::new(FxHashMap::with_hasher(FxBuildHasher));
+
+#[pymethods]
+impl Schema {
+    #[new]
+    fn new(layout: &Bound<'_, PyAny>) -> PyResult<Py<Self>> {
+        let class: Bound<'_, PyType> = layout.getattr("cls")?.cast_into()?;
+        let role = match layout.getattr("role")?.extract::<String>()?.as_str() {
+            "component" => Role::Component,
+            "frozen" => Role::Frozen,
+            "tag" => Role::Tag,
+            "relation" => Role::Relation,
+            "event" => Role::Event,
+            _ => Role::Plain,
+        };
+        let fields = layout.getattr("fields")?.try_iter()?.map(|field| Field::new(&field?));
+        let fields: Box<[Field]> = fields.collect::<PyResult<_>>()?;
+        let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event);
+        let is_direct = layout.getattr("has_plain_constructor")?.is_truthy()?;
+        let (exclusive, acyclic, cascades) = layout.getattr("rules")?.extract()?;
+        let has_objects = fields.iter().any(|field| field.kind == Kind::Object);
+        let schema = Self {
+            rules: Rules { exclusive, acyclic, cascades },
+            bubble: layout.getattr("bubble")?.extract()?,
+            layout: layout.clone().unbind(),
+            name: class.name()?.to_string(),
+            role,
+            names: fields.iter().map(|field| field.name.as_ptr() as usize).collect(),
+            floats: fields
+                .iter()
+                .zip(0..64)
+                .map(|(field, at)| u64::from(field.kind == Kind::F64) << at)
+                .sum(),
+            has_objects,
+            can_cycle: has_objects.into(),
+            is_bare: has_instances && tune_class(&class, is_direct)?,
+            fields,
+            class: class.clone().unbind(),
+        };
+        let schema = Py::new(layout.py(), schema)?;
+        if has_instances {
+            // SAFETY: an insertion of two addresses.
+            unsafe { BY_CLASS.get() }.insert(class.as_ptr() as usize, schema.as_ptr() as usize);
+        }
+        Ok(schema)
+    }
+
+    /// `value` as the field at `index` would store it and give it back.
+    fn coerce<'py>(&self, index: usize, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let field = self.field(index)?;
+        self.check_object(value)?;
+        field.value_of(value.py(), &field.cell_of(value)?)
+    }
+
+    /// A read-only copy of an instance.
+    fn seal<'py>(slf: &Bound<'py, Self>, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        sealed_copy(slf, value)
+    }
+
+    /// Refuses an array, of the field's own type, that holds a value which the field does not take.
+    fn check(&self, index: usize, values: &Bound<'_, PyAny>) -> PyResult<()> {
+        let field = self.field(index)?;
+        if field.is_narrower_than_its_array() {
+            crate::bindings::convert::arrays::column_of(field, values, values.len()?)?;
+        }
+        Ok(())
+    }
+
+    /// Shows an instance to the garbage collector.
+    fn track(&self, value: &Bound<'_, PyAny>) {
+        if self.is_bare && Instance::of(value, self).is_some() {
+            // SAFETY: the instance is complete, and its class supports the collector.
+            unsafe {
+                if ffi::PyObject_GC_IsTracked(value.as_ptr()) == 0 {
+                    ffi::PyObject_GC_Track(value.as_ptr().cast());
+                }
+            }
+        }
+    }
+
+    /// Shows each instance made from now on to the garbage collector.
+    fn track_new_instances(&self) {
+        self.can_cycle.store(true, Ordering::Relaxed);
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.class)?;
+        visit.call(&self.layout)?;
+        visit.call(&self.bubble)?;
+        self.fields.iter().try_for_each(|field| field.visit(&visit))
+    }
+}
+
+impl Drop for Schema {
+    fn drop(&mut self) {
+        // SAFETY: a pyclass is dropped with the GIL held; this only removes two addresses.
+        unsafe { BY_CLASS.get() }.remove(&(self.class.as_ptr() as usize));
+    }
+}
+
+impl Schema {
+    #[inline]
+    pub fn of<'py>(class: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
+        // SAFETY: a lookup. An entry is the address of a live schema.
+        unsafe {
+            if let Some(schema) = BY_CLASS.get().get(&(class.as_ptr() as usize)) {
+                let schema = Bound::from_borrowed_ptr(class.py(), *schema as *mut ffi::PyObject);
+                return Ok(schema.cast_into_unchecked());
+            }
+        }
+        Ok(upcalls::schema_of(class.py())?.call1((class,))?.cast_into()?)
+    }
+
+    #[inline(always)]
+    pub fn can_cycle(&self) -> bool {
+        self.can_cycle.load(Ordering::Relaxed)
+    }
+
+    /// The position of the field with this interned name.
+    #[inline(always)]
+    pub fn position(&self, name: *mut ffi::PyObject) -> Option<usize> {
+        self.names.iter().position(|own| *own == name as usize)
+    }
+
+    /// Whether a field is known at a glance to be a `float`.
+    #[inline(always)]
+    pub fn is_float(&self, field: usize) -> bool {
+        field < 64 && self.floats >> field & 1 != 0
+    }
+
+    pub fn field(&self, index: usize) -> PyResult<&Field> {
+        match self.fields.get(index) {
+            Some(field) => Ok(field),
+            None => bail!(EcsIndexError, "{} has no field number {index}", self.name),
+        }
+    }
+
+    pub fn kinds(&self) -> Box<[Kind]> {
+        self.fields.iter().map(|field| field.kind).collect()
+    }
+
+    #[inline(always)]
+    pub fn is_component(&self) -> bool {
+        matches!(self.role, Role::Component | Role::Frozen | Role::Plain)
+    }
+
+    /// Refuses a type that has no values, with the remedy given.
+    #[inline(always)]
+    pub fn expect_component(&self, remedy: &str) -> PyResult<()> {
+        if !self.is_component() {
+            bail!(EcsTypeError, "{} is {}, not a component; {remedy}", self.name, self.noun());
+        }
+        Ok(())
+    }
+
+    pub fn expect(&self, role: Role, remedy: &str) -> PyResult<()> {
+        if self.role != role {
+            bail!(EcsTypeError, "{} is {}; {remedy}", self.name, self.noun());
+        }
+        Ok(())
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match self.role {
+            Role::Tag => "a tag",
+            Role::Relation => "a relation",
+            Role::Event => "an event",
+            _ => "a component",
+        }
+    }
+
+    /// Refuses to put an object of another class in the one field of a plain component.
+    pub fn check_object(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        if self.role == Role::Plain && !value.get_type().is(&self.class) {
+            bail!(
+                EcsTypeError,
+                "{} is no {1}; give {1}.object an instance of exactly that class",
+                shown(value),
+                self.name
+            );
+        }
+        Ok(())
+    }
+
+    /// The cells that storing `value`, an instance of the class, would write.
+    #[inline(always)]
+    pub fn cells_of(&self, value: &Bound<'_, PyAny>) -> PyResult<Row<Obj>> {
+        let mut row = Row::new();
+        self.push_cells(value, &mut row).map(|()| row)
+    }
+
+    /// [`Self::cells_of`], into an empty row. Moving a row that was just filled stalls the processor.
+    #[inline(always)]
+    pub fn push_cells(&self, value: &Bound<'_, PyAny>, row: &mut Row<Obj>) -> PyResult<()> {
+        match self.role {
+            Role::Tag => {}
+            Role::Plain => row.push(Cell::Object(Obj::assigned(value))),
+            _ => match Instance::of(value, self) {
+                Some(instance) => instance.push_cells(value.py(), row)?,
+                None => bail!(EcsTypeError, "{} was not made as a {}", shown(value), self.name),
+            },
+        }
+        Ok(())
+    }
+}
+
+/// A read-only copy of an instance.
+#[inline(always)]
+pub fn sealed_copy<'py>(
+    schema: &Bound<'py, Schema>,
+    value: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    Instance::filled(schema, true, |row| schema.get().push_cells(value, row))
+}
+
+/// One row of some columns, as a read-only value.
+#[inline(always)]
+pub fn reported<'py>(
+    schema: &Bound<'py, Schema>,
+    columns: &[Column<Obj>],
+    row: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    match schema.get().role {
+        Role::Plain => detached(schema, Column::row(columns, row), true),
+        Role::Tag | Role::Relation => Ok(schema.py().None().into_bound(schema.py())),
+        _ => Instance::filled(
+            schema,
+            true,
+            #[inline(always)]
+            |cells| {
+                columns.iter().for_each(|column| cells.push(column.get(row)));
+                Ok(())
+            },
+        ),
+    }
+}
+
+/// A component's value apart from any world. `sealed` makes it read-only.
+#[inline(always)]
+pub fn detached<'py>(
+    schema: &Bound<'py, Schema>,
+    cells: Row<Obj>,
+    sealed: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    match schema.get() {
+        Schema { role: Role::Plain, fields, .. } => fields[0].value_of(schema.py(), &cells[0]),
+        _ => Instance::owning(schema, cells, sealed),
+    }
+}

@@ -1,0 +1,43 @@
+//! Methods that several classes have alike.
+
+/// Lets a class be subscripted in annotations.
+macro_rules! generic {
+    ($class:ty) => {
+        #[pymethods]
+        impl $class {
+            #[classmethod]
+            #[pyo3(signature = (item, /))]
+            fn __class_getitem__<'py>(
+                class: &Bound<'py, pyo3::types::PyType>,
+                item: &Bound<'py, PyAny>,
+            ) -> PyResult<Bound<'py, pyo3::types::PyGenericAlias>> {
+                pyo3::types::PyGenericAlias::new(class.py(), class, item)
+            }
+        }
+    };
+}
+pub(crate) use generic;
+
+/// Makes a class that has `close` work in `with`.
+macro_rules! closes_on_exit {
+    ($class:ty) => {
+        #[pymethods]
+        impl $class {
+            fn __enter__(slf: Py<Self>) -> Py<Self> {
+                slf
+            }
+
+            #[pyo3(signature = (_kind, _error, _traceback, /))]
+            fn __exit__(
+                &self,
+                py: Python<'_>,
+                _kind: &Bound<'_, PyAny>,
+                _error: &Bound<'_, PyAny>,
+                _traceback: &Bound<'_, PyAny>,
+            ) -> PyResult<()> {
+                self.close(py)
+            }
+        }
+    };
+}
+pub(crate) use closes_on_exit;

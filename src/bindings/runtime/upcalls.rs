@@ -1,0 +1,52 @@
+//! Everything that Rust takes from the Python half of the package, apart from its exceptions.
+//!
+//! Each function imports its object on first use. None may be called under a lock.
+
+use super::Any;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+macro_rules! upcalls {
+    ($($function:ident = $module:literal, $name:literal;)*) => {$(
+        #[inline]
+        pub fn $function(py: Python<'_>) -> PyResult<&Any<'_>> {
+            static FOUND: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+            FOUND.import(py, concat!("ecsreact.", $module), $name)
+        }
+    )*};
+}
+
+upcalls! {
+    arrays_class = "_data.arrays", "Arrays";
+    id_sequence = "_data.arrays", "id_sequence";
+    change_class = "_watching.change", "Change";
+    sequence_class = "_watching.change", "Sequence";
+    changes_to_dict = "_data.columns", "changes_to_dict";
+    columns_of_arrays = "_data.columns", "of_arrays";
+    columns_of_block = "_data.columns", "of_block";
+    condition_class = "_data.conditions", "Condition";
+    diff_class = "_watching.diff", "Diff";
+    changes_html = "_display", "changes_html";
+    changes_repr = "_display", "changes_repr";
+    query_html = "_display", "query_html";
+    query_repr = "_display", "query_repr";
+    combined_error = "_errors", "combined";
+    shown = "_errors", "shown";
+    observer_event_class = "_watching.events", "ObserverEvent";
+    run_kernel = "_kernels.running", "run";
+    as_types = "_schema.layout", "as_types";
+    check_storable = "_schema.layout", "check_storable";
+    schema_of = "_schema.layout", "schema_of";
+    as_count = "_checks", "as_count";
+    as_float = "_checks", "as_float";
+    as_integer = "_checks", "as_integer";
+    as_seconds = "_checks", "as_seconds";
+    index_or_none = "_checks", "index_or_none";
+    as_query = "_watching.observing", "as_query";
+    call_origin = "_watching.tracing", "origin";
+    built_in_types = "_schema.bases", "BUILT_IN";
+    change_kind_class = "_schema.bases", "ChangeKind";
+    event_class = "_schema.bases", "Event";
+    async_drains = "_watching.waiting", "drains";
+    wake_waiters = "_watching.waiting", "wake";
+}

@@ -1,0 +1,108 @@
+//! Waiting at a gate, and keeping the errors of callbacks until a call ends.
+
+use super::errors::bail;
+use super::lock::{Guard, Lock};
+use super::object::Obj;
+use super::{exit, upcalls};
+use crate::world::{Data, Failures, Gate};
+use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
+use pyo3::prelude::*;
+use std::time::Duration;
+
+/// How long a wait goes without looking for Ctrl-C.
+pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+
+#[pyfunction]
+pub fn note_fork() {
+    crate::world::note_fork();
+}
+
+/// State whose callbacks keep other threads out.
+pub trait Gated {
+    fn gate(&mut self) -> &mut Gate;
+}
+
+impl Gated for Data<Obj> {
+    #[inline(always)]
+    fn gate(&mut self) -> &mut Gate {
+        &mut self.gate
+    }
+}
+
+/// Locks, once no other thread's callbacks are running.
+#[inline(always)]
+pub fn lock_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Guard<'a, T>> {
+    if let Some(mut state) = lock.lock_if_free()
+        && state.gate().admits_this_thread()
+    {
+        return Ok(state);
+    }
+    wait_at_gate(py, lock)
+}
+
+#[cold]
+fn wait_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Guard<'a, T>> {
+    loop {
+        let mut state = lock.lock(py)?;
+        if state.gate().admits_this_thread() {
+            return Ok(state);
+        }
+        if state.gate().is_abandoned() {
+            bail!(
+                EcsRuntimeError,
+                "this process was forked while another thread was in a callback, a step or another \
+                 long call, so that call can never end; fork when no such call is running"
+            );
+        }
+        if exit::has_stopped_other_threads() {
+            bail!(
+                EcsRuntimeError,
+                "Python is exiting and has stopped a daemon thread in the middle of a call, so \
+                 that call can never end; stop and join the thread before the program ends"
+            );
+        }
+        let Some(wait) = state.gate().await_release() else {
+            bail!(
+                EcsRuntimeError,
+                "this call would deadlock: it must wait for another thread's call to end, and that \
+                 thread is waiting for this one; note what to do, and do it after the callback or \
+                 the step"
+            );
+        };
+        drop(state);
+        py.detach(|| std::thread::park_timeout(SIGNAL_INTERVAL));
+        // A signal's handler may make calls that wait too.
+        drop(wait);
+        py.check_signals()?;
+    }
+}
+
+/// See [`Host::give_way`].
+#[cold]
+pub fn give_way(py: Python<'_>) {
+    // Long enough for a thread that was just unparked to ask for the GIL.
+    py.detach(|| std::thread::sleep(Duration::from_micros(200)));
+}
+
+/// See [`Host::keep`].
+#[cold]
+pub fn keep(py: Python<'_>, error: PyErr) -> (Obj, bool) {
+    exit::attached(py, |py| {
+        // PyO3's own way to make the exception object attaches anew, which panics during exit.
+        error.restore(py);
+        let error = PyErr::fetch(py);
+        let interrupts = error.is_instance_of::<PyKeyboardInterrupt>(py)
+            || error.is_instance_of::<PySystemExit>(py);
+        (Obj::held(error.into_value(py).bind(py)), interrupts)
+    })
+}
+
+#[cold]
+pub fn raise(py: Python<'_>, Failures { errors, omitted, interrupt }: Failures<Obj>) -> PyErr {
+    let errors: Vec<_> = errors.iter().map(|error| error.bind(py)).collect();
+    let interrupt = interrupt.as_ref().map(|interrupt| interrupt.bind(py));
+    let combined = upcalls::combined_error(py);
+    combined
+        .and_then(|combined| combined.call1((errors, omitted, interrupt)))
+        .map_or_else(|error| error, PyErr::from_value)
+}

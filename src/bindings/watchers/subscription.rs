@@ -1,0 +1,192 @@
+//! `Subscription`, and the calls that make one.
+
+mod scope;
+
+pub use scope::SubscriptionGroup;
+
+use crate::bindings::model::schema::Role;
+use crate::bindings::model::world::World;
+use crate::bindings::model::world::WorldBase;
+use crate::bindings::runtime::Any;
+use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::lock::Quiet;
+use crate::bindings::runtime::macros::closes_on_exit;
+use crate::bindings::runtime::macros::generic;
+use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::object::visit_columns;
+use crate::bindings::runtime::upcalls;
+use crate::bindings::runtime::waiting::SIGNAL_INTERVAL;
+use crate::bindings::watchers::changes::Changes;
+use crate::bindings::watchers::changes::Subject;
+use crate::storage::TypeId;
+use crate::tracking::{Batch, Category, Drained, Inbox, Options};
+use crate::world::Host;
+use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// A buffer of the changes that `World.tick` has published. Close it, or use it in `with`.
+#[pyclass(frozen, weakref, module = "ecsreact")]
+pub struct Subscription {
+    #[pyo3(get, name = "_world")]
+    world: Py<WorldBase>,
+    inbox: Arc<Inbox<Obj>>,
+    /// What every quiet drain returns.
+    nothing: Py<Changes>,
+}
+
+generic!(Subscription);
+closes_on_exit!(Subscription);
+
+#[pymethods]
+impl WorldBase {
+    /// Subscribes to a type, or with `None` to the lifecycle. `World` has checked the options.
+    fn _subscribe(
+        slf: &World<'_>,
+        class: Option<&Any<'_>>,
+        existing: bool,
+        coalesce: bool,
+        fields: Option<Vec<usize>>,
+        limit: Option<usize>,
+    ) -> PyResult<Subscription> {
+        let (ty, subscription) =
+            Subscription::unfed(slf, class, Options { existing, coalesce, fields, limit })?;
+        let mut data = slf.lock()?;
+        data.ask_to_subscribe(ty)?;
+        data.subscribe(ty, subscription.inbox.clone());
+        drop(data);
+        Ok(subscription)
+    }
+}
+
+impl Subscription {
+    /// One that the world does not know of yet, and the type that it is about.
+    fn unfed(
+        world: &World<'_>,
+        class: Option<&Any<'_>>,
+        options: Options,
+    ) -> PyResult<(Option<TypeId>, Self)> {
+        let known = class.map(|class| world.get().know(class)).transpose()?;
+        let category = match known.map(|known| known.schema.get().role) {
+            None => Category::Lifecycle,
+            Some(Role::Tag) => Category::Tag,
+            Some(Role::Relation) => Category::Relation,
+            Some(_) => Category::Component,
+        };
+        let kinds = known.map(|known| known.schema.get().kinds()).unwrap_or_default();
+        let subject =
+            known.map(|known| Subject { ty: known.ty, schema: known.schema.to_owned().unbind() });
+        let nothing =
+            Py::new(world.py(), Changes::new(subject, Arc::new(Batch::new(category, &kinds))))?;
+        let inbox = Arc::new(Inbox::new(category, options));
+        Ok((known.map(|known| known.ty), Self { world: world.clone().unbind(), inbox, nothing }))
+    }
+
+    fn take(&self, py: Python<'_>, will_park: bool) -> PyResult<Option<Py<Changes>>> {
+        let drained = {
+            let _quiet = Quiet::new();
+            self.inbox.drain(will_park)
+        };
+        match drained {
+            Drained::Changes(batch) => self.hand_out(py, batch).map(Some),
+            other => self.changes(py, other),
+        }
+    }
+
+    /// Python handles a signal just after a call returns, and an exception then drops the result.
+    /// So signals are handled here first, where the changes can be kept for the next drain.
+    fn hand_out(&self, py: Python<'_>, batch: Arc<Batch<Obj>>) -> PyResult<Py<Changes>> {
+        let changes = Py::new(py, self.nothing.get().with(py, batch.clone()))
+            .and_then(|changes| py.check_signals().map(|()| changes));
+        if changes.is_err() {
+            let _quiet = Quiet::new();
+            self.inbox.put_back(batch);
+        }
+        changes
+    }
+
+    fn changes(&self, py: Python<'_>, drained: Drained<Obj>) -> PyResult<Option<Py<Changes>>> {
+        match drained {
+            Drained::Changes(batch) => Py::new(py, self.nothing.get().with(py, batch)).map(Some),
+            Drained::Nothing => Ok(None),
+            Drained::OutOfMemory(shortage) => Err(shortage.into()),
+            Drained::Closed => bail!(ClosedError, "this subscription is closed; subscribe again"),
+            Drained::Overflowed => bail!(
+                SubscriptionOverflowError,
+                "more than {} changes went undrained, so this subscription is closed; \
+                 subscribe again with existing=True, and drain more often or raise limit=",
+                self.inbox.options.limit.unwrap_or(0)
+            ),
+        }
+    }
+
+    fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<Option<Py<Changes>>> {
+        let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+        if !limit.is_zero() {
+            self.world.get().refuse_in_callback(py, "drain() with a timeout")?;
+        }
+        let start = Instant::now();
+        loop {
+            let left = limit.saturating_sub(start.elapsed());
+            match self.take(py, !left.is_zero())? {
+                None if !left.is_zero() => {}
+                result => return Ok(result),
+            }
+            py.detach(|| std::thread::park_timeout(left.min(SIGNAL_INTERVAL)));
+            self.inbox.stop_waiting();
+            py.check_signals()?;
+        }
+    }
+}
+
+#[pymethods]
+impl Subscription {
+    /// Return all that was published since the last call, oldest first, from any thread.
+    #[pyo3(signature = (timeout=None))]
+    fn drain(&self, py: Python<'_>, timeout: Option<&Any<'_>>) -> PyResult<Py<Changes>> {
+        let changes = match timeout {
+            None => self.take(py, false)?,
+            Some(timeout) => {
+                let seconds = upcalls::as_seconds(py)?.call1((timeout, "timeout"))?;
+                self.wait(py, seconds.extract()?)?
+            }
+        };
+        Ok(changes.unwrap_or_else(|| self.nothing.clone_ref(py)))
+    }
+
+    /// Stop following and drop the undrained changes. Closing again does nothing.
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        self.__clear__();
+        upcalls::wake_waiters(py)?.call1((self.world.bind(py),)).map(drop)
+    }
+
+    /// Whether a drain is sure to find nothing, and raise nothing.
+    fn _is_quiet(&self) -> bool {
+        !self.inbox.has_news(false)
+    }
+
+    fn __aiter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        upcalls::async_drains(slf.py())?.call1((slf,))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.inbox.try_for_each_batch(|batch| visit_columns(batch.all_columns(), &visit))?;
+        visit.call(&self.nothing)?;
+        visit.call(&self.world)
+    }
+
+    fn __clear__(&self) {
+        let _quiet = Quiet::new();
+        self.inbox.close();
+        if let Some(mut data) = self.world.get().data.lock_if_free() {
+            data.tracking.prune();
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.__clear__();
+    }
+}

@@ -1,0 +1,65 @@
+//! Copies an entity with its subtree.
+
+use crate::query::{ABSTRACT, CHILD_OF};
+use crate::storage::{Cell, End, Entity, Link};
+use crate::world::op::parts_of;
+use crate::world::react::run::Run;
+use crate::world::{Host, Op, Parts, Refusal};
+use rustc_hash::FxHashMap;
+
+impl<H: Host> Run<'_, H> {
+    /// Brings `root`, a reserved id, to life as a copy of `source` with `overrides`.
+    pub(crate) fn clone_tree(
+        &mut self,
+        root: Entity,
+        source: Entity,
+        overrides: &Parts<H::Object>,
+    ) {
+        let originals = self.storage.edges.of(CHILD_OF).reach(End::Target, source);
+        let mut copies: Vec<_> = originals
+            .iter()
+            .map(|entity| parts_of(&self.storage, *entity, |part| part.ty != ABSTRACT))
+            .collect();
+        copies[0].retain(|part| !overrides.iter().any(|other| other.ty == part.ty));
+        let copied = self.unlocked(|host| {
+            for cell in copies.iter_mut().flatten().flat_map(|part| &mut part.cells) {
+                if let Cell::Object(object) = cell {
+                    *object = host.copy(object)?;
+                }
+            }
+            Ok(())
+        });
+        let has_room = self.storage.entities.room() >= originals.len() - 1;
+        if copied.is_none() || !has_room {
+            self.release_reserved(root);
+            return copied
+                .into_iter()
+                .for_each(|()| self.fail(Refusal::TooManyEntities(originals.len())));
+        }
+        let mut ids = vec![root];
+        self.storage.entities.reserve_many(originals.len() - 1, &mut ids);
+        let copy_of: FxHashMap<Entity, Entity> =
+            originals.iter().copied().zip(ids.iter().copied()).collect();
+        let inward = |entity: Entity| copy_of.get(&entity).copied().unwrap_or(entity);
+        for part in copies.iter_mut().flatten() {
+            for field in &self.storage.types[part.ty.index()].entity_fields {
+                if let Cell::Bits(bits) = &mut part.cells[*field] {
+                    *bits = inward(Entity::from_bits(*bits)).to_bits();
+                }
+            }
+        }
+        copies[0].extend(overrides.iter().cloned());
+        let spawns =
+            ids.iter().zip(copies).map(|(entity, parts)| Op::Spawn { entity: *entity, parts });
+        let links = self.storage.edges.links_from(&originals).into_iter();
+        let links = links.map(|Link { ty, source, target }| Link {
+            ty,
+            source: inward(source),
+            target: inward(target),
+        });
+        if self.is_outermost() && self.call_state.is_outer_operation {
+            self.allow(ids.len() - 1);
+        }
+        self.execute(&Op::Together(spawns.chain(links.map(Op::Link)).collect()));
+    }
+}

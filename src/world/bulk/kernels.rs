@@ -1,0 +1,154 @@
+//! Runs compiled code over columns, and records the rows that it says it changed.
+
+use crate::query::Matches;
+use crate::storage::{Buffer, CHUNK, Column, Object, Selection, TypeId, mask_of, vectorised};
+use crate::world::react::run::Run;
+use crate::world::{Data, Host, Op, Patch};
+
+/// The memory that a kernel works on.
+struct Pass<O> {
+    /// For each run of consecutive rows: its length, and then for each type the address of its
+    /// first flag (0 where the type is absent) and of each field's first value.
+    plan: Buffer,
+    /// By type, a byte for each matching row, which the kernel sets if it changes a value there.
+    flags: Vec<Vec<u8>>,
+    /// By type and field. Empty if the kernel works on the world's own columns.
+    copies: Vec<Vec<Column<O>>>,
+}
+
+impl<O: Object> Data<O> {
+    /// Copies of a type's fields as handles show them: with the values that are queued.
+    fn newest_columns(&mut self, rows: &Matches, ty: TypeId) -> Vec<Column<O>> {
+        let fields = 0..self.storage.kinds(ty).len();
+        let mut columns: Vec<_> =
+            fields.map(|field| rows.column(&self.storage, ty, field)).collect();
+        if !self.call_state.queue.is_empty() {
+            for (at, entity) in rows.ids(&self.storage).iter().enumerate() {
+                let mut cells = Column::row(&columns, at);
+                self.call_state.queue.overlay(*entity, ty, &mut cells);
+                columns
+                    .iter_mut()
+                    .zip(&cells)
+                    .for_each(|(column, cell)| _ = column.replace(at, cell));
+            }
+        }
+        columns
+    }
+
+    fn begin_pass(&mut self, rows: &Matches, types: &[TypeId], in_place: bool) -> Pass<O> {
+        let copied = if in_place { &[] } else { types };
+        let mut copies: Vec<Vec<_>> =
+            copied.iter().map(|ty| self.newest_columns(rows, *ty)).collect();
+        let (mut plan, mut flags) = (Buffer::default(), vec![vec![0; rows.count()]; types.len()]);
+        if in_place {
+            self.before_change();
+        }
+        let mut offset = 0;
+        for (table, rows) in &rows.0 {
+            rows.for_each_run(|start, len| {
+                plan.push(len as u64);
+                for (at, ty) in types.iter().enumerate() {
+                    if !self.storage.table(*table).has(*ty) {
+                        plan.extend(std::iter::repeat_n(0, 1 + self.storage.kinds(*ty).len()));
+                        continue;
+                    }
+                    plan.push(flags[at].as_mut_ptr().wrapping_add(offset) as u64);
+                    let (columns, row) = match copies.get_mut(at) {
+                        Some(copies) => (&mut copies[..], offset),
+                        None => {
+                            (self.storage.columns_mut(self.storage.first_place(*table, *ty)), start)
+                        }
+                    };
+                    plan.extend(columns.iter_mut().map(|column| column.address(row, len) as u64));
+                }
+                offset += len;
+            });
+        }
+        Pass { plan, flags, copies }
+    }
+
+    fn stamp_flagged(&mut self, rows: &Matches, ty: TypeId, mut flags: &[u8]) {
+        self.tracking.end_shortcuts(&self.storage);
+        let Some(tracker) = self.tracking.tracker(ty) else { return };
+        for (table, rows) in &rows.0 {
+            let (table, own) =
+                (self.storage.table(*table), flags.split_off(..rows.len()).expect("a flag a row"));
+            let Some(store) = table.store_of(ty) else { continue };
+            let (mut masks, mut taken) = (vec![0; table.ids.len().div_ceil(CHUNK)], 0);
+            vectorised(
+                #[inline(always)]
+                || {
+                    rows.for_each_chunk(
+                        #[inline(always)]
+                        |start, mask| {
+                            let own = &own[taken..];
+                            masks[start / CHUNK] = match mask {
+                                u32::MAX => mask_of(own, own, |flag, _| *flag != 0),
+                                _ => crate::storage::bits(mask)
+                                    .zip(own)
+                                    .fold(0, |set, (at, flag)| set | u32::from(*flag != 0) << at),
+                            };
+                            taken += mask.count_ones() as usize;
+                        },
+                    )
+                },
+            );
+            tracker.written_masks(store, &masks);
+        }
+    }
+
+    /// The cells in which the copies differ from the world, which has not changed since.
+    fn patches_of(
+        &mut self,
+        rows: &Matches,
+        types: &[TypeId],
+        copies: Vec<Vec<Column<O>>>,
+    ) -> Vec<Patch<O>> {
+        let (mut patches, all) = (Vec::new(), Selection::all(rows.count()));
+        for (ty, columns) in types.iter().copied().zip(copies) {
+            for (field, (values, start)) in
+                columns.into_iter().zip(self.newest_columns(rows, ty)).enumerate()
+            {
+                let rows = Column::differing(&[start], std::slice::from_ref(&values), &all);
+                patches.extend((!rows.is_empty()).then_some(Patch { ty, field, values, rows }));
+            }
+        }
+        patches
+    }
+}
+
+/// Calls `work` with the plan of a pass over `types` in the rows that `find` gives. Whether or not
+/// it fails, what it wrote is kept and reported. The addresses hold until it returns.
+///
+/// Observers must hear of a change before it is stored, so for them the kernel works on copies.
+pub fn run_kernel<H: Host>(
+    host: &H,
+    find: impl FnOnce(&mut Data<H::Object>) -> Matches,
+    types: &[TypeId],
+    work: impl FnOnce(Buffer) -> Result<(), H::Error>,
+) -> Result<(), H::Error> {
+    let mut run = Run::begin(host, host.lock()?);
+    let in_place =
+        run.is_outermost() && !types.iter().any(|ty| run.observers.care_about_writes(*ty));
+    let rows = find(&mut run);
+    if let Err(shortage) = run.ask_for_pass(&rows, types, in_place) {
+        let error = host.refuse(&run, shortage.into());
+        return run.finish().and(Err(error));
+    }
+    let Pass { plan, mut flags, copies } = run.begin_pass(&rows, types, in_place);
+    let result = run.frozen(|| work(plan));
+    let patches = run.patches_of(&rows, types, copies);
+    for (ty, flags) in types.iter().zip(&mut flags) {
+        // A patch stamps its own rows. Any other that is flagged was changed and put back, which
+        // counts as a write here as it does through a handle.
+        for patch in patches.iter().filter(|patch| patch.ty == *ty) {
+            patch.rows.for_each(|at| flags[at] = 0);
+        }
+        run.stamp_flagged(&rows, *ty, flags);
+    }
+    if !patches.is_empty() {
+        let mut op = Op::Patch { ids: rows.ids(&run.storage), patches };
+        run.perform(&mut op)?;
+    }
+    run.finish().and(result)
+}

@@ -1,0 +1,8 @@
+//! Work on many entities that is more than one operation.
+
+pub mod blocks;
+pub mod cloning;
+pub mod commands;
+pub mod kernels;
+pub mod restore;
+pub mod transfer;

@@ -1,0 +1,223 @@
+//! Takes a world back to a copy of its storage.
+//!
+//! What differs is first changed through the ordinary operations, so that watchers hear of it.
+//! Then the copy takes the storage's place, which brings back the order of rows, edges and ids.
+
+use crate::storage::room::{self, Grow, Shortage};
+use crate::storage::{
+    Column, End, Entity, Ids, Link, Object, Relation, Selection, Storage, Table, TableId, Types,
+    same_row,
+};
+use crate::world::commit::memory::WALK_BYTES;
+use crate::world::op::parts_of;
+use crate::world::react::run::Run;
+use crate::world::{Data, Host, Op, Patch};
+use rustc_hash::FxHashSet;
+
+/// The operations that lead from the present to the past, in the order in which they can be done.
+struct Steps<O> {
+    removals: Vec<Op<O>>,
+    doomed: Ids,
+    additions: Vec<Op<O>>,
+}
+
+impl<O: Object> Steps<O> {
+    /// About what [`Self::between`] takes: patches, sets of ids, and an operation for each entity
+    /// that has changed its table and each edge that is missing.
+    fn bytes_between(now: &Storage<O>, past: &Storage<O>, revived: usize) -> usize {
+        let moved_from = |table: &Table| {
+            let own = now.find_table(&table.types);
+            if own.is_some_and(|own| now.table(own).ids[..] == table.ids[..]) {
+                return 0;
+            }
+            let has_left =
+                |id: &&Entity| now.entities.locate(**id).map(|at| at.table) != own || own.is_none();
+            table.ids.iter().filter(has_left).count()
+        };
+        let moved = past.tables.iter().map(moved_from).sum::<usize>().max(revived);
+        let doomed = (now.entities.alive() + revived).saturating_sub(past.entities.alive());
+        let (edges_now, edges_past) = (now.edges.count(), past.edges.count());
+        (moved + edges_now.abs_diff(edges_past)) * (size_of::<Op<O>>() + 2 * past.widest_row)
+            + (revived + doomed) * WALK_BYTES
+            + edges_now.max(edges_past) * Relation::LISTING_BYTES
+            + past.memory()
+    }
+
+    fn between(now: &Storage<O>, past: &Storage<O>, revived: &[Entity]) -> Self {
+        let doomed = past.entities.missing_from(&now.entities);
+        let mut steps =
+            Self { removals: Vec::new(), doomed: doomed[..].into(), additions: Vec::new() };
+        let spawn = |entity: &Entity| Op::Spawn {
+            entity: *entity,
+            parts: parts_of(past, *entity, |_| true),
+        };
+        steps.additions.extend(revived.iter().map(spawn));
+        let (doomed, revived) = (doomed.into_iter().collect(), revived.iter().copied().collect());
+        (0..past.tables.len())
+            .for_each(|table| steps.compare_table(now, past, TableId::from_index(table), &revived));
+        steps.compare_edges(now, past, &doomed, &revived);
+        steps
+    }
+
+    /// Most entities are in the row that they had, and are compared column by column.
+    fn compare_table(
+        &mut self,
+        now: &Storage<O>,
+        past: &Storage<O>,
+        table: TableId,
+        revived: &FxHashSet<Entity>,
+    ) {
+        let (ids, own) = (&past.table(table).ids, now.find_table(&past.table(table).types));
+        let own_ids = own.map_or(&[][..], |own| &now.table(own).ids);
+        let in_place = Selection::all(ids.len()).filter(|row| {
+            let (entity, is_revived) =
+                (ids[row], !revived.is_empty() && revived.contains(&ids[row]));
+            let has_stayed = own_ids.get(row) == Some(&entity);
+            if !has_stayed && !is_revived {
+                self.compare_entity(now, past, entity);
+            }
+            has_stayed && !is_revived
+        });
+        let Some(own) = own else { return };
+        for place in past.table(table).places(0) {
+            let columns = past.columns(place);
+            let rows =
+                Column::differing(columns, now.columns(now.first_place(own, place.ty)), &in_place);
+            if !rows.is_empty() {
+                let patch = |(field, column): (usize, &Column<O>)| {
+                    let mut values = column.like();
+                    values.gather(column, &rows);
+                    Patch { ty: place.ty, field, values, rows: Selection::all(rows.len()) }
+                };
+                let mut changed = Ids::default();
+                rows.gather(ids, &mut changed);
+                self.additions.put(Op::Patch {
+                    ids: changed,
+                    patches: columns.iter().enumerate().map(patch).collect(),
+                });
+            }
+        }
+    }
+
+    fn compare_entity(&mut self, now: &Storage<O>, past: &Storage<O>, entity: Entity) {
+        let had = now.table_of(entity).expect("it is alive").types.iter().copied();
+        let types: Types = had
+            .filter(|ty| past.place(entity, *ty).is_none() && !now.edges.is_relation(*ty))
+            .collect();
+        if !types.is_empty() {
+            self.removals.put(Op::Remove { entity, types });
+        }
+        let parts = parts_of(past, entity, |part| {
+            now.place(entity, part.ty).is_none_or(|place| !same_row(&now.read(place), &part.cells))
+        });
+        if !parts.is_empty() {
+            self.additions.put(Op::Insert { entity, parts, replace: true });
+        }
+    }
+
+    fn compare_edges(
+        &mut self,
+        now: &Storage<O>,
+        past: &Storage<O>,
+        doomed: &FxHashSet<Entity>,
+        revived: &FxHashSet<Entity>,
+    ) {
+        for relation in &now.edges.relations {
+            let before = past.edges.is_relation(relation.ty).then(|| past.edges.of(relation.ty));
+            if doomed.is_empty() && before.is_some_and(|before| before.is_identical(relation)) {
+                continue;
+            }
+            for Link { ty, source, target } in
+                relation.links().into_iter().filter(|link| !doomed.contains(&link.source))
+            {
+                let is_retargeted = |before: &Relation| {
+                    relation.rules.exclusive && before.first_other(End::Source, source).is_some()
+                };
+                // An edge to a doomed target goes first, so that no cascade follows it.
+                if doomed.contains(&target)
+                    || !before
+                        .is_some_and(|before| before.has(source, target) || is_retargeted(before))
+                {
+                    self.removals.put(Op::Unlink { source, ty, target: Some(target) });
+                }
+            }
+            let is_new = |link: &Link| {
+                !relation.has(link.source, link.target)
+                    || revived.contains(&link.source)
+                    || revived.contains(&link.target)
+            };
+            for link in before.iter().flat_map(|before| before.links()).filter(is_new) {
+                self.additions.put(Op::Link(link));
+            }
+        }
+    }
+}
+
+struct Plan<O> {
+    revived: Vec<Entity>,
+    /// `None` if nobody is there to hear of them.
+    steps: Option<[Op<O>; 3]>,
+}
+
+impl<O: Object> Data<O> {
+    /// Works out a restore, and asks for the memory that carrying it out takes.
+    fn plan_restore(&self, past: &Storage<O>) -> Result<Plan<O>, Shortage> {
+        let (now, copy) = (&self.storage, past.memory() + self.deferred_bytes());
+        room::ask(copy)?;
+        let revived = now.entities.missing_from(&past.entities);
+        // Births are noted by slot, and cost nothing until an entity is revived.
+        let births = if revived.is_empty() { 0 } else { 2 * past.entities.memory() };
+        if self.observers.is_empty() && self.tracking.is_idle() {
+            room::ask(copy + births)?;
+            return Ok(Plan { revived, steps: None });
+        }
+        room::ask(Steps::bytes_between(now, past, revived.len()))?;
+        let Steps { removals, doomed, additions } = Steps::between(now, past, &revived);
+        let steps =
+            [Op::Together(removals), Op::DespawnBatch { ids: doomed }, Op::Together(additions)];
+        self.ask_for(&steps, copy + births)?;
+        Ok(Plan { revived, steps: Some(steps) })
+    }
+
+    fn adopt(&mut self, past: &Storage<O>, revived: &[Entity]) {
+        self.before_change();
+        let next = past.copy_to_replace(&self.storage, revived);
+        self.tracking.rearrange(&self.storage, &next);
+        self.storage = next;
+        self.tables_of = Default::default();
+        self.observers.forget_tables();
+    }
+}
+
+/// The calls that callbacks make meanwhile are dropped: the past already holds their effects.
+/// `first` is called before anything changes, when other threads are already kept out.
+pub fn restore<H: Host>(
+    host: &H,
+    past: &Storage<H::Object>,
+    first: impl FnOnce() -> Result<(), H::Error>,
+) -> Result<(), H::Error> {
+    let mut run = Run::begin(host, host.lock()?);
+    run.call_state.is_dropping = true;
+    let planned = run.plan_restore(past).map_err(|shortage| host.refuse(&run, shortage.into()));
+    let Plan { revived, steps } = match planned.and_then(|plan| run.frozen(first).map(|()| plan)) {
+        Ok(plan) => plan,
+        Err(error) => return run.finish().and(Err(error)),
+    };
+    let had_observers = !run.observers.is_empty();
+    let Some(steps) = steps else {
+        run.adopt(past, &revived);
+        return run.finish();
+    };
+    run.in_steps(&steps, |data, last| {
+        revived.iter().for_each(|entity| data.storage.entities.reserve_exactly(*entity));
+        data.commit(last);
+        data.adopt(past, &revived);
+    });
+    if had_observers {
+        // Spawns that were dropped, or recorded by other threads meanwhile, have used up ids.
+        let storage = &mut run.storage;
+        storage.version += 1;
+        storage.entities.rewind(&past.entities, storage.version);
+    }
+    run.finish()
+}

@@ -1,0 +1,213 @@
+//! Brings in state that was made elsewhere, and so is checked as a whole first.
+
+use crate::storage::room::{self, Shortage};
+use crate::storage::{End, Entities, Entity, Ids, Link, Object, Relation, TypeId, has_cycle};
+use crate::world::commit::memory::WALK_BYTES;
+use crate::world::react::run::Run;
+use crate::world::{BatchPart, Data, Host, Op, Refusal};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// One table of a saved world. A relation is a part with no fields.
+pub struct SavedTable<O> {
+    pub ids: Ids,
+    pub parts: Vec<BatchPart<O>>,
+}
+
+/// A replica's next change, in local ids. What the program has despawned itself is skipped.
+pub struct Update<O> {
+    pub unlinked: Vec<Link>,
+    pub removed: Vec<(TypeId, Ids)>,
+    pub despawned: Ids,
+    /// Reserved ids.
+    pub spawned: Ids,
+    pub stored: Vec<(Ids, BatchPart<O>)>,
+    /// Those that exist already are here for their ranks alone.
+    pub linked: Vec<Link>,
+    /// The source's rank for each of `linked`, or 0 if it gave none.
+    pub ranks: Vec<u64>,
+}
+
+impl<O: Object> Data<O> {
+    /// Fills a new world, which is to be thrown away if this fails.
+    pub fn load(
+        &mut self,
+        spare: &[Entity],
+        tables: Vec<SavedTable<O>>,
+        links: &[Link],
+    ) -> Result<(), Refusal> {
+        let entities = Entities::of_ids(tables.iter().map(|table| &table.ids[..]), spare);
+        self.storage.entities =
+            entities.filter(|_| self.storage.tables.is_empty()).ok_or(Refusal::BadIds)?;
+        for SavedTable { ids, parts } in tables {
+            self.storage.table_for(parts.iter().map(|part| part.ty).collect());
+            if !ids.is_empty() {
+                let op = Op::SpawnBatch { count: ids.len(), ids, parts };
+                self.check(&op)?;
+                self.commit(&op);
+            }
+        }
+        room::ask(links.len() * (Relation::BYTES_EACH + 2 * WALK_BYTES))?;
+        for link @ &Link { ty, source, target } in links {
+            let relation = self.storage.edges.of(ty);
+            let is_second =
+                relation.rules.exclusive && relation.first_other(End::Source, source).is_some();
+            if self.place(source, ty).and(self.locate(target)).is_err()
+                || is_second
+                || relation.has(source, target)
+            {
+                return Err(Refusal::BadEdges(ty));
+            }
+            self.storage.edges.insert(*link);
+        }
+        for relation in &self.storage.edges.relations {
+            let stores = self.storage.stores(relation.ty).iter();
+            let sources =
+                stores.flat_map(|store| self.storage.table(store.table).ids.iter().copied());
+            if sources.clone().any(|source| relation.first_other(End::Source, source).is_none())
+                || relation.rules.acyclic
+                    && has_cycle(sources, |source| relation.others(End::Source, source))
+            {
+                return Err(Refusal::BadEdges(relation.ty));
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts edges where their source has them. Like the order that a restore brings back, this is
+    /// no change to a watcher.
+    fn rank_edges(&mut self, links: &[(Link, u64)]) {
+        for links in links.chunk_by(|(a, _), (b, _)| a.ty == b.ty) {
+            let ty = links[0].0.ty;
+            let edges = links.iter().map(|(link, rank)| ([link.source, link.target], *rank));
+            let edges: Vec<_> = edges.collect();
+            self.before_change();
+            self.storage.edges.adopt_ranks(ty, &edges);
+            self.tracking.ranked(ty, &edges);
+        }
+    }
+
+    /// Asks for what checking and applying an update takes. A new entity passes through a table
+    /// for each of its types.
+    fn ask_for_update(&self, update: &Update<O>) -> Result<(), Shortage> {
+        let stored = update.stored.iter().map(|(ids, part)| self.store_bytes(ids, part.ty));
+        let removed = update.removed.iter().map(|(ty, ids)| self.removal_bytes(ids, *ty));
+        let (edges, spawned) = (update.linked.len() + update.unlinked.len(), update.spawned.len());
+        let edge = 2 * size_of::<Op<O>>() + 3 * WALK_BYTES + self.storage.most_per_change;
+        let passed = update
+            .stored
+            .iter()
+            .filter(|_| spawned > 0)
+            .map(|(_, part)| self.storage.value_bytes(part.ty));
+        let passed = passed.sum::<usize>() * update.stored.len().saturating_sub(1) / 2;
+        room::ask(
+            stored.chain(removed).sum::<usize>()
+                + edges * edge
+                + self.spawn_bytes(spawned, [].into_iter())
+                + spawned * passed.min(4 * self.storage.most_per_change)
+                + self.despawns_bytes(&update.despawned)
+                + self.observers.growth_bytes(spawned)
+                + self.storage.entities.birth_bytes(spawned)
+                + self.deferred_bytes(),
+        )
+    }
+
+    /// Whether an update is complete, and its edges would keep their relations' rules.
+    fn check_update(&self, update: &Update<O>) -> Result<(), Refusal> {
+        self.ask_for_update(update)?;
+        if !update.spawned.iter().all(|entity| self.storage.entities.is_reserved(*entity)) {
+            return Err(Refusal::BadIds);
+        }
+        for (ids, part) in &update.stored {
+            // A part may leave out fields only if it replaces some of a value that stays.
+            let is_removed = |entity: &Entity| {
+                update.removed.iter().any(|(ty, ids)| *ty == part.ty && ids.contains(entity))
+            };
+            let stays = |entity: &Entity| {
+                self.storage.place(*entity, part.ty).is_some() && !is_removed(entity)
+            };
+            crate::world::commit::check::check_complete(part)
+                .or_else(|no| if ids.iter().all(stays) { Ok(()) } else { Err(no) })?;
+        }
+        for links in update.linked.chunk_by(|a, b| a.ty == b.ty) {
+            let (ty, relation) = (links[0].ty, self.storage.edges.of(links[0].ty));
+            let mut added: FxHashMap<Entity, Vec<Entity>> = FxHashMap::default();
+            links.iter().for_each(|link| added.entry(link.source).or_default().push(link.target));
+            let unlinked = update.unlinked.iter().filter(|link| link.ty == ty);
+            let unlinked: FxHashSet<_> = unlinked.map(|link| (link.source, link.target)).collect();
+            let despawned: FxHashSet<_> = update.despawned.iter().collect();
+            let targets = |source: Entity| {
+                let (new, unlinked, despawned) = (added.get(&source), &unlinked, &despawned);
+                let is_kept = move |target: &Entity| {
+                    !(unlinked.contains(&(source, *target))
+                        || despawned.contains(target)
+                        || relation.rules.exclusive && new.is_some())
+                };
+                relation
+                    .others(End::Source, source)
+                    .filter(is_kept)
+                    .chain(new.into_iter().flatten().copied())
+            };
+            if relation.rules.exclusive && added.len() < links.len()
+                || relation.rules.acyclic && has_cycle(added.keys().copied(), targets)
+            {
+                return Err(Refusal::BadEdges(ty));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Applies an update as one operation. Other threads are kept out from before `prepare` is called.
+/// `accept` is called once the update is known to be valid, and nothing stops it after that.
+pub fn apply_update<H: Host>(
+    host: &H,
+    prepare: impl FnOnce() -> Result<Update<H::Object>, H::Error>,
+    accept: impl FnOnce() -> Result<(), H::Error>,
+) -> Result<(), H::Error> {
+    let mut run = Run::begin(host, host.lock()?);
+    let accepted = run.frozen(prepare).and_then(|update| {
+        run.check_update(&update).map_err(|refusal| host.refuse(&run, refusal))?;
+        run.frozen(accept).map(|()| update)
+    });
+    let Update { mut unlinked, removed, despawned, spawned, stored, linked, ranks } = match accepted
+    {
+        Ok(update) => update,
+        Err(error) => return run.finish().and(Err(error)),
+    };
+    let ranked: Vec<_> = linked.iter().copied().zip(ranks).filter(|(_, rank)| *rank > 0).collect();
+    // A new link retargets an exclusive relation by itself, unless the old target is to go first,
+    // or the program has despawned the new one.
+    let exclusive = linked.iter().filter(|link| {
+        run.storage.edges.of(link.ty).rules.exclusive
+            && !matches!(run.locate(link.target), Err(Refusal::Dead(_)))
+    });
+    let retargeted: FxHashSet<_> = exclusive.map(|link| (link.ty, link.source)).collect();
+    let going: FxHashSet<_> =
+        if retargeted.is_empty() { FxHashSet::default() } else { despawned.iter().collect() };
+    unlinked.retain(|link| {
+        !retargeted.contains(&(link.ty, link.source)) || going.contains(&link.target)
+    });
+    let unlinks = unlinked.into_iter().map(|Link { ty, source, target }| Op::Unlink {
+        source,
+        ty,
+        target: Some(target),
+    });
+    let removals = removed
+        .into_iter()
+        .map(|(ty, ids)| Op::RemoveBatch { ids, types: smallvec::smallvec![ty] });
+    let spawns = Op::SpawnBatch { count: spawned.len(), ids: spawned, parts: Vec::new() };
+    let sets = stored.into_iter().map(|(ids, part)| Op::SetBatch { ids, parts: vec![part] });
+    let steps = [
+        Op::Together(unlinks.chain(removals).collect()),
+        Op::DespawnBatch { ids: despawned },
+        Op::Together(
+            [spawns].into_iter().chain(sets).chain(linked.into_iter().map(Op::Link)).collect(),
+        ),
+    ];
+    run.allow(steps.iter().map(Op::rows).sum());
+    run.in_steps(&steps, |data, last| {
+        data.commit(last);
+        data.rank_edges(&ranked);
+    });
+    run.finish()
+}

@@ -1,0 +1,97 @@
+//! Commits changes to edges, and the despawns that follow them. A source's table has the relation
+//! as a type while it has an edge.
+
+use crate::storage::{End, Entity, Link, Object, TypeId};
+use crate::tracking::ChangeKind;
+use crate::world::Data;
+use smallvec::SmallVec;
+
+impl<O: Object> Data<O> {
+    /// The targets that unlinking `target`, or with `None` all, would lose.
+    #[inline]
+    pub(crate) fn targets_among(
+        &self,
+        source: Entity,
+        ty: TypeId,
+        target: Option<Entity>,
+    ) -> SmallVec<[Entity; 2]> {
+        let relation = self.storage.edges.of(ty);
+        match target {
+            Some(target) if relation.has(source, target) => smallvec::smallvec![target],
+            Some(_) => SmallVec::new(),
+            None => relation.others(End::Source, source).collect(),
+        }
+    }
+
+    pub(crate) fn link(&mut self, link: Link) {
+        let (relation, Link { ty, source, target }) = (self.storage.edges.of(link.ty), link);
+        if relation.has(source, target) || self.locate(source).and(self.locate(target)).is_err() {
+            return;
+        }
+        match relation.first_other(End::Source, source) {
+            Some(old) if relation.rules.exclusive => self.drop_edge(Link { target: old, ..link }),
+            Some(_) => {}
+            None => self.add_mark(source, ty),
+        }
+        self.storage.edges.insert(link);
+        self.observers.named.linked(link);
+        self.note_edge(ChangeKind::RelationLinked, link);
+    }
+
+    #[inline]
+    pub(crate) fn unlink(&mut self, link: Link) {
+        self.drop_edge(link);
+        if self.storage.edges.of(link.ty).first_other(End::Source, link.source).is_none() {
+            self.remove(link.source, &[link.ty]);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn drop_edge(&mut self, link: Link) {
+        if self.storage.edges.of_mut(link.ty).remove(link.source, link.target) {
+            self.note_edge(ChangeKind::RelationUnlinked, link);
+        }
+    }
+
+    #[inline]
+    fn note_edge(&mut self, kind: ChangeKind, link: Link) {
+        if let Some(tracker) = self.tracking.tracker(link.ty) {
+            tracker.edge_changed(&self.storage, kind, link);
+        }
+    }
+
+    /// Those of `ids` that are alive and all that goes with them, in the order of their despawns.
+    pub(crate) fn doomed(&self, ids: &[Entity]) -> Vec<Entity> {
+        let alive: Vec<Entity> =
+            ids.iter().copied().filter(|id| self.locate(*id).is_ok()).collect();
+        self.storage.edges.cascade(&alive)
+    }
+
+    #[inline]
+    pub(crate) fn despawn_all(&mut self, ids: &[Entity]) {
+        if self.storage.edges.in_use().next().is_none() {
+            ids.iter().for_each(|entity| self.drop_entity(*entity));
+        } else if ids.iter().any(|entity| self.storage.edges.dependants(*entity).next().is_some()) {
+            self.doomed(ids).into_iter().for_each(|entity| self.despawn_one(entity));
+        } else {
+            ids.iter().for_each(|entity| self.despawn_one(*entity));
+        }
+    }
+
+    /// Despawns without a cascade.
+    #[inline]
+    pub(crate) fn despawn_one(&mut self, entity: Entity) {
+        for end in [End::Target, End::Source] {
+            for at in 0..self.storage.edges.relations.len() {
+                let ty = self.storage.edges.relations[at].ty;
+                while let Some(other) = self.storage.edges.relations[at].first_other(end, entity) {
+                    match end {
+                        End::Target => self.unlink(Link { ty, source: other, target: entity }),
+                        End::Source => self.drop_edge(Link { ty, source: entity, target: other }),
+                    }
+                }
+            }
+        }
+        self.drop_entity(entity);
+    }
+}

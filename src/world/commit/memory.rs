@@ -1,0 +1,346 @@
+//! About how much memory each operation takes, which it asks for before it changes anything.
+
+use crate::query::{CHILD_OF, Matches};
+use crate::storage::room::{self, Shortage};
+use crate::storage::{Cell, End, Entities, Entity, Link, Object, Place, Relation, Table, TypeId};
+use crate::world::react::effects::Effect;
+use crate::world::react::queue::Concern;
+use crate::world::{Data, Op, Refusal};
+
+/// For each entity of a walk along edges or of a search for repeats: a hash table and some lists.
+pub const WALK_BYTES: usize = 80;
+/// A cascade along no more edges than this fits the cushion, and is not worth counting.
+const FEW_EDGES: usize = 1 << 14;
+/// This much fits the cushion too.
+const FEW_BYTES: usize = 1 << 20;
+
+/// Whether `bytes` more can be allocated and then used.
+pub fn can_hold(bytes: usize) -> bool {
+    room::ask(bytes).is_ok()
+}
+
+impl From<Shortage> for Refusal {
+    fn from(Shortage(bytes): Shortage) -> Self {
+        Refusal::OutOfMemory { count: 1, bytes }
+    }
+}
+
+/// How an estimate treats the entities of an operation.
+#[derive(Clone, Copy, PartialEq)]
+enum Estimate {
+    /// Each is taken to be the worst case, at no cost.
+    Quick,
+    /// Each is looked at.
+    Close,
+}
+
+impl<O: Object> Data<O> {
+    /// Whether a change to one entity surely fits, if it enlarges no hash table.
+    #[inline(always)]
+    pub fn has_room_for_one(&self) -> bool {
+        !self.blocks.any_in_place
+            && !self.tracking.has_shortcuts
+            && room::is_allowed(self.storage.most_per_change)
+    }
+
+    /// Whether a write to one cell surely fits.
+    #[inline(always)]
+    pub fn has_room_to_write(&self) -> bool {
+        !self.blocks.any_in_place && !self.tracking.has_shortcuts
+    }
+
+    #[inline(always)]
+    pub(crate) fn check_memory(&self, op: &Op<O>) -> Result<(), Shortage> {
+        let Self { storage, observers, .. } = self;
+        let is_simple = match op {
+            Op::Spawn { .. } => storage.entities.birth_bytes(1) <= FEW_BYTES,
+            Op::Insert { .. } | Op::Remove { .. } | Op::Assign { .. } | Op::Unlink { .. } => true,
+            Op::Despawn { .. } => storage.edges.count() <= FEW_EDGES,
+            Op::Link(link) => storage.edges.of(link.ty).rehash_bytes(1) <= FEW_BYTES,
+            Op::Clone { source, .. } => return self.ask_for_clone(*source),
+            Op::Trigger { .. } => return Ok(()),
+            Op::Tick => return room::ask(self.tracking.publish_bytes(storage)),
+            _ => false,
+        };
+        if is_simple && observers.growth_bytes(1) <= FEW_BYTES && self.has_room_for_one() {
+            return Ok(());
+        }
+        self.ask_for(std::slice::from_ref(op), 0)
+    }
+
+    /// Asks for what `ops` take together, and for `besides`.
+    #[inline(never)]
+    pub fn ask_for(&self, ops: &[Op<O>], besides: usize) -> Result<(), Shortage> {
+        let rows = ops.iter().map(Op::rows).sum();
+        let spawned = ops.iter().filter(|op| op.spawns()).map(Op::rows).sum();
+        let shared = besides
+            + self.storage.entities.birth_bytes(spawned)
+            + self.deferred_bytes()
+            + self.observers.growth_bytes(rows);
+        let total = |estimate| shared + self.bytes_of_all(ops, estimate);
+        room::ask_to_keep(total(Estimate::Quick)).or_else(|_| {
+            let ask =
+                if ops.iter().any(|op| self.enlarges(op)) { room::ask_to_keep } else { room::ask };
+            ask(total(Estimate::Close))
+        })
+    }
+
+    fn ask_for_clone(&self, source: Entity) -> Result<(), Shortage> {
+        let Self { storage, observers, .. } = self;
+        let originals = storage.edges.of(CHILD_OF).walk(End::Target, source, room::ask)?;
+        let (count, mut links) = (originals.len(), 0);
+        for entity in &originals {
+            links += storage.edges.links_at(End::Source, *entity).count();
+        }
+        // Each copy and each link is an operation, and each copy's parts are read into a list.
+        let each = size_of::<Op<O>>() + self.edge_end_bytes();
+        let rehashed: usize =
+            storage.edges.in_use().map(|own| own.rehash_bytes(links.min(own.len()))).sum();
+        room::ask_to_keep(
+            (2 * count + links) * each
+                + rehashed
+                + storage.entities.birth_bytes(count)
+                + observers.growth_bytes(count)
+                + self.deferred_bytes(),
+        )
+    }
+
+    /// The copies that the next change sets off. See [`Self::before_change`].
+    #[inline]
+    pub fn deferred_bytes(&self) -> usize {
+        if self.has_room_to_write() {
+            return 0;
+        }
+        self.blocks.capture_bytes(&self.storage) + self.tracking.shortcut_bytes(&self.storage)
+    }
+
+    /// Asks for a copy of the ids of `rows`, and of their values of `types`.
+    pub fn ask_to_copy(
+        &self,
+        rows: &Matches,
+        types: impl Iterator<Item = TypeId>,
+    ) -> Result<(), Shortage> {
+        let values: usize = types.map(|ty| self.storage.value_bytes(ty)).sum();
+        room::ask(rows.count() * (size_of::<Entity>() + values))
+    }
+
+    /// Asks for what a kernel's pass over `rows` takes: its flags and its plan, and unless it
+    /// works in place two copies of the values and the effects of changing them all.
+    pub fn ask_for_pass(
+        &self,
+        rows: &Matches,
+        types: &[TypeId],
+        in_place: bool,
+    ) -> Result<(), Shortage> {
+        let runs: usize = rows.0.iter().map(|(_, rows)| rows.count_runs()).sum();
+        let addresses: usize = types.iter().map(|ty| 1 + self.storage.kinds(*ty).len()).sum();
+        let copied = |ty: &TypeId| 2 * self.storage.value_bytes(*ty) + self.effect_bytes(*ty);
+        let each = if in_place {
+            0
+        } else {
+            size_of::<Entity>() + types.iter().map(copied).sum::<usize>()
+        };
+        room::ask(
+            runs * (1 + addresses) * size_of::<u64>()
+                + rows.count() * (types.len() + each)
+                + self.deferred_bytes(),
+        )
+    }
+
+    /// Whether a program could make this call until memory is gone.
+    fn enlarges(&self, op: &Op<O>) -> bool {
+        match op {
+            _ if op.spawns() => op.rows() > self.storage.entities.reusable(),
+            Op::Insert { entity, parts, .. } => {
+                parts.iter().any(|part| self.storage.place(*entity, part.ty).is_none())
+            }
+            Op::Link(_) | Op::SetBatch { .. } | Op::Together(_) => true,
+            _ => false,
+        }
+    }
+
+    fn bytes_of_all(&self, ops: &[Op<O>], estimate: Estimate) -> usize {
+        let links = ops.iter().filter(|op| matches!(op, Op::Link(_))).count();
+        let rehashed = |relation: &Relation| {
+            let is_linked = |op: &Op<O>| matches!(op, Op::Link(link) if link.ty == relation.ty);
+            if ops.iter().any(is_linked) { relation.rehash_bytes(links) } else { 0 }
+        };
+        let relations = if links > 0 { &self.storage.edges.relations[..] } else { &[] };
+        ops.iter().map(|op| self.bytes_of(op, estimate)).sum::<usize>()
+            + relations.iter().map(rehashed).sum::<usize>()
+    }
+
+    fn bytes_of(&self, op: &Op<O>, estimate: Estimate) -> usize {
+        let one = std::slice::from_ref;
+        match op {
+            Op::Spawn { .. }
+            | Op::Insert { .. }
+            | Op::Remove { .. }
+            | Op::Assign { .. }
+            | Op::Link(_)
+            | Op::Unlink { .. }
+            | Op::Clone { .. }
+                if estimate == Estimate::Quick =>
+            {
+                self.storage.most_per_change
+            }
+            Op::Spawn { parts, .. } => self.spawn_bytes(1, parts.iter().map(|part| part.ty)),
+            Op::SpawnBatch { count, parts, .. } => {
+                self.spawn_bytes(*count, parts.iter().map(|part| part.ty))
+            }
+            Op::Insert { entity, parts, .. } => {
+                self.reshape_bytes(one(entity), parts.iter().map(|part| part.ty), true, estimate)
+            }
+            Op::SetBatch { ids, parts } => {
+                let repeats = match estimate {
+                    Estimate::Close if ids.is_sorted_by(|a, b| a < b) => 0,
+                    _ => WALK_BYTES / 2,
+                };
+                ids.len() * (parts.len() * size_of::<Place>() + repeats)
+                    + self.reshape_bytes(ids, parts.iter().map(|part| part.ty), true, estimate)
+            }
+            Op::Remove { entity, types } => {
+                self.reshape_bytes(one(entity), types.iter().copied(), false, estimate)
+            }
+            Op::RemoveBatch { ids, types } => {
+                self.reshape_bytes(ids, types.iter().copied(), false, estimate)
+            }
+            Op::Link(Link { source, ty, .. }) | Op::Unlink { source, ty, .. } => {
+                let is_link = matches!(op, Op::Link(_));
+                Relation::BYTES_EACH
+                    + self.reshape_bytes(one(source), [*ty].into_iter(), is_link, estimate)
+            }
+            Op::Despawn { entity } => self.despawn_bytes(one(entity), estimate),
+            Op::DespawnBatch { ids } => self.despawn_bytes(ids, estimate),
+            Op::Clear => {
+                let of_table =
+                    |table: &Table| table.ids.len() * (size_of::<Entity>() + self.end_bytes(table));
+                self.storage.tables.iter().map(of_table).sum::<usize>()
+                    + self.storage.edges.count() * self.edge_end_bytes()
+            }
+            Op::Patch { patches, .. } => {
+                let of_type = |patches: &[crate::world::Patch<O>]| {
+                    let rows = patches.iter().map(|patch| patch.rows.len()).max().unwrap_or(0);
+                    rows * self.effect_bytes(patches[0].ty)
+                };
+                patches.chunk_by(|a, b| a.ty == b.ty).map(of_type).sum()
+            }
+            Op::Touch { ty, .. } => self.tracking.touch_bytes(*ty),
+            Op::Together(ops) => self.bytes_of_all(ops, estimate),
+            Op::Tick => self.tracking.publish_bytes(&self.storage),
+            // A clone is asked for by itself.
+            Op::Assign { .. } | Op::Trigger { .. } | Op::Clone { .. } => 0,
+        }
+    }
+
+    /// What telling observers of one change to a type takes: the effect, its values, and its
+    /// concerns, in a list that doubles.
+    pub(crate) fn effect_bytes(&self, ty: TypeId) -> usize {
+        if self.observers.is_empty() || !self.observers.care_about([ty].into_iter()) {
+            return 0;
+        }
+        2 * (size_of::<Effect>() + 2 * size_of::<Concern>())
+            + 2 * self.storage.kinds(ty).len() * size_of::<Cell<O>>()
+    }
+
+    /// What one row of these types takes, with its stamps and shadows.
+    fn row_bytes(&self, types: impl Iterator<Item = TypeId>) -> usize {
+        let of_type =
+            |ty| self.storage.value_bytes(ty) + self.tracking.row_bytes(&self.storage, ty);
+        size_of::<Entity>() + types.map(of_type).sum::<usize>()
+    }
+
+    /// What reporting that one entity gains or loses these types takes.
+    fn report_bytes(&self, types: impl Iterator<Item = TypeId> + Clone) -> usize {
+        let logged = types.clone().map(|ty| self.tracking.log_bytes(ty));
+        // If one type is observed, the effects on all of them are listed.
+        let effect = types.clone().map(|ty| self.effect_bytes(ty)).max().unwrap_or(0);
+        logged.sum::<usize>() + effect * types.count() + self.tracking.entity_bytes()
+    }
+
+    pub(crate) fn spawn_bytes(
+        &self,
+        count: usize,
+        types: impl Iterator<Item = TypeId> + Clone,
+    ) -> usize {
+        let stored = Entities::BYTES_EACH + self.row_bytes(types.clone());
+        let fresh = count - count.min(self.storage.vacated_rows(types.clone().collect()));
+        fresh * stored + count * (size_of::<Entity>() + self.report_bytes(types))
+    }
+
+    pub fn store_bytes(&self, ids: &[Entity], ty: TypeId) -> usize {
+        ids.len() * size_of::<Place>()
+            + self.reshape_bytes(ids, [ty].into_iter(), true, Estimate::Close)
+    }
+
+    pub fn removal_bytes(&self, ids: &[Entity], ty: TypeId) -> usize {
+        self.reshape_bytes(ids, [ty].into_iter(), false, Estimate::Close)
+    }
+
+    pub fn despawns_bytes(&self, ids: &[Entity]) -> usize {
+        self.despawn_bytes(ids, Estimate::Close)
+    }
+
+    /// What giving `types` to `ids`, or taking them away, takes.
+    fn reshape_bytes(
+        &self,
+        ids: &[Entity],
+        types: impl Iterator<Item = TypeId> + Clone,
+        is_gain: bool,
+        estimate: Estimate,
+    ) -> usize {
+        let gained = if is_gain { self.row_bytes(types.clone()) } else { 0 };
+        let reported = self.report_bytes(types.clone());
+        let written: usize = types.clone().map(|ty| self.effect_bytes(ty)).sum();
+        if estimate == Estimate::Quick {
+            return ids.len() * (self.storage.most_per_change + gained + reported);
+        }
+        let of_entity = |entity: &Entity| match self.storage.table_of(*entity) {
+            Some(table) if types.clone().all(|ty| table.has(ty) == is_gain) => written,
+            Some(table) => self.row_bytes(table.types.iter().copied()) + gained + reported,
+            None => gained + reported,
+        };
+        ids.iter().map(of_entity).sum()
+    }
+
+    /// What despawning one entity of `table` takes, apart from its edges.
+    fn end_bytes(&self, table: &Table) -> usize {
+        size_of::<u32>()
+            + self.report_bytes(table.types.iter().copied())
+            + self.doom_bytes(table.types.len())
+    }
+
+    /// Despawns are walked if there are edges, and listed for observers whatever those observe.
+    fn doom_bytes(&self, types: usize) -> usize {
+        let walked = if self.storage.edges.in_use().next().is_some() { WALK_BYTES } else { 0 };
+        match self.observers.is_empty() {
+            true => walked,
+            false => WALK_BYTES + (3 + types) * size_of::<Effect>() + 2 * self.storage.widest_row,
+        }
+    }
+
+    /// What an edge takes when its target goes: its source is despawned, or changes its table.
+    fn edge_end_bytes(&self) -> usize {
+        self.storage.most_per_change + self.doom_bytes(1)
+    }
+
+    fn despawn_bytes(&self, ids: &[Entity], estimate: Estimate) -> usize {
+        let edges = &self.storage.edges;
+        let (own, reached) = match estimate {
+            Estimate::Quick => {
+                // A cascade that takes a good part of the edges is assumed to take them all.
+                let (all, part) = (edges.count(), edges.count() / 32);
+                let reached = if ids.len() < part { edges.count_reached(ids, part) } else { part };
+                (ids.len() * self.edge_end_bytes(), if reached < part { reached } else { all })
+            }
+            Estimate::Close => {
+                let tables = ids.iter().filter_map(|entity| self.storage.table_of(*entity));
+                (
+                    tables.map(|table| self.end_bytes(table)).sum(),
+                    edges.count_reached(ids, edges.count()),
+                )
+            }
+        };
+        own + reached * self.edge_end_bytes()
+    }
+}

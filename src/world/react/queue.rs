@@ -1,0 +1,158 @@
+//! The calls that callbacks have made, and what they concern.
+
+use crate::storage::{Cell, Entity, Object, TypeId};
+use crate::world::op::last_occurrences;
+use crate::world::react::effects::WHOLE;
+use crate::world::{Incoming, Op};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+
+/// One component of one entity, or with [`WHOLE`] all of them.
+pub type Concern = (Entity, TypeId);
+
+/// The newest queued call that concerns a component, and the newest value queued for each field.
+/// Calls leave in the order of their numbers, so whatever names one that has left is void.
+struct Pending<O> {
+    call: u64,
+    fields: SmallVec<[(usize, u64, Cell<O>); 1]>,
+    /// The queued call that removes the component, if none after it adds the component again.
+    removal: Option<u64>,
+}
+
+impl<O> Pending<O> {
+    fn new(call: u64) -> Self {
+        Self { call, fields: SmallVec::new(), removal: None }
+    }
+}
+
+pub struct Queue<O> {
+    /// Each with its origin, if that was noted.
+    calls: VecDeque<(Op<O>, Option<O>)>,
+    /// The number of the first call.
+    first: u64,
+    /// How many calls `pending` covers. It is only brought up to date when a handle needs it.
+    indexed: u64,
+    pending: FxHashMap<Concern, Pending<O>>,
+}
+
+/// Stands for every entity, in the concern of `clear`.
+const EVERYONE: Entity = Entity::NONE;
+
+impl<O> Default for Queue<O> {
+    fn default() -> Self {
+        Self { calls: VecDeque::new(), first: 0, indexed: 0, pending: FxHashMap::default() }
+    }
+}
+
+impl<O: Object> Queue<O> {
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    /// What queuing one more call allocates.
+    #[inline]
+    pub fn growth_bytes(&self) -> usize {
+        let is_full = self.calls.len() == self.calls.capacity();
+        size_of::<(Op<O>, Option<O>)>() * if is_full { self.calls.len() } else { 1 }
+    }
+
+    pub fn push(&mut self, op: Op<O>, origin: Option<O>) {
+        self.calls.push_back((op, origin));
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<(Op<O>, Option<O>)> {
+        let call = self.calls.pop_front()?;
+        self.first += 1;
+        if self.calls.is_empty() {
+            self.calls.shrink_to(64);
+            if !self.pending.is_empty() {
+                self.pending.clear();
+                self.pending.shrink_to(64);
+            }
+        }
+        Some(call)
+    }
+
+    fn index(&mut self) {
+        let start = self.indexed.max(self.first);
+        for ((op, _), call) in self.calls.range((start - self.first) as usize..).zip(start..) {
+            op.for_each_concern(&mut |concern| {
+                let pending = self.pending.entry(concern).or_insert(Pending::new(call));
+                pending.call = call;
+                if matches!(op, Op::Remove { .. } | Op::RemoveBatch { .. }) {
+                    pending.removal = Some(call);
+                }
+            });
+            if let Op::Clear = op {
+                self.pending.insert((EVERYONE, WHOLE), Pending::new(call));
+            }
+            for_each_value(op, |concern, field, cell| {
+                let pending = self.pending.get_mut(&concern).expect("a concern of the call");
+                // Without a removal before it, an `add` of what is there will be refused.
+                if matches!(op, Op::Insert { replace: false, .. }) && pending.removal.is_none() {
+                    return;
+                }
+                pending.fields.retain(|(own, ..)| *own != field);
+                pending.fields.push((field, call, cell));
+            });
+            if matches!(op, Op::Insert { .. } | Op::SetBatch { .. }) {
+                op.for_each_concern(&mut |concern| {
+                    self.pending.entry(concern).and_modify(|pending| pending.removal = None);
+                });
+            }
+        }
+        self.indexed = self.first + self.calls.len() as u64;
+    }
+
+    pub fn concerns(&mut self, entity: Entity, ty: TypeId) -> bool {
+        !self.calls.is_empty() && {
+            self.index();
+            let is_pending =
+                |concern| self.pending.get(concern).is_some_and(|own| own.call >= self.first);
+            [(entity, ty), (entity, WHOLE), (EVERYONE, WHOLE)].iter().any(is_pending)
+        }
+    }
+
+    /// Puts the newest queued values over a component's stored ones.
+    #[inline]
+    pub fn overlay(&mut self, entity: Entity, ty: TypeId, cells: &mut [Cell<O>]) {
+        if !self.calls.is_empty() {
+            self.index();
+            let fields = self.pending.get(&(entity, ty)).into_iter().flat_map(|own| &own.fields);
+            fields
+                .filter(|(_, call, _)| *call >= self.first)
+                .for_each(|(field, _, cell)| cells[*field] = cell.clone());
+        }
+    }
+}
+
+fn for_each_value<O: Object>(op: &Op<O>, mut visit: impl FnMut(Concern, usize, Cell<O>)) {
+    match op {
+        Op::Assign { entity, ty, field, cell } => visit((*entity, *ty), *field, cell.clone()),
+        Op::Insert { entity, parts, .. } => {
+            for part in parts {
+                part.cells
+                    .iter()
+                    .enumerate()
+                    .for_each(|(field, cell)| visit((*entity, part.ty), field, cell.clone()));
+            }
+        }
+        Op::SetBatch { ids, parts } => last_occurrences(ids).for_each(|at| {
+            for part in parts {
+                for field in (0..part.fields.len()).filter(|field| part.names(*field)) {
+                    visit((ids[at], part.ty), field, part.with(field, at, Cell::clone));
+                }
+            }
+        }),
+        Op::Patch { ids, patches } => {
+            for patch in patches {
+                patch
+                    .rows
+                    .for_each(|at| visit((ids[at], patch.ty), patch.field, patch.values.get(at)));
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,183 @@
+"""examples/asteroids.py, played without a display."""
+
+import importlib
+from random import Random
+
+import pygame
+import pytest
+from test_examples import EXAMPLES, run_example
+
+
+@pytest.fixture
+def asteroids(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setenv("SDL_AUDIODRIVER", "dummy")
+    monkeypatch.syspath_prepend(EXAMPLES)
+    pygame.init()
+    yield importlib.import_module("asteroids")
+    pygame.quit()
+
+
+def pixels(surface):
+    return pygame.image.tobytes(surface, "RGBA")
+
+
+class Player:
+    """Holds keys down and looks at the screen."""
+
+    def __init__(self, asteroids):
+        self.asteroids = asteroids
+        self.screen = pygame.display.set_mode((asteroids.WIDTH, asteroids.HEIGHT))
+        self.game = asteroids.Game(seed=3)
+        self.world = self.game.world
+        self.view = asteroids.View(self.world)
+        self.hold(1)
+
+    def hold(self, frames, **keys):
+        for _ in range(frames):
+            self.game.advance(self.asteroids.Controls(**keys))
+            self.view.update()
+
+    def place_rock(self, ahead, radius):
+        ship = self.world.get(self.game.ship, self.asteroids.Pose)
+        rock = self.asteroids.spawn_rock(self.world, ship.x, ship.y - ahead, radius)
+        self.world.set(rock, self.asteroids.Velocity())
+        return rock
+
+    def crash(self, times):
+        for _ in range(times):
+            self.place_rock(0, self.asteroids.SMALL)
+            self.hold(1)
+
+    def picture(self):
+        self.view.draw(self.screen)
+        return self.screen.copy()
+
+    def health_shown(self):
+        """The percentage of the bar that is filled on the screen."""
+        picture, bar = self.picture(), self.asteroids.HEALTH_BAR
+        fills = pygame.Color(self.asteroids.GREEN), pygame.Color(self.asteroids.RED)
+        filled = sum(picture.get_at((x, bar.centery)) in fills for x in range(bar.left, bar.right))
+        return round(100 * filled / bar.width)
+
+    def shows_score(self, points):
+        text = self.view.large.render(f"{points:,}", True, self.asteroids.INK)
+        return pixels(self.view.score) == pixels(text)
+
+    def sprites(self):
+        return {entity: sprite.rect.center for entity, sprite in self.view.sprites.items()}
+
+    def bodies(self):
+        poses = self.world.query(self.asteroids.Pose)
+        return {entity: (round(pose.x), round(pose.y)) for entity, pose in poses}
+
+
+@pytest.fixture
+def player(asteroids):
+    return Player(asteroids)
+
+
+def test_shooting_a_rock_scores_and_splits_it(asteroids, player):
+    rocks = player.world.query().having(asteroids.Rock)
+    rock = player.place_rock(120, asteroids.LARGE)
+    before = len(rocks)
+    assert player.shows_score(0)
+    player.hold(1, fire=True)
+    player.hold(15)
+    assert player.shows_score(asteroids.POINTS[asteroids.LARGE])
+    assert rock not in player.sprites()
+    assert len(rocks) == before + 1
+
+
+def test_damage_shows_in_the_health_bar(asteroids, player):
+    assert player.health_shown() == 100
+    for crashes in range(1, 6):
+        player.crash(1)
+        assert player.health_shown() == 100 - crashes * asteroids.DAMAGE
+
+
+def test_sprites_follow_the_world_forwards_and_backwards(player):
+    dice, seen = Random(0), set()
+    for _ in range(40):
+        keys = {"turn": dice.randint(-1, 1), "thrust": dice.random() < 0.5, "fire": True}
+        rewind = dice.random() < 0.3
+        for _ in range(12):
+            player.hold(1, rewind=rewind, **keys)
+            assert player.sprites() == player.bodies()
+            seen |= player.sprites().keys()
+    assert seen > player.sprites().keys()
+
+
+def test_what_did_not_change_is_not_redrawn(player):
+    view, ship = player.view, player.game.ship
+    score, banner, sprite = view.score, view.banner, view.sprites[ship]
+    player.hold(5)
+    assert view.score is score
+    assert view.banner is banner
+    assert view.sprites[ship] is sprite
+
+
+def test_rewinding_restores_the_sprites_the_score_and_the_health_bar(asteroids, player):
+    player.place_rock(120, asteroids.SMALL)
+    player.hold(1)
+    before = player.sprites()
+    player.hold(20, fire=True)
+    player.crash(2)
+    assert player.shows_score(asteroids.POINTS[asteroids.SMALL])
+    assert player.health_shown() < 100
+    assert player.sprites() != before
+
+    player.hold(22, rewind=True)
+    assert player.shows_score(0)
+    assert player.health_shown() == 100
+    assert player.sprites() == before
+
+
+def test_the_same_keys_after_a_rewind_give_the_same_game(player):
+    player.hold(120, fire=True, thrust=True, turn=1)
+    first = player.sprites()
+    player.hold(120, rewind=True)
+    player.hold(120, fire=True, thrust=True, turn=1)
+    assert player.sprites() == first
+
+
+def test_rewinding_stops_at_the_start(asteroids, player):
+    player.hold(10, thrust=True)
+    player.hold(30, rewind=True)
+    assert player.sprites() == {player.game.ship: (asteroids.WIDTH // 2, asteroids.HEIGHT // 2)}
+
+
+def test_a_wreck_can_be_rewound_however_long_the_player_waits(asteroids, player):
+    player.crash(5)
+    player.hold(asteroids.REWIND_FRAMES + 1)
+    assert player.game.ship not in player.sprites()
+    assert player.view.banner.get_width() > 0
+    player.hold(1, rewind=True)
+    assert player.game.ship in player.sprites()
+    assert player.health_shown() == asteroids.DAMAGE
+    assert player.view.banner.get_width() == 0
+
+
+def test_a_new_game_has_full_health_and_no_score(asteroids, player):
+    player.place_rock(120, asteroids.SMALL)
+    player.hold(20, fire=True)
+    player.crash(5)
+    player.game.restart()
+    player.hold(1)
+    assert player.shows_score(0)
+    assert player.health_shown() == 100
+    assert player.sprites() == player.bodies()
+
+
+def test_a_larger_wave_follows_the_last_rock(asteroids, player):
+    rocks = player.world.query().having(asteroids.Rock)
+    first = rocks.entities()
+    player.world.despawn_batch(first)
+    player.hold(1)
+    assert len(rocks) > len(first) > 0
+
+
+@pytest.mark.usefixtures("asteroids")
+def test_the_program_runs_and_quits():
+    result = run_example("asteroids.py", "--frames", "10", "--seed", "1")
+    assert result.returncode == 0, result.stderr

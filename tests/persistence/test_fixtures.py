@@ -1,0 +1,152 @@
+"""Files of each format version open for ever. What they hold is spelled out here."""
+
+import math
+import pickle
+import shutil
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from components import (
+    OTHER_NATIVES,
+    Cell,
+    Fieldless,
+    Inventory,
+    Label,
+    Mood,
+    Natives,
+    Position,
+    Sprite,
+)
+from ecsreact import CodecRegistry, Journal, Replica, World
+from generated_values import picture
+from specimens import CODECS, Cargo, Share, Tagged, Wind, content, rows, tagged
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+SHIP, GAUGE, ROCK, DUST, CREW, PREFAB, BLANK = range(1, 8)
+REUSED = 1 << 32
+PROBE = DUST + REUSED
+TICKS = range(3)
+
+
+def row(*parts, **edges):
+    """A row as `rows` gives it. A tag is given by its name."""
+    tags = dict.fromkeys(part for part in parts if isinstance(part, str))
+    values = {type(part).__name__: repr(part) for part in parts if not isinstance(part, str)}
+    return tags | values | {name.replace("_", " "): ids for name, ids in edges.items() if ids}
+
+
+def entities_at(tick, local=lambda entity: entity):
+    def ids(*by_tick):
+        return [local(entity) for entity in by_tick[tick]]
+
+    ship = [local(SHIP)]
+    grid = np.array([[0, 1, 2], [3, 4, 5]], np.int16)
+    pointers = {name: local(OTHER_NATIVES[name]) for name in ("target", "owner")}
+    entities = {
+        SHIP: row(
+            Position(-0.0 if tick else 1.5, -2),
+            Label('a "quote", a \0 and a \U0001f680'),
+            Cargo(Mood.ANGRY, b"\0\xff", {"ore": (3, 1.5)}, grid, [None, {"deep": [1, 2.5, True]}]),
+            Share(Fraction(2, 3)),
+            ChildOf_from=[local(CREW)],
+            Targeting_to=ids([ROCK, DUST, GAUGE], [ROCK, GAUGE], [GAUGE, ROCK]),
+            GroupOf_from=ids([GAUGE], [], []),
+            Needs_from=ids([], [], [PROBE]),
+        ),
+        GAUGE: row(
+            Natives(**OTHER_NATIVES | pointers),
+            Fieldless(),
+            *([Cell(3, 4)] if tick < 2 else []),
+            Targeting_from=ship,
+            GroupOf_to=ids([SHIP], [CREW], [CREW]),
+            BoundTo_from=ids([], [], [PROBE]),
+        ),
+        ROCK: row(
+            Position(math.inf, math.nan),
+            Sprite("rock.png"),
+            "Disabled" if tick else "Frozen",
+            Targeting_from=ship,
+        ),
+        CREW: row(
+            Inventory(local(SHIP), ["key", "map"]),
+            Natives(target=local(DUST)),
+            ChildOf_to=ship,
+            GroupOf_from=ids([], [GAUGE], [GAUGE]),
+        ),
+        PREFAB: row("Abstract", Label("prefab")),
+        BLANK: row(),
+    }
+    if tick == 0:
+        entities[DUST] = row(Position(7, 8), Targeting_from=ship)
+    if tick == 2:
+        entities[PROBE] = row(Position(9, 10), "Frozen", Needs_to=ship, BoundTo_to=[local(GAUGE)])
+    return {local(entity): own for entity, own in entities.items()}
+
+
+def content_at(tick):
+    order = [
+        [ROCK, DUST, PREFAB, BLANK, CREW, SHIP, GAUGE],
+        [PREFAB, BLANK, CREW, SHIP, GAUGE, ROCK],
+        [PREFAB, BLANK, CREW, SHIP, ROCK, PROBE, GAUGE],
+    ][tick]
+    return {
+        "tick": tick + 1,
+        "clock": (tick + 1, [0.25, 0.5, 1.0][tick]),
+        "rows": [(entity, entities_at(tick)[entity]) for entity in order],
+        "positions": [[ROCK, DUST, SHIP], [SHIP], [SHIP, PROBE]][tick],
+        "resources": {Wind: repr(Wind([3.0, 3.0, 4.5][tick]))},
+        "next ids": [[*range(8, 16)], [PROBE, *range(8, 15)], [8 + REUSED, *range(9, 16)]][tick],
+    }
+
+
+@pytest.fixture(params=["v1", "v2"])
+def folder(request):
+    return FIXTURES / request.param
+
+
+def test_the_saved_world_opens(folder):
+    assert content(World.load(folder / "world.ecs", CODECS)) == content_at(2)
+
+
+def test_the_pickled_world_opens(folder):
+    assert content(pickle.loads((folder / "world.pickle").read_bytes())) == content_at(2)
+
+
+@pytest.fixture
+def journal(folder, tmp_path):
+    """A copy, because resuming writes to it."""
+    return shutil.copy(folder / "journal.db", tmp_path)
+
+
+@pytest.mark.parametrize("tick", TICKS)
+def test_the_journal_opens_at_each_tick(journal, tick):
+    assert content(Journal.load(journal, CODECS, tick=tick)) == content_at(tick)
+
+
+def test_the_journal_resumes(journal):
+    world = Journal.load(journal, CODECS)
+    with Journal(world, journal, CODECS):
+        world.tick()
+    assert content(Journal.load(journal, CODECS)) == content_at(2) | {"tick": 4}
+
+
+def test_the_deltas_apply_in_turn(world, folder):
+    replica, local = Replica(world, CODECS), {}
+    for tick in TICKS:
+        replica.apply((folder / f"{tick}.delta").read_bytes())
+        local |= {replica.source(entity): entity for entity in world}
+        stand_in = world.get(local[GAUGE], Natives).target
+        assert stand_in not in world
+        expected = entities_at(tick, (local | {OTHER_NATIVES["target"]: stand_in}).get)
+        # Version 1 does not send an edge that is unlinked and linked again, so it keeps its place.
+        if tick == 2 and folder.name == "v1":
+            expected[local[SHIP]]["Targeting to"].reverse()
+        assert (replica.tick, dict(rows(world))) == (tick, expected)
+
+
+def test_each_extension_type_of_version_2_opens():
+    ((_, loaded),) = World.load(FIXTURES / "v2" / "tags.ecs", CodecRegistry(Tagged)).query(Tagged)
+    assert picture(loaded.values) == picture(tagged().values)
