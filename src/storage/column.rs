@@ -143,6 +143,17 @@ impl<O: Object> Column<O> {
         }
     }
 
+    /// The values of a native column, to be written in place.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Column::W8(items) => bytemuck::cast_slice_mut(items),
+            Column::W4(items) => bytemuck::cast_slice_mut(items),
+            Column::W2(items) => bytemuck::cast_slice_mut(items),
+            Column::W1(items) => items,
+            Column::Objects(_) => &mut [],
+        }
+    }
+
     #[inline(always)]
     pub fn prefetch(&self, row: usize) {
         each!(self, items => super::prefetch(items, row));
