@@ -17,6 +17,8 @@ pub mod storage;
 
 pub mod stack;
 
+pub mod shortcuts;
+
 #[cfg(feature = "python")]
 use pyo3::prelude::*;
 

@@ -3,6 +3,7 @@
 mod members;
 mod named;
 mod route;
+pub mod triggers;
 
 use crate::query::{ABSTRACT, DISABLED, Query};
 use crate::storage::{Entity, Object, Place, Storage, TypeId, Types};

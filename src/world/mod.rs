@@ -1,6 +1,6 @@
 //! The operations on a world, and their order.
 
-mod bulk;
+pub mod bulk;
 mod commit;
 mod op;
 mod react;

@@ -3,6 +3,7 @@
 pub mod blocks;
 pub mod cloning;
 pub mod commands;
+pub mod id_map;
 pub mod kernels;
 pub mod restore;
 pub mod transfer;

@@ -1,0 +1,1 @@
+//! Works out which types fire an observer.

@@ -1,0 +1,1 @@
+//! Maps the ids of another world to those of this one.
