@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Final, ForwardRef, NewType, TypeVar, Union
 
 from .._errors import EcsTypeError
-from . import hidden_names
+from . import hidden_names, kinds
 from .hidden_names import Unknown
-from .kinds import Entity, Stored
+from .kinds import Entity, FieldKind, Stored
 
-_NATIVE: Final = {float: "float64", int: "int64", bool: "bool"}
+_NATIVE: Final = {float: kinds.FLOAT64, int: kinds.INT64, bool: kinds.BOOL}
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def resolve_field(annotation: Any, scope: Scope, *, lenient: bool) -> Any:
     Those are found only once imported, and how a value is saved must not depend on that.
     """
     resolved = resolve(annotation, scope, lenient=lenient)
-    if lenient and resolved is not Final and storage_of(resolved) == "object":
+    if lenient and resolved is not Final and kind_of(resolved).is_object:
 
         def find_unless_class(name: str) -> Any:
             found = scope.find_missing(name)
@@ -211,17 +211,18 @@ def optional_part(annotation: Any) -> Any:
     return None
 
 
-def storage_of(annotation: Any) -> str:
-    """A NumPy type's name, or `enum`, `entity` or `entity?`, for an unwrapped annotation."""
+def kind_of(annotation: Any) -> FieldKind:
+    """How a field with this unwrapped annotation is stored."""
     if typing.get_origin(annotation) is Annotated:
-        return next(n.dtype for n in typing.get_args(annotation) if isinstance(n, Stored))
+        stored = next(note for note in typing.get_args(annotation) if isinstance(note, Stored))
+        return kinds.KINDS[stored.dtype]
     if annotation is Entity:
-        return "entity"
+        return kinds.ENTITY
     if optional_part(annotation) is Entity:
-        return "entity?"
+        return kinds.OPTIONAL_ENTITY
     if not isinstance(annotation, type):
-        return "object"
+        return kinds.OBJECT
     if issubclass(annotation, enum.IntEnum):
-        fits = len(annotation) > 0 and all(-(2**63) <= member < 2**63 for member in annotation)
-        return "enum" if fits else "object"
-    return _NATIVE.get(annotation, "object")
+        fits = len(annotation) > 0 and kinds.ENUM.holds(min(annotation), max(annotation))
+        return kinds.ENUM if fits else kinds.OBJECT
+    return _NATIVE.get(annotation, kinds.OBJECT)

@@ -11,6 +11,7 @@ import numpy as np
 from .._core import Instance, Schema
 from .._errors import EcsAttributeError, EcsTypeError, EcsValueError, shown
 from . import annotations as _annotations
+from .kinds import OBJECT, FieldKind
 
 MAX_FIELDS = 1024
 
@@ -25,14 +26,19 @@ class FieldLayout:
     name: str
     label: str
     annotation: Any
-    storage: str
+    kind: FieldKind
     has_default: bool = False
     default: Any = None
     factory: Callable[[], Any] | None = None
 
     @property
+    def storage(self) -> str:
+        """The name of the field's kind, by which the core and the files know it."""
+        return self.kind.name
+
+    @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype("int64" if self.storage in ("enum", "entity", "entity?") else self.storage)
+        return self.kind.dtype
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ def schema_of(cls: Any) -> Schema:
     if role := getattr(cls, "__ecs_role__", None):
         return Schema(Layout(cls, role, rules=getattr(cls, "__ecs_rules__", Layout.rules)))
     check_storable_class(cls)
-    field = FieldLayout(0, "object", f"{cls.__name__}.object", cls, "object")
+    field = FieldLayout(0, "object", f"{cls.__name__}.object", cls, OBJECT)
     return Schema(Layout(cls, "plain", (field,)))
 
 
@@ -155,14 +161,14 @@ def _field(cls: type, index: int, field: dataclasses.Field[Any], lenient: bool) 
     annotation = _annotations.resolve_field(field.type, scope, lenient=lenient)
     if annotation is Final:
         # A type checker infers it from the default.
-        is_native = _annotations.storage_of(type(field.default)) != "object"
+        is_native = not _annotations.kind_of(type(field.default)).is_object
         annotation = type(field.default) if is_native else Any
     return FieldLayout(
         index=index,
         name=field.name,
         label=f"{cls.__name__}.{field.name}",
         annotation=annotation,
-        storage=_annotations.storage_of(annotation),
+        kind=_annotations.kind_of(annotation),
         has_default=field.default is not MISSING,
         default=field.default,
         factory=None if field.default_factory is MISSING else field.default_factory,
