@@ -1,5 +1,6 @@
 """The state that `pickle` and `copy` carry. Old pickles must keep loading, as files must."""
 
+from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import Any
 
@@ -32,10 +33,13 @@ def state_of(world: Any) -> dict[str, Any]:
     }
 
 
-def set_state(world: Any, saved: dict[str, Any]) -> None:
+def set_state(
+    world: Any, saved: dict[str, Any], initialise: Callable[[Any], None] = snapshots.initialise
+) -> None:
+    """Fills a blank world from what `state_of` gave. `initialise` is `World.__init__`."""
     format.check_version(saved["format"], "a pickled world")
     members.renumber(saved["values"], saved.get("members", {}))
-    snapshots.initialise(world)
+    initialise(world)
     world._set_reaction_limit(saved["reaction_limit"])
     parts = (saved[name] for name in ("spare", "tables", "values", "edges"))
     with snapshots.as_format_errors():
