@@ -1,25 +1,37 @@
-"""The types of the Rust extension, gathered from `_stubs`. Import public names from `ecsreact`."""
+"""The types and the docstrings of the Rust extension. Import public names from `ecsreact`.
 
-from ._stubs.collector import Collected, Collector
-from ._stubs.commands import Commands
-from ._stubs.entity_set import Connection, SetBase
-from ._stubs.history import History
-from ._stubs.index import Index
-from ._stubs.locking import ReentrantLock
-from ._stubs.observer import Observer
-from ._stubs.query import Query
-from ._stubs.storage import (
-    Block,
-    Instance,
-    Schema,
-    add_field,
-    can_hold,
-    set_allocator,
-    use_python_constructor,
+`build.rs` copies the docstrings from here into the extension, so `help()` shows what editors do.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from types import GenericAlias, TracebackType
+from typing import (
+    Any,
+    Generic,
+    Protocol,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+    TypeVarTuple,
+    final,
+    overload,
+    type_check_only,
 )
-from ._stubs.subscription import Changes, Subscription, SubscriptionGroup
-from ._stubs.transfer import IdMap, StorageCopy
-from ._stubs.world import WorldBase, add_fast_methods, note_fork
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from ._data.columns import Columns
+from ._data.conditions import Condition
+from ._kernels import Kernel
+from ._schema.bases import ChangeKind, Event, Relation, Tag
+from ._schema.kinds import Entity
+from ._schema.layout import Layout
+from ._watching.change import _OfComponent, _Structural, _Valueless
+from ._watching.diff import Diff
 
 __all__ = [
     "Block",
@@ -48,3 +60,1047 @@ __all__ = [
     "set_allocator",
     "use_python_constructor",
 ]
+
+_K = TypeVar("_K")
+_T = TypeVar("_T")
+_T_co = TypeVar("_T_co", covariant=True)
+_Ts = TypeVarTuple("_Ts")
+
+# Python's type system cannot map `type[X]` over a TypeVarTuple, so each length has an overload.
+_A = TypeVar("_A")
+_B = TypeVar("_B")
+_C = TypeVar("_C")
+_D = TypeVar("_D")
+_E = TypeVar("_E")
+_F = TypeVar("_F")
+_G = TypeVar("_G")
+_H = TypeVar("_H")
+
+@type_check_only
+class _Series(Protocol):
+    """A pandas or Polars series, or an Arrow array."""
+
+    def to_numpy(self) -> Any: ...
+
+_Id: TypeAlias = int | np.integer[Any]
+_Ids: TypeAlias = NDArray[np.int64]
+_IdsLike: TypeAlias = NDArray[np.integer[Any]] | Sequence[_Id] | _Series
+_Types: TypeAlias = type | Iterable[type]
+
+@type_check_only
+class _ClosesOnExit:
+    def __enter__(self) -> Self: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+
+# --- The world ---
+
+@disjoint_base
+class WorldBase:
+    """The native part of `World`."""
+
+    def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
+    def spawn(self, /, *components: object) -> Entity:
+        """Create an entity from component instances and tag classes, and return its id.
+
+        The fields of a `Component` are copied in; any other object is stored by reference.
+        """
+
+    def despawn(self, entity: _Id, /) -> None:
+        """Destroy an entity and its `ChildOf` subtree. If it is already dead, nothing happens."""
+
+    def add(self, entity: _Id, /, *components: object) -> None:
+        """Add components and tags. Raises `ComponentExistsError` if a component is there."""
+
+    def set(self, entity: _Id, /, *components: object) -> None:
+        """Add or replace components, all fields at once, and add tags."""
+
+    def remove(self, entity: _Id, /, *types: type) -> None:
+        """Remove components and tags by class. Those that are absent are ignored."""
+
+    def get(self, entity: _Id, type: type[_T], /) -> _T:
+        """Return a live handle to a component: assigning to its fields writes to the world.
+
+        A frozen component comes back detached, and a plain object as itself.
+        Raises `DeadEntityError` or `MissingComponentError`.
+        """
+
+    def try_get(self, entity: _Id, type: type[_T], /) -> _T | None:
+        """Like `get`, but return `None` if the component is absent or the entity is dead."""
+
+    def has(self, entity: _Id, /, *types: type) -> bool:
+        """Tell whether the entity is alive and has all of these components, tags and relations."""
+
+    def types_of(self, entity: _Id) -> tuple[type, ...]:
+        """Return the classes of the entity's components and tags."""
+
+    def touch(self, entity: _Id, type: type) -> None:
+        """Report a change that the world cannot see, such as an append to a list field."""
+
+    def clear(self) -> None:
+        """Despawn every entity. Subscriptions stay open and hear of it."""
+
+    def clone(self, entity: _Id, /, *overrides: object) -> Entity:
+        """Copy an entity with its outgoing edges and `ChildOf` subtree, and return the copy's id.
+
+        `Abstract` is dropped throughout. `overrides` add to or replace the root's components.
+        """
+
+    def relate(self, entity: _Id, relation: type[Relation], target: _Id, /) -> None:
+        """Add an edge, or retarget an exclusive one. Raises `RelationError` for a refused cycle."""
+
+    def unrelate(self, entity: _Id, relation: type[Relation], target: _Id = ..., /) -> None:
+        """Remove an edge; with the target left out, all the entity's edges of this relation."""
+
+    def target(self, entity: _Id, relation: type[Relation]) -> Entity | None:
+        """Return the entity's first target, or `None`."""
+
+    def targets(self, entity: _Id, relation: type[Relation]) -> list[Entity]:
+        """Return the entity's targets, in link order."""
+
+    def sources(self, relation: type[Relation], target: _Id) -> list[Entity]:
+        """Return the entities that have an edge to `target`, in link order."""
+
+    def ancestors(self, entity: _Id, relation: type[Relation]) -> list[Entity]:
+        """Return the entity's targets, their targets and so on, nearest first."""
+
+    def descendants(self, entity: _Id, relation: type[Relation]) -> list[Entity]:
+        """Return the entity's sources, their sources and so on, nearest first."""
+
+    def trigger(self, entity: _Id, event: Event, /) -> None:
+        """Call the observers of the event's class that the entity matches."""
+
+    def commands(self) -> Commands:
+        """Return an empty buffer of commands. `with` applies it at the end, as does `apply()`."""
+
+    def __contains__(self, entity: object, /) -> bool: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Entity]: ...
+    @overload
+    def query(self, /) -> Query[()]:
+        """Describe every visible entity, selecting no component. Rows are `(entity,)`."""
+    @overload
+    def query(self, a: type[_A], /) -> Query[_A]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(self, a: type[_A], b: type[_B], /) -> Query[_A, _B]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(self, a: type[_A], b: type[_B], c: type[_C], /) -> Query[_A, _B, _C]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(self, a: type[_A], b: type[_B], c: type[_C], d: type[_D], /) -> Query[_A, _B, _C, _D]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self, a: type[_A], b: type[_B], c: type[_C], d: type[_D], e: type[_E], /
+    ) -> Query[_A, _B, _C, _D, _E]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self, a: type[_A], b: type[_B], c: type[_C], d: type[_D], e: type[_E], f: type[_F], /
+    ) -> Query[_A, _B, _C, _D, _E, _F]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self,
+        a: type[_A],
+        b: type[_B],
+        c: type[_C],
+        d: type[_D],
+        e: type[_E],
+        f: type[_F],
+        g: type[_G],
+        /,
+    ) -> Query[_A, _B, _C, _D, _E, _F, _G]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self,
+        a: type[_A],
+        b: type[_B],
+        c: type[_C],
+        d: type[_D],
+        e: type[_E],
+        f: type[_F],
+        g: type[_G],
+        h: type[_H],
+        /,
+    ) -> Query[_A, _B, _C, _D, _E, _F, _G, _H]:
+        """Describe the entities that have these components. Rows are `(entity, *components)`."""
+    @overload
+    def query(
+        self,
+        a: type,
+        b: type,
+        c: type,
+        d: type,
+        e: type,
+        f: type,
+        g: type,
+        h: type,
+        i: type,
+        /,
+        *more: type,
+    ) -> Query[*tuple[Any, ...]]:
+        """Describe the entities that have these components. Past eight, row items are untyped."""
+    def spawn_batch(self, count: SupportsIndex, /, *components: object) -> _Ids:
+        """Create `count` entities and return their ids.
+
+        An instance or a tag goes to all of them; `arrays(T, ...)` gives each its own values.
+        """
+
+    def despawn_batch(self, ids: _IdsLike) -> None:
+        """Destroy many entities. Dead ids are ignored."""
+
+    def get_batch(self, ids: _IdsLike, type: type[_T]) -> Columns[_T]:
+        """Return a component's fields as read-only arrays, in the order of `ids`."""
+
+    def set_batch(self, ids: _IdsLike, /, *components: object) -> None:
+        """Add or replace components on many entities; `arrays(T, ...)` writes the fields named."""
+
+    def remove_batch(self, ids: _IdsLike, /, *types: type) -> None:
+        """Remove components and tags from many entities."""
+
+    @overload
+    def collector(self, query: Query[*_Ts], *, changed: _Types | None = None) -> Collector[*_Ts]:
+        """Gather the entities that enter or leave `query`, or whose `changed` types are written."""
+    @overload
+    def collector(  # type: ignore[overload-overlap]
+        self, query: type[Tag | Relation], *, changed: _Types | None = None
+    ) -> Collector[()]:
+        """Gather the entities that enter or leave `query`, or whose `changed` types are written."""
+    @overload
+    def collector(self, query: type[_T], *, changed: _Types | None = None) -> Collector[_T]:
+        """Gather the entities that enter or leave `query`, or whose `changed` types are written."""
+    def history(self, type: type[_T]) -> History[_T]:
+        """Return a new, independent history of a component or tag, which has seen nothing yet."""
+
+    def tick(self) -> None:
+        """Publish this tick's changes to every subscription, then advance `current_tick`."""
+
+    @property
+    def current_tick(self) -> int:
+        """The tick that stamps the changes made now. It starts at 0."""
+
+    def type_index(self, type: type) -> int:
+        """Return the number that stands for a class in this world, as in `Change.type_index`."""
+
+    def type_of(self, index: int) -> type:
+        """Return the class that a type index stands for."""
+
+    def _stats(self) -> dict[str, Any]: ...
+    def _relations(self) -> tuple[type[Relation], ...]: ...
+    def _count_traces(self, more: int) -> None: ...
+    def _queued_from(self) -> tuple[str, int] | None: ...
+    def _refuse_in_callback(self, call: str) -> None: ...
+    def _reaction_limit(self) -> int: ...
+    def _set_reaction_limit(self, limit: int) -> None: ...
+    def _subscribe(
+        self,
+        cls: type | None,
+        existing: bool,
+        coalesce: bool,
+        fields: Sequence[int] | None,
+        limit: int | None,
+        /,
+    ) -> Subscription[Any]: ...
+    def _scope(
+        self, classes: Sequence[type | None], query: Query[*tuple[Any, ...]] | None, has_ranks: bool
+    ) -> SubscriptionGroup: ...
+    def _after_tick(self, callback: Callable[[], object]) -> int: ...
+    def _close_observer(self, id: int) -> None: ...
+    def _exclusively(self, work: Callable[[], _T]) -> _T: ...
+    def _copy_storage(self) -> StorageCopy: ...
+    def _restore(self, past: StorageCopy, first: Callable[[], object]) -> None: ...
+    def _versions(self) -> tuple[int, int]: ...
+    def _tables(self) -> tuple[_Ids, list[tuple[tuple[type, ...], _Ids]]]: ...
+    def _values(self, cls: type) -> dict[str, NDArray[Any]]: ...
+    def _edges(self, relation: type) -> tuple[_Ids, _Ids]: ...
+    def _load(
+        self,
+        tick: int,
+        spare: _Ids,
+        tables: Sequence[tuple[_Ids, Sequence[object]]],
+        edges: Sequence[tuple[type, _Ids, _Ids]],
+    ) -> None: ...
+    def _ecs_dead_ids(self, count: int) -> _Ids: ...
+    def _ecs_is_in_callback(self) -> bool: ...
+    def _update(self, prepare: Callable[[], object], accept: Callable[[], object]) -> None: ...
+
+def add_fast_methods(cls: type[WorldBase]) -> None:
+    """Put the most used methods on the class itself, where the interpreter calls them fastest."""
+
+def note_fork() -> None:
+    """Tell the core, in the child of a fork, that every other thread is gone."""
+
+@final
+class Commands:
+    """A buffer of changes, filled from any thread and applied in order. Made by `World.commands`.
+
+    A `with` block applies it at the end, or discards it on an exception.
+
+    Examples:
+        >>> from ecsreact import Component, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> world = World()
+        >>> with world.commands() as commands:
+        ...     hero = commands.spawn(Health(10))
+        ...     hero in world
+        False
+        >>> world.get(hero, Health).points
+        10
+    """
+
+    def spawn(self, /, *components: object) -> Entity:
+        """Record a `spawn`, and return the id that the entity will have."""
+
+    def despawn(self, entity: _Id, /) -> None:
+        """Record a `despawn`."""
+
+    def add(self, entity: _Id, /, *components: object) -> None:
+        """Record an `add`."""
+
+    def set(self, entity: _Id, /, *components: object) -> None:
+        """Record a `set`."""
+
+    def remove(self, entity: _Id, /, *types: type) -> None:
+        """Record a `remove`."""
+
+    def relate(self, entity: _Id, relation: type[Relation], target: _Id, /) -> None:
+        """Record a `relate`."""
+
+    def unrelate(self, entity: _Id, relation: type[Relation], target: _Id = ..., /) -> None:
+        """Record an `unrelate`."""
+
+    def trigger(self, entity: _Id, event: Event, /) -> None:
+        """Record a `trigger`."""
+
+    def apply(self) -> None:
+        """Apply the commands in order, and leave the buffer empty.
+
+        A command that fails does not stop the rest; its error is raised afterwards.
+        """
+
+    def __len__(self) -> int: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+
+# --- Queries ---
+
+@final
+class Query(Generic[*_Ts]):
+    """An immutable, always current description of some entities, made by `World.query`.
+
+    Iterating gives `(entity, *components)` with live handles. The world may change meanwhile:
+    the loop visits, once each, the entities that matched at its start and still do at their turn.
+
+    Examples:
+        >>> from ecsreact import Component, World, col
+        >>> class Health(Component):
+        ...     points: int
+        >>> world = World()
+        >>> hero = world.spawn(Health(10))
+        >>> rat = world.spawn(Health(1))
+        >>> for entity, health in world.query(Health):
+        ...     health.points -= 1
+        >>> fallen = world.query(Health).where(col(Health).points <= 0)
+        >>> rat in fallen, hero in fallen
+        (True, False)
+    """
+
+    def having(self, /, *types: type) -> Self:
+        """Return a query that also requires all of these components and tags."""
+
+    def without(self, /, *types: type) -> Self:
+        """Return a query that leaves out entities with any of these components and tags."""
+
+    def any_of(self, /, *types: type) -> Self:
+        """Return a query that also requires at least one of these components and tags."""
+
+    def including(self, /, *types: type[Tag]) -> Self:
+        """Return a query that also sees entities hidden by `Disabled` or `Abstract`."""
+
+    def related(self, relation: type[Relation], target: _Id = ..., /) -> Self:
+        """Return a query that also requires an edge of this relation, to `target` if given."""
+
+    def where(self, /, *conditions: Condition) -> Self:
+        """Return a query that also requires conditions such as `col(Health).current <= 0`."""
+    @overload
+    def optional(self, a: type[_A], /) -> Query[*_Ts, _A | None]:
+        """Return a query whose rows also hold these components, or `None` where absent."""
+    @overload
+    def optional(self, a: type[_A], b: type[_B], /) -> Query[*_Ts, _A | None, _B | None]:
+        """Return a query whose rows also hold these components, or `None` where absent."""
+    @overload
+    def optional(
+        self, a: type[_A], b: type[_B], c: type[_C], /
+    ) -> Query[*_Ts, _A | None, _B | None, _C | None]:
+        """Return a query whose rows also hold these components, or `None` where absent."""
+    @overload
+    def optional(
+        self, a: type[_A], b: type[_B], c: type[_C], d: type[_D], /
+    ) -> Query[*_Ts, _A | None, _B | None, _C | None, _D | None]:
+        """Return a query whose rows also hold these components, or `None` where absent."""
+    @overload
+    def optional(self, /, *types: type) -> Query[*tuple[Any, ...]]:
+        """Return a query whose rows also hold these components. Past four, rows are untyped."""
+    @overload
+    def columns(
+        self: Query[()], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids], None]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    @overload
+    def columns(
+        self: Query[_A], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A]], None]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    @overload
+    def columns(
+        self: Query[_A, _B], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A], Columns[_B]], None]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    @overload
+    def columns(
+        self: Query[_A, _B, _C], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A], Columns[_B], Columns[_C]], None]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    @overload
+    def columns(
+        self: Query[_A, _B, _C, _D], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D]], None
+    ]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    @overload
+    def columns(
+        self: Query[_A, _B, _C, _D, _E], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D], Columns[_E]], None
+    ]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    @overload
+    def columns(
+        self: Query[_A, _B, _C, _D, _E, _F], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D], Columns[_E], Columns[_F]],
+        None,
+    ]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    @overload
+    def columns(
+        self: Query[_A, _B, _C, _D, _E, _F, _G], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[
+            _Ids,
+            Columns[_A],
+            Columns[_B],
+            Columns[_C],
+            Columns[_D],
+            Columns[_E],
+            Columns[_F],
+            Columns[_G],
+        ],
+        None,
+    ]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    @overload
+    def columns(
+        self: Query[_A, _B, _C, _D, _E, _F, _G, _H], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[
+            _Ids,
+            Columns[_A],
+            Columns[_B],
+            Columns[_C],
+            Columns[_D],
+            Columns[_E],
+            Columns[_F],
+            Columns[_G],
+            Columns[_H],
+        ],
+        None,
+    ]:
+        """Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+
+        `write=` names the types to write back; the others are read-only, which is faster.
+        """
+    def run(self, kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+        """Run a `@kernel` on each matching entity. The arguments go to its other parameters."""
+
+    def entities(self) -> _Ids:
+        """Return the ids of the matching entities, in row order."""
+
+    def single(self) -> tuple[Entity, *_Ts]:
+        """Return the only row. Raises `LookupError` if there are none or several."""
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Return arrays for a data frame, under names such as `entity` and `Position.x`."""
+
+    def _index(
+        self, fields: Sequence[tuple[type, int]], function: Callable[[Any], object] | None
+    ) -> Index[Any]: ...
+    def _selected(self) -> list[tuple[type, bool]]: ...
+    def _run(self, classes: Sequence[type], work: Callable[[NDArray[Any]], object]) -> None: ...
+    def _calls(self) -> list[tuple[str, list[object]]]: ...
+    def _repr_html_(self) -> str: ...
+    def __iter__(self) -> Iterator[tuple[Entity, *_Ts]]: ...
+    def __len__(self) -> int: ...
+    def __contains__(self, entity: object, /) -> bool: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+# --- Watchers ---
+
+@final
+class Subscription(Generic[_T_co]):
+    """A buffer of the changes that `World.tick` has published. Close it, or use it in `with`.
+
+    Examples:
+        >>> from ecsreact import Component, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> world = World()
+        >>> hero = world.spawn(Health(10))
+        >>> with world.subscribe(Health) as subscription:
+        ...     world.set(hero, Health(7))
+        ...     world.tick()
+        ...     for change in subscription.drain():
+        ...         print(change.old, "->", change.value)
+        Health(points=10) -> Health(points=7)
+    """
+
+    def drain(self, timeout: float | None = None) -> Changes[_T_co]:
+        """Return all that was published since the last call, oldest first, from any thread.
+
+        With `timeout`, wait up to that many seconds for something to arrive.
+        Raises `ClosedError` once closed, and `SubscriptionOverflowError` past `limit`.
+        """
+
+    def close(self) -> None:
+        """Stop following and drop the undrained changes. Closing again does nothing."""
+
+    def __aiter__(self) -> AsyncIterator[Changes[_T_co]]:
+        """Wait for each drain that has changes, until the subscription is closed."""
+
+    @property
+    def _world(self) -> WorldBase: ...
+    def _is_quiet(self) -> bool: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class SubscriptionGroup:
+    """Subscriptions that start with the whole state, and are drained together."""
+
+    held: tuple[int, list[Changes[Any] | None]] | None
+    """What `hold` drained. Set it to `None` once that has been handed on."""
+
+    def drain(self) -> tuple[int, list[Changes[Any] | None]]:
+        """Return the tick that the changes lead up to, and each subscription's, or `None`."""
+
+    def hold(self) -> tuple[int, list[Changes[Any] | None]] | None:
+        """Return `held`, after draining into it if it was `None` and there is a change."""
+
+    def put_back(self) -> None:
+        """Return what is held to the subscriptions, where it coalesces with later changes."""
+
+    @staticmethod
+    def ranks(changes: Changes[Any]) -> _Ids:
+        """Return the ranks of a relation's changes, if the scope has ranks."""
+
+    def is_quiet(self) -> bool:
+        """Say whether a drain is sure to find nothing, and raise nothing."""
+
+    def wait(self, seconds: float) -> None:
+        """Wait while it is quiet, for `seconds` at most. It may return sooner."""
+
+    def close(self) -> None:
+        """Close every subscription."""
+
+@final
+class Changes(Generic[_T_co]):
+    """The result of a drain: a sequence of `Change`, and the same data as read-only arrays.
+
+    Examples:
+        >>> from ecsreact import ChangeKind, Component, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> world = World()
+        >>> subscription = world.subscribe(Health)
+        >>> ids = world.spawn_batch(3, Health(10))
+        >>> world.tick()
+        >>> changes = subscription.drain()
+        >>> changes[0].value
+        Health(points=10)
+        >>> changes.of(ChangeKind.ADDED).values.points.tolist()
+        [10, 10, 10]
+    """
+
+    @property
+    def entities(self) -> _Ids:
+        """The entity of each change."""
+
+    @property
+    def kinds(self) -> NDArray[np.uint8]:
+        """The `ChangeKind` of each change."""
+
+    @property
+    def ticks(self) -> NDArray[np.int64]:
+        """The tick in which each change was made."""
+
+    @property
+    def related(self) -> _Ids:
+        """The other entity of each change, or 0 where there is none."""
+
+    @property
+    def values(self) -> Columns[_T_co]:
+        """The new values, one array for each field, with zero or `None` in blank cells."""
+
+    @property
+    def old(self) -> Columns[_T_co]:
+        """The previous values, one array for each field, with zero or `None` in blank cells."""
+
+    def of(self, /, *kinds: ChangeKind) -> Self:
+        """Return the changes of these kinds, in order."""
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Return arrays for a data frame, under names such as `entity`, `kind` and `value.x`."""
+
+    def count(self, value: object, /) -> int:
+        """Return how many of the changes equal `value`."""
+
+    def index(self, value: object, start: int = 0, stop: int = ..., /) -> int:
+        """Return the position of the first equal change. Raises `ValueError` if there is none."""
+
+    def _repr_html_(self) -> str: ...
+    def __len__(self) -> int: ...
+    # The overlap is meant: the changes of a tag never carry values, though a tag is an object.
+    @overload
+    def __iter__(self: Changes[_Valueless]) -> Iterator[_Structural]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __iter__(self) -> Iterator[_OfComponent[_T_co]]: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> Self: ...
+    @overload
+    def __getitem__(self: Changes[_Valueless], index: SupportsIndex, /) -> _Structural: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, index: SupportsIndex, /) -> _OfComponent[_T_co]: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class Observer(_ClosesOnExit):
+    """A registered callback. It stays until it is closed, whether or not this object is kept.
+
+    Examples:
+        >>> from ecsreact import Component, OnAdd, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> world = World()
+        >>> observer = world.observe(OnAdd, Health, lambda event: print(event.value))
+        >>> hero = world.spawn(Health(10))
+        Health(points=10)
+        >>> observer.close()
+        >>> rat = world.spawn(Health(1))
+    """
+
+    def enable(self) -> None:
+        """Call the callback again from now on. Events in between are not made up for."""
+
+    def disable(self) -> None:
+        """Stop calling the callback until `enable()`."""
+
+    def close(self) -> None:
+        """Stop calling the callback for good. Closing again does nothing."""
+
+    @property
+    def _id(self) -> int: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the callback itself, so that a function decorated with `World.on` stays usable."""
+
+@final
+class Collector(_ClosesOnExit, Generic[*_Ts]):
+    """Gathers the entities that entered a query, left it or changed. Made by `World.collector`.
+
+    Examples:
+        >>> from ecsreact import Component, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> world = World()
+        >>> collector = world.collector(Health, changed=Health)
+        >>> hero = world.spawn(Health(10))
+        >>> collector.drain()
+        <Collected: 1 entered, 0 changed, 0 exited>
+        >>> world.set(hero, Health(7))
+        >>> [health.points for entity, health in collector.drain()]
+        [7]
+    """
+
+    def drain(self) -> Collected[*_Ts]:
+        """Return what has entered, changed and exited since the last call. No tick is needed."""
+
+    def close(self) -> None:
+        """Stop gathering. Closing again does nothing."""
+
+    def _lend(self) -> Collected[*_Ts]: ...
+    def _recall_loan(self) -> None: ...
+    def _forget_loan(self) -> None: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class Collected(Generic[*_Ts]):
+    """One drain of a collector. Iterating gives the rows that entered or changed, and still match.
+
+    Its length counts those that entered or changed. It is true if any exited, too.
+    """
+
+    @property
+    def entered(self) -> _Ids:
+        """The ids that match now and did not at the last drain."""
+
+    @property
+    def changed(self) -> _Ids:
+        """The ids that matched then and now, and whose `changed` types were written in between."""
+
+    @property
+    def exited(self) -> _Ids:
+        """The ids that matched at the last drain and no longer do, the despawned too."""
+
+    @overload
+    def columns(
+        self: Collected[()], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids], None]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    @overload
+    def columns(
+        self: Collected[_A], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A]], None]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    @overload
+    def columns(
+        self: Collected[_A, _B], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A], Columns[_B]], None]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    @overload
+    def columns(
+        self: Collected[_A, _B, _C], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A], Columns[_B], Columns[_C]], None]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    @overload
+    def columns(
+        self: Collected[_A, _B, _C, _D], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D]], None
+    ]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    @overload
+    def columns(
+        self: Collected[_A, _B, _C, _D, _E], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D], Columns[_E]], None
+    ]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    @overload
+    def columns(
+        self: Collected[_A, _B, _C, _D, _E, _F], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D], Columns[_E], Columns[_F]],
+        None,
+    ]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    @overload
+    def columns(
+        self: Collected[_A, _B, _C, _D, _E, _F, _G], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[
+            _Ids,
+            Columns[_A],
+            Columns[_B],
+            Columns[_C],
+            Columns[_D],
+            Columns[_E],
+            Columns[_F],
+            Columns[_G],
+        ],
+        None,
+    ]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    @overload
+    def columns(
+        self: Collected[_A, _B, _C, _D, _E, _F, _G, _H], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[
+            _Ids,
+            Columns[_A],
+            Columns[_B],
+            Columns[_C],
+            Columns[_D],
+            Columns[_E],
+            Columns[_F],
+            Columns[_G],
+            Columns[_H],
+        ],
+        None,
+    ]:
+        """Like `Query.columns`, over the entities that entered or changed."""
+    def run(self, kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+        """Like `Query.run`, over the entities that entered or changed."""
+
+    def _run(self, classes: Sequence[type], work: Callable[[NDArray[Any]], object]) -> None: ...
+    def __iter__(self) -> Iterator[tuple[Entity, *_Ts]]: ...
+    def __len__(self) -> int: ...
+    def __bool__(self) -> bool: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class Index(_ClosesOnExit, Generic[_K]):
+    """Finds entities by a key, and is correct at every lookup. Made by `World.index`.
+
+    Examples:
+        >>> from ecsreact import Component, World
+        >>> class Name(Component):
+        ...     text: str
+        >>> world = World()
+        >>> by_name = world.index(Name, "text")
+        >>> hero = world.spawn(Name("Ada"))
+        >>> by_name.one("Ada") == hero
+        True
+        >>> by_name["Grace"]
+        []
+    """
+
+    def __getitem__(self, key: _K, /) -> list[Entity]:
+        """Return a new list of the entities with this key, empty if there are none."""
+
+    def one(self, key: _K) -> Entity:
+        """Return the only entity with this key. Raises `LookupError` for none or several."""
+
+    def close(self) -> None:
+        """Stop following the world. Closing again does nothing."""
+
+    def __contains__(self, key: object, /) -> bool: ...
+    def __iter__(self) -> Iterator[_K]: ...
+    def __len__(self) -> int: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class History(_ClosesOnExit, Generic[_T_co]):
+    """Compares a type's values with those that were last balanced. Made by `World.history`.
+
+    Examples:
+        >>> from ecsreact import Component, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> world = World()
+        >>> history = world.history(Health)
+        >>> hero = world.spawn(Health(10))
+        >>> first = history.balance(hero)
+        >>> world.set(hero, Health(7))
+        >>> diff = history.diff(hero)
+        >>> diff.old, diff.value
+        (Health(points=10), Health(points=7))
+    """
+
+    def diff(self, entity: _Id) -> Diff[_T_co]:
+        """Compare the entity's value with the one last balanced. This changes nothing."""
+
+    def balance(self, entity: _Id) -> Diff[_T_co]:
+        """Return what `diff` would, and accept the current value."""
+
+    def diff_all(self) -> list[Diff[_T_co]]:
+        """Return every `Diff` that is a change."""
+
+    def balance_all(self) -> list[Diff[_T_co]]:
+        """Return what `diff_all` would, and accept every current value."""
+
+    def close(self) -> None:
+        """Forget the balanced values. Closing again does nothing."""
+
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+# --- Entity sets ---
+
+@final
+class Connection(_ClosesOnExit):
+    """A callback of a `ReactiveEntitySet`. It stays until closed, whether or not this is kept."""
+
+    def close(self) -> None:
+        """Stop calling the callback. Closing again does nothing."""
+
+@disjoint_base
+class SetBase(Generic[_T]):
+    """The native part of `ReactiveEntitySet`."""
+
+    def __new__(cls, schema: Schema) -> Self: ...
+    def register(self, id: _Id, value: _T) -> None:
+        """Add an id with its value. Raises `KeyError` if the id is present."""
+
+    def unregister(self, id: _Id) -> None:
+        """Remove an id. If it is absent, nothing happens."""
+
+    def clear(self) -> None:
+        """Remove every id, the last in dense order first."""
+
+    @property
+    def ids(self) -> _Ids:
+        """The ids in dense order, as a read-only array."""
+
+    @property
+    def _schema(self) -> Schema: ...
+    def _take(self, *key: object) -> tuple[int, _T] | None: ...
+    def _connect(
+        self, signal: str, id: _Id | None, callback: Callable[..., object]
+    ) -> Connection: ...
+    def _snapshot(self) -> tuple[_Ids, Columns[_T]]: ...
+    def _patch(
+        self, ids: _Ids, fields: Sequence[tuple[int, NDArray[Any], NDArray[Any]]]
+    ) -> None: ...
+    def __getitem__(self, key: _Id, /) -> _T: ...
+    def __setitem__(self, key: _Id, value: _T, /) -> None: ...
+    def __delitem__(self, key: _Id, /) -> None: ...
+    def __contains__(self, key: object, /) -> bool: ...
+    def __len__(self) -> int: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+# --- What the Python half declares types and reaches columns with ---
+
+@final
+class Schema:
+    """What the core knows of a class."""
+
+    def __new__(cls, layout: Layout) -> Self: ...
+    @property
+    def layout(self) -> Layout: ...
+    def coerce(self, index: int, value: object) -> Any:
+        """Return a value as the field would hold it, or raise if the field does not take it."""
+
+    def track(self, value: object) -> None:
+        """Show an instance to the garbage collector."""
+
+    def track_new_instances(self) -> None:
+        """Show each instance made from now on to the garbage collector."""
+
+    def seal(self, value: _T) -> _T:
+        """Return a read-only copy of an instance."""
+
+    def check(self, index: int, values: NDArray[Any]) -> None:
+        """Refuse an array, of the field's own type, that holds a value the field does not take."""
+
+# Declaring `__getattribute__` or `__setattr__` here would make checkers accept a misspelt field.
+@disjoint_base
+class Instance:
+    """The native base of components and events: detached values, or a live handle."""
+
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def __copy__(self) -> Self:
+        """Return a detached copy."""
+
+@final
+class Block:
+    """The working copy behind `Query.columns`."""
+
+    def __enter__(self) -> tuple[Any, ...]: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+    def check_open(self, key: tuple[int, int]) -> None:
+        """Raise `ClosedError` unless the block that `key` came from is still open."""
+
+    def column(self, key: tuple[int, int], field: int) -> NDArray[Any]:
+        """Return a new array of one field's starting values."""
+
+def add_field(cls: type[Instance], name: str) -> None:
+    """Give the class a descriptor for one field."""
+
+def set_allocator(cls: type) -> None:
+    """Make instances of the class usable even when they are allocated without `__new__`."""
+
+def use_python_constructor(cls: type) -> None:
+    """Make calls of the class go through `__new__` and `__init__`."""
+
+def can_hold(bytes: int) -> bool:
+    """Tell whether that much memory is free."""
+
+# --- What checkpoints and replicas are built on ---
+
+@final
+class StorageCopy:
+    """A copy of a world's storage."""
+
+@final
+class IdMap:
+    """Pairs a source's ids with a replica's own."""
+
+    def __new__(cls) -> Self: ...
+    def local(self, sources: _IdsLike) -> _Ids:
+        """Return the local id of each source id, or 0."""
+
+    def partner(self, entity: _Id, is_local: bool) -> Entity | None:
+        """Return the partner of a source id, or with `is_local` of a local one."""
+
+    def reserve(self, world: WorldBase, sources: _IdsLike) -> _Ids:
+        """Pair each source id with a new id. Raises `FormatError` at a known or repeated one."""
+
+    def release(self, world: WorldBase, sources: _IdsLike) -> None:
+        """Undo `reserve` for those of the source ids whose partners have not come to life."""
+
+    def discard(self, sources: _IdsLike) -> None:
+        """Forget the pairs of these source ids."""
+
+@final
+class ReentrantLock:
+    """Like `threading.RLock` in a `with` statement, but a wait that can never end raises.
+
+    That is a wait in a cycle of threads, across these locks and the gates of worlds and entity
+    sets, or for a thread that was lost in a fork or stopped at exit.
+    """
+
+    def __enter__(self) -> None: ...
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...

@@ -1,1 +1,0 @@
-"""`ids.pyi` holds only type aliases, so there is nothing to compare."""

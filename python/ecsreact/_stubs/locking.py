@@ -1,3 +1,0 @@
-"""What stubtest compares `locking.pyi` with."""
-
-from .._core import ReentrantLock as ReentrantLock

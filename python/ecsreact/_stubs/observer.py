@@ -1,3 +1,0 @@
-"""What stubtest compares `observer.pyi` with."""
-
-from .._core import Observer as Observer

@@ -1,3 +1,0 @@
-"""What stubtest compares `query.pyi` with."""
-
-from .._core import Query as Query
