@@ -6,7 +6,7 @@ import pytest
 
 from components import Label, Position, Targeting
 from ecsreact import CodecRegistry, Journal, World
-from ecsreact._persistence.formats.journal_file import JournalFile
+from ecsreact._persistence.formats.journal_reader import JournalReader
 from interrupts import at_each_point, at_random_times
 from isolated import isolated
 
@@ -41,7 +41,7 @@ class Run:
 
     def check(self, path, since=0):
         wanted = {tick: state for tick, state in self.published.items() if tick >= since}
-        listed = [tick for tick, _ in JournalFile(path).change_counts(since - 1)]
+        listed = [tick for tick, _ in JournalReader(path).change_counts(since - 1)]
         assert listed == list(wanted)
         assert {tick: summary(Journal.load(path, CODECS, tick=tick)) for tick in listed} == wanted
 
@@ -69,7 +69,7 @@ def test_an_interrupted_tick_keeps_its_changes(path):
         for interrupt in at_each_point():
             run.tick(interrupt)
             run.tick()
-    steps = [step for _, step in JournalFile(path).steps(1, run.world.current_tick)]
+    steps = [step for _, step in JournalReader(path).steps(1, run.world.current_tick)]
     assert all(len(step.net.spawned) == 8 and len(step.net.changes) == 3 for step in steps)
     assert len(steps) == run.world.current_tick - 1
 
@@ -136,7 +136,7 @@ def test_an_interrupted_drop_leaves_all_or_drops_all(path):
             run.tick()
             interrupt(journal.drop_before, first + 1)
             run.tick()
-            ((oldest, _), *_) = JournalFile(path).change_counts()
+            ((oldest, _), *_) = JournalReader(path).change_counts()
             assert oldest in (first, first + 1)
             run.check(path, oldest)
 

@@ -18,7 +18,7 @@ import pytest
 from components import Label
 from ecsreact import ClosedError, Journal, World
 from ecsreact._inspector.source import Source
-from ecsreact._persistence.formats import format, journal_file
+from ecsreact._persistence.formats import envelope, journal_reader
 from isolated import isolated
 from specimens import CODECS, churned, content
 
@@ -32,7 +32,7 @@ def path(tmp_path):
 
 
 def all_ticks(path):
-    ticks = [tick for tick, _ in journal_file.JournalFile(path).change_counts()]
+    ticks = [tick for tick, _ in journal_reader.JournalReader(path).change_counts()]
     return {tick: content(Journal.load(path, CODECS, tick=tick)) for tick in ticks}
 
 
@@ -324,16 +324,16 @@ def test_a_read_starts_again_if_a_writer_changes_the_closed_file_under_it(path, 
         with Journal(branch, path, CODECS, overwrite=True):
             branch.spawn_batch(2000, Label("new"))
             branch.tick()
-        return journal_file.replay(frame, steps)
+        return journal_reader.replay(frame, steps)
 
     branch = Journal.load(path, CODECS, tick=min(left_behind("closed", path)))
-    monkeypatch.setattr(journal_file, "replay", overwrite_then_replay)
+    monkeypatch.setattr(journal_reader, "replay", overwrite_then_replay)
     assert content(Journal.load(path, CODECS)) == content(branch)
 
 
 def test_steps_go_on_in_order_when_the_journal_is_resumed_meanwhile(path):
     published = left_behind("closed", path)
-    steps = journal_file.JournalFile(path).steps(0, 100)
+    steps = journal_reader.JournalReader(path).steps(0, 100)
     ticks = [next(steps)[1].tick]
     world = Journal.load(path, CODECS)
     with Journal(world, path, CODECS):
@@ -345,7 +345,7 @@ def test_steps_go_on_in_order_when_the_journal_is_resumed_meanwhile(path):
 def test_resuming_waits_for_a_thread_that_is_reading_what_a_killed_writer_left(path):
     published = left_behind("killed", path)
     world = Journal.load(path, CODECS)
-    steps = journal_file.JournalFile(path).steps(0, 100)
+    steps = journal_reader.JournalReader(path).steps(0, 100)
     next(steps)
     (finishing := threading.Timer(0.05, steps.close)).start()
     with Journal(world, path, CODECS):
@@ -383,4 +383,4 @@ def test_a_version_1_journal_takes_the_new_version_with_its_first_new_tick(path)
     assert list(published) == list(range(8))
     assert all_ticks(path) == published
     # A library that reads version 1 checks this first, and asks to be upgraded.
-    assert pragma(path, "user_version") == format.VERSION > 1
+    assert pragma(path, "user_version") == envelope.VERSION > 1

@@ -16,7 +16,7 @@ from ecsreact import (
     OnExit,
     World,
 )
-from ecsreact._persistence.formats import format
+from ecsreact._persistence.formats import envelope, records
 from replication import CODECS, Link, contents
 from scenes import chain, spawn_many
 
@@ -139,11 +139,11 @@ def test_the_order_holds_at_both_ends_and_in_all_that_follows_a_replica(world, t
 def test_a_delta_with_bad_ranks_is_refused(world, ranks):
     chain(world, 2)
     link = Link(world)
-    delta = format.unpack(link.delta(), format.Delta)
+    delta = envelope.unpack(link.delta(), records.Delta)
     packed = b"".join(rank.to_bytes(8, "little", signed=True) for rank in ranks)
     delta.net.changes[0].stored_ranks = memoryview(packed)
     with pytest.raises(FormatError, match="damaged"):
-        link.replica.apply(b"".join(format.pack(delta)))
+        link.replica.apply(b"".join(envelope.pack(delta)))
     assert len(link.world) == 0
 
 

@@ -17,7 +17,7 @@ import pytest
 import components
 from components import Mood, Team, declare
 from ecsreact import CodecRegistry, Entity, FormatError, World, u8
-from ecsreact._persistence.saving.exact import same
+from ecsreact._persistence.saving.equality import same
 from generated_values import picture
 from mutations import edited, with_header
 from round_trips import reloaded, saved

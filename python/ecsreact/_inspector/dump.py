@@ -13,7 +13,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from .._persistence.formats import format
+from .._persistence.formats import records
+from .._persistence.formats.damage import damaged
 from .source import Source
 from .state import State
 from .values import Opaque, decoded
@@ -66,17 +67,17 @@ def _array(array: NDArray[Any]) -> dict[str, Any]:
     return {"$array": _json(flat), "dtype": array.dtype.str, "shape": array.shape}
 
 
-def _values(info: format.TypeInfo, columns: list[NDArray[Any]], rows: range) -> list[Any]:
+def _values(info: records.TypeInfo, columns: list[NDArray[Any]], rows: range) -> list[Any]:
     """A component's rows, each as a dict of its fields."""
-    records: list[dict[str, Any]] = [{} for _ in rows]
+    by_row: list[dict[str, Any]] = [{} for _ in rows]
     for field, column in zip(info.fields, columns, strict=True):
         part = column[rows.start : rows.stop]
         values = decoded(field, part)
         if part.dtype == object or (part.dtype.kind == "f" and not np.isfinite(part).all()):
             values = _json(values)
-        for record, value in zip(records, values, strict=True):
+        for record, value in zip(by_row, values, strict=True):
             record[field.name] = value
-    return records
+    return by_row
 
 
 def _entities(state: State, places: range) -> Iterator[dict[str, Any]]:
@@ -133,4 +134,4 @@ def lines(source: Source, tick: int | None) -> Iterator[str]:
         for record in _records(source, tick):
             yield f"{_encode(record)}\n"
     except RecursionError:
-        raise format.damaged("a value is nested too deeply") from None
+        raise damaged("a value is nested too deeply") from None

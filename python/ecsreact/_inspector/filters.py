@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import EcsValueError
-from .._persistence.formats import format
-from .._persistence.formats.format import Ids
+from .._persistence.formats import records
+from .._persistence.formats.records import Ids
 from .state import State
 from .values import decoded
 
@@ -78,7 +78,7 @@ def _term(state: State, subject: str, sign: str | None, word: str) -> NDArray[np
     return _field_term(state, number, name, sign, word)
 
 
-def _fields(info: format.TypeInfo) -> str:
+def _fields(info: records.TypeInfo) -> str:
     names = info.attributes or [field.name for field in info.fields]
     return f"it has {', '.join(names) or 'none'}"
 
@@ -97,7 +97,7 @@ def _field_term(
     if number in state.columns:
         at = 0 if attribute else names.index(name)
         field, column = info.fields[at], state.columns[number][at]
-        if field.storage == "object":
+        if field.kind.is_object:
             mask[mask] = _objects(field, column, attribute, sign, _literal(word))
         else:
             mask[mask] = _numbers(column, sign, _stored(field, word, label), label)
@@ -113,13 +113,13 @@ def _literal(word: str) -> Any:
     return _WORDS.get(word.lower(), word)
 
 
-def _stored(field: format.FieldInfo, word: str, label: str) -> Any:
+def _stored(field: records.FieldInfo, word: str, label: str) -> Any:
     value = _literal(word)
-    if field.storage == "enum" and type(value) is not int:
+    if field.kind.is_enum and type(value) is not int:
         if (name := word.strip("\"'")) not in field.members:
             raise EcsValueError(f"{label} is one of {', '.join(field.members)}, not {name}")
         return field.members[name]
-    return 0 if value is None and field.storage == "entity?" else value
+    return 0 if value is None and field.kind.is_optional_entity else value
 
 
 def _numbers(column: NDArray[Any], sign: str, value: Any, label: str) -> NDArray[np.bool_]:
@@ -136,7 +136,7 @@ def _numbers(column: NDArray[Any], sign: str, value: Any, label: str) -> NDArray
 
 
 def _objects(
-    field: format.FieldInfo, column: NDArray[Any], attribute: str | None, sign: str, wanted: Any
+    field: records.FieldInfo, column: NDArray[Any], attribute: str | None, sign: str, wanted: Any
 ) -> list[bool]:
     compare, needle = _COMPARISONS.get(sign), str(wanted).casefold()
 

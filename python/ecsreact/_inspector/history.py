@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._persistence.formats import format
+from .._persistence.formats import column_bytes, records
+from .._persistence.formats.column_bytes import as_ids
 from . import texts
 from .source import Source, Timeline
 from .state import State
@@ -52,14 +53,14 @@ class _Follower:
         self._known = {info.name: fields for info, fields in contents}
 
     def _rows(self, ids: memoryview) -> list[int]:
-        return np.flatnonzero(format.as_ids(ids) == self._entity).tolist() if len(ids) else []
+        return np.flatnonzero(as_ids(ids) == self._entity).tolist() if len(ids) else []
 
-    def entries(self, types: list[format.TypeInfo], step: format.Step) -> Iterator[Entry]:
+    def entries(self, types: list[records.TypeInfo], step: records.Step) -> Iterator[Entry]:
         if self._rows(step.net.spawned):
             self._known = {}
             yield Entry(step.tick, "", "spawned")
         for changes in step.net.changes:
-            info = format.type_at(types, changes.type)
+            info = records.type_at(types, changes.type)
             read = self._edges if info.role == "relation" else self._values
             for action, detail in read(info, changes):
                 yield Entry(step.tick, texts.name_of(info), action, detail)
@@ -67,26 +68,26 @@ class _Follower:
             yield Entry(step.tick, "", "despawned")
 
     def _edges(
-        self, info: format.TypeInfo, changes: format.TypeChanges
+        self, info: records.TypeInfo, changes: records.TypeChanges
     ) -> Iterator[tuple[str, str]]:
         for action, source_data, target_data in (
             ("unlinked", changes.removed, changes.removed_targets),
             ("linked", changes.stored, changes.stored_targets),
         ):
-            sources = format.as_ids(source_data)
-            targets = format.as_ids(target_data, len(sources))
+            sources = as_ids(source_data)
+            targets = as_ids(target_data, len(sources))
             for word, near, far in ("to", sources, targets), ("from", targets, sources):
                 if len(others := far[near == self._entity]):
                     yield action, f"{word} {texts.listed(others)}"
 
     def _values(
-        self, info: format.TypeInfo, changes: format.TypeChanges
+        self, info: records.TypeInfo, changes: records.TypeChanges
     ) -> Iterator[tuple[str, str]]:
         known = {} if self._known is None else self._known
         if self._rows(changes.removed):
             yield "removed", texts.assignments(known.pop(info.name, {}))
         for row in self._rows(changes.stored):
-            columns = format.split(info, changes.columns, len(changes.stored) // 8)
+            columns = column_bytes.split(info, changes.columns, len(changes.stored) // 8)
             old, new = known.get(info.name), texts.fields_of(info, columns, row)
             known[info.name] = new
             if old is None:

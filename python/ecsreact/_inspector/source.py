@@ -9,9 +9,9 @@ import numpy as np
 
 from .._display import plain
 from .._errors import EcsLookupError, EcsValueError, FormatError
-from .._persistence.formats import files, format
-from .._persistence.formats.format import Ids
-from .._persistence.formats.journal_file import JournalFile, is_database
+from .._persistence.formats import files, records
+from .._persistence.formats.journal_reader import JournalReader, is_database
+from .._persistence.formats.records import Ids
 from .state import State
 
 # The tick on screen, the one before it, and the one that a history starts from.
@@ -69,7 +69,7 @@ class Source:
 
     def refresh(self) -> bool:
         """Looks for a journal's new ticks. Returns whether any tick came or went."""
-        with JournalFile(self.path) as file:
+        with JournalReader(self.path) as file:
             old, new = self.timeline, Timeline(file.change_counts())
         if not new:
             raise FormatError(
@@ -102,13 +102,13 @@ class Source:
 
     def _read(self, tick: int | None) -> State:
         if self.is_journal:
-            with JournalFile(self.path) as file:
+            with JournalReader(self.path) as file:
                 return State(file.snapshot(tick))
         try:
             return State(files.read_snapshot(self.path))
         except FormatError as error:
             raise FormatError(f"{self.path}: {error}") from None
 
-    def steps(self, first: int, last: int) -> Iterator[tuple[list[format.TypeInfo], format.Step]]:
-        with JournalFile(self.path) as file:
+    def steps(self, first: int, last: int) -> Iterator[tuple[list[records.TypeInfo], records.Step]]:
+        with JournalReader(self.path) as file:
             yield from file.steps(first, last)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._persistence.formats import format
-from .._persistence.formats.format import Ids
+from .._persistence.formats import column_bytes, records
+from .._persistence.formats.column_bytes import as_ids
+from .._persistence.formats.damage import damaged, printable
+from .._persistence.formats.records import Ids
 
 
 class Links:
@@ -33,24 +35,24 @@ class State:
     their numbers, which hold for this state alone.
     """
 
-    def __init__(self, snapshot: format.Snapshot) -> None:
+    def __init__(self, snapshot: records.Snapshot) -> None:
         self.current_tick, self.types = snapshot.tick, snapshot.types
         self.numbers = {info.name: number for number, info in enumerate(self.types)}
         if len(self.numbers) < len(self.types):
-            raise format.damaged("two types have one name")
+            raise damaged("two types have one name")
         self.counts = [0] * len(self.types)
         # For each table: its places, and for each of its types where its values start.
         self.tables: list[tuple[range, dict[int, int]]] = []
         parts = [np.zeros(0, np.int64)]
         for table in snapshot.tables:
-            if len(ids := format.as_ids(table.ids)):
+            if len(ids := as_ids(table.ids)):
                 self._add_table(table.types, len(ids))
                 parts.append(ids)
         self.ids: Ids = np.concatenate(parts)
         self.by_id: Ids = np.argsort(self.ids, kind="stable")
         self._starts = np.array([places.start for places, _ in self.tables], np.int64)
         if (np.diff(self.ids[self.by_id], prepend=0) <= 0).any():
-            raise format.damaged("an entity's id is repeated or impossible")
+            raise damaged("an entity's id is repeated or impossible")
 
         self.columns = {own.type: self._split(own, None) for own in snapshot.values}
         self.resources = {own.type: self._split(own, 1) for own in snapshot.resources}
@@ -58,26 +60,26 @@ class State:
         held = {"component": self.columns.keys(), "relation": self.links.keys()}
         for number, info in enumerate(self.types):
             if self.counts[number] and info.role != "tag" and number not in held[info.role]:
-                raise format.damaged(f"the data of {format.printable(info.name)} is missing")
+                raise damaged(f"the data of {printable(info.name)} is missing")
 
     def _add_table(self, numbers: list[int] | None, size: int) -> None:
         if numbers is None or len(set(numbers)) < len(numbers):
-            raise format.damaged("a table's types are repeated or missing")
+            raise damaged("a table's types are repeated or missing")
         start, offsets = self.tables[-1][0].stop if self.tables else 0, {}
         for number in numbers:
-            format.type_at(self.types, number)
+            records.type_at(self.types, number)
             offsets[number] = self.counts[number]
             self.counts[number] += size
         self.tables.append((range(start, start + size), offsets))
 
-    def _split(self, values: format.Values, count: int | None) -> list[NDArray[Any]]:
-        info = format.type_at(self.types, values.type, "component")
-        return format.split(info, values.columns, count or self.counts[values.type])
+    def _split(self, values: records.Values, count: int | None) -> list[NDArray[Any]]:
+        info = records.type_at(self.types, values.type, "component")
+        return column_bytes.split(info, values.columns, count or self.counts[values.type])
 
-    def _links(self, edges: format.Edges) -> Links:
-        format.type_at(self.types, edges.type, "relation")
-        sources = format.as_ids(edges.sources)
-        return Links(sources, format.as_ids(edges.targets, len(sources)))
+    def _links(self, edges: records.Edges) -> Links:
+        records.type_at(self.types, edges.type, "relation")
+        sources = as_ids(edges.sources)
+        return Links(sources, as_ids(edges.targets, len(sources)))
 
     def having(self, number: int) -> NDArray[np.bool_]:
         """For each place, whether it has the type. The type's values are in the same order."""

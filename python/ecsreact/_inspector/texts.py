@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._display import plain
-from .._persistence.formats import format
-from .._persistence.formats.format import Ids
+from .._persistence.formats import records
+from .._persistence.formats.records import Ids
 from .state import State
 from .values import decoded
 
@@ -36,22 +36,22 @@ class _Repr(reprlib.Repr):
 _repr = _Repr().repr
 
 
-def name_of(info: format.TypeInfo) -> str:
+def name_of(info: records.TypeInfo) -> str:
     return plain(info.name.removeprefix("ecsreact.")[:_SHOWN_CHARACTERS])
 
 
-def _text(field: format.FieldInfo, column: NDArray[Any], row: int) -> str:
+def _text(field: records.FieldInfo, column: NDArray[Any], row: int) -> str:
     if column.dtype.kind == "f":
         # NumPy prints the fewest digits that tell a float32 from its neighbours.
         return str(column[row])
-    if field.storage == "object" and len(column[row]) > _LARGEST_DECODED:
+    if field.kind.is_object and len(column[row]) > _LARGEST_DECODED:
         return f"<{len(column[row]):,} bytes; see ecsreact dump>"
     (value,) = decoded(field, column[row : row + 1])
-    text = _repr(value) if field.storage == "object" else str(value)
+    text = _repr(value) if field.kind.is_object else str(value)
     return plain(text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}...")
 
 
-def fields_of(info: format.TypeInfo, columns: list[NDArray[Any]], row: int) -> dict[str, str]:
+def fields_of(info: records.TypeInfo, columns: list[NDArray[Any]], row: int) -> dict[str, str]:
     pairs = zip(info.fields, columns, strict=True)
     return {plain(field.name): _text(field, column, row) for field, column in pairs}
 
@@ -65,7 +65,7 @@ def listed(ids: Ids) -> str:
     return ", ".join(map(str, ids[:_SHOWN_ITEMS].tolist())) + more
 
 
-def contents(state: State, place: int) -> Iterator[tuple[format.TypeInfo, dict[str, str]]]:
+def contents(state: State, place: int) -> Iterator[tuple[records.TypeInfo, dict[str, str]]]:
     """Each type of an entity, with its fields. A relation's one field is its targets."""
     for number, row in state.rows_at(place).items():
         info = state.types[number]

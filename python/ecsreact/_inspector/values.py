@@ -5,8 +5,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .._errors import FormatError
-from .._persistence.formats import format
-from .._persistence.saving import objects
+from .._persistence.formats import column_bytes, plain_data, records
 
 
 class Opaque:
@@ -21,23 +20,23 @@ class Opaque:
 
 def _object(raw: Any) -> Any:
     try:
-        return objects.untyped(raw)
+        return plain_data.decode(raw)
     except FormatError:
         return Opaque(bytes(raw))
 
 
-def decoded(field: format.FieldInfo, column: NDArray[Any]) -> list[Any]:
+def decoded(field: records.FieldInfo, column: NDArray[Any]) -> list[Any]:
     """An enum's value becomes its member's name, and an absent entity `None`."""
-    if field.storage == "object":
+    if field.kind.is_object:
         try:
-            return list(objects.untyped(format.join([column])[0]))
+            return list(plain_data.decode(column_bytes.join([column])[0]))
         except FormatError:
             return [_object(raw) for raw in column]
     values: list[Any] = column.tolist()
-    if field.storage == "enum":
+    if field.kind.is_enum:
         # Of two names for one number, the first is the member and the other its alias.
         names = {number: name for name, number in reversed(field.members.items())}
         return [names.get(value, value) for value in values]
-    if field.storage == "entity?":
+    if field.kind.is_optional_entity:
         return [value or None for value in values]
     return values

@@ -13,7 +13,7 @@ from textual.widgets import Footer, Input, OptionList, Static
 
 from ..._display import counted, plain
 from ..._errors import EcsError, EcsValueError
-from ..._persistence.formats.format import Ids
+from ..._persistence.formats.records import Ids
 from ..filters import matching
 from ..history import Past, past_of
 from ..source import Source, complaint

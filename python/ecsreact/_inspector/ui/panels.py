@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from ..._persistence.formats import format
+from ..._persistence.formats import records
 from .. import texts
 from ..history import Past
 from ..state import State
@@ -14,7 +14,7 @@ _ACTIONS = {"spawned": "green", "added": "green", "linked": "green", "changed": 
 _LINES = Text("\n")
 
 
-def name(info: format.TypeInfo) -> Text:
+def name(info: records.TypeInfo) -> Text:
     return Text.assemble((texts.name_of(info), _ROLES[info.role]))
 
 
@@ -24,7 +24,7 @@ def counted(label: Text, count: int, width: int) -> Text:
     return label.append(figure, "" if count else "dim")
 
 
-def _outline(contents: Iterable[tuple[format.TypeInfo, dict[str, str]]]) -> Text:
+def _outline(contents: Iterable[tuple[records.TypeInfo, dict[str, str]]]) -> Text:
     lines = []
     for info, fields in contents:
         lines.append(name(info))

@@ -6,7 +6,7 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
-from ..._persistence.formats.format import Ids
+from ..._persistence.formats.records import Ids
 from ..source import Timeline
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"

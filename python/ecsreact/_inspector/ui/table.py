@@ -12,12 +12,13 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from ..._display import plain
-from ..._persistence.formats.format import Ids
+from ..._persistence.formats.records import Ids
+from ..._schema.kinds import ENTITY, FLOAT64, OBJECT, OPTIONAL_ENTITY
 from .. import texts
 from ..state import State
 from . import panels
 
-_CELL_WIDTHS = {"object": 32, "float64": 23, "entity": 16, "entity?": 16}
+_CELL_WIDTHS = {OBJECT: 32, FLOAT64: 23, ENTITY: 16, OPTIONAL_ENTITY: 16}
 _CELL_WIDTH = 13
 
 
@@ -58,7 +59,7 @@ class EntityTable(ScrollView, can_focus=True):
         fields = [] if number is None else state.types[number].fields
         self._number = number if fields else None
         self._headings = [
-            (plain(own.name), max(len(own.name), _CELL_WIDTHS.get(own.storage, _CELL_WIDTH)))
+            (plain(own.name), max(len(own.name), _CELL_WIDTHS.get(own.kind, _CELL_WIDTH)))
             for own in fields
         ]
         self._id_width = max(len(str(state.ids[places[-1]])), 2) if len(places) else 2

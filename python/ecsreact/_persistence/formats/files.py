@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from ..._errors import EcsTypeError, FormatError, shown
-from . import format
+from . import envelope, records
 
 Target: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
@@ -78,18 +78,20 @@ def _read(file: IO[bytes], count: int) -> bytes:
     return b"".join(pieces)
 
 
-def _read_record(file: IO[bytes], extra: int) -> format.Snapshot:
-    header = _read(file, format.HEADER.size)
+def _read_record(file: IO[bytes], extra: int) -> records.Snapshot:
+    header = _read(file, envelope.HEADER.size)
     if header.startswith(b"SQLite format"):
         raise FormatError(
             "this is a SQLite database, not a saved world; use Journal.load() for a journal"
         )
-    return format.unpack_body(
-        header, _read(file, format.body_length(header, format.Snapshot) + extra), format.Snapshot
+    return envelope.unpack_body(
+        header,
+        _read(file, envelope.body_length(header, records.Snapshot) + extra),
+        records.Snapshot,
     )
 
 
-def read_snapshot(source: Target) -> format.Snapshot:
+def read_snapshot(source: Target) -> records.Snapshot:
     """A file object is left just past the saved world; a path holds nothing else."""
     if not isinstance(source, str | os.PathLike):
         _check_binary(source, "read")

@@ -2,11 +2,12 @@
 
 import os
 import sqlite3
-import threading
 from pathlib import Path
 
+from ..._core import ReentrantLock
 from ..._errors import EcsError, EcsOSError, EcsTypeError, FormatError, shown
-from . import format
+from . import envelope
+from .damage import printable
 
 APPLICATION_ID = int.from_bytes(b"ECSJ")
 TICK_TABLES = (
@@ -21,7 +22,7 @@ PATIENCE = 5.0
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_FORMAT", "SQLITE_SCHEMA")
 
 # Held while a writer opens, and by whatever must not happen at the same time in this process.
-opening = threading.RLock()
+opening = ReentrantLock()
 
 
 def as_path(path: object) -> Path:
@@ -46,7 +47,7 @@ def error_name(error: Exception) -> str:
 
 def translated(error: Exception, path: Path) -> EcsError:
     """What to raise for one of `SQLITE_ERRORS`."""
-    reason = format.printable(str(error))
+    reason = printable(str(error))
     if error_name(error).startswith(_DAMAGE):
         return FormatError(f"{path} is damaged or is no journal ({reason}); use another copy")
     return EcsOSError(
@@ -63,7 +64,9 @@ def tables_of(connection: sqlite3.Connection, path: Path) -> tuple[str, ...]:
     if not application and not schema:
         return schema
     if application == APPLICATION_ID:
-        format.check_version(connection.execute("PRAGMA user_version").fetchone()[0], "the journal")
+        envelope.check_version(
+            connection.execute("PRAGMA user_version").fetchone()[0], "the journal"
+        )
     # A view or a trigger in the place of a table could run for ever.
     if application != APPLICATION_ID or schema not in (TICK_TABLES, (*TICK_TABLES, WRITER_TABLE)):
         raise FormatError(f"{path} is a database, but no ecsreact journal; give another path")

@@ -4,15 +4,15 @@ import contextlib
 import os
 import secrets
 import sqlite3
-import threading
 import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from ..._core import ReentrantLock
 from ..._errors import ClosedError, EcsRuntimeError
-from . import format
+from . import envelope
 from .journal_database import (
     APPLICATION_ID,
     PATIENCE,
@@ -51,7 +51,7 @@ class JournalWriter:
         self._token, self._has_written = secrets.token_bytes(8), False
         self._process = os.getpid()
         self._connection: sqlite3.Connection | None = None
-        self._in_use = threading.RLock()
+        self._in_use = ReentrantLock()
 
     @property
     def is_inherited(self) -> bool:
@@ -88,7 +88,7 @@ class JournalWriter:
             connection.execute("BEGIN IMMEDIATE")
             if not tables_of(connection, self.path):
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                connection.execute(f"PRAGMA user_version = {format.VERSION}")
+                connection.execute(f"PRAGMA user_version = {envelope.VERSION}")
                 for table in *TICK_TABLES, WRITER_TABLE:
                     connection.execute(table)
             self._earlier_token, self.last = self._latest(connection)
@@ -135,7 +135,7 @@ class JournalWriter:
         """Also brings an older journal up to the version of the records that follow."""
         if WRITER_TABLE not in tables_of(connection, self.path):
             connection.execute(WRITER_TABLE)
-        connection.execute(f"PRAGMA user_version = {format.VERSION}")
+        connection.execute(f"PRAGMA user_version = {envelope.VERSION}")
         connection.execute("DELETE FROM writer")
         connection.execute("INSERT INTO writer VALUES (?)", (self._token,))
 

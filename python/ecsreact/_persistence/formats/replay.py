@@ -7,51 +7,51 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import format
-from .format import Ids
+from . import column_bytes, records
+from .column_bytes import as_bytes, as_ids
+from .damage import damaged
+from .records import Ids
 
 
-def patch_between(old: Ids, new: Ids) -> format.Patch | None:
+def patch_between(old: Ids, new: Ids) -> records.Patch | None:
     shared = min(len(old), len(new))
     positions = np.concatenate(
         [np.flatnonzero(old[:shared] != new[:shared]), np.arange(shared, len(new))]
     )
     if not len(positions) and len(old) == len(new):
         return None
-    return format.Patch(
-        len(new), format.as_bytes(positions.astype(np.int64)), format.as_bytes(new[positions])
-    )
+    return records.Patch(len(new), as_bytes(positions.astype(np.int64)), as_bytes(new[positions]))
 
 
 class _Patched:
     """An array of ids with room to grow, so that a patch costs as its own size."""
 
-    def __init__(self, ids: Ids = format.NO_IDS) -> None:
+    def __init__(self, ids: Ids = records.NO_IDS) -> None:
         self._room, self._length = ids.copy(), len(ids)
 
     @property
     def ids(self) -> Ids:
         return self._room[: self._length]
 
-    def apply(self, patch: format.Patch) -> None:
-        positions = format.as_ids(patch.positions)
-        ids = format.as_ids(patch.ids, len(positions))
+    def apply(self, patch: records.Patch) -> None:
+        positions = as_ids(patch.positions)
+        ids = as_ids(patch.ids, len(positions))
         if (
             patch.length > self._length + len(ids)
             or not ((positions >= 0) & (positions < patch.length)).all()
         ):
-            raise format.damaged("a tick's rows are out of range")
+            raise damaged("a tick's rows are out of range")
         if patch.length > len(self._room):
             self._room = np.concatenate([self._room, np.zeros(patch.length, np.int64)])
         self._room[positions], self._length = ids, patch.length
 
 
-def rows_of(tables: Iterable[format.Table]) -> dict[int, Ids]:
+def rows_of(tables: Iterable[records.Table]) -> dict[int, Ids]:
     """For each type that some entity has, those entities in the order of its values."""
     parts = defaultdict(list)
     for table in tables:
         for number in table.types or () if len(table.ids) else ():
-            parts[number].append(format.as_ids(table.ids))
+            parts[number].append(as_ids(table.ids))
     return {number: np.concatenate(own) for number, own in parts.items()}
 
 
@@ -60,14 +60,14 @@ def _last_rows(known: Ids, wanted: Ids) -> NDArray[np.intp]:
     order = np.argsort(known, kind="stable")
     rows = order[np.searchsorted(known, wanted, "right", order) - 1] if len(known) else None
     if rows is None or (known[rows] != wanted).any():
-        raise format.damaged("an entity's value is missing")
+        raise damaged("an entity's value is missing")
     return rows
 
 
-def _edges(number: int, log: list[tuple[Ids, Ids, bool]]) -> format.Edges:
+def _edges(number: int, log: list[tuple[Ids, Ids, bool]]) -> records.Edges:
     sources, targets = (np.concatenate([entry[end] for entry in log]) for end in (0, 1))
     is_link = np.concatenate([np.full(len(own), linked) for own, _, linked in log])
-    return format.Edges(number, *last_links(sources, targets, is_link))
+    return records.Edges(number, *last_links(sources, targets, is_link))
 
 
 def last_links(
@@ -78,65 +78,63 @@ def last_links(
     is_last = np.ones(len(order), bool)
     is_last[:-1] = (np.diff(sources[order]) != 0) | (np.diff(targets[order]) != 0)
     kept = np.sort(order[is_last & is_link[order]])
-    return format.as_bytes(sources[kept]), format.as_bytes(targets[kept])
+    return as_bytes(sources[kept]), as_bytes(targets[kept])
 
 
-def replay(frame: format.Snapshot, steps: Iterable[format.Step]) -> format.Snapshot:
+def replay(frame: records.Snapshot, steps: Iterable[records.Step]) -> records.Snapshot:
     types, tick, clock, resources = frame.types, frame.tick, frame.clock, frame.resources
-    spare = _Patched(format.as_ids(frame.spare))
-    tables = [(table.types, _Patched(format.as_ids(table.ids))) for table in frame.tables]
+    spare = _Patched(as_ids(frame.spare))
+    tables = [(table.types, _Patched(as_ids(table.ids))) for table in frame.tables]
     stored: defaultdict[int, list[tuple[Ids, list[memoryview]]]] = defaultdict(list)
     links: defaultdict[int, list[tuple[Ids, Ids, bool]]] = defaultdict(list)
 
     def log(number: int, sources: memoryview, targets: memoryview, is_link: bool) -> None:
-        links[number].append(
-            (ids := format.as_ids(sources), format.as_ids(targets, len(ids)), is_link)
-        )
+        links[number].append((ids := as_ids(sources), as_ids(targets, len(ids)), is_link))
 
     rows = rows_of(frame.tables)
     for values in frame.values:
-        stored[values.type].append((rows.get(values.type, format.NO_IDS), values.columns))
+        stored[values.type].append((rows.get(values.type, records.NO_IDS), values.columns))
     for edges in frame.edges:
         log(edges.type, edges.sources, edges.targets, True)
     for step in steps:
         if step.tick != tick:
-            raise format.damaged(f"the journal lacks tick {tick}")
+            raise damaged(f"the journal lacks tick {tick}")
         tick, clock = tick + 1, step.clock
         resources = resources if step.resources is None else step.resources
         if step.spare is not None:
             spare.apply(step.spare)
         for own in step.tables:
             if own.table > len(tables):
-                raise format.damaged("a tick names a table that does not exist")
+                raise damaged("a tick names a table that does not exist")
             patched = tables[own.table][1] if own.table < len(tables) else _Patched()
             patched.apply(own.patch)
             tables[own.table : own.table + 1] = [(own.types, patched)]
         for changes in step.net.changes:
-            role = format.type_at(types, changes.type).role
+            role = records.type_at(types, changes.type).role
             if role == "relation":
                 log(changes.type, changes.removed, changes.removed_targets, False)
                 log(changes.type, changes.stored, changes.stored_targets, True)
             elif role == "component" and len(changes.stored):
-                stored[changes.type].append((format.as_ids(changes.stored), changes.columns))
+                stored[changes.type].append((as_ids(changes.stored), changes.columns))
     if tick == frame.tick:
         return frame
-    final = [format.Table(numbers, format.as_bytes(patched.ids)) for numbers, patched in tables]
+    final = [records.Table(numbers, as_bytes(patched.ids)) for numbers, patched in tables]
     latest = [
-        format.Values(number, _latest(format.type_at(types, number), stored[number], ids))
+        records.Values(number, _latest(records.type_at(types, number), stored[number], ids))
         for number, ids in rows_of(final).items()
-        if format.type_at(types, number).role == "component"
+        if records.type_at(types, number).role == "component"
     ]
     all_edges = [_edges(number, own) for number, own in links.items()]
-    return format.Snapshot(
-        tick, clock, types, format.as_bytes(spare.ids), final, latest, all_edges, resources
+    return records.Snapshot(
+        tick, clock, types, as_bytes(spare.ids), final, latest, all_edges, resources
     )
 
 
 def _latest(
-    info: format.TypeInfo, chunks: list[tuple[Ids, list[memoryview]]], ids: Ids
+    info: records.TypeInfo, chunks: list[tuple[Ids, list[memoryview]]], ids: Ids
 ) -> list[memoryview]:
-    rows = _last_rows(np.concatenate([format.NO_IDS, *(own for own, _ in chunks)]), ids)
+    rows = _last_rows(np.concatenate([records.NO_IDS, *(own for own, _ in chunks)]), ids)
     arrays: list[list[NDArray[Any]]] = [
-        format.split(info, columns, len(own)) for own, columns in chunks
+        column_bytes.split(info, columns, len(own)) for own, columns in chunks
     ]
-    return format.join([np.concatenate(field)[rows] for field in zip(*arrays, strict=True)])
+    return column_bytes.join([np.concatenate(field)[rows] for field in zip(*arrays, strict=True)])

@@ -4,20 +4,18 @@ import os
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from ..._checks import as_count
 from ..._errors import EcsValueError, shown
+from ..._world import World
+from ..checks import check_world
 from ..formats.journal_database import as_path
-from ..formats.journal_file import JournalFile
+from ..formats.journal_reader import JournalReader
 from ..formats.journal_writer import DURABILITIES, JournalWriter
-from ..replication.stream import check_world
 from ..saving import snapshots
 from ..saving.codecs import CodecRegistry, check_registry
 from .recorder import Recorder
-
-if TYPE_CHECKING:
-    from ..._world import World
 
 # The latest recorder for each world, by its id, and path.
 _recorders: weakref.WeakValueDictionary[tuple[int, Path], Recorder] = weakref.WeakValueDictionary()
@@ -40,7 +38,7 @@ class Journal:
 
     def __init__(
         self,
-        world: "World",
+        world: World,
         path: str | os.PathLike[str],
         codecs: CodecRegistry,
         *,
@@ -91,15 +89,13 @@ class Journal:
     @staticmethod
     def load(
         path: str | os.PathLike[str], codecs: CodecRegistry, *, tick: int | None = None
-    ) -> "World":
+    ) -> World:
         """Return the world as it was published by a tick, by default the last whole one.
 
         Its `current_tick` is the one after that.
         """
-        from ..._world import World
-
         check_registry(codecs)
-        snapshot = JournalFile(path).snapshot(None if tick is None else as_count(tick, "tick="))
+        snapshot = JournalReader(path).snapshot(None if tick is None else as_count(tick, "tick="))
         world = World()
         snapshots.fill(world, snapshot, codecs)
         return world

@@ -2,19 +2,17 @@
 
 import warnings
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..._core import Changes
+from ..._core import Changes, Subscription
 from ..._schema.bases import ChangeKind
-from ..formats import format
+from ..._world import World
+from ..formats import envelope, records
+from ..formats.column_bytes import as_ids
 from ..formats.journal_writer import JournalWriter
 from ..formats.replay import last_links, patch_between
 from ..saving import snapshots
-from ..saving.net import Gatherer
-
-if TYPE_CHECKING:
-    from ..._core import Subscription
-    from ..._world import World
+from ..saving.net_changes import Gatherer
 
 # A frame is also due once the ticks since the last are this many times its size.
 _TICKS_TO_FRAME = 8
@@ -26,7 +24,7 @@ class Recorder:
     def __init__(
         self,
         owner: object,
-        world: "World",
+        world: World,
         selection: snapshots.Selection,
         writer: JournalWriter,
         frame_every: int,
@@ -65,12 +63,12 @@ class Recorder:
         elif (tick := self.world.current_tick - 1) != self._recorded:
             self._record(tick)
 
-    def _changes(self, gatherer: Gatherer, tick: int) -> tuple[format.Net, int]:
+    def _changes(self, gatherer: Gatherer, tick: int) -> tuple[records.Net, int]:
         """A tick's net change and its size. The scope holds it for a second attempt."""
         scope = gatherer.scope
         if tick != self._attempted:
             scope.held, self._attempted = None, tick
-        net, count = format.Net(), 0
+        net, count = records.Net(), 0
         if (held := scope.hold()) is not None:
             net = gatherer.encode(held[1])
             count = sum(len(changes) for changes in held[1] if changes is not None)
@@ -84,7 +82,7 @@ class Recorder:
         world, base, self._base = self.world, self._base, None
         assert self._gatherer is not None
         net, count = self._changes(self._gatherer, tick)
-        step, frame = format.Step(tick, world._ecs_schedule.clock, net), None
+        step, frame = records.Step(tick, world._ecs_schedule.clock, net), None
         if (
             base is not None
             and self._recorded == tick - 1
@@ -93,9 +91,9 @@ class Recorder:
             base.advance(world, self._selection, step)
         else:
             snapshot = snapshots.take(world, self._selection)
-            frame = b"".join(format.pack(snapshot))
+            frame = b"".join(envelope.pack(snapshot))
             base = _Base(world, snapshot, len(frame))
-        record = b"".join(format.pack(step))
+        record = b"".join(envelope.pack(step))
         base.room -= len(record)
         self.writer.write(tick, count, record, frame)
         self._recorded, self._base = tick, base
@@ -114,12 +112,12 @@ class Recorder:
             self.world._close_observer(hook)
 
 
-def _add_relinks(net: format.Net, number: int, history: Changes[Any]) -> None:
+def _add_relinks(net: records.Net, number: int, history: Changes[Any]) -> None:
     """An edge that is unlinked and linked again is no net change, but it moves to the end."""
     own = next((own for own in net.changes if own.type == number), None)
     if own is None:
-        net.changes.append(own := format.TypeChanges(number))
-    if len(history) > len(format.as_ids(own.removed)) + len(format.as_ids(own.stored)):
+        net.changes.append(own := records.TypeChanges(number))
+    if len(history) > len(as_ids(own.removed)) + len(as_ids(own.stored)):
         # Given the member itself, NumPy would probe its class, and swallow a Ctrl-C meanwhile.
         is_link = history.kinds == int(ChangeKind.RELATION_LINKED)
         own.stored, own.stored_targets = last_links(history.entities, history.related, is_link)
@@ -128,18 +126,18 @@ def _add_relinks(net: format.Net, number: int, history: Changes[Any]) -> None:
 class _Base:
     """What a reader knows, from the last frame and the ticks since, besides values and edges."""
 
-    def __init__(self, world: "World", frame: format.Snapshot, size: int) -> None:
+    def __init__(self, world: World, frame: records.Snapshot, size: int) -> None:
         self._versions, self._ticks, self.room = world._versions(), 1, size * _TICKS_TO_FRAME
-        self._spare, self._resources = format.as_ids(frame.spare), frame.resources
-        self._tables = [format.as_ids(table.ids) for table in frame.tables]
+        self._spare, self._resources = as_ids(frame.spare), frame.resources
+        self._tables = [as_ids(table.ids) for table in frame.tables]
 
-    def is_due(self, world: "World", frame_every: int) -> bool:
+    def is_due(self, world: World, frame_every: int) -> bool:
         # A restore reorders tables and edges without any change to show for it.
         return (
             self._ticks >= frame_every or self.room < 0 or world._versions()[0] != self._versions[0]
         )
 
-    def advance(self, world: "World", selection: snapshots.Selection, step: format.Step) -> None:
+    def advance(self, world: World, selection: snapshots.Selection, step: records.Step) -> None:
         """Puts into `step` what has changed in the order of rows, the ids and the resources."""
         self._ticks += 1
         if (resources := selection.resources(world)) != self._resources:
@@ -150,10 +148,10 @@ class _Base:
         step.spare = patch_between(self._spare, spare)
         for at, (types, ids) in enumerate(tables):
             is_new = at >= len(self._tables)
-            patch = patch_between(format.NO_IDS if is_new else self._tables[at], ids)
+            patch = patch_between(records.NO_IDS if is_new else self._tables[at], ids)
             if patch is not None or is_new:
-                patch = patch or format.Patch(0, format.NOTHING, format.NOTHING)
+                patch = patch or records.Patch(0, records.NOTHING, records.NOTHING)
                 step.tables.append(
-                    format.TablePatch(at, selection.number_types(types, len(ids) > 0), patch)
+                    records.TablePatch(at, selection.number_types(types, len(ids) > 0), patch)
                 )
         self._versions, self._spare, self._tables = versions, spare, [ids for _, ids in tables]

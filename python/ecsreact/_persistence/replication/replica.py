@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,18 +13,17 @@ from ..._data.columns import Columns
 from ..._errors import DeadEntityError, EcsError, EcsRuntimeError, EcsTypeError, FormatError, shown
 from ..._schema.kinds import Entity
 from ..._schema.layout import layout_of
-from ..formats import format
-from ..formats.format import Ids
-from ..saving import fitting
+from ..._world import World
+from ..checks import check_world
+from ..formats import envelope, records
+from ..formats.column_bytes import as_ids
+from ..formats.damage import damaged
+from ..formats.records import Ids
+from ..saving import migration
 from ..saving.codecs import Codec, CodecRegistry, check_registry
 from .references import Holder, References
-from .stream import check_world
 
-if TYPE_CHECKING:
-    from ..._world import World
-
-
-_Parts = list[tuple[Codec[Any], format.TypeChanges, dict[str, Any]]]
+_Parts = list[tuple[Codec[Any], records.TypeChanges, dict[str, Any]]]
 _MAX_RANK = 2**62
 
 
@@ -36,8 +35,8 @@ class Update:
     """The source's ids for `spawned`."""
     leaving: Ids
     """The source's ids for `despawned`."""
-    spawned: Ids = field(default_factory=lambda: format.NO_IDS)
-    despawned: Ids = field(default_factory=lambda: format.NO_IDS)
+    spawned: Ids = field(default_factory=lambda: records.NO_IDS)
+    despawned: Ids = field(default_factory=lambda: records.NO_IDS)
     removed: list[tuple[type, Ids]] = field(default_factory=list)
     stored: list[tuple[Ids, object]] = field(default_factory=list)
     unlinked: list[tuple[type, Ids, Ids]] = field(default_factory=list)
@@ -58,7 +57,7 @@ class Replica:
 
     # It has no lock of its own: its state changes only while the world keeps other threads out.
 
-    def __init__(self, world: "World", codecs: CodecRegistry) -> None:
+    def __init__(self, world: World, codecs: CodecRegistry) -> None:
         check_world(world)
         self._world, self._codecs = world, check_registry(codecs)
         self._ids, self._references = IdMap(), References()
@@ -109,7 +108,7 @@ class Replica:
         self._world._refuse_in_callback("Replica.apply()")
         if not (data := bytes(data)):
             return
-        delta = format.unpack(data, format.Delta)
+        delta = envelope.unpack(data, records.Delta)
         identity = delta.stream, delta.sequence
         if self._interrupted == identity and self._applied == delta.sequence + 1:
             self._world._exclusively(self._settle)
@@ -126,7 +125,7 @@ class Replica:
                 self._world._exclusively(self._settle)
             raise
 
-    def _check_turn(self, delta: format.Delta) -> None:
+    def _check_turn(self, delta: records.Delta) -> None:
         again = "start a new stream and a new Replica"
         if self._applied > self._world._ecs_deltas_applied.get(self, 0):
             raise EcsRuntimeError(
@@ -146,25 +145,25 @@ class Replica:
                 f"apply that first, or {again}"
             )
 
-    def _read(self, delta: format.Delta) -> _Parts:
+    def _read(self, delta: records.Delta) -> _Parts:
         parts = []
         for changes in delta.net.changes:
             info, count = (
-                format.type_at(delta.types, changes.type),
-                len(format.as_ids(changes.stored)),
+                records.type_at(delta.types, changes.type),
+                len(as_ids(changes.stored)),
             )
-            codec = fitting.codec_for(self._codecs, info)
+            codec = migration.codec_for(self._codecs, info)
             columns = (
-                fitting.read(codec, info, changes.columns, count)
+                migration.read(codec, info, changes.columns, count)
                 if count and info.role == "component"
                 else {}
             )
             parts.append((codec, changes, columns))
         if len({codec for codec, _, _ in parts}) < len(parts):
-            raise format.damaged("a type is changed twice")
+            raise damaged("a type is changed twice")
         return parts
 
-    def _apply(self, delta: format.Delta, parts: _Parts, update: Update) -> None:
+    def _apply(self, delta: records.Delta, parts: _Parts, update: Update) -> None:
         def prepare() -> Update:
             self._settle()
             self._check_turn(delta)  # Another thread may have applied it meanwhile.
@@ -223,10 +222,10 @@ class Replica:
 
     def _local(self, sources: Ids) -> Ids:
         if not len(sources):
-            return format.NO_IDS
+            return records.NO_IDS
         ids = self._ids.local(sources)
         if not ids.all():
-            raise format.damaged(
+            raise damaged(
                 f"a delta names entity {sources[ids == 0][0]}, which the replica does not have"
             )
         return ids
@@ -235,28 +234,24 @@ class Replica:
         self,
         update: Update,
         codec: Codec[Any],
-        changes: format.TypeChanges,
+        changes: records.TypeChanges,
         columns: dict[str, Any],
     ) -> None:
         cls, removed, stored = (
             codec.type,
             _ids(changes.removed),
-            format.as_ids(changes.stored),
+            as_ids(changes.stored),
         )
         if codec._info.role == "relation":
             for edges, sources, ends in (
                 (update.unlinked, removed, changes.removed_targets),
                 (update.linked, stored, changes.stored_targets),
             ):
-                edges.append(
-                    (cls, self._local(sources), self._local(format.as_ids(ends, len(sources))))
-                )
+                edges.append((cls, self._local(sources), self._local(as_ids(ends, len(sources)))))
             update.ranks.append(_ranks(changes.stored_ranks, len(stored)))
             return
         pointers = {
-            own.name: columns.get(own.name)
-            for own in codec._layout.fields
-            if own.storage.startswith("entity")
+            own.name: columns.get(own.name) for own in codec._layout.fields if own.kind.is_entity
         }
         if pointers:
             update.references |= {
@@ -300,7 +295,7 @@ class Replica:
             ids = np.array(list(holders), np.int64)
             columns = Columns.to_dict(self._world.get_batch(ids, cls))
             for own in layout_of(cls).fields:
-                if own.storage.startswith("entity"):
+                if own.kind.is_entity:
                     local_ids = self._ids.local(
                         [targets.get(own.name, 0) for targets in holders.values()]
                     )
@@ -311,16 +306,16 @@ class Replica:
 
 
 def _ids(data: memoryview) -> Ids:
-    return format.as_ids(data) if data else format.NO_IDS
+    return as_ids(data) if data else records.NO_IDS
 
 
 def _ranks(data: memoryview, count: int) -> Ids:
     """The ranks of `count` edges. A delta of version 1 has none, which zeros stand for."""
     if not data:
         return np.zeros(count, np.int64)
-    ranks = format.as_ids(data, count)
+    ranks = as_ids(data, count)
     if ranks.min() < 1 or ranks.max() > _MAX_RANK:
-        raise format.damaged("an edge's rank is out of range")
+        raise damaged("an edge's rank is out of range")
     return ranks
 
 

@@ -3,25 +3,19 @@
 import os
 import time
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from ..._checks import as_seconds
-from ..._core import Changes, Query, WorldBase
-from ..._errors import ClosedError, EcsMemoryError, EcsTypeError, shown
+from ..._core import Changes, Query
+from ..._errors import ClosedError, EcsMemoryError
 from ..._watching import waiting
 from ..._watching.observing import as_query
-from ..formats import format
+from ..._world import World
+from ..checks import check_world
+from ..formats import envelope, records
 from ..saving.codecs import CodecRegistry
-from ..saving.net import Gatherer
+from ..saving.net_changes import Gatherer
 from ..saving.snapshots import Selection
-
-if TYPE_CHECKING:
-    from ..._world import World
-
-
-def check_world(world: object) -> None:
-    if not isinstance(world, WorldBase):
-        raise EcsTypeError(f"a World is needed first, not {shown(world)}")
 
 
 class DeltaStream:
@@ -33,7 +27,7 @@ class DeltaStream:
 
     def __init__(
         self,
-        world: "World",
+        world: World,
         codecs: CodecRegistry,
         *,
         query: "Query[*tuple[Any, ...]] | None" = None,
@@ -89,7 +83,7 @@ class DeltaStream:
         types = [self._types[changes.type] for changes in net.changes]
         for number, changes in enumerate(net.changes):
             changes.type = number
-        return b"".join(format.pack(format.Delta(self._name, self._sent, tick, types, net)))
+        return b"".join(envelope.pack(records.Delta(self._name, self._sent, tick, types, net)))
 
     def _is_quiet(self) -> bool:
         return self._gatherer.scope.is_quiet()

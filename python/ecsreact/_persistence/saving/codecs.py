@@ -9,10 +9,12 @@ import numpy as np
 from ..._checks import as_count, check_callback
 from ..._errors import EcsKeyError, EcsTypeError, EcsValueError, FormatError, shown
 from ..._schema.bases import BUILT_IN
+from ..._schema.kinds import OBJECT
 from ..._schema.layout import FieldLayout, layout_of
-from ..formats import format
-from . import members
-from .objects import EncodedColumn, ObjectColumn
+from ..formats import records
+from ..formats.column_bytes import as_bytes
+from . import enum_numbers
+from .object_columns import EncodedColumn, ObjectColumn
 
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
@@ -48,19 +50,19 @@ class Codec(Generic[_T_co]):
         if encode is not None and decode is not None:
             label = f"the encoded {cls.__name__}"
             self._objects = {"value": EncodedColumn(label, lambda data: encode(decode(data)))}
-            self._info = format.TypeInfo(
-                name, role, version, [format.FieldInfo("value", "object")], True
+            self._info = records.TypeInfo(
+                name, role, version, [records.FieldInfo("value", OBJECT.name)], True
             )
             return
         fields = self._layout.fields
         self._objects = {
             own.name: ObjectColumn(own.label, own.annotation)
             for own in fields
-            if own.storage == "object"
+            if own.kind.is_object
         }
         is_plain = self._layout.role == "plain" and dataclasses.is_dataclass(cls)
         attributes = [own.name for own in dataclasses.fields(cls)] if is_plain else []  # type: ignore[arg-type]
-        self._info = format.TypeInfo(
+        self._info = records.TypeInfo(
             name, role, version, [_describe(own) for own in fields], False, attributes
         )
 
@@ -87,9 +89,7 @@ class Codec(Generic[_T_co]):
             encoded = [self._encode(value) for value in self._instances(columns)]
             return [self._objects["value"].encode(encoded)]
         return [
-            self._objects[name].encode(list(column))
-            if name in self._objects
-            else format.as_bytes(column)
+            self._objects[name].encode(list(column)) if name in self._objects else as_bytes(column)
             for name, column in columns.items()
         ]
 
@@ -123,7 +123,7 @@ class Codec(Generic[_T_co]):
         columns: dict[str, Any] = {}
         for field in self._layout.fields:
             column = [getattr(value, field.name) for value in values]
-            is_object = field.storage == "object"
+            is_object = field.kind.is_object
             columns[field.name] = (
                 column
                 if is_object
@@ -140,9 +140,8 @@ def default_of(field: FieldLayout) -> Any:
     return field.default if field.factory is None else field.factory()
 
 
-def _describe(field: FieldLayout) -> format.FieldInfo:
-    storage: Any = field.storage
-    return format.FieldInfo(field.name, storage, members.numbers_of(field))
+def _describe(field: FieldLayout) -> records.FieldInfo:
+    return records.FieldInfo(field.name, field.storage, enum_numbers.numbers_of(field))
 
 
 class CodecRegistry:

@@ -5,25 +5,25 @@ from types import MemberDescriptorType
 from typing import Any
 
 from ..._systems.clock import Clock
-from ..formats import format
-from . import members, snapshots, state
+from ..formats import envelope
+from . import enum_numbers, snapshots, world_arrays
 
 _INTERNAL = "_ecs_"
 
 
 def state_of(world: Any) -> dict[str, Any]:
-    own = world._exclusively(lambda: state.capture(world, lambda cls: True))
+    own = world._exclusively(lambda: world_arrays.capture(world, lambda cls: True))
     attributes: Any = object.__getstate__(world)
     if isinstance(attributes, tuple):  # A subclass has __slots__.
         attributes = attributes[0] | attributes[1]
     return {
-        "format": format.VERSION,
+        "format": envelope.VERSION,
         "tick": own.tick,
         "clock": tuple(own.clock),
         "spare": own.spare,
         "tables": own.tables,
         "values": own.values,
-        "members": members.numbers_in(own.values),
+        "members": enum_numbers.numbers_in(own.values),
         "edges": own.edges,
         "resources": dict(world.resources),
         "reaction_limit": world._reaction_limit(),
@@ -37,13 +37,13 @@ def set_state(
     world: Any, saved: dict[str, Any], initialise: Callable[[Any], None] = snapshots.initialise
 ) -> None:
     """Fills a blank world from what `state_of` gave. `initialise` is `World.__init__`."""
-    format.check_version(saved["format"], "a pickled world")
-    members.renumber(saved["values"], saved.get("members", {}))
+    envelope.check_version(saved["format"], "a pickled world")
+    enum_numbers.renumber(saved["values"], saved.get("members", {}))
     initialise(world)
     world._set_reaction_limit(saved["reaction_limit"])
     parts = (saved[name] for name in ("spare", "tables", "values", "edges"))
     with snapshots.as_format_errors():
-        state.build(world, state.State(saved["tick"], Clock(*saved["clock"]), *parts))
+        world_arrays.build(world, world_arrays.State(saved["tick"], Clock(*saved["clock"]), *parts))
     world.resources.update(saved["resources"])
     for name, value in saved["attributes"].items():
         if isinstance(getattr(type(world), name, None), MemberDescriptorType):

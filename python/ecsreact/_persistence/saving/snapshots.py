@@ -11,8 +11,10 @@ from typing import Any
 from ..._errors import EcsError, EcsTypeError, FormatError
 from ..._schema.layout import as_types
 from ..._systems.clock import Clock
-from ..formats import format
-from . import fitting, state
+from ..formats import envelope, records
+from ..formats.column_bytes import as_bytes, as_ids
+from ..formats.damage import damaged, printable
+from . import migration, world_arrays
 from .codecs import CodecRegistry, check_registry
 
 
@@ -36,43 +38,42 @@ class Selection:
             )
         return None if unknown else [self.numbers[cls] for cls in types if cls in self.numbers]
 
-    def resources(self, world: Any) -> list[format.Values]:
+    def resources(self, world: Any) -> list[records.Values]:
         saved = []
         for cls, value in world.resources.items():
             if cls in self.numbers:
                 codec = self.codecs[self.numbers[cls]]
                 saved.append(
-                    format.Values(self.numbers[cls], codec._write(codec._columns([value])))
+                    records.Values(self.numbers[cls], codec._write(codec._columns([value])))
                 )
         return saved
 
 
-def take(world: Any, selection: Selection) -> format.Snapshot:
+def take(world: Any, selection: Selection) -> records.Snapshot:
     """Must be called through `_exclusively`, or from a callback."""
-    own, numbers = state.capture(world, selection.numbers.__contains__), selection.numbers
-    return format.Snapshot(
+    own, numbers = world_arrays.capture(world, selection.numbers.__contains__), selection.numbers
+    return records.Snapshot(
         tick=own.tick,
         clock=own.clock,
         types=[codec._info for codec in selection.codecs],
-        spare=format.as_bytes(own.spare),
+        spare=as_bytes(own.spare),
         tables=[
-            format.Table(selection.number_types(types, len(ids) > 0), format.as_bytes(ids))
+            records.Table(selection.number_types(types, len(ids) > 0), as_bytes(ids))
             for types, ids in own.tables
         ],
         values=[
-            format.Values(numbers[cls], selection.codecs[numbers[cls]]._write(columns))
+            records.Values(numbers[cls], selection.codecs[numbers[cls]]._write(columns))
             for cls, columns in own.values.items()
         ],
         edges=[
-            format.Edges(numbers[cls], *map(format.as_bytes, ends))
-            for cls, ends in own.edges.items()
+            records.Edges(numbers[cls], *map(as_bytes, ends)) for cls, ends in own.edges.items()
         ],
         resources=selection.resources(world),
     )
 
 
 def encode(world: Any, selection: Selection) -> tuple[bytes, bytearray]:
-    return format.pack(take(world, selection))
+    return envelope.pack(take(world, selection))
 
 
 def initialise(world: Any) -> None:
@@ -99,29 +100,29 @@ def as_format_errors() -> Iterator[None]:
         raise FormatError(f"the data does not fit: {error}") from error
 
 
-def fill(world: Any, snapshot: format.Snapshot, codecs: CodecRegistry) -> None:
+def fill(world: Any, snapshot: records.Snapshot, codecs: CodecRegistry) -> None:
     """Fills a new world, which is of no use if this raises."""
     check_registry(codecs)
     types, clock = snapshot.types, Clock(*snapshot.clock)
     if len({info.name for info in types}) < len(types):
-        raise format.damaged("two types have one name")
+        raise damaged("two types have one name")
     if not (0 <= clock.elapsed < math.inf and abs(clock.residue) <= math.ulp(clock.elapsed)):
-        raise format.damaged("its clock is no time")
+        raise damaged("its clock is no time")
     counts: Counter[int] = Counter()
     tables = []
     for table in snapshot.tables:
-        numbers, ids = table.types or [], format.as_ids(table.ids)
+        numbers, ids = table.types or [], as_ids(table.ids)
         if len(set(numbers)) < len(numbers) or (table.types is None and len(ids)):
-            raise format.damaged("a table's types are repeated or missing")
-        infos = [format.type_at(types, number) for number in numbers]
+            raise damaged("a table's types are repeated or missing")
+        infos = [records.type_at(types, number) for number in numbers]
         if len(ids) or (table.types is not None and all(_fits(codecs, info) for info in infos)):
             counts.update(dict.fromkeys(numbers, len(ids)))
-            tables.append((tuple(fitting.codec_for(codecs, info).type for info in infos), ids))
+            tables.append((tuple(migration.codec_for(codecs, info).type for info in infos), ids))
 
-    def read(saved: format.Values, count: int) -> tuple[Any, dict[str, Any]]:
-        info = format.type_at(types, saved.type, "component")
-        codec = fitting.codec_for(codecs, info)
-        return codec, fitting.read(codec, info, saved.columns, count)
+    def read(saved: records.Values, count: int) -> tuple[Any, dict[str, Any]]:
+        info = records.type_at(types, saved.type, "component")
+        codec = migration.codec_for(codecs, info)
+        return codec, migration.read(codec, info, saved.columns, count)
 
     values = {
         codec.type: columns
@@ -133,37 +134,37 @@ def fill(world: Any, snapshot: format.Snapshot, codecs: CodecRegistry) -> None:
         if (
             count
             and types[number].role == "component"
-            and fitting.codec_for(codecs, types[number]).type not in values
+            and migration.codec_for(codecs, types[number]).type not in values
         ):
-            raise format.damaged(
-                f"the values of {format.printable(types[number].name)} are missing"
-            )
+            raise damaged(f"the values of {printable(types[number].name)} are missing")
     edges = {}
     for saved in snapshot.edges:
-        if len(sources := format.as_ids(saved.sources)):
-            relation = fitting.codec_for(codecs, format.type_at(types, saved.type, "relation")).type
-            edges[relation] = sources, format.as_ids(saved.targets, len(sources))
+        if len(sources := as_ids(saved.sources)):
+            relation = migration.codec_for(
+                codecs, records.type_at(types, saved.type, "relation")
+            ).type
+            edges[relation] = sources, as_ids(saved.targets, len(sources))
     with as_format_errors():
         # Types are numbered in the order met, which decides the order of an entity's types.
         for cls in _in_saved_order(tables):
             world.type_index(cls)
-        state.build(
+        world_arrays.build(
             world,
-            state.State(snapshot.tick, clock, format.as_ids(snapshot.spare), tables, values, edges),
+            world_arrays.State(snapshot.tick, clock, as_ids(snapshot.spare), tables, values, edges),
         )
         for codec, columns in (read(own, 1) for own in snapshot.resources):
             world.resources[codec.type] = codec._instances(columns, 1)[0]
 
 
-def _fits(codecs: CodecRegistry, info: format.TypeInfo) -> bool:
+def _fits(codecs: CodecRegistry, info: records.TypeInfo) -> bool:
     try:
-        fitting.codec_for(codecs, info)
+        migration.codec_for(codecs, info)
     except FormatError:
         return False
     return True
 
 
-def _in_saved_order(tables: state.Tables) -> list[type]:
+def _in_saved_order(tables: world_arrays.Tables) -> list[type]:
     """An order of the classes that agrees with each table's, if there is one."""
     sorter: graphlib.TopologicalSorter[type] = graphlib.TopologicalSorter()
     for types, _ in tables:

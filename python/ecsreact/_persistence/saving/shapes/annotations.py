@@ -10,11 +10,11 @@ from typing import Annotated, Any, Final, Literal, NewType, NotRequired, Require
 
 from ...._core import Instance
 from ...._schema.layout import layout_of
-from .. import classes
+from .. import class_fields
 from .base import Shape
 from .containers import Entries, Items, Keyed, Open, Positions, Queue
+from .instances import record_for
 from .leaves import Literals, Members, leaf_for
-from .records import record_for
 from .unions import Union
 
 _SEQUENCES: dict[Any, type] = {
@@ -94,7 +94,7 @@ class Shapes:
             return Members(cls)
         if issubclass(cls, dict) and hasattr(cls, "__required_keys__"):
             return self._typed_dict(cls, parts)
-        if (names := classes.field_names(cls)) is not None:
+        if (names := class_fields.field_names(cls)) is not None:
             self.classes.append(cls)
             hints = _hints(cls, parts)
             return record_for(cls, {name: self.of(hints.get(name, Any)) for name in names})

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from ...._errors import shown
-from ...formats.tags import Choice, Key
+from ...formats.value_forms import Choice, Key
 
 
 class Shape:
@@ -14,7 +14,8 @@ class Shape:
 
     It works on a whole column at a time, so that the common cases need no Python code for each
     value. It gives back the very list that it was given if nothing in it had to change. A value
-    that would not come back as it is, or a form that does not fit, raises one of `tags.ERRORS`.
+    that would not come back as it is, or a form that does not fit, raises one of
+    `value_forms.ERRORS`.
     """
 
     cls: Any = None

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ...._errors import shown
-from ...formats import tags
-from ...formats.tags import Classed, Named
+from ...formats import scalars, value_forms
+from ...formats.value_forms import NATIVE, Classed, Named
 from .base import Gathering, Shape, regrouped, rows_of
-from .leaves import NATIVE, self_describing
+from .leaves import self_describing
 
 
 def _check_lengths(made: list[Any], sources: list[Any]) -> list[Any]:
@@ -36,7 +36,7 @@ class Items(Shape):
         return f"{self.cls.__name__}[{self._item.label}]"
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
-        if cls not in tags.SEQUENCES:
+        if cls not in value_forms.SEQUENCES:
             raise self.misfit(cls)
         flat = list(chain.from_iterable(values))
         items = self._item.write(flat)
@@ -120,7 +120,7 @@ class Entries(Shape):
         if key_forms is keys and item_forms is items and cls is dict:
             return values
         if key_forms is not keys:
-            key_forms = list(map(tags.as_key, key_forms))
+            key_forms = list(map(value_forms.as_key, key_forms))
         return self._joined(dict, key_forms, item_forms, values)
 
     def reads(self, kind: type) -> bool:
@@ -254,12 +254,12 @@ class Open(Shape):
             return list(values)
         if cls is dict:
             return self._entries.write_alike(cls, values)
-        if cls is list or (cls in tags.SEQUENCES and (self._is_key or self._is_encoded)):
+        if cls is list or (cls in value_forms.SEQUENCES and (self._is_key or self._is_encoded)):
             return self._items.write_alike(cls, values)
-        if self._is_encoded and cls in tags.TEXTUAL:
+        if self._is_encoded and cls in scalars.TEXTUAL:
             if cls is not datetime.datetime or any(value.tzinfo is None for value in values):
                 raise TypeError(f"a {cls.__name__} would load as text")
-        elif cls not in NATIVE and not tags.is_scalar(cls):
+        elif cls not in NATIVE and not scalars.is_scalar(cls):
             raise TypeError(f"nothing says how to load a {cls.__name__}")
         return self_describing(cls, values)
 
@@ -271,6 +271,6 @@ class Open(Shape):
             forms = self._entries.read_alike(kind, forms)
         elif self._items.reads(kind):
             forms = self._items.read_alike(kind, forms)
-        elif kind is tags.Member:
+        elif kind is value_forms.Member:
             return self.read([member.value for member in forms])
         return self._check_class(forms)

@@ -14,13 +14,11 @@ import msgspec
 import numpy as np
 
 from ...._errors import shown
-from ...formats import plain, tags
-from ...formats.tags import Classed, Member, Scalar
-from .. import exact
+from ...formats import scalars, value_forms
+from ...formats.value_forms import NATIVE, Classed, Member, Scalar
+from .. import equality
+from ..enum_forms import member_tag
 from .base import Shape
-
-NATIVE = frozenset({NoneType, bool, int, float, str, bytes})
-"""The leaves that MessagePack has."""
 
 
 def self_describing(cls: type, values: list[Any]) -> list[Any]:
@@ -146,7 +144,7 @@ class Textual(Leaf):
     """A date, a time, a duration, a `Decimal` or a `UUID`: text, unless that would lose a part."""
 
     def _admits(self, cls: type) -> bool:
-        return cls in tags.TEXTUAL and issubclass(cls, self.cls)
+        return cls in scalars.TEXTUAL and issubclass(cls, self.cls)
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
         if self.cls is Decimal and (cls in (int, float) or _is_numpy_number(cls)):
@@ -180,7 +178,7 @@ def leaf_for(cls: type) -> Leaf | None:
         return Text(cls)
     if cls in (bytes, bytearray, memoryview):
         return Binary(cls)
-    if cls in tags.TEXTUAL:
+    if cls in scalars.TEXTUAL:
         return Textual(cls)
     if cls in np.sctypeDict.values() and _is_numpy_number(cls):
         return Number(cls)
@@ -195,7 +193,7 @@ class Members(Shape):
 
     @functools.cached_property
     def _by_value(self) -> dict[bytes, Enum]:
-        return {tags.encode(plain.member_tag(member).value): member for member in self.cls}
+        return {bytes(value_forms.encode(member_tag(member).value)): member for member in self.cls}
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
         if cls is not self.cls:
@@ -210,11 +208,11 @@ class Members(Shape):
         return list(map(forms.__getitem__, ids))
 
     def _form(self, member: Enum) -> Any:
-        tag = plain.member_tag(member)
+        tag = member_tag(member)
         # `_missing_` may make members that the class does not list.
         is_listed = isinstance(member, Flag) or self.cls.__members__.get(tag.name) is member
         again = self._named(tag) if is_listed else self._valued(tag.value)
-        if not exact.same(again, member):
+        if not equality.same(again, member):
             raise ValueError(f"{shown(member)} would load as {shown(again)}")
         return tag if is_listed else tag.value
 
@@ -223,7 +221,7 @@ class Members(Shape):
 
     @functools.cached_property
     def _kinds(self) -> set[type]:
-        return {type(tags.decode(data)) for data in self._by_value}
+        return {type(value_forms.decode(data)) for data in self._by_value}
 
     def read_alike(self, kind: Any, forms: list[Any]) -> list[Any]:
         if kind not in (Member, int, str):
@@ -233,7 +231,7 @@ class Members(Shape):
         return list(map(members.__getitem__, forms))
 
     def _valued(self, form: Any) -> Any:
-        member = self._by_value.get(tags.encode(form))
+        member = self._by_value.get(bytes(value_forms.encode(form)))
         return self.cls(form) if member is None else member
 
     def _named(self, tag: Member) -> Any:

@@ -7,8 +7,8 @@ from types import NoneType
 from typing import Any
 
 from ...._errors import shown
-from ...formats import tags
-from ...formats.tags import Choice, Scalar
+from ...formats import value_forms
+from ...formats.value_forms import Choice, Scalar
 from .base import Gathering, Shape
 
 # The forms that stand for values of several classes.
@@ -52,7 +52,7 @@ class Union(Shape):
         for shape in writers:
             try:
                 return self._marked(shape, shape.write_alike(cls, values))
-            except tags.ERRORS as error:
+            except value_forms.ERRORS as error:
                 errors.append(error)
             if len(values) > 1 and shape.cls is cls:
                 # Each may be meant for another alternative, as in `list[int] | list[str]`.
@@ -66,7 +66,7 @@ class Union(Shape):
             kinds = [type(form.value if type(form) is Scalar else form) for form in forms]
         marked = Gathering(forms, kinds)
         for kind, alike in marked:
-            if self._readers(list if kind in tags.SEQUENCES else kind) != [shape]:
+            if self._readers(list if kind in value_forms.SEQUENCES else kind) != [shape]:
                 marked.put(kind, [Choice(label, form) for form in alike])
         return marked.result()
 
@@ -80,7 +80,7 @@ class Union(Shape):
         """For a form that was saved under another annotation, or by version 1."""
         values = []
         for shape in readers:
-            with contextlib.suppress(*tags.ERRORS):
+            with contextlib.suppress(*value_forms.ERRORS):
                 values += shape.read_alike(kind, [form])
         if len(values) > 1:
             raise ValueError(f"{shown(form)} fits more than one of {self.label}")

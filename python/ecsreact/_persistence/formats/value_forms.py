@@ -4,39 +4,26 @@ A *form* is made of MessagePack's own types and the tags here. docs/formats.md s
 Version 1 had only arrays, so its data is read as data that happens to have no other tags.
 """
 
-import datetime
 import functools
-import math
-import re
-import sys
-import zoneinfo
-from collections.abc import Callable
-from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._errors import FormatError, shown
-from ..saving import exact
-from . import format
+from . import messagepack, records, scalars
+from .damage import damaged
+from .messagepack import Buffer
 
 _ARRAY, _MEMBER, _NAMED, _CLASSED, _CHOICE, _SCALAR = range(1, 7)
-# Only what `dtype.str` gives: NumPy's parser takes much more, and "<M8[s/0]" crashes it.
-_DTYPE = re.compile(r"[<|]([biufcSU][0-9]+|[mM]8(\[([1-9][0-9]*)?[A-Za-z]+\])?)")
-_MICROSECOND = datetime.timedelta(microseconds=1)
 
 ERRORS = (TypeError, ValueError, ArithmeticError, AttributeError, msgspec.MsgspecError)
 """What is raised for a value that has no form, or a form that does not fit."""
 
-SEQUENCES: tuple[type, ...] = (list, tuple, set, frozenset)
-TEXTUAL: tuple[type, ...] = (
-    datetime.datetime, datetime.date, datetime.time, datetime.timedelta, Decimal, UUID,
-)  # fmt: skip
-"""The classes that msgspec writes as text."""
+NATIVE = frozenset({type(None), bool, int, float, str, bytes})
+"""The leaves that MessagePack has."""
 
+SEQUENCES: tuple[type, ...] = (list, tuple, set, frozenset)
 _CLASSES = {cls.__name__: cls for cls in (*SEQUENCES, bytes)}
 
 
@@ -89,13 +76,16 @@ class Key:
         self.form = form
 
 
-def is_scalar(cls: type) -> bool:
-    """Whether a `Scalar` can hold instances of this class."""
-    return cls in _SCALARS or issubclass(cls, np.generic)
+def encode(form: Any) -> bytearray:
+    return messagepack.encode(form, _encoder)
 
 
-def encode(form: Any) -> bytes:
-    return _encoder.encode(form)
+def forms_in(column: Buffer, what: str) -> list[Any]:
+    """Decodes a column of objects."""
+    forms = decode(column, what)
+    if type(forms) is not list:
+        raise damaged(f"{what} is no array of values")
+    return forms
 
 
 def _tagged(code: int, content: Any) -> msgspec.msgpack.Ext:
@@ -113,12 +103,12 @@ def _lower(tag: Any) -> Any:
         case Choice():
             return _tagged(_CHOICE, (tag.label, tag.form))
         case Scalar():
-            return _tagged(_SCALAR, _scalar_parts(tag.value))
+            return _tagged(_SCALAR, scalars.scalar_parts(tag.value))
         case Key():
             return tag.form
     if type(tag) is not np.ndarray:
         raise TypeError(f"there is no encoding for {shown(tag)}")
-    return _tagged(_ARRAY, _array_parts(tag))
+    return _tagged(_ARRAY, scalars.array_parts(tag))
 
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=_lower)
@@ -129,10 +119,10 @@ def _member_extension(member: Member) -> msgspec.msgpack.Ext:
     return _tagged(_MEMBER, (member.name, member.value))
 
 
-def decode(data: memoryview | bytes, what: str = "a value") -> Any:
+def decode(data: Buffer, what: str = "a value") -> Any:
     """The form that `encode` was given. An array that is a map's key comes as a tuple."""
     try:
-        return format.decode(data, Any, what, ext_hook=_extension)
+        return messagepack.decode(data, Any, what, ext_hook=_extension)
     except FormatError as error:
         if "hashable" not in str(error):
             raise
@@ -146,14 +136,14 @@ def _decode_with_keys(data: bytes, what: str) -> Any:
     """msgspec cannot decode a map whose keys are maps, so this reads each map as an array."""
     first = data[0]
     if 0x90 <= first <= 0x9F or first in (0xDC, 0xDD):
-        return [decode(raw, what) for raw in format.decode(data, list[msgspec.Raw], what)]
+        return [decode(raw, what) for raw in messagepack.decode(data, list[msgspec.Raw], what)]
     if 0x80 <= first <= 0x8F:
         count, start = first - 0x80, 1
     elif first in (0xDE, 0xDF):
         start = 3 if first == 0xDE else 5
         count = int.from_bytes(data[1:start])
     else:
-        return format.decode(data, Any, what, ext_hook=_extension)
+        return messagepack.decode(data, Any, what, ext_hook=_extension)
     flat = _decode_with_keys(b"\xdd" + (2 * count).to_bytes(4) + data[start:], what)
     return dict(zip(map(as_key, flat[::2]), flat[1::2], strict=True))
 
@@ -166,7 +156,9 @@ def _extension(code: int, data: memoryview) -> Any:
     if code == _MEMBER:
         return _member(bytes(data))
     if code == _ARRAY:
-        return _array(*format.decode(data, tuple[str, list[format.Count], bytes], "an array"))
+        return scalars.array_from(
+            *messagepack.decode(data, tuple[str, list[records.Count], bytes], "an array")
+        )
     if code == _NAMED:
         return Named(_fields(data))
     match decode(data):
@@ -175,9 +167,9 @@ def _extension(code: int, data: memoryview) -> Any:
         case [str(name), content] if code == _CLASSED and name in _CLASSES:
             if type(content) is (bytes if name == "bytes" else list):
                 return Classed(_CLASSES[name], content)
-        case [str(name), *parts] if code == _SCALAR and name in _SCALAR_READERS:
+        case [str(name), *parts] if code == _SCALAR and name in scalars.READERS:
             try:
-                return _SCALAR_READERS[name](*parts)
+                return scalars.READERS[name](*parts)
             except ERRORS as error:
                 raise ValueError(f"a {name} is damaged or unknown here: {error}") from None
     raise ValueError(f"an extension of type {code} is damaged")
@@ -206,76 +198,5 @@ def _member(data: bytes) -> Member:
 
 @functools.lru_cache(maxsize=1024)
 def _short_member(data: bytes) -> Member:
-    name, value = format.decode(data, tuple[str | list[str | int], msgspec.Raw], "a member")
+    name, value = messagepack.decode(data, tuple[str | list[str | int], msgspec.Raw], "a member")
     return Member(name, decode(value))
-
-
-def _array_parts(array: NDArray[Any]) -> tuple[str, tuple[int, ...], bytes]:
-    if array.dtype.kind not in "biufcmMSU":
-        raise TypeError(f"there is no encoding for {shown(array)}")
-    dtype = array.dtype.newbyteorder("<")
-    return dtype.str, array.shape, array.astype(dtype, copy=False).tobytes()
-
-
-def _array(name: str, shape: list[int], content: bytes) -> NDArray[Any]:
-    dtype = np.dtype(name) if _DTYPE.fullmatch(name) and len(shape) <= 64 else None
-    if dtype is None or math.prod(shape) * dtype.itemsize != len(content):
-        raise ValueError("an array is damaged")
-    if dtype.kind == "U" and (np.frombuffer(content, "<u4") > sys.maxunicode).any():
-        raise ValueError("an array's text is not Unicode")
-    return np.frombuffer(content, dtype).reshape(shape).copy()
-
-
-def _scalar_parts(value: Any) -> list[Any]:
-    if isinstance(value, np.generic):
-        dtype, _, content = _array_parts(np.asarray(value))
-        name, parts = "numpy", [dtype, content]
-    else:
-        name, parts = type(value).__name__, _SCALARS[type(value)][0](value)
-    if not exact.same(again := _SCALAR_READERS[name](*parts), value):
-        raise ValueError(f"{shown(value)} would load as {shown(again)}")
-    return [name, *parts]
-
-
-def _time_parts(value: datetime.datetime | datetime.time) -> list[Any]:
-    zone: Any = value.tzinfo
-    if type(zone) is datetime.timezone:
-        offset, *name = zone.__getinitargs__()  # type: ignore[attr-defined]
-        zone = [offset // _MICROSECOND, *name]
-    elif type(zone) is zoneinfo.ZoneInfo and zone.key is not None:
-        zone = zone.key
-    elif zone is not None:
-        raise TypeError(f"its zone {shown(zone)} is no datetime.timezone, or ZoneInfo with a key")
-    return [value.replace(tzinfo=None).isoformat(), value.fold, zone]
-
-
-def _time(cls: Any, text: str, fold: int, zone: Any) -> Any:
-    if isinstance(zone, str):
-        try:
-            zone = zoneinfo.ZoneInfo(zone)
-        except (KeyError, OSError, ImportError):
-            raise ValueError(f"there is no time zone {shown(zone)}; install tzdata") from None
-    elif zone is not None:
-        offset, *name = zone
-        zone = datetime.timezone(offset * _MICROSECOND, *name)
-    return cls.fromisoformat(text).replace(fold=fold, tzinfo=zone)
-
-
-def _typed(cls: type) -> Callable[[Any], Any]:
-    return lambda part: msgspec.convert(part, cls)
-
-
-# For each class: what gives the parts of a value, and what makes the value from them.
-_SCALARS: dict[type, tuple[Callable[[Any], list[Any]], Callable[..., Any]]] = {
-    **{cls: (lambda value: [msgspec.to_builtins(value)], _typed(cls)) for cls in TEXTUAL},
-    datetime.datetime: (_time_parts, functools.partial(_time, datetime.datetime)),
-    datetime.time: (_time_parts, functools.partial(_time, datetime.time)),
-    int: (lambda value: [hex(value)], lambda text: int(text, 16)),
-    complex: (lambda value: [value.real, value.imag], complex),
-    bytearray: (lambda value: [bytes(value)], lambda data: bytearray(memoryview(data))),
-    msgspec.UnsetType: (lambda value: [], lambda: msgspec.UNSET),
-}
-_SCALAR_READERS: dict[str, Callable[..., Any]] = {
-    **{cls.__name__: read for cls, (_, read) in _SCALARS.items()},
-    "numpy": lambda dtype, content: _array(dtype, [], content)[()],
-}

@@ -1,18 +1,12 @@
 """Compares values exactly: leaf by leaf and class by class, whatever `==` tolerates."""
 
-import datetime
-import struct
 from collections import deque
 from collections.abc import Collection
-from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-import numpy as np
-
-from .classes import field_names
-
-_bits = struct.Struct("<dd").pack
+from ..formats.scalars import exact_key
+from .class_fields import field_names
 
 
 def same(one: Any, other: Any) -> bool:
@@ -34,7 +28,7 @@ def same(one: Any, other: Any) -> bool:
             if not _same_members(one, other):
                 return False
         elif (parts := _parts(one)) is None:
-            if _leaf(one) != _leaf(other):
+            if exact_key(one) != exact_key(other):
                 return False
         else:
             other_parts = _parts(other) or []
@@ -58,19 +52,6 @@ def _parts(value: Any) -> list[Any] | None:
     cls: Any = type(value)
     names = field_names(cls)
     return None if names is None else [getattr(value, name, NotImplemented) for name in names]
-
-
-def _leaf(value: Any) -> Any:
-    """A stand-in for which `==` is exact."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.dtype, value.shape, value.tobytes()
-    if isinstance(value, float | complex):
-        return _bits(value.real, value.imag)
-    if isinstance(value, Decimal):
-        return value.as_tuple()
-    if isinstance(value, datetime.datetime | datetime.time):
-        return value.replace(tzinfo=None), value.fold, repr(value.tzinfo)
-    return value
 
 
 def _same_members(one: Collection[Any], other: Collection[Any]) -> bool:

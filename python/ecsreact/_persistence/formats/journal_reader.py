@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from ..._errors import EcsLookupError, EcsOSError, FormatError
-from . import format
+from . import envelope, records
+from .damage import damaged
 from .journal_database import (
     SQLITE_ERRORS,
     as_path,
@@ -103,7 +104,7 @@ class _Reading:
             raise self.disturbed()
 
 
-class JournalFile:
+class JournalReader:
     """Each call sees whole ticks only."""
 
     def __init__(self, path: object) -> None:
@@ -147,11 +148,11 @@ class JournalFile:
 
         return self._read(read)
 
-    def snapshot(self, tick: int | None = None) -> format.Snapshot:
+    def snapshot(self, tick: int | None = None) -> records.Snapshot:
         """The world at the end of a tick, by default the last."""
         return self._read(lambda connection: self._snapshot(connection, tick))
 
-    def _snapshot(self, connection: sqlite3.Connection, tick: int | None) -> format.Snapshot:
+    def _snapshot(self, connection: sqlite3.Connection, tick: int | None) -> records.Snapshot:
         span = "SELECT (SELECT min(tick) FROM ticks), (SELECT max(tick) FROM ticks)"
         has_tables = tables_of(connection, self._path)
         first, last = connection.execute(span).fetchone() if has_tables else (None, None)
@@ -168,10 +169,10 @@ class JournalFile:
         with contextlib.closing(_steps(connection, start + 1, tick)) as steps:
             snapshot = replay(frame, steps)
         if snapshot.tick != tick + 1:
-            raise format.damaged(f"the journal lacks a tick before {tick}")
+            raise damaged(f"the journal lacks a tick before {tick}")
         return snapshot
 
-    def steps(self, first: int, last: int) -> Iterator[tuple[list[format.TypeInfo], format.Step]]:
+    def steps(self, first: int, last: int) -> Iterator[tuple[list[records.TypeInfo], records.Step]]:
         """The ticks in this closed range, each with the types that its numbers stand for."""
         for attempt in range(_ATTEMPTS):
             with contextlib.suppress(_DisturbedError):
@@ -184,7 +185,7 @@ class JournalFile:
 
     def _typed_steps(
         self, first: int, last: int
-    ) -> Iterator[tuple[list[format.TypeInfo], format.Step]]:
+    ) -> Iterator[tuple[list[records.TypeInfo], records.Step]]:
         with self._reading() as reading:
             connection, types = reading.connection, None
             if not tables_of(connection, self._path):
@@ -205,25 +206,25 @@ class JournalFile:
         """Each call closes its own connection."""
 
 
-def _record(blob: object, kind: type[format._R], tick: int) -> format._R:
-    record = format.unpack(blob if isinstance(blob, bytes) else b"", kind)
+def _record(blob: object, kind: type[envelope.AnyRecord], tick: int) -> envelope.AnyRecord:
+    record = envelope.unpack(blob if isinstance(blob, bytes) else b"", kind)
     if record.tick != tick:
-        raise format.damaged("a journal's record is under the wrong tick")
+        raise damaged("a journal's record is under the wrong tick")
     return record
 
 
-def _frame(connection: sqlite3.Connection, tick: int) -> tuple[int, format.Snapshot]:
+def _frame(connection: sqlite3.Connection, tick: int) -> tuple[int, records.Snapshot]:
     query = "SELECT tick, snapshot FROM frames WHERE tick <= ? ORDER BY tick DESC LIMIT 1"
     found = connection.execute(query, (tick,)).fetchone()
     if found is None:
-        raise format.damaged(f"the journal has no frame for tick {tick}")
-    return found[0], _record(found[1], format.Snapshot, found[0] + 1)
+        raise damaged(f"the journal has no frame for tick {tick}")
+    return found[0], _record(found[1], records.Snapshot, found[0] + 1)
 
 
 def _steps(
     connection: sqlite3.Connection, first: int, last: int
-) -> Generator[format.Step, None, None]:
+) -> Generator[records.Step, None, None]:
     """Close this before the connection, which an unfinished query would keep open."""
     query = "SELECT tick, step FROM ticks WHERE tick BETWEEN ? AND ? ORDER BY tick"
     for tick, blob in connection.execute(query, (first, last)):
-        yield _record(blob, format.Step, tick)
+        yield _record(blob, records.Step, tick)

@@ -10,9 +10,9 @@ import msgspec
 
 from ...._core import Instance
 from ...._errors import shown
-from ...formats import tags
-from ...formats.tags import Classed, Named
-from .. import classes, exact
+from ...formats import value_forms
+from ...formats.value_forms import Classed, Named
+from .. import class_fields, equality
 from .base import Gathering, Shape, rows_of
 from .containers import Positions
 
@@ -27,7 +27,7 @@ class Record(Shape):
     """What dataclasses, attrs classes, Structs and named tuples share."""
 
     def __init__(self, cls: type, shapes: dict[str, Shape]) -> None:
-        self.cls, self._shapes, self._defaults = cls, shapes, classes.defaults(cls)
+        self.cls, self._shapes, self._defaults = cls, shapes, class_fields.defaults(cls)
         self._keys = {name: name for name in shapes}
         """What each field is stored under."""
 
@@ -130,7 +130,7 @@ class Attributes(Record):
         self._hook = getattr(
             cls, "__attrs_post_init__" if self._is_attrs else "__post_init__", None
         )
-        self._needs_arguments = classes.has_init_variables(cls)
+        self._needs_arguments = class_fields.has_init_variables(cls)
         self._has_properties = not issubclass(cls, Instance) and any(
             map(_is_computed, (_class_attribute(cls, name) for name in shapes))
         )
@@ -160,7 +160,7 @@ class Attributes(Record):
         instances = self._constructed(columns, count)
         self._put_back(instances, hooked, saved)
         for name, column in columns.items() if self._has_properties else ():
-            if not exact.same(list(map(attrgetter(name), instances)), column):
+            if not equality.same(list(map(attrgetter(name), instances)), column):
                 raise ValueError(f"{self.label}.{name} does not keep the value that it is given")
         return instances
 
@@ -187,24 +187,26 @@ class Attributes(Record):
         except Exception as error:
             raise ValueError(f"building a {self.label} raises {error!r}") from error
 
-    def _put_back(self, instances: list[Any], columns: Columns, saved: dict[str, bytes]) -> None:
+    def _put_back(
+        self, instances: list[Any], columns: Columns, saved: dict[str, bytearray]
+    ) -> None:
         """Undoes what the hook did to the fields. One that it left equal keeps its object."""
         for name, column in columns.items():
             if self._was_edited(name, column, saved[name]):
-                column = columns[name] = self._shapes[name].read(tags.decode(saved[name]))
+                column = columns[name] = self._shapes[name].read(value_forms.decode(saved[name]))
             found = list(map(getattr, instances, repeat(name), repeat(NotImplemented)))
             if not all(map(is_, found, column)):
                 for instance, now, value in zip(instances, found, column, strict=True):
-                    if not exact.same(now, value):
+                    if not equality.same(now, value):
                         self._set(instance, name, value)
 
-    def _encoded(self, name: str, column: list[Any]) -> bytes:
-        return tags.encode(self._shapes[name].write(column))
+    def _encoded(self, name: str, column: list[Any]) -> bytearray:
+        return value_forms.encode(self._shapes[name].write(column))
 
-    def _was_edited(self, name: str, column: list[Any], before: bytes) -> bool:
+    def _was_edited(self, name: str, column: list[Any], before: bytearray) -> bool:
         try:
             return self._encoded(name, column) != before
-        except (*tags.ERRORS, RecursionError):
+        except (*value_forms.ERRORS, RecursionError):
             return True
 
 
@@ -258,7 +260,7 @@ class Struct(Attributes):
 
 
 def record_for(cls: type, shapes: dict[str, Shape]) -> Shape:
-    if classes.is_named_tuple(cls):
+    if class_fields.is_named_tuple(cls):
         return NamedTuple(cls, shapes)
     if issubclass(cls, msgspec.Struct):
         return Struct(cls, shapes)

@@ -7,7 +7,7 @@ from typing import Any
 from ..._data.arrays import Arrays
 from ..._schema.layout import layout_of
 from ..._systems.clock import Clock
-from ..formats.format import Ids
+from ..formats.records import Ids
 
 Tables = list[tuple[tuple[type, ...], Ids]]
 

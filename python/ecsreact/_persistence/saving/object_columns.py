@@ -8,37 +8,20 @@ from types import GenericAlias
 from typing import Any
 
 from ..._errors import EcsTypeError, EcsValueError, FormatError, shown
-from ..formats import format, plain, tags
-from . import classes, exact
+from ..formats import messagepack, plain_data, value_forms
+from ..formats.damage import printable
+from ..formats.messagepack import Buffer
+from . import class_fields, equality, migrated_data
 from .shapes import Open, Shape, Shapes
 
 MAX_DEPTH = 200
 _REMEDY = "annotate it exactly, or register the type with encode= and decode="
-_ERRORS = (*tags.ERRORS, RecursionError)
-
-
-def untyped(data: memoryview | bytes, what: str = "a value") -> Any:
-    """Decode to plain data, without the program's classes."""
-    return presented(tags.decode(data, what), plain.Presenter(), what)
-
-
-def forms_in(column: memoryview | bytes, what: str) -> list[Any]:
-    forms = tags.decode(column, what)
-    if type(forms) is not list:
-        raise format.damaged(f"{what} is no array of values")
-    return forms
+_ERRORS = (*value_forms.ERRORS, RecursionError)
 
 
 def decode_encoded(label: str, column: memoryview) -> list[Any]:
     """What an `encode=` gave, which needs no codec to read."""
     return ObjectColumn(label, Any).decode(column)
-
-
-def presented(form: Any, presenter: plain.Presenter, what: str) -> Any:
-    try:
-        return presenter.present(form)
-    except _ERRORS as error:
-        raise FormatError(f"{what} cannot be read: {format.printable(str(error))}") from None
 
 
 class ObjectColumn:
@@ -62,10 +45,10 @@ class ObjectColumn:
             if not self._is_bounded:
                 _check_depth(values)
             forms = self._write(values)
-            data = tags.encode(forms)
+            data = value_forms.encode(forms)
             if forms is not values:
                 # Only a trial shows whether the classes' own code lets them be built again.
-                self._shape.read(tags.decode(data))
+                self._shape.read(value_forms.decode(data))
         except _ERRORS as error:
             raise EcsValueError(
                 f"{self._label} holds a value that cannot be saved ({error}); {_REMEDY}"
@@ -75,34 +58,34 @@ class ObjectColumn:
     def _write(self, values: list[Any]) -> list[Any]:
         return self._shape.write(values)
 
-    def decode(self, data: memoryview | bytes) -> list[Any]:
+    def decode(self, data: Buffer) -> list[Any]:
         if (values := self._decode_directly(data)) is not None:
             return values
-        forms = forms_in(data, self._label)
+        forms = value_forms.forms_in(data, self._label)
         try:
             values = self._shape.read(forms)
             if not self._is_bounded:
                 _check_depth(values)
         except _ERRORS as error:
             raise FormatError(
-                f"{self._label} cannot be read: {format.printable(str(error))}; "
+                f"{self._label} cannot be read: {printable(str(error))}; "
                 "if its type has changed, raise the codec's version= and give a migrate="
             ) from None
         return values
 
-    def _decode_directly(self, data: memoryview | bytes) -> list[Any] | None:
+    def _decode_directly(self, data: Buffer) -> list[Any] | None:
         if (direct := self._shape.direct) is None:
             return None
         try:
-            values: list[Any] = format.decode(data, GenericAlias(list, direct))
+            values: list[Any] = messagepack.decode(data, GenericAlias(list, direct))
         except FormatError:
             return None
         # msgspec makes a float of any integer, even one that no float equals.
-        return None if "float" in repr(direct) and tags.encode(values) != data else values
+        return None if "float" in repr(direct) and value_forms.encode(values) != data else values
 
     def convert(self, value: Any) -> Any:
         """A value of the field's type, from one that may be plain data."""
-        return self.decode(tags.encode([plain.form_of(value)]))[0]
+        return self.decode(value_forms.encode([migrated_data.form_of(value)]))[0]
 
 
 class EncodedColumn(ObjectColumn):
@@ -127,16 +110,20 @@ class EncodedColumn(ObjectColumn):
         try:
             return self._shape.write([value])[0]
         except TypeError:
-            data = plain.lowered(value)
+            data = plain_data.encode(value)
         try:
-            again = self._there_and_back(untyped(data))
+            again = self._there_and_back(plain_data.decode(data))
         except MemoryError:
             raise
         except Exception as error:
-            raise ValueError(f"decode= raises {error!r} on {shown(untyped(data))}") from None
-        if not exact.same(again, value):
-            raise ValueError(f"decode= does not rebuild {shown(value)} from {shown(untyped(data))}")
-        return tags.decode(data)
+            raise ValueError(
+                f"decode= raises {error!r} on {shown(plain_data.decode(data))}"
+            ) from None
+        if not equality.same(again, value):
+            raise ValueError(
+                f"decode= does not rebuild {shown(value)} from {shown(plain_data.decode(data))}"
+            )
+        return value_forms.decode(data)
 
 
 def _check_depth(values: list[Any]) -> None:
@@ -152,8 +139,8 @@ def _children(values: list[Any]) -> list[Any]:
     children: list[Any] = []
     found: list[Any] = list(map(type, values))
     for cls in set(found):
-        is_container = issubclass(cls, (*tags.SEQUENCES, dict, deque))
-        names = () if is_container else classes.field_names(cls)
+        is_container = issubclass(cls, (*value_forms.SEQUENCES, dict, deque))
+        names = () if is_container else class_fields.field_names(cls)
         if not is_container and not names:
             continue
         alike = list(compress(values, [other is cls for other in found]))

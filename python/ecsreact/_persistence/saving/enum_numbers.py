@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from ..._errors import FormatError
 from ..._schema.layout import FieldLayout, layout_of
-from ..formats import format
+from ..formats.damage import damaged, printable
 
 
 def numbers_of(field: FieldLayout) -> dict[str, int]:
     """The number of each member, aliases included. It is empty for a field of another sort."""
-    members = field.annotation.__members__ if field.storage == "enum" else {}
+    members = field.annotation.__members__ if field.kind.is_enum else {}
     return {name: int(member) for name, member in members.items()}
 
 
@@ -29,12 +29,12 @@ def renumbered(
     for number in used.tolist():
         names = [name for name in saved if saved[name] == number]
         if not names:
-            raise format.damaged(f"{field.label} holds {number}, which was no member")
+            raise damaged(f"{field.label} holds {number}, which was no member")
         # Of two names for one number, the first is the member and the other its alias.
         name = next((name for name in names if name in now), None)
         if name is None:
             raise FormatError(
-                f"{field.label} holds {format.printable(names[0])}, and "
+                f"{field.label} holds {printable(names[0])}, and "
                 f"{field.annotation.__name__} has no such member; {remedy}"
             )
         numbers.append(now[name])
@@ -47,7 +47,7 @@ def numbers_in(types: Iterable[type]) -> dict[tuple[type, str], dict[str, int]]:
         (cls, field.name): numbers_of(field)
         for cls in types
         for field in layout_of(cls).fields
-        if field.storage == "enum"
+        if field.kind.is_enum
     }
 
 
@@ -57,6 +57,6 @@ def renumber(
     """Brings a pickle's columns to today's numbers, from those that `numbers_in` gave."""
     for (cls, name), numbers in saved.items():
         field = layout_of(cls).field(name, FormatError)
-        if field.storage == "enum":
+        if field.kind.is_enum:
             remedy = "put it back, or use save() and migrate="
             values[cls][name] = renumbered(field, numbers, values[cls][name], remedy)

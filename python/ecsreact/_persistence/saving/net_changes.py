@@ -5,7 +5,8 @@ from typing import Any
 from ..._core import Changes, WorldBase
 from ..._data.columns import Columns
 from ..._schema.bases import ChangeKind
-from ..formats import format
+from ..formats import records
+from ..formats.column_bytes import as_bytes
 from .snapshots import Selection
 
 _GONE = {
@@ -23,7 +24,7 @@ def _split(changes: Changes[Any], gone: ChangeKind) -> tuple[Changes[Any], Chang
 
 
 def _ids(changes: Changes[Any], name: str = "entities") -> memoryview:
-    return format.as_bytes(getattr(changes, name)) if changes else format.NOTHING
+    return as_bytes(getattr(changes, name)) if changes else records.NOTHING
 
 
 class Gatherer:
@@ -41,15 +42,15 @@ class Gatherer:
     def discard(self) -> None:
         self.scope.drain()
 
-    def drain(self) -> tuple[int, format.Net, int]:
+    def drain(self) -> tuple[int, records.Net, int]:
         """The tick that the change leads up to, the change, and how many changes it is."""
         tick, drained = self.scope.drain()
         count = sum(len(changes) for changes in drained if changes is not None)
         return tick, self.encode(drained), count
 
-    def encode(self, drained: list[Changes[Any] | None]) -> format.Net:
+    def encode(self, drained: list[Changes[Any] | None]) -> records.Net:
         """What the scope gave, as it is stored."""
-        net, (lifecycle, *others) = format.Net(), drained
+        net, (lifecycle, *others) = records.Net(), drained
         if lifecycle is not None:
             net.despawned, net.spawned = map(_ids, _split(lifecycle, ChangeKind.ENTITY_DESTROYED))
         for number, (codec, changes) in enumerate(zip(self._codecs, others, strict=True)):
@@ -57,14 +58,14 @@ class Gatherer:
                 continue
             role = codec._info.role
             removed, stored = _split(changes, _GONE[role])
-            own = format.TypeChanges(number, _ids(removed), _ids(stored))
+            own = records.TypeChanges(number, _ids(removed), _ids(stored))
             if role == "relation":
                 own.removed_targets, own.stored_targets = (
                     _ids(removed, "related"),
                     _ids(stored, "related"),
                 )
                 if self._has_ranks:
-                    own.stored_ranks = format.as_bytes(self.scope.ranks(stored))
+                    own.stored_ranks = as_bytes(self.scope.ranks(stored))
             elif role == "component" and stored:
                 own.columns = codec._write(Columns.to_dict(stored.values))
             net.changes.append(own)

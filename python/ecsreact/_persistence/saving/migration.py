@@ -7,16 +7,18 @@ from numpy.typing import NDArray
 
 from ..._checks import takes
 from ..._errors import EcsError, FormatError
+from ..._schema.kinds import FLOAT64, FieldKind
 from ..._schema.layout import FieldLayout, schema_of
-from ..formats import format, plain, tags
-from . import members, objects
+from ..formats import column_bytes, records, value_forms
+from ..formats.damage import damaged, printable
+from . import enum_numbers, migrated_data, object_columns
 from .codecs import Codec, CodecRegistry, default_of
 
 _REMEDY = "raise its codec's version= and give a migrate="
 
 
-def codec_for(codecs: CodecRegistry, info: format.TypeInfo) -> Codec[Any]:
-    name, codec = format.printable(info.name), codecs._by_name.get(info.name)
+def codec_for(codecs: CodecRegistry, info: records.TypeInfo) -> Codec[Any]:
+    name, codec = printable(info.name), codecs._by_name.get(info.name)
     if codec is None:
         raise FormatError(
             f"the data has the type {name}, which has no codec; "
@@ -33,7 +35,7 @@ def codec_for(codecs: CodecRegistry, info: format.TypeInfo) -> Codec[Any]:
 
 
 def read(
-    codec: Codec[Any], info: format.TypeInfo, columns: list[memoryview], count: int
+    codec: Codec[Any], info: records.TypeInfo, columns: list[memoryview], count: int
 ) -> dict[str, Any]:
     """An array or a list for each field. One that was not saved, and has a default, is absent."""
     names = [field.name for field in info.fields]
@@ -42,7 +44,7 @@ def read(
         or len(set(names)) != len(names)
         or (info.is_encoded and len(names) != 1)
     ):
-        raise format.damaged(f"{codec.name} has the wrong columns")
+        raise damaged(f"{codec.name} has the wrong columns")
     if codec._migrate is not None and info.version < codec.version:
         return _by_value(codec, info, _saved_values(codec, info, columns, count), migrates=True)
     if info.is_encoded != codec._info.is_encoded:
@@ -58,45 +60,45 @@ def read(
     lost += [name for name in info.attributes if name not in codec._info.attributes]
     if lost:
         raise FormatError(
-            f"{codec.name}.{format.printable(lost[0])} was saved, and the class has no such field; "
+            f"{codec.name}.{printable(lost[0])} was saved, and the class has no such field; "
             f"{_REMEDY}"
         )
     for saved, data in zip(info.fields, columns, strict=True):
         field = fields.pop(saved.name)
-        if saved.storage == field.storage == "object":
+        if saved.kind.is_object and field.kind.is_object:
             fitted[field.name] = codec._objects[field.name].decode(data)
-            format.check_count(info, saved, len(fitted[field.name]), count)
-        elif saved.storage == "object":
+            column_bytes.check_count(info, saved, len(fitted[field.name]), count)
+        elif saved.kind.is_object:
             fitted[field.name] = _now_native(codec, saved, field, data)
-            format.check_count(info, saved, len(fitted[field.name]), count)
-        elif field.storage == "object":
+            column_bytes.check_count(info, saved, len(fitted[field.name]), count)
+        elif field.kind.is_object:
             raise _misfit(saved, field)
         else:
-            fitted[field.name] = _widen(saved, field, format.native(info, saved, data, count))
+            fitted[field.name] = _widen(saved, field, column_bytes.native(info, saved, data, count))
     for field in fields.values():
         if field.factory is None:
             default_of(field)
     return fitted
 
 
-def _misfit(saved: format.FieldInfo, field: FieldLayout) -> FormatError:
+def _misfit(saved: records.FieldInfo, field: FieldLayout) -> FormatError:
     return FormatError(
         f"{field.label} was saved as {saved.storage}, which does not fit {field.storage}; {_REMEDY}"
     )
 
 
 def _now_native(
-    codec: Codec[Any], saved: format.FieldInfo, field: FieldLayout, data: memoryview
+    codec: Codec[Any], saved: records.FieldInfo, field: FieldLayout, data: memoryview
 ) -> NDArray[Any]:
     """A column of objects whose annotation is now stored natively, if each value fits."""
-    annotation = field.annotation if field.storage == "enum" else Any
-    values = objects.ObjectColumn(field.label, annotation).decode(data)
+    annotation = field.annotation if field.kind.is_enum else Any
+    values = object_columns.ObjectColumn(field.label, annotation).decode(data)
     schema = schema_of(codec.type)
     try:
         numbers = [schema.coerce(field.index, value) for value in values]
     except EcsError:
         raise _misfit(saved, field) from None
-    if field.storage == "float64" and any(
+    if field.kind == FLOAT64 and any(
         type(value) is int and value != number
         for value, number in zip(values, numbers, strict=True)
     ):
@@ -104,15 +106,18 @@ def _now_native(
     return np.array([0 if number is None else number for number in numbers], field.dtype)
 
 
-def _widen(saved: format.FieldInfo, field: FieldLayout, values: NDArray[Any]) -> NDArray[Any]:
-    change = saved.storage, field.storage
-    if change == ("enum", "enum"):
-        return members.renumbered(field, saved.members, values, _REMEDY)
-    if saved.storage == field.storage or change == ("entity", "entity?"):
+def _is_number(kind: FieldKind) -> bool:
+    return not (kind.is_enum or kind.is_entity or kind.is_bool or kind.is_object)
+
+
+def _widen(saved: records.FieldInfo, field: FieldLayout, values: NDArray[Any]) -> NDArray[Any]:
+    """A native column as the field stores it now, if no value changes by that."""
+    old, new = saved.kind, field.kind
+    if old.is_enum and new.is_enum:
+        return enum_numbers.renumbered(field, saved.members, values, _REMEDY)
+    if old.name == new.name or (old.is_entity and new.is_optional_entity):
         return values
-    if {"enum", "entity", "entity?", "bool"} & set(change) or not np.can_cast(
-        values.dtype, field.dtype
-    ):
+    if not (_is_number(old) and _is_number(new) and np.can_cast(values.dtype, field.dtype)):
         raise _misfit(saved, field)
     with np.errstate(invalid="ignore"):
         wider = values.astype(field.dtype)
@@ -122,21 +127,21 @@ def _widen(saved: format.FieldInfo, field: FieldLayout, values: NDArray[Any]) ->
 
 
 def _saved_values(
-    codec: Codec[Any], info: format.TypeInfo, columns: list[memoryview], count: int
+    codec: Codec[Any], info: records.TypeInfo, columns: list[memoryview], count: int
 ) -> list[Any]:
     """Each row as `migrate` and `decode` are given it."""
-    named = [field.annotation for field in codec._layout.fields if field.storage == "enum"]
+    named = [field.annotation for field in codec._layout.fields if field.kind.is_enum]
     named += [cls for column in codec._objects.values() for cls in column.classes]
-    presenter, lists = plain.Presenter(named), {}
+    presenter, lists = migrated_data.MigrationPresenter(named), {}
     for field, data in zip(info.fields, columns, strict=True):
-        label = format.printable(f"{info.name}.{field.name}")
-        if field.storage != "object":
-            values = _native_values(field, format.native(info, field, data, count), presenter)
+        label = printable(f"{info.name}.{field.name}")
+        if not field.kind.is_object:
+            values = _native_values(field, column_bytes.native(info, field, data, count), presenter)
         elif info.is_encoded:
-            values = objects.decode_encoded(label, data)
+            values = object_columns.decode_encoded(label, data)
         else:
-            values = objects.presented(objects.forms_in(data, label), presenter, label)
-        format.check_count(info, field, len(values), count)
+            values = presenter.present_or_refuse(value_forms.forms_in(data, label), label)
+        column_bytes.check_count(info, field, len(values), count)
         lists[field.name] = values
     if info.is_encoded or (info.attributes and len(lists) == 1):
         return next(iter(lists.values()))
@@ -144,22 +149,22 @@ def _saved_values(
 
 
 def _native_values(
-    field: format.FieldInfo, column: NDArray[Any], presenter: plain.Presenter
+    field: records.FieldInfo, column: NDArray[Any], presenter: migrated_data.MigrationPresenter
 ) -> list[Any]:
     values: list[Any] = column.tolist()
-    if field.storage == "entity?":
+    if field.kind.is_optional_entity:
         return [value or None for value in values]
-    if field.storage != "enum":
+    if not field.kind.is_enum:
         return values
     presented = {
-        number: presenter.present(tags.Member(name, number))
+        number: presenter.present(value_forms.Member(name, number))
         for name, number in reversed(field.members.items())
     }
     return [presented.get(value, value) for value in values]
 
 
 def _by_value(
-    codec: Codec[Any], info: format.TypeInfo, values: list[Any], *, migrates: bool
+    codec: Codec[Any], info: records.TypeInfo, values: list[Any], *, migrates: bool
 ) -> dict[str, Any]:
     step = "decode="
     try:
@@ -185,7 +190,7 @@ def _instance(codec: Codec[Any], data: Any, is_migrated: bool) -> Any:
     for name in data if known or not is_plain else ():
         if name not in known:
             raise FormatError(
-                f"the migrate= of {codec.name} left the field {format.printable(str(name))}, "
+                f"the migrate= of {codec.name} left the field {printable(str(name))}, "
                 "which the class lacks"
             )
     if is_plain:
@@ -198,6 +203,6 @@ def _field_value(codec: Codec[Any], name: str, data: Any) -> Any:
     if name in codec._objects:
         return codec._objects[name].convert(data)
     field = codec._layout.field(name)
-    if field.storage == "enum" and plain.remembers(data):
-        return objects.ObjectColumn(field.label, field.annotation).convert(data)
+    if field.kind.is_enum and migrated_data.remembers(data):
+        return object_columns.ObjectColumn(field.label, field.annotation).convert(data)
     return data
