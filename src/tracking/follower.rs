@@ -12,8 +12,10 @@ use rustc_hash::FxHashSet;
 const MEMBER: u8 = 1;
 /// The slot is in `noted`, where it stays, whichever entity has it, until the next drain.
 const NOTED: u8 = 2;
+/// The entity was written, or lost a type, since the last drain.
 const CHANGED: u8 = 4;
 
+/// What one drain of a follower found.
 #[derive(Default)]
 pub struct Delta {
     pub entered: Ids,
@@ -21,11 +23,18 @@ pub struct Delta {
     pub exited: Ids,
 }
 
+/// A type whose stamps a follower reads.
+#[derive(Clone, Copy)]
+struct Watched {
+    ty: TypeId,
+    /// Whether a write to it counts as a change. Otherwise it can only decide what matches.
+    is_change: bool,
+}
+
 pub struct Follower<O> {
     id: WatcherId,
     pub(super) query: Query<O>,
-    /// The types whose stamps it reads, each with whether a write to it counts as a change.
-    watched: Vec<(TypeId, bool)>,
+    watched: Vec<Watched>,
     /// Whether each table passes the query's filter.
     passes: Vec<bool>,
     /// By the entity's slot.
@@ -45,15 +54,13 @@ impl<O: Object> Follower<O> {
         self.passes[table.index()]
     }
 
+    /// Has the next drain judge the entity, and returns its flags with `more` added.
     #[inline]
     fn note(&mut self, entity: Entity, more: u8) -> &mut u8 {
-        let slot = entity.slot() as u32;
-        if self.flags.len() <= slot as usize {
-            self.flags.lengthen(slot as usize + 1, 0);
-        }
-        let flags = &mut self.flags[slot as usize];
+        self.flags.lengthen(entity.slot() + 1, 0);
+        let flags = &mut self.flags[entity.slot()];
         if *flags & NOTED == 0 {
-            self.noted.put(slot);
+            self.noted.put(entity.slot() as u32);
         }
         *flags |= NOTED | more;
         flags
@@ -61,10 +68,13 @@ impl<O: Object> Follower<O> {
 
     pub(super) fn spawned(&mut self, storage: &Storage<O>, ids: &[Entity], table: TableId) {
         if self.passes(storage, table) {
-            ids.iter().for_each(|entity| _ = self.note(*entity, 0));
+            for entity in ids {
+                self.note(*entity, 0);
+            }
         }
     }
 
+    /// Called when an entity goes to another table, or with `None` is despawned.
     pub(super) fn moved(
         &mut self,
         storage: &Storage<O>,
@@ -81,8 +91,10 @@ impl<O: Object> Follower<O> {
             }
             return;
         };
-        let is_lost = |(ty, counts): &(TypeId, bool)| {
-            *counts && storage.table(from).has(*ty) && !storage.table(to).has(*ty)
+        let is_lost = |watched: &Watched| {
+            watched.is_change
+                && storage.table(from).has(watched.ty)
+                && !storage.table(to).has(watched.ty)
         };
         if self.watched.iter().any(is_lost) {
             self.note(entity, CHANGED);
@@ -91,9 +103,23 @@ impl<O: Object> Follower<O> {
         }
     }
 
-    fn settle(&mut self, storage: &Storage<O>, changed: Ids) -> Delta {
-        let mut delta =
-            Delta { changed, exited: std::mem::take(&mut self.dead), ..Delta::default() };
+    /// Notes the entities that were written. Those that need no judging go straight to `changed`.
+    fn note_written(&mut self, written: &[Entity], is_change: bool, changed: &mut Ids) {
+        // Then a member that has not moved is found once at most, and still matches.
+        let writes_keep_members = self.watched.len() == 1 && self.query.takes_whole_tables();
+        for &entity in written {
+            if writes_keep_members && self.flags.get(entity.slot()) == Some(&MEMBER) {
+                changed.push(entity);
+            } else {
+                self.note(entity, if is_change { CHANGED } else { 0 });
+            }
+        }
+    }
+
+    /// Finds out of each noted entity whether it has entered, exited or changed.
+    fn judge_noted(&mut self, storage: &Storage<O>, changed: Ids) -> Delta {
+        let exited = std::mem::take(&mut self.dead);
+        let mut delta = Delta { entered: Ids::default(), changed, exited };
         let mut noted = std::mem::take(&mut self.noted);
         for slot in noted.drain(..) {
             let flags = std::mem::take(&mut self.flags[slot as usize]);
@@ -135,11 +161,23 @@ impl<O: Object> Tracking<O> {
         types.extend(changed.iter().copied().chain(query.targets.iter().map(|(ty, _)| *ty)));
         types.sort_unstable();
         types.dedup();
-        types.iter().for_each(|ty| self.track(storage, *ty).watch(id));
-        let watched = types.iter().map(|ty| (*ty, changed.contains(ty))).collect();
-        let (passes, flags, noted, dead) = Default::default();
-        let mut follower = Follower { id, query, watched, passes, flags, noted, dead };
-        matching.iter().for_each(|entity| _ = follower.note(*entity, 0));
+        let mut watched = Vec::new();
+        for ty in types {
+            self.track(storage, ty).watch(id);
+            watched.push(Watched { ty, is_change: changed.contains(&ty) });
+        }
+        let mut follower = Follower {
+            id,
+            query,
+            watched,
+            passes: Vec::new(),
+            flags: Vec::new(),
+            noted: Vec::new(),
+            dead: Ids::default(),
+        };
+        for entity in matching {
+            follower.note(*entity, 0);
+        }
         self.followers.push(follower);
         id
     }
@@ -149,27 +187,45 @@ impl<O: Object> Tracking<O> {
         self.followers.binary_search_by_key(&id, |follower| follower.id).ok()
     }
 
+    #[inline]
+    fn follower(&self, id: WatcherId) -> Option<&Follower<O>> {
+        Some(&self.followers[self.position(id)?])
+    }
+
     pub fn unfollow(&mut self, id: WatcherId) {
         if let Some(at) = self.position(id) {
-            for (ty, _) in self.followers.remove(at).watched {
-                self.tracker(ty).expect("a watched type").unwatch(id);
+            for watched in self.followers.remove(at).watched {
+                self.tracker(watched.ty).expect("a watched type").unwatch(id);
             }
             self.prune();
         }
     }
 
-    /// Whether a drain is sure to find nothing. `None` once the follower is gone, as below.
+    /// Whether a drain is sure to find nothing.
     #[inline]
-    pub fn is_quiet(&self, id: WatcherId) -> Option<bool> {
-        let follower = &self.followers[self.position(id)?];
-        let is_unwritten = |(ty, _): &(TypeId, bool)| {
-            self.trackers[ty.index()].as_ref().is_some_and(|own| own.is_quiet(id))
+    pub fn is_quiet(&self, id: WatcherId) -> bool {
+        let is_unwritten = |watched: &Watched| {
+            self.trackers[watched.ty.index()].as_ref().is_some_and(|tracker| tracker.is_quiet(id))
         };
-        Some(
+        self.follower(id).is_none_or(|follower| {
             follower.noted.is_empty()
                 && follower.dead.is_empty()
-                && follower.watched.iter().all(is_unwritten),
-        )
+                && follower.watched.iter().all(is_unwritten)
+        })
+    }
+
+    /// Whether the entity in this one's slot matched at the last drain.
+    #[inline]
+    pub fn is_member(&self, id: WatcherId, entity: Entity) -> bool {
+        let flags = self.follower(id).and_then(|follower| follower.flags.get(entity.slot()));
+        flags.is_some_and(|flags| flags & MEMBER != 0)
+    }
+
+    /// About how many entities a drain would find.
+    pub fn undrained_count(&self, storage: &Storage<O>, id: WatcherId) -> usize {
+        self.follower(id).map_or(0, |follower| {
+            follower.noted.len().max(self.unseen(storage, id)) + follower.dead.len()
+        })
     }
 
     /// Asks for what [`Self::drain`] takes, and for `besides` for each entity that it finds.
@@ -179,19 +235,16 @@ impl<O: Object> Tracking<O> {
         id: WatcherId,
         besides: usize,
     ) -> Result<(), Shortage> {
-        let Some(follower) = self.position(id).map(|at| &self.followers[at]) else { return Ok(()) };
-        let found = follower.noted.len().max(self.unseen(storage, id)) + follower.dead.len();
-        room::ask(found * (2 * size_of::<Entity>() + besides))
+        room::ask(self.undrained_count(storage, id) * (2 * size_of::<Entity>() + besides))
     }
 
+    /// What has happened since the last drain, or `None` if the follower is gone.
     pub fn drain(&mut self, storage: &Storage<O>, id: WatcherId) -> Option<Delta> {
         let at = self.position(id)?;
         let follower = &mut self.followers[at];
-        // Then a member that has not moved is found once at most, and still matches.
-        let is_direct = follower.watched.len() == 1 && follower.query.takes_whole_tables();
         let mut changed = Ids::default();
-        for watched in 0..follower.watched.len() {
-            let (ty, counts) = follower.watched[watched];
+        for position in 0..follower.watched.len() {
+            let Watched { ty, is_change } = follower.watched[position];
             let tracker = self.trackers[ty.index()].as_mut().expect("a watched type");
             for (store, rows) in tracker.take_written(id, &mut self.counters) {
                 // A member in a table that does not pass was noted when it moved there.
@@ -199,17 +252,11 @@ impl<O: Object> Tracking<O> {
                 if follower.passes(storage, table) {
                     let mut written = Vec::new();
                     rows.gather(&storage.table(table).ids, &mut written);
-                    for entity in written {
-                        if is_direct && follower.flags.get(entity.slot()) == Some(&MEMBER) {
-                            changed.push(entity);
-                        } else {
-                            follower.note(entity, if counts { CHANGED } else { 0 });
-                        }
-                    }
+                    follower.note_written(&written, is_change, &mut changed);
                 }
             }
         }
-        Some(follower.settle(storage, changed))
+        Some(follower.judge_noted(storage, changed))
     }
 
     /// Undoes the last drain, so that the next one covers its time too.
@@ -217,11 +264,9 @@ impl<O: Object> Tracking<O> {
         let Some(at) = self.position(id) else { return };
         let follower = &mut self.followers[at];
         let is_alive = |entity: &&Entity| storage.entities.locate(**entity).is_some();
-        delta
-            .changed
-            .iter()
-            .filter(is_alive)
-            .for_each(|entity| _ = follower.note(*entity, CHANGED));
+        for entity in delta.changed.iter().filter(is_alive) {
+            follower.note(*entity, CHANGED);
+        }
         // An id that a restore has brought back both exited and entered.
         let mut returned: FxHashSet<&Entity> = FxHashSet::default();
         if !delta.exited.is_empty() {
@@ -234,10 +279,8 @@ impl<O: Object> Tracking<O> {
                 follower.dead.push(*entity);
             }
         }
-        delta
-            .entered
-            .iter()
-            .filter(is_alive)
-            .for_each(|entity| *follower.note(*entity, 0) &= !MEMBER);
+        for entity in delta.entered.iter().filter(is_alive) {
+            *follower.note(*entity, 0) &= !MEMBER;
+        }
     }
 }

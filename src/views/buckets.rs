@@ -142,3 +142,62 @@ impl<K> Buckets<K> {
         (left.len == 0).then_some(from)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use std::collections::BTreeMap;
+
+    const KEYS: usize = 3;
+
+    fn members(model: &BTreeMap<Entity, usize>, key: usize) -> Vec<Entity> {
+        model.iter().filter(|(_, filed)| **filed == key).map(|(entity, _)| *entity).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 40,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        /// There are enough slots for a bucket to grow past `SMALL`.
+        #[test]
+        fn buckets_list_what_a_map_holds(
+            moves in prop::collection::vec((1..900u32, 0..=KEYS, 0..200u8), 0..3000),
+        ) {
+            let mut buckets = Buckets::default();
+            let mut model = BTreeMap::new();
+            let mut generations = [0; 900];
+            for key in 0..KEYS {
+                prop_assert_eq!(buckets.open(key), key);
+            }
+            for (slot, key, chance) in moves {
+                let entity = Entity::new(slot, generations[slot as usize]);
+                let to = (key < KEYS).then_some(key);
+                let from = match to {
+                    Some(key) => model.insert(entity, key),
+                    None => {
+                        generations[slot as usize] += 1;
+                        model.remove(&entity)
+                    }
+                };
+                let emptied = from.filter(|from| !model.values().any(|key| key == from));
+                prop_assert_eq!(buckets.put(entity, to), emptied);
+                if chance == 0 {
+                    prop_assert_eq!(buckets.ids(key), members(&model, key));
+                }
+            }
+            let mut used: Vec<_> = (0..KEYS).filter(|key| !members(&model, *key).is_empty()).collect();
+            used.sort_by_key(|key| members(&model, *key)[0]);
+            prop_assert_eq!(buckets.keys_in_order(), used.iter().collect::<Vec<_>>());
+            for key in 0..KEYS {
+                prop_assert_eq!(buckets.ids(key), members(&model, key));
+                prop_assert_eq!(buckets.close_if_empty(key).is_some(), !used.contains(&key));
+            }
+        }
+    }
+}

@@ -1,7 +1,13 @@
 //! What is kept current from the stamps of tracked types.
+//!
+//! Each kind of view holds something about every member of a query, as it last saw that member. Its
+//! [`View`] tells it which entities to look at again, so a write does no work for any of them.
 
 mod buckets;
 mod history;
+mod index;
+mod view;
 
-pub use buckets::Buckets;
 pub use history::{Diff, Diffs, History};
+pub use index::{Index, Refiling};
+pub use view::View;

@@ -128,3 +128,15 @@ def test_a_failed_run_delivers_an_id_that_a_restore_brought_back_again(world):
         world.step(1)
     world.step(1)
     assert seen[1:] == [([entity], [entity])] * 2
+
+
+def test_a_history_keeps_what_an_interrupted_balance_found(world):
+    world.spawn_batch(4, Health())
+    history = world.history(Health)
+    history.balance_all()
+    for turn, interrupt in enumerate(at_each_point(), 1):
+        stir(world, turn)
+        expected, found = history.diff_all(), []
+        interrupt(found.extend, map(type(history).balance_all, [history]))
+        found.append(history.balance_all())
+        assert [diff for diffs in found for diff in diffs] == expected

@@ -1,29 +1,22 @@
 //! `History`, and its `Diff`s.
 
-use crate::bindings::convert::ids::entity_of;
-use crate::bindings::convert::ids::list_of;
-use crate::bindings::model::schema::Role;
-use crate::bindings::model::schema::reported;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::Any;
+use super::collector::{Following, closed};
+use crate::bindings::convert::ids::{entity_of, list_of};
+use crate::bindings::model::schema::{Role, reported};
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::macros::closes_on_exit;
-use crate::bindings::runtime::macros::generic;
-use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::object::visit_columns;
+use crate::bindings::runtime::macros::{closes_on_exit, generic};
+use crate::bindings::runtime::object::{Obj, visit_columns};
 use crate::bindings::runtime::record::Record;
-use crate::bindings::runtime::upcalls;
-use crate::bindings::watchers::collector::Following;
-use crate::bindings::watchers::collector::closed;
-use crate::storage::room;
+use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::room::Shortage;
 use crate::storage::{Storage, TypeId};
 use crate::tracking::Tracking;
-use crate::views::{self, Diff, Diffs};
+use crate::views::{self, Diffs, View};
 use crate::world::Host;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyList};
+use pyo3::types::{PyBool, PyInt, PyList};
 use pyo3::{PyTraverseError, PyVisit};
 
 const SLOTS: [&str; 8] = [
@@ -61,83 +54,65 @@ impl WorldBase {
         if known.schema.get().role == Role::Relation {
             known.schema.get().expect_component("use subscribe_relation() to follow its edges")?;
         }
-        let data = &mut *slf.lock()?;
-        let rows = data.storage.count_of(known.ty);
-        room::ask(data.tracking.follow_bytes(&data.storage, rows, &[known.ty]))?;
-        let core = Core::new(&data.storage, &mut data.tracking, known.ty);
-        let following = Following { world: slf.clone().unbind(), id: core.follower };
+        let query = Core::query(known.ty);
+        let mut data = slf.lock()?;
+        data.ask_to_follow(&query, &[known.ty])?;
+        let id = data.follow(&query, &[known.ty]);
+        let core = Core::new(&data.storage, View::new(id), known.ty);
+        let following = Following { world: slf.clone().unbind(), id };
         Ok(History { ty: known.ty, following, core: Lock::new(Some(core)) })
     }
 }
 
 impl History {
-    fn with<R>(
+    fn compare(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&mut Core, &Storage<Obj>, &mut Tracking<Obj>) -> R,
-    ) -> PyResult<R> {
+        work: impl FnOnce(&mut Core, &Storage<Obj>, &mut Tracking<Obj>) -> Result<Diffs<Obj>, Shortage>,
+    ) -> PyResult<Diffs<Obj>> {
         let data = &mut *self.following.world.bind(py).lock()?;
         let mut core = self.core.lock(py)?;
-        Ok(work(core.as_mut().ok_or_else(|| closed("history"))?, &data.storage, &mut data.tracking))
-    }
-
-    #[inline(always)]
-    fn record<'py>(&self, entity: Any<'py>, diffs: &Diffs<Obj>, at: usize) -> PyResult<Any<'py>> {
-        static DIFF: PyOnceLock<Record<8>> = PyOnceLock::new();
-        let (py, Diff { had, has, is_changed, .. }) = (entity.py(), diffs.list[at]);
-        let record = DIFF.get_or_try_init(py, || Record::new(upcalls::diff_class(py)?, SLOTS))?;
-        let schema = self.following.world.get().schema(py, self.ty);
-        let component = |columns, is_there| {
-            if is_there { reported(&schema, columns, at) } else { Ok(py.None().into_bound(py)) }
-        };
-        let flag = |is_so: bool| PyBool::new(py, is_changed && is_so).to_owned().into_any();
-        let (old, value) = (component(&diffs.old, had)?, component(&diffs.values, has)?);
-        let slots =
-            [entity, old, value, flag(!had), flag(had && has), flag(!has), flag(has), flag(true)];
-        record.make(slots, schema.get().has_objects)
+        let core = core.as_mut().ok_or_else(|| closed("history"))?;
+        Ok(work(core, &data.storage, &mut data.tracking)?)
     }
 
     fn one<'py>(&self, given: &Any<'py>, balance: bool) -> PyResult<Any<'py>> {
-        let (py, entity) = (given.py(), entity_of(given)?);
-        let diffs = self.with(py, |core, storage, tracking| {
-            let asked = room::ask(core.accepted.growth_bytes(usize::from(balance)));
-            asked.map(|()| core.one(storage, tracking, entity, balance))
-        })??;
-        let is_int = given.is_exact_instance_of::<pyo3::types::PyInt>();
+        let py = given.py();
+        let entity = entity_of(given)?;
+        let diffs = self.compare(py, |core, storage, tracking| {
+            core.diff_one(storage, tracking, entity, balance)
+        })?;
+        let is_int = given.is_exact_instance_of::<PyInt>();
         let number = if is_int { Ok(given.clone()) } else { entity.into_pyobject(py) };
-        self.deliver(py, number.and_then(|number| self.record(number, &diffs, 0)), &diffs, balance)
+        let record = number.and_then(|number| self.record(number, &diffs, 0));
+        if balance { self.hand_out_balanced(py, record, &diffs) } else { record }
+    }
+
+    fn all<'py>(&self, py: Python<'py>, balance: bool) -> PyResult<Bound<'py, PyList>> {
+        let diffs = self.compare(py, |core, storage, tracking| {
+            let bytes_each = RECORD_BYTES + 2 * storage.value_bytes(self.ty);
+            core.diff_all(storage, tracking, balance, bytes_each)
+        })?;
+        let records = self.records(py, &diffs);
+        if balance { self.hand_out_balanced(py, records, &diffs) } else { records }
     }
 
     /// Returns what was made of `diffs`. If it cannot reach the caller, they are left unbalanced.
     #[inline]
-    fn deliver<R>(
+    fn hand_out_balanced<R>(
         &self,
         py: Python<'_>,
         made: PyResult<R>,
         diffs: &Diffs<Obj>,
-        is_balanced: bool,
     ) -> PyResult<R> {
-        if !is_balanced {
-            return made;
-        }
         // A signal that is handled only after the return would make the caller drop the result.
-        made.and_then(|made| py.check_signals().map(|()| made)).inspect_err(|_| {
-            if let Some(Some(core)) = self.core.lock_if_free().as_deref_mut() {
-                core.take_back(diffs);
-            }
-        })
-    }
-
-    fn all<'py>(&self, py: Python<'py>, balance: bool) -> PyResult<Bound<'py, PyList>> {
-        let diffs = self.with(py, |core, storage, tracking| {
-            let asked = core.ask_for_all(
-                storage,
-                tracking,
-                RECORD_BYTES + 2 * storage.value_bytes(self.ty),
-            );
-            asked.map(|()| core.all(storage, tracking, balance))
-        })??;
-        self.deliver(py, self.records(py, &diffs), &diffs, balance)
+        let result = made.and_then(|made| py.check_signals().map(|()| made));
+        if result.is_err()
+            && let Some(core) = self.core.lock(py)?.as_mut()
+        {
+            core.take_back(diffs);
+        }
+        result
     }
 
     fn records<'py>(&self, py: Python<'py>, diffs: &Diffs<Obj>) -> PyResult<Bound<'py, PyList>> {
@@ -146,6 +121,31 @@ impl History {
             records.append(self.record(diff.entity.into_pyobject(py)?, diffs, at)?)?;
         }
         Ok(records)
+    }
+
+    /// One of `diffs` as a Python `Diff`.
+    #[inline(always)]
+    fn record<'py>(&self, entity: Any<'py>, diffs: &Diffs<Obj>, at: usize) -> PyResult<Any<'py>> {
+        static DIFF: PyOnceLock<Record<8>> = PyOnceLock::new();
+        let py = entity.py();
+        let diff = &diffs.list[at];
+        let record = DIFF.get_or_try_init(py, || Record::new(upcalls::diff_class(py)?, SLOTS))?;
+        let schema = self.following.world.get().schema(py, self.ty);
+        let component = |columns, is_there| {
+            if is_there { reported(&schema, columns, at) } else { Ok(py.None().into_bound(py)) }
+        };
+        let changed_and = |is_so| PyBool::new(py, diff.is_changed && is_so).to_owned().into_any();
+        let slots = [
+            entity,
+            component(&diffs.old, diff.has_old())?,
+            component(&diffs.values, diff.has_value())?,
+            changed_and(!diff.has_old()),
+            changed_and(diff.has_old() && diff.has_value()),
+            changed_and(!diff.has_value()),
+            changed_and(diff.has_value()),
+            changed_and(true),
+        ];
+        record.make(slots, schema.get().has_objects)
     }
 }
 

@@ -1,55 +1,46 @@
-//! `Index`: entities by the values of their fields, brought up to date at each lookup.
+//! `Index`: makes the keys of the core's index, and finds its buckets by them.
 
+use super::collector::{Following, closed};
 use crate::bindings::calls::query::Query;
-use crate::bindings::convert::ids::list_of;
-use crate::bindings::convert::ids::small_integer;
+use crate::bindings::convert::ids::{list_of, small_integer};
 use crate::bindings::model::schema::reported;
 use crate::bindings::model::world::World;
 use crate::bindings::runtime::Any;
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::errors::shown;
+use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::macros::closes_on_exit;
-use crate::bindings::runtime::macros::generic;
+use crate::bindings::runtime::macros::{closes_on_exit, generic};
 use crate::bindings::runtime::object::Obj;
-use crate::bindings::watchers::collector::Following;
-use crate::bindings::watchers::collector::closed;
-use crate::storage::room;
-use crate::storage::{Column, Entity, Place, TypeId};
-use crate::views::Buckets;
+use crate::stack;
+use crate::storage::{Column, Entity, TypeId, room};
+use crate::views::{self, View};
 use crate::world::{Data, Host, exclusively};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-/// About what filing one entity takes, apart from its values and a new key.
-const REFILED_BYTES: usize = 48;
-/// About what a new key takes, with its bucket and its entry in the dictionary.
-const BUCKET_BYTES: usize = 256;
+/// About what listing one key takes.
+const LISTED_KEY_BYTES: usize = 64;
 
-enum Key {
-    Fields(Vec<(TypeId, usize)>),
-    Function(TypeId, Obj),
-}
-
-#[derive(Default)]
+/// What an open index holds.
 struct State {
-    buckets: Buckets<Obj>,
-    /// Entities whose keys could not be made.
-    stale: Vec<Entity>,
-    is_refreshing: bool,
+    core: views::Index<Obj>,
+    /// Makes a key from a whole component. Without it, the key is the fields themselves.
+    key_function: Option<Obj>,
+    is_refiling: bool,
 }
 
 /// Finds entities by a key, and is correct at every lookup. Made by `World.index`.
 #[pyclass(frozen, mapping, weakref, module = "ecsreact")]
 pub struct Index {
     following: Following,
-    key: Key,
-    /// The bucket of each key that has one. Keys are Python's to hash and compare.
-    numbers: Py<PyDict>,
-    state: Lock<State>,
+    /// The fields that a key is made from, each as its type and its position there.
+    fields: Vec<(TypeId, usize)>,
+    /// The type that is given to the key function, if there is one.
+    keyed_type: TypeId,
+    /// The number of each key's bucket. Keys are Python's to hash and compare.
+    buckets: Py<PyDict>,
+    state: Lock<Option<State>>,
 }
 
 generic!(Index);
@@ -61,165 +52,158 @@ impl Query {
     fn _index(
         &self,
         py: Python<'_>,
-        fields: Vec<(Any<'_>, usize)>,
-        function: Option<Py<PyAny>>,
+        named: Vec<(Any<'_>, usize)>,
+        key_function: Option<Any<'_>>,
     ) -> PyResult<Index> {
-        let known =
-            |(class, field): &(Any<'_>, usize)| Ok((self.world.get().know(class)?.ty, *field));
-        let fields = fields.iter().map(known).collect::<PyResult<Vec<_>>>()?;
-        let (types, mut query): (Vec<TypeId>, _) =
-            (fields.iter().map(|(ty, _)| *ty).collect(), self.copy(py));
-        types.iter().for_each(|ty| query.core.filter.require(*ty));
-        let key = match function {
-            Some(function) => Key::Function(types[0], Obj::held(function.bind(py))),
-            None => Key::Fields(fields),
+        let world = self.world.get();
+        let mut query = self.copy(py);
+        let mut fields = Vec::new();
+        for (class, field) in named {
+            let ty = world.know(&class)?.ty;
+            query.core.filter.require(ty);
+            fields.push((ty, field));
+        }
+        let types: Vec<TypeId> = fields.iter().map(|(ty, _)| *ty).collect();
+        let keyed_type = types[0];
+        if key_function.is_some() {
+            let field_count = world.schema(py, keyed_type).get().fields.len();
+            fields = (0..field_count).map(|field| (keyed_type, field)).collect();
+        }
+        let following = Following::start(py, &query, &types)?;
+        let state = State {
+            core: views::Index::new(View::new(following.id), fields.clone()),
+            key_function: key_function.as_ref().map(Obj::held),
+            is_refiling: false,
         };
-        let numbers = PyDict::new(py).unbind();
-        Ok(Index {
-            following: Following::start(py, &query, &types)?,
-            key,
-            numbers,
-            state: Lock::default(),
-        })
+        let buckets = PyDict::new(py).unbind();
+        Ok(Index { following, fields, keyed_type, buckets, state: Lock::new(Some(state)) })
     }
 }
 
 impl Index {
-    /// The columns that the keys of `ids`, which all match, are made from.
-    fn columns(&self, data: &Data<Obj>, ids: &[Entity]) -> Vec<Column<Obj>> {
-        let storage = &data.storage;
-        let column = |&(ty, field): &(TypeId, usize)| {
-            let mut column = Column::new(storage.kinds(ty)[field]);
-            let stored = |place: Place| (&storage.columns(place)[field], place.row as usize);
-            column.push_each(ids.iter().map(|entity| storage.place(*entity, ty).map(stored)));
-            column
-        };
-        match &self.key {
-            Key::Function(ty, _) => {
-                (0..storage.kinds(*ty).len()).map(|field| column(&(*ty, field))).collect()
-            }
-            Key::Fields(fields) => fields.iter().map(column).collect(),
-        }
+    #[inline]
+    fn with_state<R>(&self, py: Python<'_>, step: impl FnOnce(&mut State) -> R) -> PyResult<R> {
+        self.state.lock(py)?.as_mut().map(step).ok_or_else(|| closed("index"))
     }
 
-    /// The number of the bucket for the key of one row, opened if there was none.
+    /// Brings the index up to date, and returns the number of each key's bucket.
     #[inline]
-    fn bucket(&self, world: &World<'_>, columns: &[Column<Obj>], row: usize) -> PyResult<usize> {
-        let (py, schema) = (world.py(), |ty: &TypeId| world.get().schema(world.py(), *ty));
-        let value = |((ty, field), column): (&(TypeId, usize), &Column<Obj>)| {
-            schema(ty).get().fields[*field].value_of(py, &column.get(row))
-        };
-        let key = match &self.key {
-            Key::Function(ty, function) => {
-                let value = reported(&schema(ty), columns, row)?;
-                crate::stack::with_room(|| function.bind(py).call1((value,)))?
+    fn current<'py>(&self, py: Python<'py>) -> PyResult<&Bound<'py, PyDict>> {
+        let world = self.following.world.bind(py);
+        let data = world.lock()?;
+        let must_refile = self.with_state(py, |state| {
+            if state.is_refiling {
+                bail!(
+                    EcsRuntimeError,
+                    "an index was used while it made its own keys; make them from the component alone"
+                );
             }
-            Key::Fields(fields) if fields.len() == 1 => value((&fields[0], &columns[0]))?,
-            Key::Fields(fields) => PyTuple::new(
-                py,
-                fields.iter().zip(columns).map(value).collect::<PyResult<Vec<_>>>()?,
-            )?
-            .into_any(),
-        };
-        if let Some(number) = self.number(&key)? {
-            return Ok(number);
+            state.is_refiling = !state.core.view.is_current(&data.tracking);
+            Ok(state.is_refiling)
+        })??;
+        if must_refile {
+            // Keys run Python code, and neither it nor other threads may change the world meanwhile.
+            exclusively(world, data, || {
+                let result = self.refile(world);
+                self.with_state(py, |state| state.is_refiling = false).and(result)
+            })?;
         }
-        room::ask_to_keep(BUCKET_BYTES)?;
-        let number = self.state.lock(py)?.buckets.open(Obj::held(&key));
-        self.numbers.bind(py).set_item(key, number).map(|()| number)
+        Ok(self.buckets.bind(py))
+    }
+
+    /// An entity whose key raises stays unfiled, so that each lookup raises until it is mended.
+    fn refile(&self, world: &World<'_>) -> PyResult<()> {
+        let py = world.py();
+        let mut data = world.lock_past_gate();
+        let Data { storage, tracking, .. } = &mut *data;
+        let refiling =
+            self.with_state(py, |state| state.core.begin_refiling(storage, tracking))??;
+        drop(data);
+        let key_function = self.with_state(py, |state| state.key_function.clone())?;
+        let mut buckets = Vec::with_capacity(refiling.members.len());
+        let outcome = (0..refiling.members.len()).try_for_each(|row| {
+            let key = self.key_of(world, key_function.as_ref(), &refiling.columns, row)?;
+            buckets.push(self.bucket_for(&key)?);
+            PyResult::Ok(())
+        });
+        let closed =
+            self.with_state(py, |state| state.core.finish_refiling(&refiling, &buckets))?;
+        for (bucket, key) in closed {
+            self.forget_key(key.bind(py), bucket)?;
+        }
+        if let Err(error) = &outcome {
+            let entity = refiling.members[buckets.len()];
+            error.add_note(py, format!("while an index made the key of entity {entity}"))?;
+        }
+        outcome
     }
 
     #[inline]
-    fn number(&self, key: &Any<'_>) -> PyResult<Option<usize>> {
-        let number = self.numbers.bind(key.py()).get_item(key)?;
+    fn key_of<'py>(
+        &self,
+        world: &World<'py>,
+        key_function: Option<&Obj>,
+        columns: &[Column<Obj>],
+        row: usize,
+    ) -> PyResult<Any<'py>> {
+        let py = world.py();
+        if let Some(function) = key_function {
+            let component = reported(&world.get().schema(py, self.keyed_type), columns, row)?;
+            return stack::with_room(|| function.bind(py).call1((component,)));
+        }
+        let value_at = |at: usize| {
+            let (ty, field) = self.fields[at];
+            world.get().schema(py, ty).get().fields[field].value_of(py, &columns[at].get(row))
+        };
+        if self.fields.len() == 1 {
+            return value_at(0);
+        }
+        let values = (0..self.fields.len()).map(value_at).collect::<PyResult<Vec<_>>>()?;
+        Ok(PyTuple::new(py, values)?.into_any())
+    }
+
+    #[inline]
+    fn find_bucket(&self, key: &Any<'_>) -> PyResult<Option<usize>> {
+        let number = self.buckets.bind(key.py()).get_item(key)?;
         Ok(number.and_then(|number| small_integer(&number)).map(|number| number as usize))
     }
 
-    /// An entity whose key raises stays stale, so that each lookup raises until it is mended.
-    fn refile(&self, world: &World<'_>) -> PyResult<()> {
-        let (py, mut data) = (world.py(), world.lock_past_gate());
-        let Data { tracking, storage, .. } = &mut *data;
-        tracking.ask_to_drain(storage, self.following.id, REFILED_BYTES + storage.widest_row)?;
-        let delta = tracking.drain(storage, self.following.id).ok_or_else(|| closed("index"))?;
-        let mut ids = std::mem::take(&mut self.state.lock(py)?.stale);
-        if !ids.is_empty() {
-            let newer: FxHashSet<_> = delta.exited.iter().chain(delta.changed.iter()).collect();
-            ids.retain(|entity| !newer.contains(entity));
+    /// The bucket of a key, which is opened if there was none.
+    #[inline]
+    fn bucket_for(&self, key: &Any<'_>) -> PyResult<usize> {
+        if let Some(bucket) = self.find_bucket(key)? {
+            return Ok(bucket);
         }
-        ids.extend(delta.changed.iter().chain(delta.entered.iter()));
-        let columns = self.columns(&data, &ids);
-        drop(data);
-        let (mut numbers, mut failure) = (Vec::with_capacity(ids.len()), None);
-        while numbers.len() < ids.len() && failure.is_none() {
-            self.bucket(world, &columns, numbers.len())
-                .map_or_else(|error| failure = Some(error), |number| numbers.push(number));
+        let bucket =
+            self.with_state(key.py(), |state| state.core.open_bucket(Obj::held(key)))??;
+        self.buckets.bind(key.py()).set_item(key, bucket)?;
+        Ok(bucket)
+    }
+
+    fn forget_key(&self, key: &Any<'_>, bucket: usize) -> PyResult<()> {
+        let buckets = self.buckets.bind(key.py());
+        if self.find_bucket(key).is_ok_and(|found| found == Some(bucket)) {
+            return buckets.del_item(key);
         }
-        let mut state = self.state.lock(py)?;
-        state.stale = ids.split_off(numbers.len());
-        let moves = delta
-            .exited
-            .iter()
-            .map(|entity| (*entity, None))
-            .chain(ids.into_iter().zip(numbers.into_iter().map(Some)));
-        let emptied: Vec<_> =
-            moves.filter_map(|(entity, to)| state.buckets.put(entity, to)).collect();
-        let closed: Vec<_> = emptied
-            .into_iter()
-            .filter_map(|number| Some((number, state.buckets.close_if_empty(number)?)))
-            .collect();
-        let failed = state.stale.first().copied();
-        drop(state);
-        for (number, key) in closed {
-            // A key that was edited in place no longer finds its bucket, and is found by the number.
-            let numbers = self.numbers.bind(py);
-            if self.number(key.bind(py)).is_ok_and(|found| found == Some(number)) {
-                numbers.del_item(key.bind(py))?;
-            } else {
-                let others: Vec<_> = numbers
-                    .iter()
-                    .filter(|(_, own)| small_integer(own) != Some(number as i64))
-                    .collect();
-                numbers.clear();
-                others.into_iter().try_for_each(|(key, own)| numbers.set_item(key, own))?;
-            }
+        // A key that was edited in place no longer finds its entry, which is found by its number.
+        let is_other = |(_, number): &(_, Any<'_>)| small_integer(number) != Some(bucket as i64);
+        let others: Vec<_> = buckets.iter().filter(is_other).collect();
+        buckets.clear();
+        for (key, number) in others {
+            buckets.set_item(key, number)?;
         }
-        let Some((error, entity)) = failure.zip(failed) else { return Ok(()) };
-        error.add_note(py, format!("while an index made the key of entity {entity}"))?;
-        Err(error)
+        Ok(())
     }
 
     #[inline]
     fn ids(&self, key: &Any<'_>) -> PyResult<SmallVec<[Entity; 32]>> {
         self.current(key.py())?;
-        let Some(number) = self.number(key)? else { return Ok(SmallVec::new()) };
-        let mut state = self.state.lock(key.py())?;
-        let ids = state.buckets.ids(number);
-        room::ask(size_of_val(ids))?;
-        Ok(SmallVec::from_slice(ids))
-    }
-
-    #[inline]
-    fn current<'py>(&self, py: Python<'py>) -> PyResult<&Bound<'py, PyDict>> {
-        let world = self.following.world.bind(py);
-        let (data, mut state) = (world.lock()?, self.state.lock(py)?);
-        let is_quiet = data.tracking.is_quiet(self.following.id).ok_or_else(|| closed("index"))?;
-        if state.is_refreshing {
-            bail!(
-                EcsRuntimeError,
-                "an index was used while it made its own keys; make them from the component alone"
-            );
-        }
-        if !is_quiet || !state.stale.is_empty() {
-            state.is_refreshing = true;
-            drop(state);
-            // Keys run Python code, and neither it nor other threads may change the world meanwhile.
-            exclusively(world, data, || {
-                let result = self.refile(world);
-                self.state.lock(py)?.is_refreshing = false;
-                result
-            })?;
-        }
-        Ok(self.numbers.bind(py))
+        let Some(bucket) = self.find_bucket(key)? else { return Ok(SmallVec::new()) };
+        self.with_state(key.py(), |state| {
+            let ids = state.core.ids(bucket);
+            room::ask(size_of_val(ids))?;
+            Ok(SmallVec::from_slice(ids))
+        })?
     }
 }
 
@@ -251,37 +235,33 @@ impl Index {
     }
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        self.current(py)?;
-        room::ask(self.numbers.bind(py).len() * 64)?;
+        room::ask(self.current(py)?.len() * LISTED_KEY_BYTES)?;
         let keys: Vec<Obj> =
-            self.state.lock(py)?.buckets.keys_in_order().into_iter().cloned().collect();
+            self.with_state(py, |state| state.core.keys_in_order().into_iter().cloned().collect())?;
         PyList::new(py, keys.iter().map(|key| key.bind(py)))?.try_iter()
     }
 
     /// Stop following the world. Closing again does nothing.
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        self.following.close();
         self.__clear__();
-        self.numbers.bind(py).clear();
+        self.buckets.bind(py).clear();
         Ok(())
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        self.state
-            .lock_if_free()
-            .iter()
-            .flat_map(|state| state.buckets.keys())
-            .try_for_each(|key| key.visit(&visit))?;
-        if let Key::Function(_, function) = &self.key {
-            function.visit(&visit)?;
+        if let Some(Some(state)) = self.state.lock_if_free().as_deref() {
+            for object in state.core.objects().chain(&state.key_function) {
+                object.visit(&visit)?;
+            }
         }
-        visit.call(&self.numbers)?;
+        visit.call(&self.buckets)?;
         visit.call(&self.following.world)
     }
 
     fn __clear__(&self) {
         if let Some(mut state) = self.state.lock_if_free() {
-            state.buckets = Buckets::default();
+            *state = None;
+            self.following.close();
         }
     }
 }

@@ -1,0 +1,70 @@
+//! What every view shares: knowing which entities it is out of date about.
+
+use crate::storage::{Entity, Object, Storage};
+use crate::tracking::{Tracking, WatcherId};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+pub struct View {
+    follower: WatcherId,
+    /// Entities that the follower has reported and that the view has yet to take in.
+    deferred: IndexSet<Entity, FxBuildHasher>,
+}
+
+impl View {
+    /// A view of what `follower` follows. It has seen nothing yet.
+    pub fn new(follower: WatcherId) -> Self {
+        Self { follower, deferred: IndexSet::default() }
+    }
+
+    pub fn follower(&self) -> WatcherId {
+        self.follower
+    }
+
+    /// Whether no entity needs another look.
+    #[inline]
+    pub fn is_current<O: Object>(&self, tracking: &Tracking<O>) -> bool {
+        self.deferred.is_empty() && tracking.is_quiet(self.follower)
+    }
+
+    /// About how many entities [`Self::take_outdated`] would give.
+    pub fn outdated_count<O: Object>(&self, storage: &Storage<O>, tracking: &Tracking<O>) -> usize {
+        self.deferred.len().max(tracking.undrained_count(storage, self.follower))
+    }
+
+    /// The entities that need another look, once each: they were deferred, or have left, changed
+    /// or entered. The view counts as current from here on, except for those that are deferred again.
+    pub fn take_outdated<O: Object>(
+        &mut self,
+        storage: &Storage<O>,
+        tracking: &mut Tracking<O>,
+    ) -> Vec<Entity> {
+        let delta = tracking.drain(storage, self.follower).unwrap_or_default();
+        let mut earlier = std::mem::take(&mut self.deferred);
+        // An id that a restore has brought back has both exited and entered.
+        earlier.extend(delta.exited.iter());
+        let members = delta.changed.iter().chain(delta.entered.iter());
+        earlier.iter().chain(members.filter(|entity| !earlier.contains(*entity))).copied().collect()
+    }
+
+    /// Whether the entity matched at the last [`Self::take_outdated`], and is still alive.
+    #[inline]
+    pub fn has_member<O: Object>(
+        &self,
+        storage: &Storage<O>,
+        tracking: &Tracking<O>,
+        entity: Entity,
+    ) -> bool {
+        storage.entities.locate(entity).is_some() && tracking.is_member(self.follower, entity)
+    }
+
+    /// Has the entities come up again at the next [`Self::take_outdated`].
+    pub fn defer(&mut self, entities: impl IntoIterator<Item = Entity>) {
+        self.deferred.extend(entities);
+    }
+
+    /// Undoes [`Self::defer`].
+    pub fn dismiss(&mut self, entity: Entity) {
+        self.deferred.swap_remove(&entity);
+    }
+}
