@@ -1,5 +1,6 @@
 """An entity-component-system in which the world tells you what changed."""
 
+from ._checkpoints import Checkpoint
 from ._core import (
     Changes,
     Collected,
@@ -30,7 +31,6 @@ from ._persistence.journals.journal import Journal
 from ._persistence.replication.replica import Replica
 from ._persistence.replication.stream import DeltaStream
 from ._persistence.saving.codecs import Codec, CodecRegistry
-from ._saving import Checkpoint
 from ._schema.bases import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
 from ._schema.kinds import Entity, f32, i8, i16, i32, u8, u16, u32, u64
 from ._systems.bases import QuerySystem, ReactiveSystem, Time
@@ -38,8 +38,7 @@ from ._watching.change import Change
 from ._watching.diff import Diff
 from ._watching.emitting import EventReader
 from ._watching.entity_set import ReactiveEntitySet
-from ._watching.events import (
-    ObserverEvent,
+from ._watching.event_kinds import (
     OnAdd,
     OnChanged,
     OnEnter,
@@ -48,8 +47,9 @@ from ._watching.events import (
     OnRelationSet,
     OnRemove,
     OnSet,
-    StructuralObserver,
 )
+from ._watching.events import ObserverEvent
+from ._watching.structural import StructuralObserver
 from ._watching.tracing import Trace, TraceEntry
 from ._world import World
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from ._errors import EcsOverflowError, EcsTypeError, EcsValueError, shown
 
+_LARGEST_COUNT = 2**62
+
 
 def check_callback(callback: Any, label: str) -> None:
     """Refuse what cannot be called, and what would return without running its body."""
@@ -42,20 +44,22 @@ def takes(function: Callable[..., object], count: int) -> bool:
     return True
 
 
-def _scalar(value: Any) -> Any:
+def _unwrapped(value: Any) -> Any:
+    """The scalar in an array of no dimensions. Any other value is returned as it is."""
     return value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
 
 
 def index_or_none(value: Any) -> int | None:
     """The int that a value stands for, if it is an integer of any class."""
-    value = _scalar(value)
+    value = _unwrapped(value)
     if isinstance(value, np.ndarray | np.timedelta64) or not hasattr(type(value), "__index__"):
         return None
     return operator.index(value)
 
 
 def as_integer(value: Any, label: str) -> int:
-    value = _scalar(value)
+    """Return an integer or a bool of any class as an int. `label` names the value in an error."""
+    value = _unwrapped(value)
     integer = int(value) if isinstance(value, np.bool_) else index_or_none(value)
     if integer is None:
         remedy = "; round it with int() first" if isinstance(value, float | np.floating) else ""
@@ -64,7 +68,8 @@ def as_integer(value: Any, label: str) -> int:
 
 
 def as_float(value: Any, label: str) -> float:
-    value = _scalar(value)
+    """Return a real number of any class as a float. A masked value gives NaN."""
+    value = _unwrapped(value)
     if isinstance(value, np.ndarray) and value is np.ma.masked:
         return math.nan
     if isinstance(value, np.generic | np.ndarray):
@@ -83,17 +88,18 @@ def as_float(value: Any, label: str) -> float:
 
 
 def as_seconds(value: object, label: str) -> float:
+    """Return a span of time, which may be infinite."""
     seconds = as_float(value, label)
-    if not seconds >= 0:
+    if math.isnan(seconds) or seconds < 0:
         raise EcsValueError(f"{label} is {seconds}; give 0 or more seconds")
     return seconds
 
 
 def as_count(value: object, label: str, least: int = 0) -> int:
-    """An integer option. One too large for the core is as good as no limit."""
+    """Return an integer option. One too large for the core is capped, as it sets no real limit."""
     if isinstance(value, bool):
         raise EcsTypeError(f"{label} takes an integer, not {value}")
     count = as_integer(value, label)
     if count < least:
         raise EcsValueError(f"{label} is {shown(count)}; give {least} or more")
-    return min(count, 2**62)
+    return min(count, _LARGEST_COUNT)

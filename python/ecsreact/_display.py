@@ -1,22 +1,44 @@
-"""Worlds, queries and changes as text, and as tables for Jupyter."""
+"""Worlds, entities, queries and changes as text, as figures, and as tables for Jupyter."""
 
+import copy
 import html
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypedDict, cast
 
+from ._core import WorldBase
 from ._data.columns import Columns
-from ._schema.bases import ChangeKind
+from ._schema.bases import ChangeKind, Component
 from ._schema.layout import layout_of
 
 SHOWN_ROWS = 20
 _CELL_WIDTH = 200
 
 
+class Stats(TypedDict):
+    """What `World.stats` returns."""
+
+    entities: int
+    tables: int
+    memory: int
+    """The bytes in the world's columns, ids, edges and change tracking; not those of objects."""
+    tracked_types: tuple[type, ...]
+    scans_run: int
+    rows_scanned: int
+    undrained_changes: int
+    system_seconds: dict[str, float]
+    """The time that each system has taken since it was added, by name, in running order."""
+
+
+def stats(world: WorldBase, system_seconds: dict[str, float]) -> Stats:
+    """Join the core's figures with those of the systems."""
+    return cast(Stats, world._stats() | {"system_seconds": system_seconds})
+
+
 def plain(text: str) -> str:
     """Text with its control characters spelt out, so that a terminal does not obey them."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def text_of(value: object) -> str:
@@ -30,43 +52,66 @@ def text_of(value: object) -> str:
 
 
 def counted(count: int, one: str, several: str) -> str:
+    """A number with its noun, as in "1 entity" or "2,000 entities"."""
     return f"{count:,} {one if count == 1 else several}"
 
 
-def _escaped(text: str) -> str:
-    # MathJax would typeset what lies between two dollar signs.
-    return html.escape(text).replace("$", "<span>$</span>")
+def describe(world: WorldBase, entity: Any) -> str:
+    """Carry out `World.describe`."""
+
+    def read() -> tuple[list[object], list[str]]:
+        edges = _edge_lines(world, entity)
+        return [_detached(world, entity, cls) for cls in world.types_of(entity)], edges
+
+    # Reprs are the user's code, and may use the world or wait, so they run after the reading.
+    parts, edges = world._exclusively(read)
+    return "\n  ".join([f"entity {int(entity)}", *map(text_of, parts), *edges])
 
 
-def _table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], total: int) -> str:
-    def line(tag: str, cells: Sequence[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{_escaped(cell)}</{tag}>' for cell in cells)}</tr>"
-
-    body = [line("td", row) for row in itertools.islice(rows, SHOWN_ROWS)]
-    if total > len(body):
-        body.append(f'<tr><td colspan="{len(header)}">and {total - len(body):,} more</td></tr>')
-    head = f"<caption>{_escaped(caption)}</caption><thead>{line('th', header)}</thead>"
-    return (
-        f'<table class="tex2jax_ignore mathjax_ignore">{head}<tbody>{"".join(body)}</tbody></table>'
-    )
+def _detached(world: WorldBase, entity: Any, cls: type) -> object:
+    """The class of a tag, or the value of a component in a form that no longer reads the world."""
+    if not layout_of(cls).is_component:
+        return cls
+    value: object = world.get(entity, cls)
+    return copy.copy(value) if issubclass(cls, Component) else value
 
 
-def world_repr(world: Any) -> str:
+def _edge_lines(world: WorldBase, entity: Any) -> list[str]:
+    lines = []
+    for relation in world._relations():
+        if targets := world.targets(entity, relation):
+            lines.append(f"{text_of(relation)} -> {_listed(targets)}")
+        if sources := world.sources(relation, entity):
+            lines.append(f"{text_of(relation)} <- {_listed(sources)}")
+    return lines
+
+
+def _listed(ids: Sequence[int]) -> str:
+    listed = ", ".join(map(str, ids[:SHOWN_ROWS]))
+    hidden = len(ids) - SHOWN_ROWS
+    return f"{listed} and {hidden:,} more" if hidden > 0 else listed
+
+
+def world_repr(world: WorldBase) -> str:
     size = counted(len(world), "entity", "entities")
     return f"<{text_of(type(world))}: {size}, tick {world.current_tick}>"
 
 
-def world_html(world: Any) -> str:
+def world_html(world: WorldBase) -> str:
+    """A table of the types that some entity has, the most common first."""
     counts: Counter[type] = Counter()
-    for types, ids in world._tables()[1]:
-        counts.update(dict.fromkeys(types, len(ids)))
-    used = (+counts).most_common()
-    kinds = {"tag": "tag", "relation": "relation"}
-    rows = (
-        (text_of(cls), kinds.get(layout_of(cls).role, "component"), f"{count:,}")
-        for cls, count in used
-    )
-    return _table(world_repr(world)[1:-1], ("type", "kind", "entities"), rows, len(used))
+    _, tables = world._tables()
+    for types, ids in tables:
+        for cls in types:
+            counts[cls] += len(ids)
+    used = [(cls, count) for cls, count in counts.most_common() if count > 0]
+    rows = ((text_of(cls), _role_name(cls), f"{count:,}") for cls, count in used)
+    return _table(_caption(world_repr(world)), ("type", "kind", "entities"), rows, len(used))
+
+
+def _role_name(cls: type) -> str:
+    role = layout_of(cls).role
+    return role if role in ("tag", "relation") else "component"
 
 
 def query_repr(query: Any) -> str:
@@ -77,11 +122,7 @@ def query_repr(query: Any) -> str:
 def query_html(query: Any) -> str:
     header = ["entity", *(text_of(cls) for cls, _ in query._selected())]
     rows = ([str(entity), *map(_cell, items)] for entity, *items in query)
-    return _table(query_repr(query)[1:-1], header, rows, len(query))
-
-
-def _cell(value: object) -> str:
-    return "" if value is None else text_of(value)
+    return _table(_caption(query_repr(query)), header, rows, len(query))
 
 
 def changes_repr(changes: Any) -> str:
@@ -96,11 +137,11 @@ def changes_repr(changes: Any) -> str:
 
 
 def changes_html(changes: Any) -> str:
-    some = changes[:SHOWN_ROWS]
+    first_changes = changes[:SHOWN_ROWS]
     details: list[str] = []
-    if some.related.any():
+    if first_changes.related.any():
         details = ["related"]
-    elif Columns.to_dict(some.values):
+    elif Columns.to_dict(first_changes.values):
         details = ["old", "value"]
     rows = (
         [
@@ -109,8 +150,40 @@ def changes_html(changes: Any) -> str:
             change.kind.name,
             *(_cell(getattr(change, name)) for name in details),
         ]
-        for change in some
+        for change in first_changes
     )
-    return _table(
-        changes_repr(changes)[1:-1], ["tick", "entity", "kind", *details], rows, len(changes)
+    header = ["tick", "entity", "kind", *details]
+    return _table(_caption(changes_repr(changes)), header, rows, len(changes))
+
+
+def _caption(text: str) -> str:
+    """A repr without its angle brackets."""
+    return text[1:-1]
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else text_of(value)
+
+
+def _escaped(text: str) -> str:
+    # MathJax would typeset what lies between two dollar signs.
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _table_row(tag: str, cells: Sequence[str]) -> str:
+    content = "".join(f"<{tag}>{_escaped(cell)}</{tag}>" for cell in cells)
+    return f"<tr>{content}</tr>"
+
+
+def _table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], total: int) -> str:
+    """An HTML table of the first rows, which says how many of the `total` it leaves out."""
+    lines = [_table_row("td", row) for row in itertools.islice(rows, SHOWN_ROWS)]
+    if total > len(lines):
+        lines.append(f'<tr><td colspan="{len(header)}">and {total - len(lines):,} more</td></tr>')
+    return (
+        '<table class="tex2jax_ignore mathjax_ignore">'
+        f"<caption>{_escaped(caption)}</caption>"
+        f"<thead>{_table_row('th', header)}</thead>"
+        f"<tbody>{''.join(lines)}</tbody>"
+        "</table>"
     )

@@ -44,7 +44,7 @@ class FormatError(EcsError, ValueError):
     """Saved data or a delta is damaged, is newer than this library, or does not fit."""
 
 
-# Programs catch these as EcsError or as the built-in.
+# The rest are not exported. Programs catch them as EcsError or as the built-in.
 
 
 class EcsAttributeError(EcsError, AttributeError): ...
@@ -80,14 +80,15 @@ class EcsTypeError(EcsError, TypeError): ...
 class EcsValueError(EcsError, ValueError): ...
 
 
-_short = reprlib.Repr()
-_short.maxother = _short.maxstring = 60
+_short_repr = reprlib.Repr()
+_short_repr.maxother = 60
+_short_repr.maxstring = 60
 
 
 def shown(value: object) -> str:
     """A short text for a value in a message, whatever its size and its `__repr__`."""
     try:
-        return _short.repr(value)
+        return _short_repr.repr(value)
     except Exception:
         return f"this {type(value).__name__}"
 
@@ -95,7 +96,11 @@ def shown(value: object) -> str:
 def combined(
     errors: list[BaseException], omitted: int, interrupt: BaseException | None
 ) -> BaseException:
-    """What a call raises when its callbacks have raised."""
+    """Return the one exception that a call raises for those that its callbacks have raised.
+
+    Several errors form a group, and `omitted` counts those that were not kept. An `interrupt`, such
+    as Ctrl-C, is raised in their place, with them as its context.
+    """
     if len(errors) > 1:
         kept = f"; the first {len(errors)} are kept" if omitted else ""
         message = f"{len(errors) + omitted} callbacks or commands failed{kept}"

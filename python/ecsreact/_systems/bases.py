@@ -43,6 +43,7 @@ class System(abc.ABC):
         """Called by `remove_system`."""
 
     def _ecs_start(self, world: "World") -> None:
+        """Attach the system to a world, before `setup`."""
         self.world = world
         query: object = self.define_query(world)
         if not isinstance(query, Query):
@@ -53,14 +54,34 @@ class System(abc.ABC):
         self.query = query
 
     @abc.abstractmethod
-    def _ecs_run(self, time: Time) -> None: ...
+    def _ecs_run(self, time: Time) -> None:
+        """Do one run, for the schedule."""
 
     def _ecs_stop(self) -> None:  # noqa: B027
-        """Undoes `_ecs_start`, however far that got."""
+        """Undo `_ecs_start`, however far that got."""
 
 
 class QuerySystem(System):
-    """A system that works on a query at every step."""
+    """A system that works on a query at every step.
+
+    Examples:
+        >>> from ecsreact import Component, QuerySystem, World
+        >>> class Age(Component):
+        ...     seconds: float
+        >>> class Ageing(QuerySystem):
+        ...     def define_query(self, world):
+        ...         return world.query(Age)
+        ...
+        ...     def update(self, time):
+        ...         for entity, age in self.query:
+        ...             age.seconds += time.dt
+        >>> world = World()
+        >>> tree = world.spawn(Age(0.0))
+        >>> ageing = world.add_system(Ageing())
+        >>> world.run(4, dt=0.5)
+        >>> world.get(tree, Age).seconds
+        2.0
+    """
 
     @abc.abstractmethod
     def update(self, time: Time) -> None:
@@ -71,7 +92,29 @@ class QuerySystem(System):
 
 
 class ReactiveSystem(System):
-    """A system that runs only when entities have entered its query, left it or changed."""
+    """A system that runs only when entities have entered its query, left it or changed.
+
+    Examples:
+        >>> from ecsreact import Component, ReactiveSystem, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> class Report(ReactiveSystem):
+        ...     changed = Health
+        ...
+        ...     def define_query(self, world):
+        ...         return world.query(Health)
+        ...
+        ...     def execute(self, found, time):
+        ...         print(len(found.entered), "entered,", len(found.changed), "changed")
+        >>> world = World()
+        >>> report = world.add_system(Report())
+        >>> hero = world.spawn(Health(10))
+        >>> world.run(3, dt=0.1)
+        1 entered, 0 changed
+        >>> world.set(hero, Health(7))
+        >>> world.step(0.1)
+        0 entered, 1 changed
+    """
 
     changed: type | Iterable[type] = ()
     """The types whose writes count as a change."""
@@ -89,6 +132,7 @@ class ReactiveSystem(System):
         collector = self.__collector
         if collector is None:
             return
+        # The collector keeps what it lends, and takes it back if `execute` does not finish.
         try:
             if found := collector._lend():
                 self.execute(found, time)

@@ -3,8 +3,12 @@
 import math
 from typing import NamedTuple
 
-# In intervals. Six steps of 1/60 must reach 0.1, though as floats they fall just short.
-_TOLERANCE = 1e-9
+# Six steps of 1/60 must reach an interval of 0.1, though as floats they fall just short. So a count
+# of intervals is raised by a part of itself, and by a part of one interval, before it is floored.
+_RELATIVE_TOLERANCE = 1e-15
+_ABSOLUTE_TOLERANCE = 1e-9
+# A tiny interval can make the count infinite, which `math.floor` refuses.
+_MOST_INTERVALS = 1e300
 
 
 class Clock(NamedTuple):
@@ -16,6 +20,7 @@ class Clock(NamedTuple):
     """What rounding left out of `elapsed`, which keeps a long run from drifting."""
 
     def after(self, dt: float) -> "Clock":
+        """Return the clock one step of `dt` seconds later."""
         elapsed = self.elapsed + (dt + self.residue)
         if math.isinf(elapsed):
             return Clock(self.step + 1, elapsed)
@@ -23,4 +28,5 @@ class Clock(NamedTuple):
 
     def intervals(self, interval: float) -> int:
         """How many whole intervals have passed."""
-        return math.floor(min(self.elapsed / interval * (1 + 1e-15) + _TOLERANCE, 1e300))
+        count = self.elapsed / interval * (1 + _RELATIVE_TOLERANCE) + _ABSOLUTE_TOLERANCE
+        return math.floor(min(count, _MOST_INTERVALS))

@@ -15,6 +15,8 @@ def name_of(system: object) -> str:
 
 @dataclass(eq=False)
 class Entry:
+    """A system in a schedule, with the options that it was added with."""
+
     system: Any
     before: tuple[object, ...]
     after: tuple[object, ...]
@@ -22,22 +24,28 @@ class Entry:
     run_if: Callable[[Any, Any], object] | None
     is_removed: bool = False
     seconds: float = 0.0
+    """The time that its runs have taken."""
 
     def is_among(self, named: tuple[object, ...]) -> bool:
-        """A class stands for its instances. Bound methods are equal without being identical."""
+        """Whether a `before=` or an `after=` names this system, itself or by its class."""
         return any(
             isinstance(self.system, other) if isinstance(other, type) else self.is_for(other)
             for other in named
         )
 
     def is_for(self, system: object) -> bool:
+        """Whether this is the system's entry. Bound methods are equal without being identical."""
         return self.system is system or (inspect.ismethod(system) and system == self.system)
 
 
 def named_systems(value: object, option: str) -> tuple[object, ...]:
-    """The value of `before=` or `after=`: a system or several."""
-    is_several = isinstance(value, Iterable) and not isinstance(value, str) and not callable(value)
-    named = () if value is None else tuple(value) if is_several else (value,)  # type: ignore[arg-type]
+    """Return the value of `before=` or `after=`, which is a system or several, as a tuple."""
+    if value is None:
+        return ()
+    if isinstance(value, Iterable) and not isinstance(value, str) and not callable(value):
+        named = tuple(value)
+    else:
+        named = (value,)
     for system in named:
         if not callable(system) and not isinstance(system, System):
             raise EcsTypeError(f"{option} takes a system or several, not {shown(system)}")
@@ -46,28 +54,37 @@ def named_systems(value: object, option: str) -> tuple[object, ...]:
 
 def in_order(entries: Sequence[Entry]) -> tuple[Entry, ...]:
     """The order added, except that whatever must run before a system is moved in front of it."""
-    earlier: dict[Entry, list[Entry]] = {entry: [] for entry in entries}
+    predecessors = _predecessors(entries)
+    position = {entry: index for index, entry in enumerate(entries)}
+    placed: dict[Entry, None] = {}  # A set that keeps its order.
     for entry in entries:
-        for other in entries if entry.before or entry.after else ():
-            if other.is_among(entry.after):
-                earlier[entry].append(other)
-            if other.is_among(entry.before):
-                earlier[other].append(entry)
-    position = {entry: at for at, entry in enumerate(entries)}
-    placed: dict[Entry, None] = {}
-    for entry in entries:
+        # A depth-first search: each entry on the path waits for the one after it.
         path = [entry]
         while path:
-            waiting = [other for other in earlier[path[-1]] if other not in placed]
-            if not waiting:
+            unplaced = [other for other in predecessors[path[-1]] if other not in placed]
+            if not unplaced:
                 placed[path.pop()] = None
-            elif (first := min(waiting, key=position.__getitem__)) in path:
-                cycle = " after ".join(
-                    name_of(e.system) for e in [*path[path.index(first) :], first]
-                )
+                continue
+            earliest = min(unplaced, key=position.__getitem__)
+            if earliest in path:
+                cycle = [*path[path.index(earliest) :], earliest]
+                names = " after ".join(name_of(member.system) for member in cycle)
                 raise EcsValueError(
-                    f"the systems would form a cycle, {cycle}; drop a before= or after="
+                    f"the systems would form a cycle, {names}; drop a before= or after="
                 )
-            else:
-                path.append(first)
+            path.append(earliest)
     return tuple(placed)
+
+
+def _predecessors(entries: Sequence[Entry]) -> dict[Entry, list[Entry]]:
+    """For each entry, those that a `before=` or an `after=` puts ahead of it."""
+    predecessors: dict[Entry, list[Entry]] = {entry: [] for entry in entries}
+    for entry in entries:
+        if not entry.before and not entry.after:
+            continue
+        for other in entries:
+            if other.is_among(entry.after):
+                predecessors[entry].append(other)
+            if other.is_among(entry.before):
+                predecessors[other].append(entry)
+    return predecessors

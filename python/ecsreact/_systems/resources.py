@@ -1,4 +1,4 @@
-"""`World.resources`."""
+"""`World.resources`: the objects that belong to a whole world."""
 
 from collections.abc import Iterator, MutableMapping
 from typing import Any, TypeVar
@@ -36,7 +36,7 @@ class Resources(MutableMapping[type, Any]):
         self._by_type[key] = value
 
     def __delitem__(self, key: type) -> None:
-        self[key]
+        self[key]  # Raises, with the remedy, if there is no such resource.
         del self._by_type[key]
 
     def __iter__(self) -> Iterator[type]:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._checks import as_seconds, check_callback, takes
 from .._core import ReentrantLock
@@ -13,11 +13,17 @@ from .bases import ReactiveSystem, System, Time
 from .clock import Clock
 from .ordering import Entry, in_order, name_of, named_systems
 
-MAX_RUNS_A_STEP = 1_000_000
+if TYPE_CHECKING:
+    from .._world import World
+
+MAX_RUNS_PER_STEP = 1_000_000
 
 
 class Schedule:
-    """It is given its world at each call, so that the two form no cycle of references."""
+    """The systems of one world, in the order in which they run.
+
+    It is given its world at each call, so that the two form no cycle of references.
+    """
 
     def __init__(self) -> None:
         self.clock = Clock()
@@ -29,13 +35,14 @@ class Schedule:
 
     def add(
         self,
-        world: Any,
+        world: "World",
         system: object,
         before: object,
         after: object,
         interval: float | None,
         run_if: Callable[..., object] | None,
     ) -> None:
+        """Check a system and its options, set it up, and give it its place in the order."""
         _check_system(system)
         entry = Entry(
             system,
@@ -45,11 +52,10 @@ class Schedule:
             after=named_systems(after, "after="),
         )
         if not isinstance(system, System):
-            self._enlist(entry)
+            self._insert(entry)
             return
         self._order_with(entry)  # A system that will be refused is not set up.
-        other = getattr(getattr(system, "world", None), "_ecs_schedule", None)
-        if isinstance(other, Schedule) and other._find(system) is not None:
+        if _is_scheduled(system):
             raise EcsValueError(
                 f"this {name_of(system)} is already a system of another world; "
                 "make one for each world"
@@ -57,7 +63,7 @@ class Schedule:
         try:
             system._ecs_start(world)
             system.setup(world)
-            self._enlist(entry)
+            self._insert(entry)
         except BaseException:
             system._ecs_stop()
             raise
@@ -66,16 +72,19 @@ class Schedule:
         return next((entry for entry in self._added if entry.is_for(system)), None)
 
     def _order_with(self, entry: Entry) -> tuple[Entry, ...]:
-        """The order with one more entry. Raises if there is none."""
+        """Return the order with one more entry. Raises for a repeated system or a cycle."""
         if self._find(entry.system) is not None:
             raise EcsValueError(
                 f"{name_of(entry.system)} is already a system; remove_system() it first"
             )
         return in_order((*self._added, entry))
 
-    def _enlist(self, entry: Entry) -> None:
+    def _insert(self, entry: Entry) -> None:
         with self._change_lock:
-            self._ordered, self._added = self._order_with(entry), (*self._added, entry)
+            ordered = self._order_with(entry)
+            # No call comes between these assignments, so Ctrl-C cannot part them.
+            self._added = (*self._added, entry)
+            self._ordered = ordered
 
     def remove(self, system: object) -> None:
         with self._change_lock:
@@ -86,30 +95,35 @@ class Schedule:
                     "pass what add_system() was given"
                 )
             others = tuple(other for other in self._added if other is not entry)
-            self._ordered, self._added, entry.is_removed = in_order(others), others, True
+            self._ordered = in_order(others)
+            self._added = others
+            entry.is_removed = True
         if isinstance(system, System):
             try:
                 system.teardown()
             finally:
                 system._ecs_stop()
 
-    def step(self, world: Any, dt: float) -> None:
+    def step(self, world: "World", dt: float) -> None:
+        """Run the systems that are due, advance the clock, and tick."""
+        world._refuse_in_callback("step()")
         with self._step_lock:
             if self._is_stepping:
                 raise EcsRuntimeError("step() was called from a system; call it from the main loop")
-            start, end = self.clock, self.clock.after(dt)
+            start = self.clock
+            end = start.after(dt)
             if math.isinf(end.elapsed):
                 raise EcsValueError(f"dt is {dt}, more than the clock can hold; give a finite time")
             stages = _stages(self._ordered, start, end)
             try:
                 self._is_stepping = True
-                for entries, counts in stages:
+                for entries, run_numbers in stages:
                     interval = entries[0].interval
-                    for count in counts:
+                    for run_number in run_numbers:
                         if interval is None:
                             time = Time(dt, start.elapsed, start.step)
                         else:
-                            time = Time(interval, count * interval, start.step)
+                            time = Time(interval, run_number * interval, start.step)
                         for entry in entries:
                             _run(world, entry, time)
             finally:
@@ -119,18 +133,41 @@ class Schedule:
             world.tick()
 
     def seconds_by_name(self) -> dict[str, float]:
-        """The time that each system has taken, in running order."""
+        """The time that each system has taken, in running order. A repeated name gets a number."""
         seconds: dict[str, float] = {}
         for entry in self._ordered:
-            name = key = name_of(entry.system)
-            for count in range(2, len(seconds) + 2):
-                key = f"{name} ({count})" if key in seconds else key
+            name = name_of(entry.system)
+            key = name
+            number = 1
+            while key in seconds:
+                number += 1
+                key = f"{name} ({number})"
             seconds[key] = entry.seconds
         return seconds
 
 
+def run_steps(world: "World", steps: int, dt: float, progress: bool) -> None:
+    """Carry out `World.run`. It goes through `world.step`, which a subclass may override."""
+    if not progress:
+        for _ in range(steps):
+            world.step(dt)
+        return
+    from tqdm.auto import tqdm  # It takes longer to import than all of ecsreact.
+
+    with tqdm(range(steps), unit="step") as bar:
+        for _ in bar:
+            world.step(dt)
+
+
+def _is_scheduled(system: System) -> bool:
+    """Whether the system is still in the schedule of the world that it was last added to."""
+    world = getattr(system, "world", None)
+    schedule = getattr(world, "_ecs_schedule", None)
+    return isinstance(schedule, Schedule) and schedule._find(system) is not None
+
+
 def _stages(ordered: Sequence[Entry], start: Clock, end: Clock) -> list[tuple[list[Entry], range]]:
-    """Each row of neighbours that share an interval, with the numbers of its runs in this step.
+    """Group the neighbours that share an interval, and number each group's runs in this step.
 
     Neighbours take turns, so that what they compute does not depend on the length of a step.
     """
@@ -141,16 +178,17 @@ def _stages(ordered: Sequence[Entry], start: Clock, end: Clock) -> list[tuple[li
             stages.append((entries, range(1)))
             continue
         first, last = start.intervals(interval), end.intervals(interval)
-        if last - first > MAX_RUNS_A_STEP:
+        if last - first > MAX_RUNS_PER_STEP:
             raise EcsValueError(
-                f"this step would run {name_of(entries[0].system)} over {MAX_RUNS_A_STEP} times; "
+                f"this step would run {name_of(entries[0].system)} over {MAX_RUNS_PER_STEP} times; "
                 "give a smaller dt or a longer interval"
             )
         stages.append((entries, range(first, last)))
     return stages
 
 
-def _run(world: Any, entry: Entry, time: Time) -> None:
+def _run(world: "World", entry: Entry, time: Time) -> None:
+    """Run one system, unless it was removed during this step or its `run_if` gives false."""
     started = perf_counter()
     try:
         if entry.is_removed or (entry.run_if is not None and not entry.run_if(world, time)):
@@ -171,7 +209,7 @@ def _check_system(system: Any) -> None:
         raise EcsTypeError(f"{system.__name__} is a class; add an instance, {system.__name__}()")
     if isinstance(system, System):
         work = "execute" if isinstance(system, ReactiveSystem) else "update"
-        for name in "setup", work, "teardown":
+        for name in ("setup", work, "teardown"):
             check_callback(getattr(system, name), f"{name_of(system)}.{name}")
         return
     check_callback(system, "a system")
@@ -189,7 +227,7 @@ def _as_interval(interval: float) -> float:
 
 
 def _as_condition(run_if: Callable[..., object]) -> Callable[[Any, Any], object]:
-    """`run_if` may take the world, the world and the time, or nothing."""
+    """Return `run_if` as a function of the world and the time, whichever of them it takes."""
     check_callback(run_if, "run_if=")
     if takes(run_if, 1):
         return lambda world, time: run_if(world)

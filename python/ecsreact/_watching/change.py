@@ -1,4 +1,4 @@
-"""One reported change. The core fills its slots; type checkers read `_change.pyi`."""
+"""One reported change. The core fills its slots; type checkers read `change.pyi`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

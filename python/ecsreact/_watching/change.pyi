@@ -45,9 +45,7 @@ class _ComponentChange(_ChangeBase, Generic[_T_co]):
 @type_check_only
 class _Added(_ComponentChange[_T_co]):
     @property
-    def kind(self) -> Literal[ChangeKind.COMPONENT_ADDED]:
-        """What happened."""
-
+    def kind(self) -> Literal[ChangeKind.COMPONENT_ADDED]: ...
     @property
     def value(self) -> _T_co:
         """The component as added, detached and read-only."""
@@ -58,9 +56,7 @@ class _Added(_ComponentChange[_T_co]):
 @type_check_only
 class _ValueChanged(_ComponentChange[_T_co]):
     @property
-    def kind(self) -> Literal[ChangeKind.VALUE_CHANGED]:
-        """What happened."""
-
+    def kind(self) -> Literal[ChangeKind.VALUE_CHANGED]: ...
     @property
     def value(self) -> _T_co:
         """The new value, detached and read-only."""
@@ -72,9 +68,7 @@ class _ValueChanged(_ComponentChange[_T_co]):
 @type_check_only
 class _Removed(_ComponentChange[_T_co]):
     @property
-    def kind(self) -> Literal[ChangeKind.COMPONENT_REMOVED]:
-        """What happened."""
-
+    def kind(self) -> Literal[ChangeKind.COMPONENT_REMOVED]: ...
     @property
     def value(self) -> None: ...
     @property
@@ -93,9 +87,7 @@ class _Structural(_ChangeBase):
         ChangeKind.RELATION_UNLINKED,
         ChangeKind.ENTITY_CREATED,
         ChangeKind.ENTITY_DESTROYED,
-    ]:
-        """What happened."""
-
+    ]: ...
     @property
     def value(self) -> None: ...
     @property
@@ -105,11 +97,9 @@ class _Structural(_ChangeBase):
         """The tag's or relation's class, or `None` for an entity's creation or destruction."""
 
     @property
-    def type_index(self) -> int | None:
-        """The world's number for `type`."""
+    def type_index(self) -> int | None: ...
 
 _Valueless: TypeAlias = Tag | Relation | None
 _OfComponent: TypeAlias = _Added[_T] | _ValueChanged[_T] | _Removed[_T]
 
 Change: TypeAlias = _OfComponent[_T] | _Structural
-"""One reported change. Test `kind` to learn which of `value` and `old` it has."""

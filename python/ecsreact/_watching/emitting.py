@@ -3,7 +3,7 @@
 import weakref
 from typing import Any, Generic, Self, TypeVar
 
-from .._core import ReentrantLock, WorldBase
+from .._core import ReentrantLock
 from .._errors import ClosedError, EcsTypeError, shown
 from .._schema.bases import Event
 from .._schema.layout import schema_of
@@ -17,6 +17,7 @@ class EventReader(Generic[_E]):
     __slots__ = ("__weakref__", "_events", "_lock")
 
     def __init__(self, lock: ReentrantLock) -> None:
+        # This is `None` once the reader is closed.
         self._events: list[_E] | None = []
         self._lock = lock
 
@@ -48,7 +49,7 @@ class EventReader(Generic[_E]):
 
 
 class EventBus:
-    """The readers of one world, by the class of event."""
+    """The readers of one world, by the class of event. A reader that is dropped stops reading."""
 
     def __init__(self) -> None:
         self._readers: dict[type, tuple[weakref.ref[EventReader[Any]], ...]] = {}
@@ -60,29 +61,23 @@ class EventBus:
         reader: EventReader[_E] = EventReader(self._lock)
         with self._lock:
             known = self._readers.get(cls, ())
-            still_open = (each for each in known if getattr(each(), "_events", None) is not None)
+            still_open = (reference for reference in known if _is_open(reference()))
             self._readers[cls] = (*still_open, weakref.ref(reader))
         return reader
 
     def emit(self, event: Event) -> None:
         if not isinstance(event, Event):
             raise EcsTypeError(f"emit() takes an instance of an Event class, not {shown(event)}")
-        if readers := self._readers.get(type(event)):
-            sealed = schema_of(type(event)).seal(event)
-            with self._lock:
-                for reader in readers:
-                    events = getattr(reader(), "_events", None)
-                    if events is not None:
-                        events.append(sealed)
+        references = self._readers.get(type(event))
+        if not references:
+            return
+        sealed = schema_of(type(event)).seal(event)
+        with self._lock:
+            for reference in references:
+                reader = reference()
+                if reader is not None and reader._events is not None:
+                    reader._events.append(sealed)
 
 
-class Emitting(WorldBase):
-    _ecs_events: EventBus
-
-    def events(self, type: type[_E]) -> EventReader[_E]:
-        """Return a reader of every event of exactly this class that is emitted from now on."""
-        return self._ecs_events.open_reader(type)
-
-    def emit(self, event: Event) -> None:
-        """Give a read-only copy of the event to each reader of its class, at once."""
-        self._ecs_events.emit(event)
+def _is_open(reader: EventReader[Any] | None) -> bool:
+    return reader is not None and reader._events is not None

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from .._checks import check_callback
 from .._core import Connection, SetBase
-from .._data.columns import Columns, of_block
-from .._errors import ClosedError, EcsKeyError, EcsValueError, shown
+from .._data.columns import Columns
+from .._errors import EcsKeyError, shown
 from .._schema.layout import component_schema
+from .set_block import SetBlock
 
 _T = TypeVar("_T")
 _D = TypeVar("_D")
@@ -23,8 +24,9 @@ class Signal(Generic[_F]):
 
     __slots__ = ("_name", "_set")
 
-    def __init__(self, owner: SetBase[Any], name: str) -> None:
-        self._set, self._name = owner, name
+    def __init__(self, entity_set: SetBase[Any], name: str) -> None:
+        self._set = entity_set
+        self._name = name
 
     def connect(self, callback: _F) -> Connection:
         """Call `callback` after each such change, until the result is closed."""
@@ -37,6 +39,16 @@ class ReactiveEntitySet(SetBase[_T], MutableMapping[int, _T]):
 
     Looking up an id gives a live handle, as `World.get` does. Callbacks run after a change and
     may change the set; those notices follow in order.
+
+    Examples:
+        >>> from ecsreact import Component, ReactiveEntitySet
+        >>> class Stock(Component):
+        ...     count: int
+        >>> shelves = ReactiveEntitySet(Stock)
+        >>> shelves[7] = Stock(5)
+        >>> connection = shelves.watch(7, lambda value, old: print(old.count, "->", value.count))
+        >>> shelves[7].count -= 1
+        5 -> 4
     """
 
     def __new__(cls, type: type[_T]) -> Self:
@@ -68,19 +80,21 @@ class ReactiveEntitySet(SetBase[_T], MutableMapping[int, _T]):
     @property
     def data(self) -> Columns[_T]:
         """A copy of the values in dense order, one read-only array for each field."""
-        return self._snapshot()[1]
+        _, values = self._snapshot()
+        return values
 
     @contextlib.contextmanager
     def columns(self) -> Iterator[tuple[NDArray[np.int64], Columns[_T]]]:
         """Open `(ids, values)`, a NumPy working copy that is written back when the block ends."""
-        block = _Block(self)
+        block = SetBlock(self)
         try:
-            yield block.ids, of_block(self._schema, block, (0, 0), True)
+            yield block.ids, block.columns()
         finally:
             block.is_open = False
         block.write_back()
 
     def __iter__(self) -> Iterator[int]:
+        # The loop may remove ids as it goes, and those are skipped.
         return filter(self.__contains__, self.ids.tolist())
 
     @overload
@@ -90,7 +104,8 @@ class ReactiveEntitySet(SetBase[_T], MutableMapping[int, _T]):
     def pop(self, key: int, /, *default: object) -> object:
         """Remove an id and return its value, detached."""
         if taken := self._take(key):
-            return taken[1]
+            _, value = taken
+            return value
         if default:
             return default[0]
         raise EcsKeyError(
@@ -111,39 +126,3 @@ class ReactiveEntitySet(SetBase[_T], MutableMapping[int, _T]):
 
     def __repr__(self) -> str:
         return f"<ReactiveEntitySet of {len(self)} {self._schema.layout.cls.__name__}>"
-
-
-class _Block:
-    """The working copies of `ReactiveEntitySet.columns`."""
-
-    def __init__(self, owner: SetBase[Any]) -> None:
-        self._set = owner
-        self.ids, start = owner._snapshot()
-        self._start = list(Columns.to_dict(start).values())
-        self._working: dict[int, NDArray[Any]] = {}
-        self.is_open = True
-
-    def check_open(self, key: tuple[int, int]) -> None:
-        if not self.is_open:
-            raise ClosedError("this columns() block has ended; use its fields inside the `with`")
-
-    def column(self, key: tuple[int, int], field: int) -> NDArray[Any]:
-        self.check_open(key)
-        return self._working.setdefault(field, self._start[field].copy())
-
-    def write_back(self) -> None:
-        schema, patches = self._set._schema, []
-        for field, values in sorted(self._working.items()):
-            start = self._start[field]
-            if values.shape != start.shape or values.dtype != start.dtype:
-                label = schema.layout.fields[field].label
-                raise EcsValueError(f"the array of {label} was reshaped; leave it as it was given")
-            if start.dtype == object:
-                differs = np.array([a is not b for a, b in zip(start, values, strict=True)], bool)
-                for value in values[differs]:
-                    schema.coerce(field, value)
-            else:
-                bits = f"u{start.itemsize}"
-                differs = start.view(bits) != values.view(bits)
-            patches.append((field, differs, values))
-        self._set._patch(self.ids, patches)

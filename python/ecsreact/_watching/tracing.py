@@ -14,11 +14,11 @@ from .._display import counted, plain, text_of
 from .._errors import EcsTypeError
 from .._schema.bases import Abstract, ChangeKind, Disabled
 from .._schema.layout import layout_of
-from .events import OnAdd, OnChanged, OnRemove
+from .event_kinds import OnAdd, OnChanged, OnRemove
 from .observing import as_query
 
 _T_co = TypeVar("_T_co", covariant=True)
-_PACKAGE = f"{Path(__file__).parent}{os.sep}"
+_PACKAGE_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 def origin() -> tuple[str, int]:
@@ -26,7 +26,7 @@ def origin() -> tuple[str, int]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         file = frame.f_code.co_filename
-        if file != contextlib.__file__ and not file.startswith(_PACKAGE):
+        if file != contextlib.__file__ and not file.startswith(_PACKAGE_FOLDER):
             return file, frame.f_lineno
         frame = frame.f_back
     return "<unknown>", 0
@@ -46,10 +46,11 @@ class TraceEntry(Generic[_T_co]):
     """Its line; for a `columns()` block, that of the `with`."""
 
     def __str__(self) -> str:
-        values = " -> ".join(text_of(own) for own in (self.old, self.value) if own is not None)
-        return (
-            f"{plain(self.file)}:{self.line}: tick {self.tick}: {self.kind.name} {values}".rstrip()
+        values = " -> ".join(
+            text_of(value) for value in (self.old, self.value) if value is not None
         )
+        place = f"{plain(self.file)}:{self.line}"
+        return f"{place}: tick {self.tick}: {self.kind.name} {values}".rstrip()
 
 
 class Trace(Sequence[TraceEntry[_T_co]]):
@@ -64,26 +65,23 @@ class Trace(Sequence[TraceEntry[_T_co]]):
             raise EcsTypeError(f"trace() takes a component or a tag, and {text_of(cls)} is neither")
         if entity is None:  # To observe(), that would mean every entity.
             raise EcsTypeError("trace() follows one entity; give the int that spawn() returned")
+        is_tag = role == "tag"
         entries: list[TraceEntry[_T_co]] = []
 
+        # This must not refer to the trace, or the world would keep the trace from being collected.
         def record(event: Any) -> None:
-            if event.event is OnRemove:
-                kind = ChangeKind.TAG_REMOVED if role == "tag" else ChangeKind.COMPONENT_REMOVED
-            elif role == "tag":
-                kind = ChangeKind.TAG_ADDED
-            else:
-                kind = ChangeKind.COMPONENT_ADDED if event.old is None else ChangeKind.VALUE_CHANGED
-            place = event.world._queued_from() or origin()
-            entries.append(
-                TraceEntry(kind, event.old, event.value, event.world.current_tick, *place)
-            )
+            file, line = event.world._queued_from() or origin()
+            kind = _kind_of(event, is_tag)
+            tick = event.world.current_tick
+            entries.append(TraceEntry(kind, event.old, event.value, tick, file, line))
 
         query = as_query(world, cls).including(Disabled, Abstract)
-        events = OnAdd if role == "tag" else OnChanged, OnRemove
-        observers = [world.observe(event, query, record, entity=entity)._id for event in events]
-        self._entries, self._subject = entries, f"{text_of(cls)} of entity {int(entity)}"
+        events = (OnAdd, OnRemove) if is_tag else (OnChanged, OnRemove)
+        observer_ids = [world.observe(event, query, record, entity=entity)._id for event in events]
+        self._entries = entries
+        self._subject = f"{text_of(cls)} of entity {int(entity)}"
         world._count_traces(1)
-        self._stop = weakref.finalize(self, _stop, weakref.ref(world), observers)
+        self._stop = weakref.finalize(self, _stop, weakref.ref(world), observer_ids)
         self._stop.atexit = False
 
     @overload
@@ -116,8 +114,19 @@ class Trace(Sequence[TraceEntry[_T_co]]):
         return f"<Trace of {self._subject}: {counted(len(self), 'change', 'changes')}>"
 
 
-def _stop(reference: weakref.ref[Any], observers: list[int]) -> None:
-    if (world := reference()) is not None:
+def _kind_of(event: Any, is_tag: bool) -> ChangeKind:
+    """The kind of change that an observer's event stands for."""
+    if event.event is OnRemove:
+        return ChangeKind.TAG_REMOVED if is_tag else ChangeKind.COMPONENT_REMOVED
+    if is_tag:
+        return ChangeKind.TAG_ADDED
+    return ChangeKind.COMPONENT_ADDED if event.old is None else ChangeKind.VALUE_CHANGED
+
+
+def _stop(world_reference: weakref.ref[Any], observer_ids: list[int]) -> None:
+    """Close a trace's observers, unless their world is already gone."""
+    world = world_reference()
+    if world is not None:
         world._count_traces(-1)
-        for observer in observers:
-            world._close_observer(observer)
+        for observer_id in observer_ids:
+            world._close_observer(observer_id)

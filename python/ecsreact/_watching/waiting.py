@@ -8,19 +8,23 @@ from typing import Any, Self
 from .._core import WorldBase
 from .._errors import ClosedError
 
-# Each waker has the `id` of its world: a subclass of World may not hash, or may equal another.
+# The function that wakes each waiting task, with the `id` of its world. The world itself would not
+# do: a subclass of World may not hash, or may equal another.
 _WAKERS: dict[Callable[[], None], int] = {}
 
 
 def wake(world: WorldBase) -> None:
-    """Have all who wait on this world look again, as something has closed."""
-    for waker, own in _WAKERS.copy().items():
-        if own == id(world):
+    """Wake each task that waits on this world, so that it sees whether its source has closed."""
+    for waker, world_id in _WAKERS.copy().items():
+        if world_id == id(world):
             waker()
 
 
 class _Drains:
-    """Not a generator: cancelling one wait would finish that, which would look like closing."""
+    """The iterator behind `async for`.
+
+    Cancelling one wait would finish a generator, as if the source had closed, so this is a class.
+    """
 
     def __init__(self, source: Any) -> None:
         self._source = source
@@ -43,14 +47,16 @@ class _Drains:
     async def _wait_for_news(self) -> None:
         import asyncio  # Programs that do not use it need not wait for its import.
 
-        world, loop, news = self._source._world, asyncio.get_running_loop(), asyncio.Event()
+        world = self._source._world
+        loop = asyncio.get_running_loop()
+        news = asyncio.Event()
 
         def waker() -> None:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(news.set)
 
         await asyncio.sleep(0)  # A world that never pauses must not starve other tasks.
-        hook = world._after_tick(waker)
+        observer_id = world._after_tick(waker)
         try:
             _WAKERS[waker] = id(world)
             while self._source._is_quiet():
@@ -58,9 +64,9 @@ class _Drains:
                 news.clear()
         finally:
             _WAKERS.pop(waker, None)
-            world._close_observer(hook)
+            world._close_observer(observer_id)
 
 
 def drains(source: Any) -> AsyncIterator[Any]:
-    """Each drain that has something, until `source` is closed."""
+    """Iterate over the drains that hold something, until `source` is closed."""
     return _Drains(source)
