@@ -25,13 +25,15 @@ class Arrays:
         self, cls: type, given: Mapping[str, Any], converter: _Converter = as_given
     ) -> None:
         self._converter = converter
-        self._cls, self._schema = cls, component_schema(cls, "arrays()")
+        self._cls = cls
+        self._schema = component_schema(cls, "arrays()")
         self._given = [(self._schema.layout.field(name), value) for name, value in given.items()]
 
     def _convert(self, count: int) -> list[tuple[int, bool, Any]]:
-        schema, converter = self._schema, self._converter
+        """For the core: each field's index, whether it has a value for each row, and the values."""
         return [
-            (field.index, *converter(schema, field, value, count)) for field, value in self._given
+            (field.index, *self._converter(self._schema, field, value, count))
+            for field, value in self._given
         ]
 
     def __repr__(self) -> str:
@@ -44,6 +46,16 @@ def arrays(type: type, /, **fields: Any) -> Arrays:
 
     A scalar goes to every row. Fields not named keep their values, or take their defaults where
     the component is new.
+
+    Examples:
+        >>> from ecsreact import Component, World, arrays
+        >>> class Position(Component):
+        ...     x: float = 0.0
+        ...     y: float = 0.0
+        >>> world = World()
+        >>> ids = world.spawn_batch(3, arrays(Position, x=[1.0, 2.0, 3.0], y=5.0))
+        >>> world.get(ids[1], Position)
+        Position(x=2.0, y=5.0)
     """
     return Arrays(type, fields, convert)
 
@@ -55,7 +67,8 @@ def id_sequence(ids: Any) -> Any:
     elif not isinstance(ids, Sized) or isinstance(ids, str | bytes | bytearray):
         raise EcsTypeError(f"ids are an integer array or a sequence of ints, not {shown(ids)}")
     is_native = isinstance(ids, np.ndarray) and ids.dtype != object
-    if not can_hold(min(length(ids) * (16 if is_native else 48), 2**62)):
+    bytes_per_id = 16 if is_native else 48
+    if not can_hold(min(length(ids) * bytes_per_id, 2**62)):
         raise EcsMemoryError(
             f"{length(ids)} ids need more memory than is free; pass fewer at a time"
         )
@@ -74,9 +87,11 @@ def _id_array(given: Any) -> NDArray[Any]:
     if ids.ndim != 1:
         error = EcsValueError if ids.ndim else EcsTypeError
         raise error(f"ids have shape {ids.shape}; give them in one dimension")
+    if not len(ids):
+        return np.empty(0, np.int64)
     kind = ids.dtype.kind
-    if kind in "iuO" or not len(ids):
-        return ids if len(ids) else np.empty(0, np.int64)
+    if kind in "iuO":
+        return ids
     if kind == "f" and np.isnan(ids).any():
         raise _missing_id(int(np.isnan(ids).argmax()))
     remedy = "to apply a mask, use ids[mask]" if kind == "b" else "keep them in an integer column"

@@ -12,6 +12,8 @@ from .converting import convert
 
 _T_co = TypeVar("_T_co", covariant=True)
 
+_NO_ARRAY = object()
+
 
 class Block(Protocol):
     """An open `columns()` block, of a world or of a set. `key` says which of its types is meant."""
@@ -25,10 +27,22 @@ class Columns(Generic[_T_co]):
 
     In a `columns()` block that writes the component, assign an array or a scalar to a field, or
     change its array in place.
+
+    Examples:
+        >>> from ecsreact import Component, World, arrays
+        >>> class Position(Component):
+        ...     x: float = 0.0
+        >>> world = World()
+        >>> ids = world.spawn_batch(3, arrays(Position, x=[1.0, 2.0, 3.0]))
+        >>> with world.query(Position).columns(write=Position) as (entities, position):
+        ...     position.x *= 10
+        >>> world.get_batch(ids, Position).x.tolist()
+        [10.0, 20.0, 30.0]
     """
 
     # The instance's dictionary holds the arrays made so far, and nothing else.
     __slots__ = ("__dict__", "__ecs_source__")
+    # The schema, the open block, the key of the type in it, and whether the arrays are writable.
     __ecs_source__: tuple[Schema | None, Block | None, tuple[int, int], bool]
 
     def __init__(self) -> None:
@@ -52,7 +66,7 @@ class Columns(Generic[_T_co]):
                 f"cannot assign to {name}: these arrays are read-only; use world.set_batch()"
             )
         block.check_open(key)
-        if is_writable and value is self.__dict__.get(name, self):
+        if is_writable and value is self.__dict__.get(name, _NO_ARRAY):
             return  # The last step of `position.x += ...`.
         field = schema.layout.field(name)
         if not is_writable:
@@ -61,11 +75,12 @@ class Columns(Generic[_T_co]):
                 f"add {schema.layout.cls.__name__} to write="
             )
         array = _array(self, name)
-        is_each, values = convert(schema, field, value, len(array))
-        if field.storage == "object":
-            values = np.fromiter(values if is_each else [values], object)
-        elif field.storage == "entity?" and not isinstance(values, np.ndarray):
-            values = [entity or 0 for entity in values] if is_each else values or 0
+        is_per_row, values = convert(schema, field, value, len(array))
+        if field.kind.is_object:
+            values = np.fromiter(values if is_per_row else [values], object)
+        elif field.kind.is_optional_entity and not isinstance(values, np.ndarray):
+            # The column holds `None` as 0.
+            values = [entity or 0 for entity in values] if is_per_row else values or 0
         elif isinstance(values, np.ndarray):
             schema.check(field.index, values)
         array[...] = values
@@ -92,6 +107,7 @@ def _names(columns: Columns[Any]) -> list[str]:
 
 
 def _array(columns: Columns[Any], name: str) -> NDArray[Any]:
+    """A field's array, even if the field has the name of a method."""
     array: NDArray[Any] | None = columns.__dict__.get(name)
     return columns.__getattr__(name) if array is None else array
 
@@ -99,18 +115,21 @@ def _array(columns: Columns[Any], name: str) -> NDArray[Any]:
 def of_block(
     schema: Schema | None, block: Block | None, key: tuple[int, int], is_writable: bool
 ) -> Columns[Any]:
+    """Make columns that ask an open block for each array when it is first used."""
     columns: Columns[Any] = object.__new__(Columns)
     object.__setattr__(columns, "__ecs_source__", (schema, block, key, is_writable))
     return columns
 
 
 def of_arrays(schema: Schema | None, arrays: Sequence[NDArray[Any]]) -> Columns[Any]:
+    """Make read-only columns from an array for each field."""
     columns = of_block(schema, None, (0, 0), False)
     columns.__dict__.update(zip(_names(columns), arrays, strict=True))
     return columns
 
 
 def changes_to_dict(changes: Changes[Any]) -> dict[str, NDArray[Any]]:
+    """The body of `Changes.to_dict`."""
     flat: dict[str, NDArray[Any]] = {
         "entity": changes.entities,
         "kind": changes.kinds,

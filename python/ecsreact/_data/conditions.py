@@ -8,14 +8,21 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._errors import EcsTypeError, EcsValueError, shown
-from .._schema import annotations as _annotations
+from .._schema.annotations import optional_part
 from .._schema.layout import FieldLayout, Layout, component_schema
 
 MAX_DEPTH = 64
 MAX_COMPARISONS = 100_000
 
-# The results of comparing the field with the constant that each operator accepts.
-_SIGNS = {"==": (0,), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
+# How a field's value can compare with a constant, and the outcomes that each operator accepts.
+_LESS, _EQUAL, _GREATER = -1, 0, 1
+_OUTCOMES = {
+    "==": (_EQUAL,),
+    "<": (_LESS,),
+    "<=": (_LESS, _EQUAL),
+    ">": (_GREATER,),
+    ">=": (_EQUAL, _GREATER),
+}
 
 
 class Condition:
@@ -30,10 +37,13 @@ class Condition:
                 f"a condition is limited to {MAX_DEPTH} levels and {MAX_COMPARISONS} comparisons; "
                 "test the values in a columns() block instead"
             )
-        self._node, self._depth, self._size = node, depth, size
+        # The core reads the node: ("all" or "any", nodes), ("not", node), or a test of one field.
+        self._node = node
+        self._depth = depth
+        self._size = size
         self._text = text if len(text) < 200 else f"{text[:200]}..."
 
-    def _join(self, other: object, kind: str, sign: str) -> "Condition":
+    def _join(self, other: object, junction: str, sign: str) -> "Condition":
         if not isinstance(other, Condition):
             raise EcsTypeError(
                 f"{sign} joins two conditions, not {shown(other)}; "
@@ -42,11 +52,15 @@ class Condition:
         parts: tuple[Any, ...] = ()
         depth = 0
         for side in self, other:
-            is_flat = side._node[0] == kind
-            parts += side._node[1] if is_flat else (side._node,)
-            depth = max(depth, side._depth + (not is_flat))
+            if side._node[0] == junction:
+                # `(a & b) & c` is one junction of three parts, and so is no deeper.
+                parts += side._node[1]
+                depth = max(depth, side._depth)
+            else:
+                parts += (side._node,)
+                depth = max(depth, side._depth + 1)
         text = f"({self._text}) {sign} ({other._text})"
-        return Condition((kind, parts), text, depth, self._size + other._size)
+        return Condition((junction, parts), text, depth, self._size + other._size)
 
     def __and__(self, other: "Condition") -> "Condition":
         return self._join(other, "all", "&")
@@ -76,20 +90,23 @@ class Column:
     __array_ufunc__ = None  # So that `np.float64(1) < column` comes here.
 
     def __init__(self, layout: Layout, field: FieldLayout) -> None:
-        self._layout, self._field = layout, field
+        self._layout = layout
+        self._field = field
 
     def _compare(self, operator: str, constant: Any) -> Condition:
         field = self._field
-        if field.storage == "object":
-            kind, *test = "object", _comparable(field, operator, constant), _SIGNS[operator]
-        elif constant is None and field.storage == "entity?" and operator == "==":
-            kind, *test = "integer", 0, 0
-        elif field.dtype.kind == "f":
-            kind, *test = "float", *_float_range(field, operator, _number(field, constant))
+        place = self._layout.cls, field.index
+        node: tuple[Any, ...]
+        if field.kind.is_object:
+            node = "object", *place, _comparable(field, operator, constant), _OUTCOMES[operator]
+        elif constant is None and field.kind.is_optional_entity and operator == "==":
+            node = "integer", *place, 0, 0
+        elif field.kind.limits is None:
+            node = "float", *place, *_float_range(operator, _number(field, constant))
         else:
-            kind, *test = "integer", *_integer_range(field, operator, _number(field, constant))
-        text = f"{field.label} {operator} {shown(constant)}"
-        return Condition((kind, self._layout.cls, field.index, *test), text)
+            passing = _integer_range(field.kind.limits, operator, _number(field, constant))
+            node = "integer", *place, *passing
+        return Condition(node, f"{field.label} {operator} {shown(constant)}")
 
     def __eq__(self, constant: object) -> Condition:  # type: ignore[override]
         return self._compare("==", constant)
@@ -117,6 +134,8 @@ class Column:
 
 
 class _Fields:
+    """The result of `col(T)`, which has a `Column` for each field as an attribute."""
+
     __slots__ = ("__layout",)
 
     def __init__(self, layout: Layout) -> None:
@@ -129,7 +148,18 @@ class _Fields:
 
 
 def col(type: type, /) -> _Fields:
-    """Name a component's field for a condition: `query.where(col(Health).current <= 0)`."""
+    """Name a component's field for a condition: `query.where(col(Health).current <= 0)`.
+
+    Examples:
+        >>> from ecsreact import Component, World, arrays, col
+        >>> class Health(Component):
+        ...     current: int = 100
+        >>> world = World()
+        >>> ids = world.spawn_batch(3, arrays(Health, current=[0, 40, 90]))
+        >>> current = col(Health).current
+        >>> len(world.query(Health).where((current > 0) & (current < 50)))
+        1
+    """
     return _Fields(component_schema(type, "col()").layout)
 
 
@@ -141,49 +171,59 @@ def _number(field: FieldLayout, constant: Any) -> Any:
     return constant
 
 
-def _integer_range(field: FieldLayout, operator: str, constant: Any) -> tuple[int, int]:
-    """The closed range of the field's values that pass, which may be empty."""
-    dtype, signs = field.dtype, _SIGNS[operator]
-    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if constant != constant:
+def _integer_range(limits: tuple[int, int], operator: str, constant: Any) -> tuple[int, int]:
+    """The closed range of the integers within `limits` that pass, which may be empty."""
+    if constant != constant:  # Nothing compares with NaN.
         return 1, 0
-    constant = min(max(constant, least - 1), most + 1)
-    low = least if -1 in signs else math.ceil(constant) if 0 in signs else math.floor(constant) + 1
-    high = most if 1 in signs else math.floor(constant) if 0 in signs else math.ceil(constant) - 1
-    return max(low, least), min(high, most)
+    outcomes = _OUTCOMES[operator]
+    low, high = limits
+    constant = min(max(constant, low - 1), high + 1)  # An infinity cannot be rounded.
+    if _LESS not in outcomes:
+        low = max(low, math.ceil(constant) if _EQUAL in outcomes else math.floor(constant) + 1)
+    if _GREATER not in outcomes:
+        high = min(high, math.floor(constant) if _EQUAL in outcomes else math.ceil(constant) - 1)
+    return low, high
 
 
-def _float_range(field: FieldLayout, operator: str, constant: Any) -> tuple[float, float]:
+def _float_range(operator: str, constant: Any) -> tuple[float, float]:
     """The closed range of the floats that pass, which may be empty."""
-    signs = _SIGNS[operator]
+    outcomes = _OUTCOMES[operator]
     try:
         nearest = float(constant)
     except OverflowError:
         nearest = math.inf if constant > 0 else -math.inf
     if math.isnan(nearest):
         return 1.0, 0.0
-    sign = (nearest > constant) - (nearest < constant)
-    if sign not in signs and math.isinf(nearest) and (1 if nearest < 0 else -1) not in signs:
-        return 1.0, 0.0
+    # The constant may be no float, so the float nearest to it may lie on either side.
+    outcome_of_nearest = (nearest > constant) - (nearest < constant)
     low = high = nearest
-    if sign not in signs:
-        low, high = math.nextafter(nearest, math.inf), math.nextafter(nearest, -math.inf)
-    return -math.inf if -1 in signs else low, math.inf if 1 in signs else high
+    if outcome_of_nearest not in outcomes:
+        # All other floats lie on one side of an infinity.
+        if math.isinf(nearest) and (_GREATER if nearest < 0 else _LESS) not in outcomes:
+            return 1.0, 0.0
+        low = math.nextafter(nearest, math.inf)
+        high = math.nextafter(nearest, -math.inf)
+    if _LESS in outcomes:
+        low = -math.inf
+    if _GREATER in outcomes:
+        high = math.inf
+    return low, high
 
 
 def _comparable(field: FieldLayout, operator: str, constant: Any) -> Any:
-    kind = _annotations.optional_part(field.annotation) or field.annotation
-    if not isinstance(kind, type) or not issubclass(kind, str | enum.Enum):
+    """Check that an object field can be compared with this constant, and return the constant."""
+    cls = optional_part(field.annotation) or field.annotation
+    if not isinstance(cls, type) or not issubclass(cls, str | enum.Enum):
         raise EcsTypeError(
             f"{field.label} holds objects, and a condition takes a native, enum or str field; "
             "test it in a loop instead"
         )
-    is_text = issubclass(kind, str)
+    is_text = issubclass(cls, str)
     if is_text and isinstance(constant, str):
         return constant
-    if not (isinstance(constant, kind) or (constant is None and kind is not field.annotation)):
+    if not (isinstance(constant, cls) or (constant is None and cls is not field.annotation)):
         raise EcsTypeError(
-            f"{field.label} is compared with a {kind.__name__}, not {shown(constant)}"
+            f"{field.label} is compared with a {cls.__name__}, not {shown(constant)}"
         )
     if operator != "==":
         raise EcsTypeError(f"{shown(constant)} has no order; compare {field.label} with == or !=")

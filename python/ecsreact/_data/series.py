@@ -54,6 +54,7 @@ def reader_of(value: object) -> Reader | None:
 
 
 def is_table(value: object) -> bool:
+    """Whether this is a whole data frame, and not one of its columns."""
     return hasattr(type(value), "__array__") and (
         _is_instance(value, "pandas", "DataFrame")
         or _is_instance(value, "polars", "DataFrame")
@@ -77,22 +78,25 @@ def marker_classes() -> list[type]:
     if (masked := sys.modules.get("numpy.ma")) is not None:
         classes.append(type(masked.masked))
     if (pandas := sys.modules.get("pandas")) is not None:
-        classes += type(pandas.NA), type(pandas.NaT)
+        classes += [type(pandas.NA), type(pandas.NaT)]
     return classes
 
 
-def objects(values: Any) -> NDArray[np.object_]:
+def object_array(values: Any) -> NDArray[np.object_]:
     """A flat array of these items, even where they are lists."""
     return np.fromiter(values, object, len(values))
 
 
 def _is_instance(value: object, module: str, *classes: str) -> bool:
+    """Whether the value is of one of a library's classes, without importing the library."""
     library = sys.modules.get(module)
-    return library is not None and any(isinstance(value, getattr(library, c)) for c in classes)
+    return library is not None and any(
+        isinstance(value, getattr(library, name)) for name in classes
+    )
 
 
 def _with_gaps(values: NDArray[Any], is_gap: NDArray[np.bool_]) -> Series:
-    """`values` are those of the rows that are no gap."""
+    """Make a series from a mask of its gaps, and the values of the other rows."""
     if not is_gap.any():
         return Series(values)
     codes = np.full(len(is_gap), -1)
@@ -102,7 +106,7 @@ def _with_gaps(values: NDArray[Any], is_gap: NDArray[np.bool_]) -> Series:
 
 def _read_masked(array: Any) -> Series:
     if array.dtype.names:
-        return Series(objects(array.tolist()))
+        return Series(object_array(array.tolist()))
     is_gap = np.ma.getmaskarray(array)
     return _with_gaps(np.asarray(array)[~is_gap], is_gap)
 
@@ -127,21 +131,24 @@ def _read_pandas(column: Any) -> Series:
 
 
 def _read_polars(series: Any) -> Series:
-    polars, dtype = sys.modules["polars"], series.dtype
+    polars = sys.modules["polars"]
+    dtype = series.dtype
     present = series.drop_nulls() if series.null_count() else series
     if dtype in (polars.Categorical, polars.Enum):
         names = present.unique(maintain_order=True).to_list()
         codes = series.cast(polars.Enum(names)).to_physical().cast(polars.Int64).fill_null(-1)
-        return Series(objects(names), codes.to_numpy())
+        return Series(object_array(names), codes.to_numpy())
     is_number = dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype))
     if is_number or dtype in (polars.Boolean, polars.Date, polars.Datetime, polars.Duration):
         values = present.to_numpy()
     else:
-        values = objects(present.to_list())
-    read = Series(values) if present is series else _with_gaps(values, series.is_null().to_numpy())
+        values = object_array(present.to_list())
+    result = (
+        Series(values) if present is series else _with_gaps(values, series.is_null().to_numpy())
+    )
     if getattr(dtype, "time_zone", None):
-        return replace(read, zone=polars.Series([0]).cast(dtype).item().tzinfo)
-    return read
+        return replace(result, zone=polars.Series([0]).cast(dtype).item().tzinfo)
+    return result
 
 
 def _read_arrow(array: Any) -> Series:
@@ -149,22 +156,31 @@ def _read_arrow(array: Any) -> Series:
     types = arrow.types
     if types.is_dictionary(array.type):
         # Each chunk has its own dictionary, which may hold nulls and values that no row uses.
-        kind = array.type.value_type
-        kind = arrow.large_string() if types.is_string_view(kind) else kind
-        array = array.cast(arrow.dictionary(array.type.index_type, kind)).cast(kind)
-    kind = array.type
-    if len(array) and (types.is_string(kind) or types.is_large_string(kind)):
+        arrow_type = array.type.value_type
+        arrow_type = arrow.large_string() if types.is_string_view(arrow_type) else arrow_type
+        array = array.cast(arrow.dictionary(array.type.index_type, arrow_type)).cast(arrow_type)
+    arrow_type = array.type
+    if len(array) and (types.is_string(arrow_type) or types.is_large_string(arrow_type)):
         encoded = arrow.chunked_array(array.dictionary_encode()).combine_chunks()
         codes = encoded.indices.fill_null(-1).to_numpy()
-        return Series(objects(encoded.dictionary.to_pylist()), codes)
-    is_time = types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind)
-    if not (is_time or types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)):
-        return Series(objects(array.to_pylist()))
+        return Series(object_array(encoded.dictionary.to_pylist()), codes)
+    is_time = (
+        types.is_timestamp(arrow_type) or types.is_date(arrow_type) or types.is_duration(arrow_type)
+    )
+    if not (
+        is_time
+        or types.is_integer(arrow_type)
+        or types.is_floating(arrow_type)
+        or types.is_boolean(arrow_type)
+    ):
+        return Series(object_array(array.to_pylist()))
     if array.null_count:
         is_gap = np.asarray(array.is_null())
-        read = _with_gaps(np.asarray(array.drop_null()), is_gap)
+        result = _with_gaps(np.asarray(array.drop_null()), is_gap)
     else:
-        read = Series(np.asarray(array))
-    if getattr(kind, "tz", None):
-        return replace(read, zone=arrow.scalar(0, arrow.timestamp("s", kind.tz)).as_py().tzinfo)
-    return read
+        result = Series(np.asarray(array))
+    if getattr(arrow_type, "tz", None):
+        return replace(
+            result, zone=arrow.scalar(0, arrow.timestamp("s", arrow_type.tz)).as_py().tzinfo
+        )
+    return result

@@ -14,7 +14,7 @@ _PYTHON_TIMES = {datetime, date, timedelta, NoneType}
 
 
 def as_times(values: NDArray[Any], classes: frozenset[type]) -> list[Any] | None:
-    """Convert times that have no zone all at once, unless one needs `as_time`."""
+    """Convert times that have no zone all at once, or return `None` if one needs `as_time`."""
     if not classes <= _PYTHON_TIMES:
         return None
     times: list[Any] = _to_microseconds(values).tolist()
@@ -45,7 +45,7 @@ def as_time(value: Any, zone: tzinfo | None, classes: frozenset[type], label: st
 
 
 def as_day_or_moment(value: date, classes: frozenset[type]) -> date:
-    """A day is its midnight, and a midnight its day, where the annotation names only the other."""
+    """Turn a date into its midnight, or a midnight into its date, if the annotation asks for it."""
     if not isinstance(value, datetime):
         wants_moment = datetime in classes and date not in classes
         return datetime.combine(value, time()) if wants_moment else value

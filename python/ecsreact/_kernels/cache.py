@@ -27,6 +27,8 @@ class _CheckedFile(IndexDataCacheFile):  # type: ignore[misc]
 
 
 class _TolerantCache(FunctionCache):  # type: ignore[misc]
+    """Takes a file that cannot be read or written for one that is not there."""
+
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
@@ -46,6 +48,6 @@ class _TolerantCache(FunctionCache):  # type: ignore[misc]
 
 
 def keep_on_disk(dispatcher: Any) -> None:
-    """Does nothing if the function has no file, or there is nowhere to write."""
+    """Cache what a dispatcher compiles, unless it has no file or there is nowhere to write."""
     with contextlib.suppress(RuntimeError, OSError):
         dispatcher._cache = _TolerantCache(dispatcher.py_func)

@@ -11,14 +11,15 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from .._errors import EcsTypeError
 from .._schema.layout import layout_of
-from . import rows
 from .cache import keep_on_disk
 from .fingerprint import fingerprint
-from .running import Parameter
+from .parameters import ComponentParameter
+from .rows import RowType, advance, first_row
 
 _EMPTY_PLAN = np.zeros(0, np.int64)
 
-# The plan holds, for each run of consecutive rows, its length and then each component's addresses.
+# The plan holds, for each run of consecutive rows, its length and then each component's addresses:
+# that of its first "changed" flag, which is 0 if the rows lack it, and that of each field.
 _LOOP = """
 def loop(plan, {others}):
     for start in range(0, len(plan), {width}):
@@ -31,42 +32,33 @@ def loop(plan, {others}):
 class Loop:
     """One kernel's loop. It is compiled once for each combination of argument types."""
 
-    def __init__(self, function: Any, components: Sequence[Parameter]) -> None:
+    def __init__(self, function: Any, components: Sequence[ComponentParameter]) -> None:
         self._function = function
         self._classes = [parameter.cls for parameter in components]
         self._components = components
-        self._row_types = [rows.RowType.of(layout_of(cls)) for cls in self._classes]
+        self._row_types = [RowType.of(layout_of(cls)) for cls in self._classes]
         self._loops: dict[tuple[Any, ...], Any] = {}
 
     def _generate(self, types: tuple[Any, ...]) -> Any:
-        """Each compilation has its own fingerprint, as globals may have changed since the last."""
-        components = self._components
-        names = [own.name for own in (*self._row_types, *types)]
+        """Make the loop for these argument types, with a cache on disk if that is safe."""
+        type_names = [numba_type.name for numba_type in (*self._row_types, *types)]
         options = {}
-        if any("uint64" in name for name in names):
-            from .unsigned import Compiler
+        if any("uint64" in name for name in type_names):
+            from .u64_pipeline import Compiler
 
             options["pipeline_class"] = Compiler
         body = numba.njit(boundscheck=True, forceinline=True, **options)(self._function)
-        code = self._function.__code__
-        arguments = [f"argument{at}" for at in range(code.co_argcount - len(components))]
-        others, firsts, width = ", ".join(arguments), [], 1
-        scope = {"__name__": self._function.__module__, "body": body, "advance": rows.advance}
-        for at, (parameter, row_type) in enumerate(zip(components, self._row_types, strict=True)):
-            scope[f"first_of{at}"] = rows.first_row(row_type)
-            firsts.append(f"first{at} = first_of{at}(plan, start + {width})")
-            otherwise = f" if plan[start + {width}] else None" if parameter.is_optional else ""
-            arguments.insert(parameter.position, f"advance(first{at}, row){otherwise}")
-            width += 1 + len(row_type.fields)
-        source = _LOOP.format(
-            others=others, width=width, firsts="; ".join(firsts), arguments=", ".join(arguments)
-        )
+        source = self._source()
+        scope = {"__name__": self._function.__module__, "body": body, "advance": advance}
+        for index, row_type in enumerate(self._row_types):
+            scope[f"first_of{index}"] = first_row(row_type)
         if sys.modules.get(self._function.__module__) is None:
             scope["__name__"] = __name__
         # Numba keeps a function's cache beside its file, and drops it when that file changes.
-        exec(compile(source, code.co_filename, "exec"), scope)
+        exec(compile(source, self._function.__code__.co_filename, "exec"), scope)
         loop = scope["loop"]
-        identity = fingerprint(self._function, source, names, options)
+        # Each compilation has its own fingerprint, as globals may have changed since the last.
+        identity = fingerprint(self._function, source, type_names, options)
         if identity is None:
             return numba.njit(nogil=True)(loop)
         loop.__qualname__ = f"kernel_{hashlib.sha256(identity).hexdigest()[:20]}"
@@ -74,11 +66,32 @@ class Loop:
         keep_on_disk(dispatcher)
         return dispatcher
 
-    def __call__(self, source: Any, arguments: tuple[Any, ...]) -> None:
+    def _source(self) -> str:
+        """The loop's Python source."""
+        other_count = self._function.__code__.co_argcount - len(self._components)
+        others = [f"argument{index}" for index in range(other_count)]
+        arguments = list(others)
+        firsts = []
+        offset = 1
+        for index, parameter in enumerate(self._components):
+            firsts.append(f"first{index} = first_of{index}(plan, start + {offset})")
+            argument = f"advance(first{index}, row)"
+            if parameter.is_optional:
+                argument += f" if plan[start + {offset}] else None"
+            arguments.insert(parameter.position, argument)
+            offset += 1 + len(self._row_types[index].fields)
+        return _LOOP.format(
+            others=", ".join(others),
+            width=offset,
+            firsts="; ".join(firsts),
+            arguments=", ".join(arguments),
+        )
+
+    def __call__(self, rows: Any, arguments: tuple[Any, ...]) -> None:
         # Compiling takes long, so it is done before the world is held.
         types = tuple(map(_type_of, arguments))
         loop = self._loops.get(types) or self._compile(types)
-        source._run(self._classes, lambda plan: loop(plan, *arguments))
+        rows._run(self._classes, lambda plan: loop(plan, *arguments))
 
     def _compile(self, types: tuple[Any, ...]) -> Any:
         code = self._function.__code__
@@ -98,6 +111,7 @@ class Loop:
 
 
 def _type_of(argument: Any) -> Any:
+    """Numba's type for an argument, or `pyobject` if it has none."""
     if type(argument) is float:
         return numba.float64
     try:
@@ -108,18 +122,10 @@ def _type_of(argument: Any) -> Any:
 
 def _reason(error: Exception) -> str:
     """Numba's message, without its lines about the generated loop."""
-    lines = str(error).splitlines()
-    end = next(
-        (
-            at
-            for at, line in enumerate(lines)
-            if "During: resolving callee type: type(CPUDispatcher" in line
-        ),
-        None,
-    )
-    kept = [
-        line
-        for line in lines[:end]
-        if "Failed in nopython mode" not in line and "During: Pass" not in line
-    ]
+    kept = []
+    for line in str(error).splitlines():
+        if "During: resolving callee type: type(CPUDispatcher" in line:
+            break
+        if "Failed in nopython mode" not in line and "During: Pass" not in line:
+            kept.append(line)
     return "\n".join(kept).strip()

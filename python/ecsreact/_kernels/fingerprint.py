@@ -24,7 +24,7 @@ class _UnknownError(Exception):
 
 
 def fingerprint(function: Any, *more: object) -> bytes | None:
-    """`None` if the function depends on something that cannot be identified."""
+    """Identify a function and `more`, or return `None` if it uses what cannot be identified."""
     try:
         version = importlib.metadata.version("ecsreact")
         parts = [version, np.__version__, repr(more), *_function_parts(function, set())]
@@ -33,17 +33,17 @@ def fingerprint(function: Any, *more: object) -> bytes | None:
     return "\0".join(parts).encode(errors="backslashreplace")
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
+def _names_used(code: types.CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+            yield from _names_used(constant)
 
 
-def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[str]:
-    """`names` are those that the enclosing function may read from a module."""
+def _value_parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[str]:
+    """Texts that identify a value. `names` are what the function may read from a module."""
     if isinstance(value, enum.Enum):
-        yield from _parts(type(value), names, seen)
+        yield from _value_parts(type(value), names, seen)
         yield value.name
     elif value is None or isinstance(
         value, int | float | complex | str | bytes | np.generic | np.dtype
@@ -54,10 +54,10 @@ def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[st
     elif isinstance(value, tuple | frozenset):
         yield f"{type(value).__name__} {len(value)} {getattr(value, '_fields', '')}"
         for item in value if isinstance(value, tuple) else sorted(value, key=repr):
-            yield from _parts(item, names, seen)
+            yield from _value_parts(item, names, seen)
     elif isinstance(value, types.CodeType):
         yield f"{value.co_code.hex()} {value.co_exceptiontable.hex()} {value.co_names}"
-        yield from _parts(value.co_consts, names, seen)
+        yield from _value_parts(value.co_consts, names, seen)
     elif hasattr(value, "py_func") and hasattr(value, "targetoptions"):
         signatures = None if value._can_compile else value.nopython_signatures
         yield f"{value.targetoptions} {value.locals} {signatures}"
@@ -66,7 +66,7 @@ def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[st
         yield value.__name__
         if value.__name__.partition(".")[0] not in _LIBRARIES and (value, names) not in seen:
             seen.add((value, names))
-            yield from _read(vars(value), names, seen)
+            yield from _variable_parts(vars(value), names, seen)
     elif isinstance(value, numba.types.Type):
         yield repr(value)
     elif _is_from_library(value):
@@ -89,7 +89,10 @@ def _is_from_library(value: Any) -> bool:
 
 
 def _is_importable(value: Any) -> bool:
-    """Any other class is cached as a copy, which the next process's `except` would not catch."""
+    """Whether another process finds this very object by its name.
+
+    Any other class is cached as a copy, which the next process's `except` would not catch.
+    """
     module = sys.modules.get(value.__module__) if value.__module__ != "__main__" else None
     return getattr(module, getattr(value, "__name__", ""), None) is value
 
@@ -98,14 +101,16 @@ def _function_parts(function: Any, seen: set[object]) -> Iterator[str]:
     yield f"{function.__module__}.{function.__qualname__}"
     if function not in seen:
         seen.add(function)
-        names = tuple(_names(function.__code__))
+        names = tuple(_names_used(function.__code__))
         cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
-        yield from _parts((function.__code__, cells, function.__defaults__), names, seen)
-        yield from _read(function.__globals__, names, seen)
+        yield from _value_parts((function.__code__, cells, function.__defaults__), names, seen)
+        yield from _variable_parts(function.__globals__, names, seen)
 
 
-def _read(scope: dict[str, Any], names: tuple[str, ...], seen: set[object]) -> Iterator[str]:
+def _variable_parts(
+    scope: dict[str, Any], names: tuple[str, ...], seen: set[object]
+) -> Iterator[str]:
     for name in names:
         if name in scope:
             yield name
-            yield from _parts(scope[name], names, seen)
+            yield from _value_parts(scope[name], names, seen)

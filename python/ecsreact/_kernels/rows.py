@@ -16,50 +16,60 @@ from numba.extending import (
 )
 
 from .._errors import EcsOverflowError, EcsValueError
-from .._schema.layout import Layout
-from .mixed import is_integer
-
-_MAX_ID = 2**53 - 1
-_SPECIAL = {
-    "bool": "uint8",
-    "enum": "int64",
-    "entity": "int64",
-    "entity?": "int64",
-    "object": "uint8",
-}
+from .._schema.kinds import MAX_ID, UINT64, FieldKind
+from .._schema.layout import FieldLayout, Layout
+from .mixed_integers import is_integer
 
 
 class Field(NamedTuple):
+    """What the compiled code depends on in a field."""
+
     name: str
     label: str
-    storage: str
+    kind: FieldKind
     enum: Any
+    """The class of an enum field, and otherwise `None`."""
+
+    @classmethod
+    def of(cls, field: FieldLayout) -> "Field":
+        enum = field.annotation if field.kind.is_enum else None
+        return cls(field.name, field.label, field.kind, enum)
 
     @property
-    def stored(self) -> Any:
-        return getattr(types, _SPECIAL.get(self.storage, self.storage))
+    def stored_type(self) -> Any:
+        """What the field's pointer points to. An object field's pointer is never followed."""
+        if self.kind.is_bool or self.kind.is_object:
+            return types.uint8
+        return getattr(types, self.kind.dtype.name)
 
     @property
-    def shown(self) -> Any:
+    def read_type(self) -> Any:
         """What a kernel reads. Narrow numbers are widened, so arithmetic is as Python's."""
-        match self.storage:
-            case "bool":
-                return types.boolean
-            case "enum":
-                return types.IntEnumMember(self.enum, types.int64)
-            case "entity?":
-                return types.Optional(types.int64)
-            case "uint64":
-                return types.uint64
-            case _:
-                return types.float64 if self.storage.startswith("float") else types.int64
+        if self.kind.is_bool:
+            return types.boolean
+        if self.kind.is_enum:
+            return types.IntEnumMember(self.enum, types.int64)
+        if self.kind.is_optional_entity:
+            return types.Optional(types.int64)
+        if self.kind == UINT64:
+            return types.uint64
+        return types.float64 if self.kind.is_float else types.int64
 
 
 class RowType(types.Type):  # type: ignore[misc]
+    """Numba's type for one component of one row."""
+
     def __init__(self, component: str, fields: tuple[Field, ...], is_frozen: bool) -> None:
-        self.component, self.fields, self.is_frozen = component, fields, is_frozen
-        members = ", ".join(f"{f.name}: {list(f.enum) if f.enum else f.storage}" for f in fields)
-        super().__init__(f"{'frozen ' * is_frozen}{component}({members})")
+        self.component = component
+        self.fields = fields
+        self.is_frozen = is_frozen
+        # The name goes into the fingerprint, so it spells out the whole layout.
+        members = ", ".join(
+            f"{field.name}: {list(field.enum) if field.enum else field.kind.name}"
+            for field in fields
+        )
+        prefix = "frozen " if is_frozen else ""
+        super().__init__(f"{prefix}{component}({members})")
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -67,21 +77,16 @@ class RowType(types.Type):  # type: ignore[misc]
 
     @classmethod
     def of(cls, layout: Layout) -> "RowType":
-        fields = tuple(
-            Field(
-                own.name, own.label, own.storage, own.annotation if own.storage == "enum" else None
-            )
-            for own in layout.fields
-        )
+        fields = tuple(Field.of(field) for field in layout.fields)
         return cls(layout.cls.__name__, fields, layout.role == "frozen")
 
     def find(self, name: str) -> tuple[int, Field]:
-        """A field, and the position of its pointer."""
-        for at, field in enumerate(self.fields, 1):
-            if field.name == name and field.storage == "object":
+        """The position of a field's pointer, and the field."""
+        for position, field in enumerate(self.fields, 1):
+            if field.name == name and field.kind.is_object:
                 raise TypingError(f"{field.label} holds objects, and a kernel uses native fields")
             if field.name == name:
-                return at, field
+                return position, field
         names = ", ".join(field.name for field in self.fields)
         raise TypingError(f"{self.component} has no field {name!r}; a kernel can use: {names}")
 
@@ -89,8 +94,11 @@ class RowType(types.Type):  # type: ignore[misc]
 @register_model(RowType)
 class _RowModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, row: RowType) -> None:
-        pointed = [types.uint8, *(field.stored for field in row.fields)]
-        members = [(f"pointer{at}", types.CPointer(to)) for at, to in enumerate(pointed)]
+        pointed = [types.uint8, *(field.stored_type for field in row.fields)]
+        members = [
+            (f"pointer{position}", types.CPointer(target))
+            for position, target in enumerate(pointed)
+        ]
         super().__init__(manager, row, members)
 
 
@@ -98,16 +106,15 @@ def first_row(row: RowType) -> Any:
     """A function that reads a row's addresses from the plan."""
 
     @intrinsic  # type: ignore[untyped-decorator]
-    def read(typing: Any, plan: Any, start: Any) -> Any:
-        def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
-            words = context.make_array(own.args[0])(context, builder, values[0]).data
+    def read(typing_context: Any, plan: Any, start: Any) -> Any:
+        def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
+            words = context.make_array(call_signature.args[0])(context, builder, values[0]).data
             struct = context.get_value_type(row)
             result = llvm.Constant(struct, llvm.Undefined)
-            for at, pointer in enumerate(struct.elements):
-                address = builder.load(
-                    builder.gep(words, [builder.add(values[1], values[1].type(at))])
-                )
-                result = builder.insert_value(result, builder.inttoptr(address, pointer), at)
+            for position, pointer in enumerate(struct.elements):
+                index = builder.add(values[1], values[1].type(position))
+                address = builder.load(builder.gep(words, [index]))
+                result = builder.insert_value(result, builder.inttoptr(address, pointer), position)
             return result
 
         return row(plan, types.intp), generate
@@ -116,12 +123,14 @@ def first_row(row: RowType) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def advance(typing: Any, first: Any, rows: Any) -> Any:
-    def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
+def advance(typing_context: Any, first: Any, rows: Any) -> Any:
+    """Move each of a row's pointers on by a number of rows."""
+
+    def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
         result = values[0]
-        for at in range(len(result.type.elements)):
-            pointer = builder.gep(builder.extract_value(result, at), [values[1]])
-            result = builder.insert_value(result, pointer, at)
+        for position in range(len(result.type.elements)):
+            pointer = builder.gep(builder.extract_value(result, position), [values[1]])
+            result = builder.insert_value(result, pointer, position)
         return result
 
     return first(first, types.intp), generate
@@ -132,16 +141,17 @@ class _Attributes(AttributeTemplate):  # type: ignore[misc]
     key = RowType
 
     def generic_resolve(self, row: RowType, name: str) -> Any:  # type: ignore[override, unused-ignore]
-        return row.find(name)[1].shown
+        return row.find(name)[1].read_type
 
 
 def _accepts(field: Field, value: Any) -> bool:
+    """Whether a value of this Numba type can be assigned to the field."""
     if isinstance(value, types.Optional):
         return _accepts(field, value.type)
     if isinstance(value, types.NoneType):
-        return field.storage == "entity?"
+        return field.kind.is_optional_entity
     if isinstance(value, types.Float):
-        return field.storage.startswith("float")
+        return field.kind.is_float
     return is_integer(value)
 
 
@@ -155,16 +165,15 @@ class _CheckAssignments(Rewrite):  # type: ignore[misc]
             row = target.type if isinstance(target, types.Optional) else target
             if not isinstance(row, RowType):
                 continue
-            field, value = (
-                row.find(assignment.attr)[1],
-                types.unliteral(typemap[assignment.value.name]),
-            )
+            _, field = row.find(assignment.attr)
+            value = types.unliteral(typemap[assignment.value.name])
             if row.is_frozen:
                 raise TypingError(f"cannot assign to {field.label}: it is frozen", assignment.loc)
             if not _accepts(field, value):
                 raise TypingError(
                     f"{field.label} cannot take a {value}; convert it first", assignment.loc
                 )
+            # Numba's table refuses to overwrite an entry.
             del calltypes[assignment]
             calltypes[assignment] = signature(types.none, target, value)
         return False
@@ -172,51 +181,50 @@ class _CheckAssignments(Rewrite):  # type: ignore[misc]
 
 @lower_getattr_generic(RowType)  # type: ignore[untyped-decorator]
 def _load(context: Any, builder: Any, row: RowType, value: Any, name: str) -> Any:
-    at, field = row.find(name)
-    stored = builder.load(builder.extract_value(value, at))
-    if field.storage == "enum":
+    position, field = row.find(name)
+    stored = builder.load(builder.extract_value(value, position))
+    if field.kind.is_enum:
         return stored
-    if field.storage == "entity?":
+    if field.kind.is_optional_entity:
         some = context.make_optional_value(builder, types.int64, stored)
         none = context.make_optional_none(builder, types.int64)
         return builder.select(cgutils.is_null(builder, stored), none, some)
-    return context.cast(builder, stored, field.stored, field.shown)
+    return context.cast(builder, stored, field.stored_type, field.read_type)
 
 
 def _to_stored(context: Any, builder: Any, field: Field, value: Any, given: Any) -> Any:
+    """Emit the conversion of an assigned value, of type `given`, to what the column holds."""
     if isinstance(given, types.NoneType):
         return context.get_constant(types.int64, 0)
-    if isinstance(given, types.Optional) and field.storage == "entity?":
+    if isinstance(given, types.Optional) and field.kind.is_optional_entity:
         optional = context.make_helper(builder, given, value)
         entity = _to_stored(context, builder, field, optional.data, given.type)
         return builder.select(cgutils.as_bool_bit(builder, optional.valid), entity, entity.type(0))
     if isinstance(given, types.Optional):
-        return _to_stored(
-            context, builder, field, context.cast(builder, value, given, given.type), given.type
-        )
+        present = context.cast(builder, value, given, given.type)
+        return _to_stored(context, builder, field, present, given.type)
     if isinstance(given, types.IntEnumMember):
         given = given.dtype
-    return context.cast(
-        builder, value, given, types.int64 if field.storage == "bool" else field.stored
-    )
+    # A bool stays wide until it has been checked, or 256 would pass for 0.
+    wanted = types.int64 if field.kind.is_bool else field.stored_type
+    return context.cast(builder, value, given, wanted)
 
 
 def _check(context: Any, builder: Any, field: Field, value: Any) -> None:
-    """Raises for a value that fits the column and would make no sense in it."""
+    """Emit code that raises for a value that fits the column and would make no sense in it."""
     error: type[Exception]
-    if field.storage == "enum":
-        error, message = EcsValueError, f"{field.label} takes only members of {field.enum.__name__}"
+    if field.kind.is_enum:
+        error = EcsValueError
+        message = f"{field.label} takes only members of {field.enum.__name__}"
         is_valid = cgutils.false_bit
         for member in field.enum:
             is_valid = builder.or_(
                 is_valid, builder.icmp_signed("==", value, value.type(int(member)))
             )
-    elif field.storage in ("bool", "entity", "entity?"):
-        most = 1 if field.storage == "bool" else _MAX_ID
-        error, message = (
-            EcsOverflowError,
-            f"a value is out of range for {field.label}; give 0 to {most}",
-        )
+    elif field.kind.is_bool or field.kind.is_entity:
+        most = 1 if field.kind.is_bool else MAX_ID
+        error = EcsOverflowError
+        message = f"a value is out of range for {field.label}; give 0 to {most}"
         is_valid = builder.icmp_unsigned("<=", value, value.type(most))
     else:
         return
@@ -225,14 +233,16 @@ def _check(context: Any, builder: Any, field: Field, value: Any) -> None:
 
 
 @lower_setattr_generic(RowType)  # type: ignore[untyped-decorator]
-def _store(context: Any, builder: Any, own: Any, values: Any, name: str) -> None:
-    at, field = own.args[0].find(name)
-    new = _to_stored(context, builder, field, values[1], own.args[1])
+def _store(context: Any, builder: Any, call_signature: Any, values: Any, name: str) -> None:
+    """Emit an assignment to a field, which sets the row's flag if it changes any bit."""
+    position, field = call_signature.args[0].find(name)
+    new = _to_stored(context, builder, field, values[1], call_signature.args[1])
     _check(context, builder, field, new)
-    if field.storage == "bool":
+    if field.kind.is_bool:
         new = builder.trunc(new, llvm.IntType(8))
-    flag, pointer = builder.extract_value(values[0], 0), builder.extract_value(values[0], at)
-    bits = llvm.IntType(field.stored.bitwidth)
+    flag = builder.extract_value(values[0], 0)
+    pointer = builder.extract_value(values[0], position)
+    bits = llvm.IntType(field.stored_type.bitwidth)
     differs = builder.icmp_unsigned(
         "!=", builder.bitcast(builder.load(pointer), bits), builder.bitcast(new, bits)
     )

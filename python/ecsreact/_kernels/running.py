@@ -7,13 +7,12 @@ import sys
 import typing
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec
 
 from .._core import ReentrantLock
 from .._errors import EcsError, EcsTypeError, shown
-from .._schema import annotations as _annotations
-from .._schema.bases import Component
+from .._schema.annotations import AnnotationScope
+from .parameters import ComponentParameter, component_parameters, signature_of
 
 _P = ParamSpec("_P")
 
@@ -23,24 +22,14 @@ _OLDEST_NUMBA = (0, 61)
 class EcsImportError(EcsError, ImportError): ...
 
 
-@dataclass(frozen=True)
-class Parameter:
-    """A kernel's parameter that takes one component of the row."""
-
-    position: int
-    name: str
-    cls: type
-    is_optional: bool
-
-
 class Kernel(Generic[_P]):
     """A function of one entity's components, for `Query.run`. It can still be called directly."""
 
-    def __init__(self, function: Callable[_P, None], scope: _annotations.Scope) -> None:
+    def __init__(self, function: Callable[_P, None], scope: AnnotationScope) -> None:
         functools.update_wrapper(self, function)
         self._function: Callable[..., None] = function
         self._scope = scope
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         self._loop: Callable[..., None] | None = None
         self._has_warned = False
         self._lock = ReentrantLock()
@@ -52,61 +41,48 @@ class Kernel(Generic[_P]):
         return f"<kernel {self._function.__qualname__}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """By name where another process can import it. Otherwise it takes `cloudpickle`."""
-        module, name = self._function.__module__, self._function.__qualname__
+        """Pickle by name if another process can import it. Otherwise it needs `cloudpickle`."""
+        module = self._function.__module__
+        name = self._function.__qualname__
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
             return name
         return Kernel, (self._function, self._scope), {"_components": self._components}
 
     @functools.cached_property
-    def _components(self) -> tuple[Parameter, ...]:
-        found = []
-        for position, parameter in enumerate(self._signature.parameters.values()):
-            annotation = _annotations.resolve(parameter.annotation, self._scope, lenient=True)
-            present = _annotations.optional_part(annotation)
-            cls = typing.get_origin(present or annotation) or present or annotation
-            if isinstance(cls, type) and issubclass(cls, Component):
-                found.append(Parameter(position, parameter.name, cls, present is not None))
-        name = self._function.__name__
-        if not found:
-            raise EcsTypeError(
-                f"kernel {name} takes no component; annotate a parameter with a Component class"
-            )
-        if len({parameter.cls for parameter in found}) < len(found):
-            raise EcsTypeError(
-                f"kernel {name} takes one component twice; an entity has one of each"
-            )
-        return tuple(found)
+    def _components(self) -> tuple[ComponentParameter, ...]:
+        return component_parameters(self._function.__name__, self._signature, self._scope)
 
     @functools.cached_property
-    def _others(self) -> inspect.Signature:
+    def _run_signature(self) -> inspect.Signature:
         """The parameters that `run` is given values for."""
         taken = {parameter.name for parameter in self._components}
-        others = (own for own in self._signature.parameters.values() if own.name not in taken)
-        return inspect.Signature(list(others))
+        parameters = self._signature.parameters
+        return inspect.Signature([parameters[name] for name in parameters if name not in taken])
 
     def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        if not keywords and len(arguments) == len(self._others.parameters):
+        """The arguments of `run` by position, with their defaults filled in."""
+        if not keywords and len(arguments) == len(self._run_signature.parameters):
             return arguments
         try:
-            bound = self._others.bind(*arguments, **keywords)
+            bound = self._run_signature.bind(*arguments, **keywords)
         except TypeError as error:
-            names = ", ".join(self._others.parameters) or "nothing"
+            names = ", ".join(self._run_signature.parameters) or "nothing"
             raise EcsTypeError(
                 f"after kernel {self._function.__name__}, run() takes {names}: {error}"
             ) from None
         bound.apply_defaults()
         return bound.args
 
-    def _compiled(self) -> Callable[..., None] | None:
+    def _compiled_loop(self) -> Callable[..., None] | None:
+        """The loop that Numba compiles, or `None` without Numba."""
         if self._loop is None and _has_numba():
-            from .compiler import Loop
+            from .compiler import Loop  # Numba is optional, and slow to import.
 
             with self._lock:
                 self._loop = self._loop or Loop(self._function, self._components)
         return self._loop
 
-    def _run_plainly(
+    def _run_in_python(
         self, rows: Any, selected: tuple[type, ...], arguments: tuple[Any, ...]
     ) -> None:
         if not self._has_warned:
@@ -120,7 +96,11 @@ class Kernel(Generic[_P]):
         values = list(arguments)
         for parameter in self._components:
             values.insert(parameter.position, None)
-        places = [(own.position, 1 + selected.index(own.cls)) for own in self._components]
+        # A row holds the entity, and then the selected components.
+        places = [
+            (parameter.position, 1 + selected.index(parameter.cls))
+            for parameter in self._components
+        ]
         for row in rows:
             for position, item in places:
                 values[position] = row[item]
@@ -128,6 +108,7 @@ class Kernel(Generic[_P]):
 
 
 def _has_numba() -> bool:
+    """Whether Numba is installed and turned on. One that is too old is refused."""
     try:
         import numba
     except ImportError:
@@ -148,6 +129,19 @@ def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
 
     Parameters annotated with a `Component` class take the row's components, and the others take
     `run`'s arguments. With the `jit` extra, Numba compiles the loop at its first run.
+
+    Examples:
+        >>> from ecsreact import Component, World, kernel
+        >>> class Position(Component):
+        ...     x: float = 0.0
+        >>> @kernel
+        ... def drift(position: Position, speed: float) -> None:
+        ...     position.x += speed
+        >>> world = World()
+        >>> leaf = world.spawn(Position(1.0))
+        >>> world.query(Position).run(drift, 0.5)
+        >>> world.get(leaf, Position)
+        Position(x=1.5)
     """
     if not inspect.isfunction(function):
         raise EcsTypeError(f"@kernel takes a plain Python function, not {shown(function)}")
@@ -156,16 +150,15 @@ def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
         inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
     ):
         raise EcsTypeError(f"kernel {name} yields or is async, so its body would never run")
-    parameters = inspect.signature(function).parameters.values()
+    parameters = signature_of(function).parameters.values()
     for parameter in parameters:
         if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
             raise EcsTypeError(
                 f"kernel {name} cannot have the parameter {parameter}; make each an ordinary one"
             )
-    annotations = [own.annotation for own in parameters]
-    return Kernel(
-        function, _annotations.Scope.of(function.__module__, annotations, sys._getframe(1))
-    )
+    annotations = [parameter.annotation for parameter in parameters]
+    scope = AnnotationScope.of(function.__module__, annotations, sys._getframe(1))
+    return Kernel(function, scope)
 
 
 def run(
@@ -175,12 +168,13 @@ def run(
     arguments: tuple[Any, ...],
     keywords: dict[str, Any] | None,
 ) -> None:
-    """`run` of a `Query` or a `Collected`, which is `rows`."""
+    """The body of `Query.run` and `Collected.run`. `rows` is the object that it was called on."""
     if not isinstance(function, Kernel):
         raise EcsTypeError(f"run() takes a function decorated with @kernel, not {shown(function)}")
-    selected = dict(query._selected())
+    selected = dict(query._selected())  # Says of each class whether it is optional.
     for parameter in function._components:
-        name, where = parameter.cls.__name__, f"kernel {function._function.__name__}"
+        name = parameter.cls.__name__
+        where = f"kernel {function._function.__name__}"
         if parameter.cls not in selected:
             raise EcsTypeError(
                 f"{where} takes {name}, which the query does not select; add it to query()"
@@ -191,8 +185,8 @@ def run(
                 f"annotate {parameter.name} of {where} as {name} | None"
             )
     arguments = function._bind(arguments, keywords or {})
-    loop = function._compiled()
+    loop = function._compiled_loop()
     if loop is None:
-        function._run_plainly(rows, tuple(selected), arguments)
+        function._run_in_python(rows, tuple(selected), arguments)
     else:
         loop(rows, arguments)

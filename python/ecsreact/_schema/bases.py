@@ -5,7 +5,7 @@ import enum
 from typing import Any, Literal, dataclass_transform
 
 from .._errors import EcsTypeError, EcsValueError, shown
-from .declaring import Record, own_annotations
+from .declaring import Record, is_class_variable, own_annotations
 
 
 @dataclass_transform(field_specifiers=(dataclasses.field, dataclasses.Field))
@@ -13,6 +13,17 @@ class Component(Record):
     """The base of a component: a dataclass whose fields a world stores as columns.
 
     `class Cell(Component, frozen=True)` is hashable, and is replaced whole with `World.set`.
+
+    Examples:
+        >>> from ecsreact import Component, World
+        >>> class Position(Component):
+        ...     x: float = 0.0
+        ...     y: float = 0.0
+        >>> world = World()
+        >>> ship = world.spawn(Position(x=1.0))
+        >>> world.get(ship, Position).y += 2.0
+        >>> world.get(ship, Position)
+        Position(x=1.0, y=2.0)
     """
 
     __ecs_base__ = True
@@ -24,6 +35,16 @@ class Event(Record):
     """The base of an event: a dataclass that is announced, and not stored.
 
     `class Clicked(Event, bubble=ChildOf)` goes on to each ancestor until `event.stop()`.
+
+    Examples:
+        >>> from ecsreact import Event, World
+        >>> class Scored(Event):
+        ...     points: int
+        >>> world = World()
+        >>> with world.events(Scored) as reader:
+        ...     world.emit(Scored(3))
+        ...     [event.points for event in reader.drain()]
+        [3]
     """
 
     __ecs_base__ = True
@@ -39,16 +60,25 @@ class Event(Record):
 
 
 def _refuse_fields(cls: type, noun: str) -> None:
-    fields = [name for name, kind in own_annotations(cls).items() if "ClassVar" not in repr(kind)]
-    if fields:
-        raise EcsTypeError(
-            f"{cls.__name__} is {noun}, so it cannot have the field {fields[0]}; "
-            "keep values in a Component"
-        )
+    for name, annotation in own_annotations(cls).items():
+        if not is_class_variable(annotation):
+            raise EcsTypeError(
+                f"{cls.__name__} is {noun}, so it cannot have the field {name}; "
+                "keep values in a Component"
+            )
 
 
 class Tag:
-    """The base of a mark that has no fields. Pass the class itself: `world.add(e, Frozen)`."""
+    """The base of a mark that has no fields. Pass the class itself: `world.add(e, Frozen)`.
+
+    Examples:
+        >>> from ecsreact import Tag, World
+        >>> class Frozen(Tag): ...
+        >>> world = World()
+        >>> lake = world.spawn(Frozen)
+        >>> world.has(lake, Frozen)
+        True
+    """
 
     __slots__ = ()
     __ecs_base__ = True
@@ -66,6 +96,15 @@ class Relation:
         exclusive: A source has one target at most, and `relate` retargets it.
         acyclic: An edge that would close a cycle raises `RelationError`.
         on_target_despawn: Whether a target's sources are unlinked, or despawned with it.
+
+    Examples:
+        >>> from ecsreact import Relation, World
+        >>> class Follows(Relation, exclusive=True): ...
+        >>> world = World()
+        >>> dog, owner = world.spawn(), world.spawn()
+        >>> world.relate(dog, Follows, owner)
+        >>> world.target(dog, Follows) == owner
+        True
     """
 
     __slots__ = ()

@@ -16,9 +16,9 @@ from .._errors import (
     EcsTypeError,
     MissingComponentError,
 )
-from . import annotations as _annotations
-from . import layout as _layout
-from . import shipping
+from . import cloudpickling
+from .annotations import AnnotationScope
+from .layout import check_field_count, declare, show_to_collector
 
 _OPTIONS = ("frozen", "kw_only", "order")
 
@@ -36,15 +36,19 @@ else:
     _ProtocolMeta = type(Protocol)
 
 
-class _Combinable(type):
+class _DropsImpliedBases(type):
     """Lets a program write `class Meta(ABCMeta, type(Component))`, though the first is implied."""
 
-    def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> "_Combinable":
+    def __new__(
+        mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]
+    ) -> "_DropsImpliedBases":
         implied = {ancestor for base in bases for ancestor in base.__mro__[1:]}
-        return super().__new__(mcs, name, tuple(b for b in bases if b not in implied), body)
+        return super().__new__(
+            mcs, name, tuple(base for base in bases if base not in implied), body
+        )
 
 
-class Declared(_ProtocolMeta, metaclass=_Combinable):
+class Declared(_ProtocolMeta, metaclass=_DropsImpliedBases):
     """The class of `Component` and `Event`, and of their subclasses.
 
     It derives from the metaclass of `ABC` and `Protocol`, so that those can be bases too.
@@ -58,44 +62,47 @@ class Declared(_ProtocolMeta, metaclass=_Combinable):
     def __new__(
         mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], /, **keywords: Any
     ) -> "Declared":
-        _layout.check_field_count(name, len(body.get("__annotations__", ())))
+        check_field_count(name, len(body.get("__annotations__", ())))
         options = {option: keywords.pop(option) for option in _OPTIONS if option in keywords}
-        is_base, parcel = "__ecs_base__" in body, shipping.Parcel(body)
-        added = {"__slots__": ()} if is_base else {shipping.KEY: parcel, "__slots__": ()}
+        is_base = "__ecs_base__" in body
+        declaration = cloudpickling.PickledDeclaration(body)
+        added: dict[str, Any] = {} if is_base else {cloudpickling.ATTRIBUTE: declaration}
+        added["__slots__"] = ()
         cls: Any = super().__new__(mcs, name, bases, added | body, **keywords)
         _core.set_allocator(cls)
         if not is_base:
             _make_dataclass(cls, body, options)
             _find_abstract_methods(cls)
             cls.__ecs_scope__ = _scope_of(cls)
-            if not parcel.is_blank and not cls.__abstractmethods__:
+            if not declaration.is_blank and not cls.__abstractmethods__:
                 # A name that is not defined yet is looked up at the first use of the class.
                 with contextlib.suppress(NameError):
-                    _layout.declare(cls, lenient=False)
+                    declare(cls, lenient=False)
         declared: Declared = cls
         return declared
 
     def __setattr__(cls, name: str, value: Any) -> None:
-        if "__ecs_plain__" in vars(cls):
-            if vars(cls)[shipping.KEY].has_delivered(name, value):
+        is_declared = "__ecs_plain__" in vars(cls)
+        if is_declared:
+            if vars(cls)[cloudpickling.ATTRIBUTE].has_restored(name, value):
                 return
             if name == "__dataclass_params__":
                 raise EcsTypeError(
                     f"{cls.__name__} is a dataclass already; remove @dataclass, "
                     f"and give options as in class {cls.__name__}(Component, frozen=True)"
                 )
-            if name in shipping.CONSTRUCTION:
+            if name in cloudpickling.CONSTRUCTION_METHODS:
                 super().__setattr__("__ecs_plain__", False)
                 _core.use_python_constructor(cls)
-            _layout.show_to_collector(cls, name, value)
+            show_to_collector(cls, name, value)
         super().__setattr__(name, value)
 
     def __dir__(cls) -> list[str]:
-        return [name for name in super().__dir__() if name != shipping.KEY]
+        return [name for name in super().__dir__() if name != cloudpickling.ATTRIBUTE]
 
 
 def _find_abstract_methods(cls: Any) -> None:
-    """As in any class, they count only if it derives from `ABC` or a protocol."""
+    """As in any class, abstract methods count only if it derives from `ABC` or a protocol."""
     if any(
         isinstance(base, abc.ABCMeta) and not isinstance(base, Declared) for base in cls.__mro__
     ):
@@ -110,50 +117,69 @@ def _make_dataclass(cls: Any, body: dict[str, Any], options: dict[str, Any]) -> 
             f"{cls.__name__} cannot have __del__, as a world keeps its fields and not the "
             "instance; subscribe to its removal instead"
         )
-    inherited = getattr(cls, "__dataclass_fields__", {})
     options.setdefault(
         "frozen", hasattr(cls, "__dataclass_params__") and cls.__dataclass_params__.frozen
     )
-    for name in own_annotations(cls).keys() & inherited.keys() - body.keys():
-        # Otherwise the parent's descriptor would be taken for the default.
-        setattr(cls, name, dataclasses.field(default=inherited[name].default))
-    for name in own_annotations(cls).keys() - inherited.keys() - body.keys():
-        if isinstance(getattr(cls, name, None), property) and "ClassVar" not in repr(
-            own_annotations(cls)[name]
-        ):
-            # The field implements a base's property, which is no default either.
-            setattr(cls, name, dataclasses.field())
-    metaclass: type = type(cls)  # Tested through a name, so that mypy does not narrow `cls`.
-    is_plain = (
-        metaclass is Declared
-        and "__init__" not in body
-        and not hasattr(cls, "__post_init__")
-        and cls.__new__ is _core.Instance.__new__
-        and (options["frozen"] or cls.__setattr__ is object.__setattr__)
-    )
+    _hide_inherited_descriptors(cls, body)
+    is_plain = _has_no_custom_construction(cls, body, is_frozen=options["frozen"])
     dataclasses.dataclass(cls, **options)
     if "__init__" in body:
         cls.__init__ = body["__init__"]
     fields = dataclasses.fields(cls)
-    _layout.check_field_count(cls.__name__, len(fields))
+    check_field_count(cls.__name__, len(fields))
     for field in fields:
         _core.add_field(cls, field.name)
-    if all(field.compare and field.hash is None for field in fields):
-        if "__eq__" not in body:
-            cls.__eq__ = _core.Instance.__eq__
-        if options["frozen"] and "__hash__" not in body:
-            cls.__hash__ = _core.Instance.__hash__
-    if "__repr__" not in body:
-        cls.__repr__ = _even_when_gone(cls.__repr__)
-    if options["frozen"]:
-        cls.__setattr__ = _refuse_assignment
-    if cls.__dictoffset__ and "__copy__" not in body:
-        cls.__copy__ = None  # The native copy would leave out a mixin's __dict__.
+    _replace_generated_methods(cls, body, is_frozen=options["frozen"])
     # An InitVar is an argument and no field.
     cls.__ecs_plain__ = is_plain and cls.__init__.__code__.co_argcount == len(fields) + 1
 
 
+def _hide_inherited_descriptors(cls: type, body: dict[str, Any]) -> None:
+    """Keep `dataclass` from taking a base's descriptor for the default of a field."""
+    inherited = getattr(cls, "__dataclass_fields__", {})
+    for name, annotation in own_annotations(cls).items():
+        if name in body:
+            continue
+        if name in inherited:
+            setattr(cls, name, dataclasses.field(default=inherited[name].default))
+        elif isinstance(getattr(cls, name, None), property) and not is_class_variable(annotation):
+            setattr(cls, name, dataclasses.field())
+
+
+def _has_no_custom_construction(cls: Any, body: dict[str, Any], *, is_frozen: bool) -> bool:
+    """Whether calling the class runs none of the program's code, so that the core can do it."""
+    metaclass: type = type(cls)  # Tested through a name, so that mypy does not narrow `cls`.
+    return (
+        metaclass is Declared
+        and "__init__" not in body
+        and not hasattr(cls, "__post_init__")
+        and cls.__new__ is _core.Instance.__new__
+        and (is_frozen or cls.__setattr__ is object.__setattr__)
+    )
+
+
+def _replace_generated_methods(cls: Any, body: dict[str, Any], *, is_frozen: bool) -> None:
+    """Put the core's quicker methods, and clearer errors, in place of those of `dataclass`."""
+    if all(field.compare and field.hash is None for field in dataclasses.fields(cls)):
+        if "__eq__" not in body:
+            cls.__eq__ = _core.Instance.__eq__
+        if is_frozen and "__hash__" not in body:
+            cls.__hash__ = _core.Instance.__hash__
+    if "__repr__" not in body:
+        cls.__repr__ = _repr_that_survives_removal(cls.__repr__)
+    if is_frozen:
+        cls.__setattr__ = _refuse_assignment
+    if cls.__dictoffset__ and "__copy__" not in body:
+        cls.__copy__ = None  # The native copy would leave out a mixin's __dict__.
+
+
+def is_class_variable(annotation: Any) -> bool:
+    """Whether this is a `ClassVar`, evaluated or not."""
+    return "ClassVar" in repr(annotation)
+
+
 def own_annotations(cls: type) -> dict[str, Any]:
+    """The annotations in the class's own body, even if they name what is not defined yet."""
     if sys.version_info >= (3, 14):
         import annotationlib
 
@@ -161,14 +187,15 @@ def own_annotations(cls: type) -> dict[str, Any]:
     return dict(vars(cls).get("__annotations__", {}))
 
 
-def _scope_of(cls: type) -> _annotations.Scope:
+def _scope_of(cls: type) -> AnnotationScope:
+    """The scope of the `class` statement, which is found below any metaclass's `__new__`."""
     frame: Any = sys._getframe(1)
     while frame.f_back and frame.f_code.co_name == "__new__":
         frame = frame.f_back
-    return _annotations.Scope.of(cls.__module__, own_annotations(cls).values(), frame)
+    return AnnotationScope.of(cls.__module__, own_annotations(cls).values(), frame)
 
 
-def _even_when_gone(generated: Callable[[Any], str]) -> Callable[[Any], str]:
+def _repr_that_survives_removal(generated: Callable[[Any], str]) -> Callable[[Any], str]:
     def __repr__(self: Any) -> str:
         try:
             return generated(self)
@@ -192,7 +219,7 @@ class Record(_core.Instance, metaclass=Declared):
     __ecs_base__ = True
 
     def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if name != shipping.KEY]
+        return [name for name in super().__dir__() if name != cloudpickling.ATTRIBUTE]
 
     def __getstate__(self) -> dict[str, Any]:
         cls: Any = type(self)

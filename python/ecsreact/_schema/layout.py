@@ -1,6 +1,7 @@
 """Describes a class to the core: its role, and how each field is stored."""
 
 import dataclasses
+import functools
 import gc
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, dataclass
@@ -10,22 +11,28 @@ import numpy as np
 
 from .._core import Instance, Schema
 from .._errors import EcsAttributeError, EcsTypeError, EcsValueError, shown
-from . import annotations as _annotations
+from .accepted_types import AcceptedTypes
+from .annotations import AnnotationScope, is_postponed, kind_of, resolve_field
 from .kinds import OBJECT, FieldKind
 
 MAX_FIELDS = 1024
 
-_HOLDERS = (Instance, list, tuple, dict, set, frozenset)
+_CONTAINERS = (Instance, list, tuple, dict, set, frozenset)
 
 Role = Literal["component", "frozen", "plain", "tag", "relation", "event"]
+"""What a class is to a world. A `plain` one is any other class, whose instances are kept whole."""
 
 
 @dataclass(frozen=True)
 class FieldLayout:
+    """One field of a component or an event."""
+
     index: int
     name: str
     label: str
+    """How messages name the field: `Position.x`."""
     annotation: Any
+    """The annotation, evaluated and unwrapped."""
     kind: FieldKind
     has_default: bool = False
     default: Any = None
@@ -40,9 +47,17 @@ class FieldLayout:
     def dtype(self) -> np.dtype[Any]:
         return self.kind.dtype
 
+    @functools.cached_property
+    def accepted(self) -> AcceptedTypes:
+        """The classes of value that the annotation accepts."""
+        defaults_to_none = self.has_default and self.default is None
+        return AcceptedTypes(self.annotation, defaults_to_none=defaults_to_none)
+
 
 @dataclass(frozen=True)
 class Layout:
+    """All that the core needs to know of a class. Its `Schema` is made from this."""
+
     cls: type
     role: Role
     fields: tuple[FieldLayout, ...] = ()
@@ -51,6 +66,7 @@ class Layout:
     rules: tuple[bool, bool, bool] = (False, False, False)
     """Whether a relation is exclusive, is acyclic, and cascades."""
     bubble: type | None = None
+    """The relation along which an event goes on to ancestors."""
 
     @property
     def is_component(self) -> bool:
@@ -65,6 +81,7 @@ class Layout:
 
 
 def schema_of(cls: Any) -> Schema:
+    """The schema of any class that a world can use. Anything else is refused."""
     if not isinstance(cls, type):
         remedy = (
             f"pass {type(cls).__name__} itself" if isinstance(cls, Instance) else "pass a class"
@@ -89,6 +106,7 @@ def layout_of(cls: Any) -> Layout:
 
 
 def component_schema(cls: Any, caller: str) -> Schema:
+    """Like `schema_of`, but refuse a class that has no columns, in the name of `caller`."""
     schema = schema_of(cls)
     if not schema.layout.is_component:
         raise EcsTypeError(
@@ -99,7 +117,10 @@ def component_schema(cls: Any, caller: str) -> Schema:
 
 
 def declare(cls: Any, *, lenient: bool) -> Schema:
-    """Make the schema of a component or event class, which keeps it."""
+    """Make the schema of a component or event class, and keep it on the class.
+
+    Unless `lenient`, an annotation that names what is not defined yet raises `NameError`.
+    """
     if cls.__abstractmethods__:
         raise EcsTypeError(
             f"{cls.__name__} is abstract; use a subclass that defines "
@@ -110,6 +131,7 @@ def declare(cls: Any, *, lenient: bool) -> Schema:
 
 
 def keep_schema(layout: Layout) -> None:
+    """Keep a schema with this layout on its class, unless the class has one."""
     cls: Any = layout.cls
     # Resolving annotations may have let another thread get here first.
     if "__ecs_schema__" not in vars(cls):
@@ -120,20 +142,21 @@ def keep_schema(layout: Layout) -> None:
 
 
 def show_to_collector(cls: type, name: str, value: object) -> None:
-    """Lets a class be freed though this attribute holds its instances, or may come to.
+    """Let a class be freed though this attribute holds its instances, or may come to.
 
     An instance of native fields is hidden from the garbage collector, which makes it quicker.
     """
-    if name.startswith("__") or not isinstance(value, _HOLDERS):
+    if name.startswith("__") or not isinstance(value, _CONTAINERS):
         return
     if "__ecs_schema__" in vars(cls) and isinstance(value, list | dict | set):
         schema_of(cls).track_new_instances()
-    waiting, seen = [value], set()
+    waiting = [value]
+    seen = set()
     while waiting:
         held = waiting.pop()
         if isinstance(held, Instance):
             schema_of(type(held)).track(held)
-        if isinstance(held, _HOLDERS) and id(held) not in seen:
+        if isinstance(held, _CONTAINERS) and id(held) not in seen:
             seen.add(id(held))
             waiting += gc.get_referents(held)
 
@@ -141,7 +164,9 @@ def show_to_collector(cls: type, name: str, value: object) -> None:
 def describe(cls: Any, *, lenient: bool) -> Layout:
     """The layout of a component or event class."""
     declared = dataclasses.fields(cls)
-    fields = tuple(_field(cls, index, field, lenient) for index, field in enumerate(declared))
+    fields = tuple(
+        _describe_field(cls, index, field, lenient) for index, field in enumerate(declared)
+    )
     role = cls.__ecs_role__
     if role == "component" and cls.__dataclass_params__.frozen:
         role = "frozen"
@@ -149,26 +174,29 @@ def describe(cls: Any, *, lenient: bool) -> Layout:
     return Layout(cls, role, fields, is_plain, bubble=getattr(cls, "__ecs_bubble__", None))
 
 
-def _field(cls: type, index: int, field: dataclasses.Field[Any], lenient: bool) -> FieldLayout:
+def _describe_field(
+    cls: type, index: int, field: dataclasses.Field[Any], lenient: bool
+) -> FieldLayout:
+    # The annotation is read where it was written: in the base that first declared the field.
     owner = next(
         base
         for base in reversed(cls.__mro__)
         if vars(base).get("__dataclass_fields__", {}).get(field.name) is field
     )
-    scope = vars(owner).get("__ecs_scope__") or _annotations.Scope(owner.__module__)
-    if _annotations.is_postponed(field.type):
+    scope = vars(owner).get("__ecs_scope__") or AnnotationScope(owner.__module__)
+    if is_postponed(field.type):
         scope = scope.within(owner)
-    annotation = _annotations.resolve_field(field.type, scope, lenient=lenient)
+    annotation = resolve_field(field.type, scope, lenient=lenient)
     if annotation is Final:
-        # A type checker infers it from the default.
-        is_native = not _annotations.kind_of(type(field.default)).is_object
+        # A type checker infers the type of a bare `Final` from the default.
+        is_native = not kind_of(type(field.default)).is_object
         annotation = type(field.default) if is_native else Any
     return FieldLayout(
         index=index,
         name=field.name,
         label=f"{cls.__name__}.{field.name}",
         annotation=annotation,
-        kind=_annotations.kind_of(annotation),
+        kind=kind_of(annotation),
         has_default=field.default is not MISSING,
         default=field.default,
         factory=None if field.default_factory is MISSING else field.default_factory,
@@ -184,6 +212,7 @@ def check_field_count(name: str, count: int) -> None:
 
 
 def check_storable_class(cls: type) -> None:
+    """Refuse a class whose instances are never meant as components."""
     if cls is type(None):
         raise EcsTypeError("None is not a component; leave it out")
     if remedy := getattr(cls, "__ecs_not_a_component__", None):
@@ -200,7 +229,7 @@ def check_storable(value: object) -> None:
 
 
 def as_types(types: type | Iterable[type], option: str) -> tuple[type, ...]:
-    """The value of an option that takes a type or several."""
+    """Check the value of an option that takes a type or several, and return it as a tuple."""
     if isinstance(types, type):
         return (types,)
     several: tuple[Any, ...] = (

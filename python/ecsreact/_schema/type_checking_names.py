@@ -33,7 +33,9 @@ _WELL_KNOWN: dict[str, Any] = {
 }
 
 
-class _Anything(type):
+class _AbsorbsEverything(type):
+    """Makes a class its own attribute, item and result, so that any annotation can use it."""
+
     def __getattr__(cls, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
@@ -46,20 +48,20 @@ class _Anything(type):
         return cls
 
 
-class Unknown(metaclass=_Anything):
+class Unknown(metaclass=_AbsorbsEverything):
     """Stands for a name that cannot be found, such as the `B` of `list[B]`."""
 
 
-class _Guessed(_Anything):
+class _GuessesWellKnownNames(_AbsorbsEverything):
     def __getattr__(cls, name: str) -> Any:
         return _WELL_KNOWN.get(name) or super().__getattr__(name)
 
 
-class _UnknownModule(metaclass=_Guessed):
+class _UnknownModule(metaclass=_GuessesWellKnownNames):
     """Stands for the `ecs` of `ecs.u8`, where there is no source to say what it is."""
 
 
-class Module:
+class SourceModule:
     """A module's names as attributes, whether or not it has run the statements that bind them."""
 
     def __init__(self, name: str) -> None:
@@ -76,12 +78,13 @@ class Module:
             return variables[name]
         if self._name in ("typing", "typing_extensions"):
             return getattr(typing, name, Unknown)
-        found = self._from_source(name)
+        found = self.find_in_source(name)
         if found is Unknown and _find_spec(f"{self._name}.{name}"):
-            return Module(f"{self._name}.{name}")
+            return SourceModule(f"{self._name}.{name}")
         return getattr(builtins, name, Unknown) if found is Unknown else found
 
-    def _from_source(self, name: str) -> Any:
+    def find_in_source(self, name: str) -> Any:
+        """What the module's source binds to the name, or `Unknown`."""
         for statement in _statements(_source_of(self._name)):
             # What a program never runs may be anything, even a name defined by itself.
             with contextlib.suppress(Exception):
@@ -90,38 +93,53 @@ class Module:
         return Unknown
 
     def _bound_by(self, statement: Any, name: str) -> Any:
+        """What one statement binds to the name, or `Unknown`."""
         match statement:
             case ast.Import(names=aliases):
                 for alias in aliases:
                     if name == (alias.asname or alias.name.partition(".")[0]):
-                        return Module(alias.name if alias.asname else name)
+                        return SourceModule(alias.name if alias.asname else name)
             case ast.ImportFrom(names=aliases, module=source, level=level):
                 for alias in aliases:
                     if name == (alias.asname or alias.name):
-                        return self._imported(source, level, alias.name)
+                        return self.find_imported(source, level, alias.name)
                     if alias.name == "*":
-                        return self._imported(source, level, name)
+                        return self.find_imported(source, level, name)
             case (
                 ast.Assign(targets=[ast.Name(id=target)], value=value)
                 | ast.AnnAssign(target=ast.Name(id=target), value=ast.expr() as value)
             ) if target == name:
                 return self._evaluate(value)
             case ast.ClassDef(name=target, bases=bases) if target == name:
-                ancestors = [own for base in bases for own in self._evaluate(base).__mro__]
+                ancestors = [cls for base in bases for cls in self._evaluate(base).__mro__]
                 if enum.IntEnum in ancestors:
                     return getattr(importlib.import_module(self._name), name)
             case _ if type(statement).__name__ == "TypeAlias" and statement.name.id == name:
-                names = [parameter.name for parameter in statement.type_params]
-                variables = {own: typing.TypeVar(own) for own in names}
-                value = self._evaluate(statement.value, variables)
-                # An alias belongs to the module that makes it, where its quoted names are sought.
-                make = eval("lambda kind, *a, **k: kind(*a, **k)", {"__name__": self._name})
-                kind = vars(typing)["TypeAliasType"]
-                return make(kind, name, value, type_params=tuple(variables.values()))
+                return self._make_alias(statement)
         return Unknown
 
-    def _quoted_in_alias(self, name: str) -> Any:
-        """After `from units import Owner`, the `Entity` of its `Optional["Entity"]`."""
+    def _make_alias(self, statement: Any) -> Any:
+        """The alias that a `type` statement would make."""
+        parameters: dict[str, Any] = {}
+        for parameter in statement.type_params:
+            options = {}
+            if default := getattr(parameter, "default_value", None):
+                options["default"] = self._evaluate(default, parameters)
+            parameters[parameter.name] = typing.TypeVar(parameter.name, **options)
+        value = self._evaluate(statement.value, parameters)
+        # An alias belongs to the module that makes it, where its quoted names are sought.
+        names = {
+            "__name__": self._name,
+            "TypeAliasType": vars(typing)["TypeAliasType"],
+            "name": statement.name.id,
+            "value": value,
+            "parameters": tuple(parameters.values()),
+        }
+        make = eval("lambda: TypeAliasType(name, value, type_params=parameters)", names)
+        return make()
+
+    def find_quoted_in_alias(self, name: str) -> Any:
+        """Find a name that an imported alias quotes, as `Optional["Entity"]` quotes `Entity`."""
         variables = getattr(sys.modules.get(self._name), "__dict__", {})
         for statement in _statements(_source_of(self._name)):
             if isinstance(statement, ast.ImportFrom):
@@ -129,14 +147,17 @@ class Module:
                     value = variables.get(alias.asname or alias.name)
                     is_alias = isinstance(value, str) or typing.get_origin(value)
                     if is_alias and name in re.findall(r"\w+", repr(value)):
-                        return self._imported(statement.module, statement.level, name)
+                        return self.find_imported(statement.module, statement.level, name)
         return Unknown
 
-    def _imported(self, source: str | None, level: int, name: str) -> Any:
+    def find_imported(self, source: str | None, level: int, name: str) -> Any:
+        """What `from source import name` would give here. `level` counts the leading dots."""
         spec = _find_spec(self._name) if level else None
         package = spec.parent if spec else None
         source = importlib.util.resolve_name("." * level + (source or ""), package)
-        return Module(f"{source}.{name}") if source == self._name else Module(source)[name]
+        return (
+            SourceModule(f"{source}.{name}") if source == self._name else SourceModule(source)[name]
+        )
 
     def _evaluate(self, expression: ast.expr, given: dict[str, Any] | None = None) -> Any:
         given = given or {}
@@ -164,46 +185,55 @@ def _source_of(module: str) -> str:
 
 @functools.lru_cache(maxsize=8)
 def _statements(source: str) -> list[ast.AST]:
-    """Those that bind a module's own names, in order."""
+    """A module's top-level statements in order, with those under `if`, `try` and `with`."""
 
-    def within(node: ast.AST) -> Iterator[ast.AST]:
+    def flattened(node: ast.AST) -> Iterator[ast.AST]:
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.If | ast.Try | ast.With):
-                yield from within(child)
+                yield from flattened(child)
             else:
                 yield child
 
     try:
-        return list(within(ast.parse(source)))
+        return list(flattened(ast.parse(source)))
     except (SyntaxError, ValueError):
         return []
 
 
-def _imported_by(code: types.CodeType, name: str, module: Module) -> Any:
-    """Reads compiled code, which is all there is of a notebook's cell or of `python -c`."""
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for at, step in enumerate(steps):
-        if not step.opname.startswith("STORE_") or step.argval != name:
+def _find_in_bytecode(code: types.CodeType, name: str, module: SourceModule) -> Any:
+    """Find what compiled code imports as `name`. A notebook's cell or `python -c` has no source."""
+    instructions = [
+        instruction
+        for instruction in dis.get_instructions(code)
+        if instruction.opname != "EXTENDED_ARG"
+    ]
+    for position, instruction in enumerate(instructions):
+        if not instruction.opname.startswith("STORE_") or instruction.argval != name:
             continue
-        if steps[at - 1].opname in ("IMPORT_NAME", "IMPORT_FROM"):
-            start = max(own for own in range(at) if steps[own].opname == "IMPORT_NAME")
-            level, members, source = (own.argval for own in steps[start - 2 : start + 1])
+        if instructions[position - 1].opname in ("IMPORT_NAME", "IMPORT_FROM"):
+            start = position - 1
+            while instructions[start].opname != "IMPORT_NAME":
+                start -= 1
+            # The two instructions before an import load its arguments.
+            level = instructions[start - 2].argval
+            members = instructions[start - 1].argval
+            source = instructions[start].argval
             if members is not None:
-                return module._imported(source, level, steps[at - 1].argval)
-            return Module(source.partition(".")[0] if start == at - 1 else source)
+                return module.find_imported(source, level, instructions[position - 1].argval)
+            return SourceModule(source.partition(".")[0] if start == position - 1 else source)
     return Unknown
 
 
 def find(name: str, module_name: str, codes: tuple[types.CodeType, ...]) -> Any:
     """What a name means in a module, to the code that declared something there."""
-    module = Module(module_name)
+    module = SourceModule(module_name)
     for code in codes:
         with contextlib.suppress(ImportError):
-            if (found := _imported_by(code, name, module)) is not Unknown:
+            if (found := _find_in_bytecode(code, name, module)) is not Unknown:
                 return found
-    found = module._from_source(name)
+    found = module.find_in_source(name)
     if found is Unknown:
-        found = module._quoted_in_alias(name)
+        found = module.find_quoted_in_alias(name)
     is_bound = any(name in (*code.co_names, *code.co_varnames) for code in codes)
     if found is Unknown and not is_bound and not _source_of(module_name):
         # An earlier cell of a notebook may have held the import.
@@ -213,4 +243,4 @@ def find(name: str, module_name: str, codes: tuple[types.CodeType, ...]) -> Any:
 
 def alias_from_source(alias: Any) -> Any:
     """A `type` statement's alias, made again with the names that its value lacks at run time."""
-    return Module(alias.__module__)._from_source(alias.__name__)
+    return SourceModule(alias.__module__).find_in_source(alias.__name__)

@@ -23,9 +23,17 @@ from numba.core.typing.context import Context
 from numba.extending import intrinsic
 
 from .._errors import EcsOverflowError
-from .mixed import COMPARISONS, MIXED, SHIFTS, UNCHANGING, can_search, is_integer, present
+from .mixed_integers import (
+    COMPARISONS,
+    MIXED,
+    SHIFTS,
+    UNCHANGING,
+    can_search,
+    is_integer,
+    plain_type,
+)
 
-_LARGE = (types.uint64, MIXED)
+_U64_OR_MIXED = (types.uint64, MIXED)
 _TOO_LARGE = (
     "a value computed from a u64 is too large to be used as an index or a signed argument; "
     "convert it with np.uint64() or float()"
@@ -33,15 +41,19 @@ _TOO_LARGE = (
 
 
 def _conversion(choose: Callable[[Any, Any], Any], *, is_checked: bool = False) -> Any:
-    """A function of two values. It converts the first to the type chosen, unless that is `None`."""
+    """Make a compiled function of two values, which converts the first.
+
+    `choose` takes both types and gives the one to convert to, or `None` for no conversion. With
+    `is_checked`, a value too large for a signed integer raises.
+    """
 
     @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
-    def convert(typing: Any, value: Any, other: Any) -> Any:
-        wanted = choose(present(value), present(other)) or value
+    def convert(typing_context: Any, value: Any, other: Any) -> Any:
+        wanted = choose(plain_type(value), plain_type(other)) or value
 
-        def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             result = context.cast(builder, values[0], value, wanted)
-            if is_checked and wanted == types.int64 and present(value) in _LARGE:
+            if is_checked and wanted == types.int64 and plain_type(value) in _U64_OR_MIXED:
                 exact = context.cast(builder, values[0], value, MIXED)
                 is_cut = builder.icmp_signed("!=", builder.sext(result, exact.type), exact)
                 with cgutils.if_unlikely(builder, is_cut):
@@ -54,12 +66,13 @@ def _conversion(choose: Callable[[Any, Any], Any], *, is_checked: bool = False) 
     return convert
 
 
-def _is_unsigned(kind: Any) -> bool:
-    return isinstance(kind, types.Integer) and not kind.signed
+def _is_unsigned(numba_type: Any) -> bool:
+    return isinstance(numba_type, types.Integer) and not numba_type.signed
 
 
 def _operand_type(value: Any, other: Any) -> Any:
-    if value not in _LARGE or (value == types.uint64 and _is_unsigned(other)):
+    """The type for an operand of arithmetic, given the other operand's."""
+    if value not in _U64_OR_MIXED or (value == types.uint64 and _is_unsigned(other)):
         return None
     if is_integer(other):
         return MIXED
@@ -70,34 +83,36 @@ def _operand_type(value: Any, other: Any) -> Any:
 
 
 def _compared_type(value: Any, other: Any) -> Any:
-    is_exact = value in _LARGE and isinstance(other, types.Float)
+    is_exact = value in _U64_OR_MIXED and isinstance(other, types.Float)
     return MIXED if is_exact else _operand_type(value, other)
 
 
-def _count_type(value: Any, other: Any) -> Any:
-    return MIXED if value in _LARGE and is_integer(other) else _operand_type(value, other)
+def _shift_count_type(value: Any, other: Any) -> Any:
+    return MIXED if value in _U64_OR_MIXED and is_integer(other) else _operand_type(value, other)
 
 
 def _sought_type(value: Any, items: Any) -> Any:
+    """The type for the `value` of `value in items`."""
     if is_integer(value) and can_search(items):
         return MIXED
     return _operand_type(value, items)
 
 
 def _item_type(value: Any, items: Any) -> Any:
-    if value in _LARGE and isinstance(items, types.Array):
+    """The type for the `value` of `items[index] = value`."""
+    if value in _U64_OR_MIXED and isinstance(items, types.Array):
         return types.int64 if is_integer(items.dtype) else types.float64
     return None
 
 
 _as_operand = _conversion(_operand_type, is_checked=True)
 _as_compared = _conversion(_compared_type, is_checked=True)
-_as_count = _conversion(_count_type, is_checked=True)
+_as_shift_count = _conversion(_shift_count_type, is_checked=True)
 _as_sought = _conversion(_sought_type, is_checked=True)
 _as_item = _conversion(_item_type)
-_as_exact = _conversion(lambda value, _: MIXED if value in _LARGE else None)
-_as_float = _conversion(lambda value, _: types.float64 if value in _LARGE else None)
-_as_bits = _conversion(lambda value, _: types.int64 if value in _LARGE else None)
+_as_exact = _conversion(lambda value, _: MIXED if value in _U64_OR_MIXED else None)
+_as_float = _conversion(lambda value, _: types.float64 if value in _U64_OR_MIXED else None)
+_as_bits = _conversion(lambda value, _: types.int64 if value in _U64_OR_MIXED else None)
 _as_present = _conversion(lambda value, _: MIXED if value == MIXED else None)
 _as_signed = _conversion(lambda value, _: types.int64 if value == MIXED else None, is_checked=True)
 
@@ -112,22 +127,24 @@ class _Rewriter:
     def rewrite(self) -> None:
         self._function._definitions = ir_utils.build_definitions(self._function.blocks)
         for block in self._function.blocks.values():
-            self._body, self._scope = [], block.scope
+            self._body = []
+            self._scope = block.scope
             for statement in block.body:
-                self._place = statement.loc
+                self._location = statement.loc
                 self._rewrite_statement(statement)
                 self._body.append(statement)
             block.body = self._body
         self._function._definitions = ir_utils.build_definitions(self._function.blocks)
 
     def _add(self, value: Any) -> Any:
-        variable = self._scope.redefine("$converted", self._place)
-        self._body.append(ir.Assign(value, variable, self._place))
+        """Assign a value to a new variable before the current statement, and return it."""
+        variable = self._scope.redefine("$converted", self._location)
+        self._body.append(ir.Assign(value, variable, self._location))
         return variable
 
     def _convert(self, conversion: Any, value: Any, other: Any = None) -> Any:
-        function = self._add(ir.Global("convert", conversion, self._place))
-        return self._add(ir.Expr.call(function, [value, other or value], (), self._place))
+        function = self._add(ir.Global("convert", conversion, self._location))
+        return self._add(ir.Expr.call(function, [value, other or value], (), self._location))
 
     def _definition(self, variable: Any) -> Any:
         return ir_utils.guard(ir_utils.get_definition, self._function, variable)
@@ -147,8 +164,9 @@ class _Rewriter:
         return None
 
     def _signed(self, variable: Any) -> Any:
+        """Convert an index or an argument, or each item of a tuple, from mixed to signed."""
         if items := self._items_of(variable):
-            return self._add(ir.Expr.build_tuple(list(map(self._signed, items)), self._place))
+            return self._add(ir.Expr.build_tuple(list(map(self._signed, items)), self._location))
         if isinstance(self._definition(variable), ir.Const | ir.Global | ir.FreeVar):
             return variable  # Numba needs to see that some arguments are constants.
         return self._convert(_as_signed, variable)
@@ -181,20 +199,22 @@ class _Rewriter:
         conversion = _as_compared if function in COMPARISONS else _as_operand
         return [
             self._convert(conversion, left, right),
-            self._convert(_as_count if function in SHIFTS else conversion, right, left),
+            self._convert(_as_shift_count if function in SHIFTS else conversion, right, left),
         ]
 
     def _rewrite_call(self, call: Any) -> None:
         function = self._constant(call.func)
-        if isinstance(function, CPUDispatcher) and (twin := _twin_of(function)):
-            call.func = self._add(ir.Global(function.__name__, twin, self._place))
+        if isinstance(function, CPUDispatcher) and (recompiled := _recompiled(function)):
+            call.func = self._add(ir.Global(function.__name__, recompiled, self._location))
         else:
             call.args = self._arguments(function, list(call.args))
             call.kws = [(name, self._signed(value)) for name, value in call.kws]
 
     def _arguments(self, function: Any, given: list[Any]) -> list[Any]:
+        """Convert a call's positional arguments to what this function needs."""
+
         def is_among(*functions: Any) -> bool:
-            return any(function is own for own in functions)
+            return any(function is candidate for candidate in functions)
 
         module = getattr(function, "__module__", None)
         if module == "_operator" and len(given) == 2:
@@ -203,27 +223,27 @@ class _Rewriter:
             given = self._items_of(given[0]) or given
         if is_among(min, max, divmod, pow, range, math.gcd):
             for other in list(given):
-                given = [self._convert(_as_operand, own, other) for own in given]
+                given = [self._convert(_as_operand, argument, other) for argument in given]
             return list(map(self._signed, given)) if is_among(range, math.gcd) else given
         if is_among(*UNCHANGING, operator.neg) and len(given) == 1:
             return [self._convert(_as_exact, given[0])]
         if is_among(abs, bool):
-            return [self._convert(_as_present, own) for own in given]
+            return [self._convert(_as_present, argument) for argument in given]
         if is_among(float) or module == "math":
-            return [self._convert(_as_float, own) for own in given]
+            return [self._convert(_as_float, argument) for argument in given]
         if isinstance(function, type) and issubclass(function, np.number):
-            kinds = [numba.from_dtype(np.dtype(function))]
+            parameter_types = [numba.from_dtype(np.dtype(function))]
         elif isinstance(function, types.Number):
-            kinds = [function]
+            parameter_types = [function]
         elif isinstance(function, CPUDispatcher) and len(function.signatures) == 1:
-            kinds = function.signatures[0]
+            parameter_types = function.signatures[0]
         else:
-            kinds = []
-        if len(kinds) != len(given):
+            parameter_types = []
+        if len(parameter_types) != len(given):
             return list(map(self._signed, given))
         return [
-            self._convert(_as_bits if is_integer(kind) else _as_float, own)
-            for own, kind in zip(given, kinds, strict=True)
+            self._convert(_as_bits if is_integer(numba_type) else _as_float, argument)
+            for argument, numba_type in zip(given, parameter_types, strict=True)
         ]
 
 
@@ -252,6 +272,8 @@ class _Inference(NopythonTypeInference):  # type: ignore[misc]
 
 
 class Compiler(CompilerBase):  # type: ignore[misc]
+    """Numba's usual pipeline, with the conversions put in before types are inferred."""
+
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
@@ -262,15 +284,15 @@ class Compiler(CompilerBase):  # type: ignore[misc]
         return [pipeline]
 
 
-_twins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+_recompiled_helpers: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
-def _twin_of(helper: Any) -> Any:
-    """The same function under these rules, unless it has fixed types or is parallel."""
+def _recompiled(helper: Any) -> Any:
+    """A compiled helper under these rules too, or `None` if it has fixed types or is parallel."""
     if not helper._can_compile or helper.locals or helper.targetoptions.get("parallel"):
         return None
-    if helper not in _twins:
+    if helper not in _recompiled_helpers:
         # Python never calls it, and could not be given a mixed integer.
         options = helper.targetoptions | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-        _twins[helper] = numba.jit(pipeline_class=Compiler, **options)(helper.py_func)
-    return _twins[helper]
+        _recompiled_helpers[helper] = numba.jit(pipeline_class=Compiler, **options)(helper.py_func)
+    return _recompiled_helpers[helper]

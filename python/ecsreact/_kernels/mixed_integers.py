@@ -13,7 +13,9 @@ from llvmlite import ir as llvm  # type: ignore[import-untyped, unused-ignore]
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, overload, register_model
 
-_WIDE, _WORD, _DOUBLE = llvm.IntType(128), llvm.IntType(64), llvm.DoubleType()
+_WIDE = llvm.IntType(128)
+_WORD = llvm.IntType(64)
+_DOUBLE = llvm.DoubleType()
 
 COMPARISONS = {
     operator.eq: "==",
@@ -27,6 +29,8 @@ SHIFTS = (operator.lshift, operator.rshift, operator.ilshift, operator.irshift)
 
 
 class MixedType(types.Type):  # type: ignore[misc]
+    """Numba's type for the result of mixing a `u64` with a signed integer."""
+
     def unify(self, context: Any, other: Any) -> Any:
         if isinstance(other, types.Float):
             return types.float64
@@ -38,18 +42,20 @@ MIXED = MixedType("u64 or int")
 
 @register_model(MixedType)
 class _MixedModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: MixedType) -> None:
-        super().__init__(manager, kind, _WIDE)
+    def __init__(self, manager: Any, numba_type: MixedType) -> None:
+        super().__init__(manager, numba_type, _WIDE)
 
 
-def present(kind: Any) -> Any:
-    """The type of a value that is not `None`."""
-    return types.unliteral(kind.type if isinstance(kind, types.Optional) else kind)
+def plain_type(numba_type: Any) -> Any:
+    """The type without its `Optional` or `Literal` wrapper."""
+    return types.unliteral(
+        numba_type.type if isinstance(numba_type, types.Optional) else numba_type
+    )
 
 
-def is_integer(kind: Any) -> bool:
+def is_integer(numba_type: Any) -> bool:
     return isinstance(
-        present(kind), types.Integer | types.Boolean | types.IntEnumMember | MixedType
+        plain_type(numba_type), types.Integer | types.Boolean | types.IntEnumMember | MixedType
     )
 
 
@@ -75,7 +81,7 @@ def _to_float(context: Any, builder: Any, given: Any, wanted: Any, value: Any) -
 
 
 @lower_builtin(bool, MixedType)  # type: ignore[untyped-decorator]
-def _is_true(context: Any, builder: Any, own: Any, values: Any) -> Any:
+def _is_true(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return cgutils.is_not_null(builder, values[0])
 
 
@@ -88,14 +94,17 @@ def _magnitude(builder: Any, value: Any) -> Any:
     return builder.select(_is_negative(builder, value), builder.neg(word), word)
 
 
-def _signed(builder: Any, is_negative: Any, magnitude: Any) -> Any:
+def _with_sign(builder: Any, is_negative: Any, magnitude: Any) -> Any:
     wide = builder.zext(magnitude, _WIDE)
     return builder.select(is_negative, builder.neg(wide), wide)
 
 
 def _wrapped(builder: Any, exact: Any) -> Any:
-    is_in_range = builder.icmp_unsigned(">", exact, _WIDE(-(2**64)))  # If it is negative.
-    return builder.select(is_in_range, exact, builder.zext(builder.trunc(exact, _WORD), _WIDE))
+    """Keep a negative result above -2**64, and wrap any other to unsigned 64 bits."""
+    is_small_negative = builder.icmp_unsigned(">", exact, _WIDE(-(2**64)))
+    return builder.select(
+        is_small_negative, exact, builder.zext(builder.trunc(exact, _WORD), _WIDE)
+    )
 
 
 def _refuse_if(context: Any, builder: Any, condition: Any, error: type, message: str) -> None:
@@ -107,18 +116,20 @@ def _divide(context: Any, builder: Any, left: Any, right: Any) -> tuple[Any, Any
     """Python's `divmod`. It divides the magnitudes, as 128-bit division needs a library."""
     is_zero = cgutils.is_null(builder, right)
     _refuse_if(context, builder, is_zero, ZeroDivisionError, "integer division or modulo by zero")
-    top, bottom = _magnitude(builder, left), _magnitude(builder, right)
+    dividend = _magnitude(builder, left)
+    divisor = _magnitude(builder, right)
     signs_differ = _is_negative(builder, builder.xor(left, right))
-    quotient = _signed(builder, signs_differ, builder.udiv(top, bottom))
-    rest = _signed(builder, _is_negative(builder, left), builder.urem(top, bottom))
-    rounds_down = builder.and_(signs_differ, cgutils.is_not_null(builder, rest))
+    quotient = _with_sign(builder, signs_differ, builder.udiv(dividend, divisor))
+    remainder = _with_sign(builder, _is_negative(builder, left), builder.urem(dividend, divisor))
+    rounds_down = builder.and_(signs_differ, cgutils.is_not_null(builder, remainder))
     return (
         builder.sub(quotient, builder.zext(rounds_down, _WIDE)),
-        builder.select(rounds_down, builder.add(rest, right), rest),
+        builder.select(rounds_down, builder.add(remainder, right), remainder),
     )
 
 
 def _shift_count(context: Any, builder: Any, count: Any) -> Any:
+    """Refuse a negative count, and cap it at 64, past which the result is the same."""
     _refuse_if(context, builder, _is_negative(builder, count), ValueError, "negative shift count")
     return builder.select(builder.icmp_signed(">", count, _WIDE(64)), _WIDE(64), count)
 
@@ -137,16 +148,19 @@ def _compute(name: str, context: Any, builder: Any, left: Any, right: Any) -> An
             return getattr(builder, name)(left, right)
 
 
-def _are_mixed(*kinds: Any) -> bool:
-    return MIXED in kinds and all(map(is_integer, kinds))
+def _are_mixed(*numba_types: Any) -> bool:
+    """Whether all are integers, and at least one is mixed."""
+    return MIXED in numba_types and all(map(is_integer, numba_types))
 
 
 def _define_arithmetic(name: str) -> None:
+    """Define `operator.<name>`, and its in-place form, for mixed integers."""
+
     @intrinsic  # type: ignore[untyped-decorator]
-    def compute(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
+    def compute(typing_context: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             result = _wrapped(builder, _compute(name, context, builder, *values))
-            return context.cast(builder, result, MIXED, own.return_type)
+            return context.cast(builder, result, MIXED, signature.return_type)
 
         # Only the count was widened, so that shifting one `u64` by another gives a `u64`.
         is_unsigned = name.endswith("shift") and left == types.uint64
@@ -169,15 +183,20 @@ def _whole_part(builder: Any, number: Any) -> Any:
 
 
 def _define_comparison(function: Callable[..., Any], symbol: str) -> None:
+    """Define an exact comparison of a mixed integer with an integer or a float."""
+
     @intrinsic  # type: ignore[untyped-decorator]
-    def compare(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
-            if types.float64 not in own.args:
+    def compare(typing_context: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            if types.float64 not in signature.args:
                 return builder.icmp_signed(symbol, *values)
             # Where the integer rounds to the float, the float is whole, and they compare as such.
-            sides = list(zip(values, own.args, strict=True))
+            sides = list(zip(values, signature.args, strict=True))
             rounded = [context.cast(builder, *side, types.float64) for side in sides]
-            exact = [own if kind == MIXED else _whole_part(builder, own) for own, kind in sides]
+            exact = [
+                side if numba_type == MIXED else _whole_part(builder, side)
+                for side, numba_type in sides
+            ]
             roughly = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
             return builder.select(
                 builder.fcmp_ordered("==", *rounded),
@@ -185,39 +204,48 @@ def _define_comparison(function: Callable[..., Any], symbol: str) -> None:
                 roughly(symbol, *rounded),
             )
 
-        kinds = (MIXED if is_integer(kind) else types.float64 for kind in (left, right))
-        return types.boolean(*kinds), generate
+        numba_types = (
+            MIXED if is_integer(numba_type) else types.float64 for numba_type in (left, right)
+        )
+        return types.boolean(*numba_types), generate
 
     @overload(function, strict=False)  # type: ignore[untyped-decorator]
     def choose(left: Any, right: Any) -> Any:
-        others = [kind for kind in (left, right) if not isinstance(present(kind), types.Float)]
+        others = [
+            numba_type
+            for numba_type in (left, right)
+            if not isinstance(plain_type(numba_type), types.Float)
+        ]
         return (lambda left, right: compare(left, right)) if _are_mixed(*others) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _as_mixed(typing: Any, value: Any) -> Any:
-    return MIXED(MIXED), lambda context, builder, own, values: values[0]
+def _as_mixed(typing_context: Any, value: Any) -> Any:
+    return MIXED(MIXED), lambda context, builder, signature, values: values[0]
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _as_float(typing: Any, value: Any) -> Any:
-    return types.float64(types.float64), lambda context, builder, own, values: values[0]
+def _as_float(typing_context: Any, value: Any) -> Any:
+    return types.float64(types.float64), lambda context, builder, signature, values: values[0]
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _each_as_mixed(typing: Any, items: Any) -> Any:
-    kind = types.UniTuple(MIXED, len(items))
-    return kind(kind), lambda context, builder, own, values: values[0]
+def _each_as_mixed(typing_context: Any, items: Any) -> Any:
+    numba_type = types.UniTuple(MIXED, len(items))
+    return numba_type(numba_type), lambda context, builder, signature, values: values[0]
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    factor, left, result = _as_mixed(base), _as_mixed(exponent), _as_mixed(1)
-    if left < 0:
+    factor = _as_mixed(base)
+    remaining = _as_mixed(exponent)
+    result = _as_mixed(1)
+    if remaining < 0:
         raise ValueError("a u64 cannot be raised to a negative power; convert it with float()")
-    while left != 0:
-        if left & 1 != 0:
+    while remaining != 0:
+        if remaining & 1 != 0:
             result = result * factor
-        factor, left = factor * factor, left >> 1
+        factor = factor * factor
+        remaining = remaining >> 1
     return result
 
 
@@ -238,15 +266,15 @@ def _greatest(*values: Any) -> Any:
 
 
 def _is_in_array(items: Any, item: Any) -> Any:
-    for own in items.flat:  # noqa: SIM110 (Numba cannot compile a generator here)
-        if own == item:
+    for candidate in items.flat:  # noqa: SIM110 (Numba cannot compile a generator here)
+        if candidate == item:
             return True
     return False
 
 
 def _is_in_tuple(items: Any, item: Any) -> Any:
-    for own in _each_as_mixed(items):  # noqa: SIM110
-        if own == item:
+    for candidate in _each_as_mixed(items):  # noqa: SIM110
+        if candidate == item:
             return True
     return False
 
@@ -266,12 +294,14 @@ def _choose_search(items: Any, item: Any) -> Any:
 
 
 def _define(functions: tuple[Any, ...], implementation: Any) -> None:
-    """Gives functions an implementation for integers, of which one or more are mixed."""
+    """Give functions an implementation for integers, of which one or more are mixed."""
     code = implementation.__code__
 
-    def choose(*kinds: Any) -> Any:
-        is_counted = len(kinds) == code.co_argcount if code.co_argcount else len(kinds) > 1
-        return implementation if is_counted and _are_mixed(*kinds) else None
+    def choose(*numba_types: Any) -> Any:
+        has_right_count = (
+            len(numba_types) == code.co_argcount if code.co_argcount else len(numba_types) > 1
+        )
+        return implementation if has_right_count and _are_mixed(*numba_types) else None
 
     choose.__wrapped__ = implementation  # type: ignore[attr-defined]  # Numba binds arguments by it.
     for function in functions:
