@@ -52,7 +52,8 @@ def inside(world):
     """Return a function that runs `action()` in a callback, and gives its result."""
 
     def run(action):
-        results, host = [], world.spawn()
+        results = []
+        host = world.spawn()
         try:
             world.observe(Damaged, None, lambda _: results.append(action()), entity=host)
             world.trigger(host, Damaged(0))
@@ -65,10 +66,15 @@ def inside(world):
 
 
 def state_of(world):
+    """Return each entity with a detached copy of its components, by class."""
+
     def value_of(entity, kind):
         return None if issubclass(kind, Tag) else copy.copy(world.get(entity, kind))
 
-    return [(e, {kind: value_of(e, kind) for kind in world.types_of(e)}) for e in world]
+    return [
+        (entity, {kind: value_of(entity, kind) for kind in world.types_of(entity)})
+        for entity in world
+    ]
 
 
 @pytest.fixture
@@ -80,7 +86,8 @@ def refused(world):
         world.tick()
         before = state_of(world)
         with ExitStack() as stack:
-            watchers = [world.subscribe(kind) for kind in {k for _, row in before for k in row}]
+            kinds = {kind for _, components in before for kind in components}
+            watchers = [world.subscribe(kind) for kind in kinds]
             watchers.append(world.subscribe_entity_lifecycle())
             for watcher in watchers:
                 stack.enter_context(watcher)
@@ -205,6 +212,8 @@ def despawn(request):
 
 
 def onto_a_new_entity(add):
+    """Return a function that spawns an empty entity, and gives it a value through `add`."""
+
     def give(world, value):
         entity = world.spawn()
         add(world, entity, value)

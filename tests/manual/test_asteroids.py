@@ -5,7 +5,8 @@ from random import Random
 
 import pygame
 import pytest
-from test_examples import EXAMPLES, run_example
+
+from example_programs import EXAMPLES, run_example
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import math
 import matplotlib.image
 import numpy as np
 import pytest
-from test_examples import EXAMPLES
+
+from example_programs import EXAMPLES
 
 AGENTS = 100_000
 

@@ -4,19 +4,15 @@ import cmath
 import importlib
 import math
 import random
-import subprocess
-import sys
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from ecsreact import Abstract, ChangeKind, ChildOf, Disabled, World, col
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from example_programs import EXAMPLES, run_example
 
 
 @pytest.fixture
@@ -35,11 +31,6 @@ def arena(monkeypatch):
 def scene(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     return importlib.import_module("scene_graph")
-
-
-def run_example(name, *arguments):
-    command = [sys.executable, EXAMPLES / name, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
 
 
 def test_the_r_pentomino_has_116_cells_at_generation_1103():

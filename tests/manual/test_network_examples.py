@@ -7,7 +7,8 @@ import sys
 import psutil
 import pytest
 from distributed import Client
-from test_examples import EXAMPLES, run_example
+
+from example_programs import EXAMPLES, run_example
 
 REPORT = re.compile(
     r"post (\d+), from tick (\d+): (\d+) arrived, (\d+) left, (\d+) in sight, ([\d.]+) away in all"

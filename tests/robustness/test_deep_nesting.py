@@ -5,12 +5,11 @@ import types
 import weakref
 
 import pytest
-from test_small_stacks import on_a_stack_of
 
 from components import Health, Label
 from ecsreact import Component, Event, OnAdd, ReactiveEntitySet, World, col
 from isolated import isolated
-from probes import Box
+from probes import Box, on_a_stack_of
 
 DEPTH = 100_000
 

@@ -5,11 +5,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from test_observer_threads import needs_fork, passes_in_a_fork
 
 from components import Box
 from ecsreact import EcsError, OnAdd, ReactiveEntitySet, World
 from ecsreact._core import ReentrantLock
+from forks import needs_fork, passes_in_a_fork
 from isolated import isolated
 from probes import run_together
 from scenes import press_ctrl_c_soon

@@ -1,7 +1,5 @@
 """A call with its callbacks is atomic, and no thread, signal or fork is left waiting on one."""
 
-import os
-import signal
 import threading
 import time
 from contextlib import contextmanager
@@ -10,6 +8,7 @@ import pytest
 
 from components import Frozen, Health, Position
 from ecsreact import EcsError, OnAdd, OnChanged, OnEnter, OnExit, World
+from forks import needs_fork, passes_in_a_fork
 from isolated import isolated
 from probes import run_together
 from scenes import press_ctrl_c_soon, spawn_many
@@ -140,23 +139,6 @@ def test_ctrl_c_ends_the_wait_for_another_threads_callback():
         press_ctrl_c_soon()
         world.spawn(Health())
     assert (len(world), len(world.query(Health))) == (1, 0)
-
-
-def passes_in_a_fork(check):
-    child = os.fork()
-    if child == 0:
-        status = 1
-        try:
-            # The watchdog thread is lost in a fork, so a hang needs an alarm to end it.
-            signal.alarm(20)
-            check()
-            status = 0
-        finally:
-            os._exit(status)
-    return os.waitpid(child, 0)[1] == 0
-
-
-needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
 
 
 @needs_fork

@@ -1,26 +1,19 @@
 """Nested calls do on a thread with a small stack what they do on a large one."""
 
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from components import Health, Position
 from ecsreact import Component, OnChanged, ReactiveEntitySet, World, col
 from isolated import isolated
+from probes import on_a_stack_of
 
 LENGTH = 200
 
 
 class Link(Component, frozen=True):
     next: object = None
-
-
-def on_a_stack_of(kibibytes, work):
-    threading.stack_size(kibibytes * 1024)
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(work).result()
 
 
 def callbacks_of_one_world():

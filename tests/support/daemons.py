@@ -30,6 +30,7 @@ is_inside = threading.Event()
 
 
 def call(function):
+    """Register a function for the daemon thread to be in. It takes a world, an entity and a set."""
     CALLS[function.__name__] = function
     return function
 
@@ -223,7 +224,8 @@ class LastWords:
 
 
 def main():
-    world, healths = World(), ReactiveEntitySet(Health)
+    world = World()
+    healths = ReactiveEntitySet(Health)
     arguments = (world, world.spawn(Position()), healths)
     other = World()
     dead = other.get(other.spawn(Position()), Position)

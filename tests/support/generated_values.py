@@ -83,6 +83,8 @@ UNHASHABLE_STRAYS = [[1, 2], {1}, {"a": 1}, Stack([1]), OrderedDict(a=1), bytear
 
 
 class Sort(typing.NamedTuple):
+    """An annotation, and a function that makes a random value for it."""
+
     annotation: object
     make: Callable[[], object]
 
@@ -96,8 +98,12 @@ def meddle(self):
 
 
 class Generator:
+    """Makes random `Sort`s. With `strays`, a few of their values do not fit the annotation."""
+
     def __init__(self, dice, *, strays):
-        self.dice, self.strays, self.count = dice, strays, 0
+        self.dice = dice
+        self.strays = strays
+        self.count = 0
 
     def name(self):
         self.count += 1
@@ -107,7 +113,8 @@ class Generator:
         makers = [self.leaf, self.leaf, self.enum]
         if depth:
             makers += [self.sequence, self.positions, self.union, self.record, self.record]
-            makers += [] if hashable else [self.mapping, self.typed_dict, self.anything]
+            if not hashable:
+                makers += [self.mapping, self.typed_dict, self.anything]
         annotation, make = self.dice.choice(makers)(depth - 1, hashable)
         strays = STRAYS if hashable else STRAYS + UNHASHABLE_STRAYS
 
@@ -138,8 +145,10 @@ class Generator:
         )
         cls = base(self.name(), dict(zip("ABC", values, strict=True)))
         members = list(cls.__members__.values())
-        members += [cls(0), cls.A | cls.C] if issubclass(cls, enum.Flag) else []
-        members += [cls(65)] if base is enum.IntFlag else []
+        if issubclass(cls, enum.Flag):
+            members += [cls(0), cls.A | cls.C]
+        if base is enum.IntFlag:
+            members.append(cls(65))
         return cls, lambda: self.dice.choice(members)
 
     def sequence(self, depth, hashable):
@@ -185,9 +194,14 @@ class Generator:
 
     def record(self, depth, hashable):
         sorts = {name: self.sort(depth, hashable) for name in "ab"}
-        fields, name = {key: sort.annotation for key, sort in sorts.items()}, self.name()
-        flip = lambda: self.dice.random() < 0.5  # noqa: E731
-        frozen, hook = hashable or flip(), meddle if flip() else lambda self: None
+        fields = {key: sort.annotation for key, sort in sorts.items()}
+        name = self.name()
+
+        def flip():
+            return self.dice.random() < 0.5
+
+        frozen = hashable or flip()
+        hook = meddle if flip() else lambda self: None
         match self.dice.randrange(5):
             case 0:
                 cls = typing.NamedTuple(name, list(fields.items()))

@@ -32,15 +32,20 @@ class _Interrupt:
     """Runs one call with a handler that lets `spared` signals pass and raises at the next."""
 
     def __init__(self, spared=0, delay=None):
-        self.spared, self.delay = spared, delay
-        self.is_armed = self.has_landed = self.was_ignored = False
+        self.spared = spared
+        self.delay = delay
+        self.is_armed = False
+        self.has_landed = False
+        self.was_ignored = False
 
     def __repr__(self):
         where = f"at point {self.spared}" if self.delay is None else f"after {self.delay:.6f} s"
         return f"<Ctrl-C {where}>"
 
     def __call__(self, call, *arguments, **options):
-        self.to_spare, self.has_landed, self.was_ignored = self.spared, False, False
+        self.to_spare = self.spared
+        self.has_landed = False
+        self.was_ignored = False
         with self._handling():
             try:
                 try:
@@ -77,7 +82,8 @@ class _Interrupt:
             else:
                 hook(report)
 
-        hook, sys.unraisablehook = sys.unraisablehook, note
+        hook = sys.unraisablehook
+        sys.unraisablehook = note
         handler = signal.signal(signal.SIGALRM, self._handle)
         was_collecting = gc.isenabled()
         gc.disable()
@@ -99,7 +105,8 @@ def at_each_point(every=1):
     version, with those where compiled code checks for signals. `every=7` takes each seventh.
     """
     for point in itertools.count(0, every):
-        yield (interrupt := _Interrupt(spared=point))
+        interrupt = _Interrupt(spared=point)
+        yield interrupt
         if not interrupt.has_landed:
             assert point > 0, "nothing was interrupted"
             return
@@ -110,8 +117,11 @@ def at_random_times(count, within, seed=0):
 
     The signals are real, and so also break into system calls. Use this in an `isolated` test.
     """
-    dice, deadline = random.Random(seed), time.monotonic() + 30
+    dice = random.Random(seed)
+    deadline = time.monotonic() + 30
     while count:
         assert time.monotonic() < deadline, "the calls end before the timer; lower `within`"
-        yield (interrupt := _Interrupt(delay=dice.uniform(1e-6, within)))
-        count -= interrupt.has_landed
+        interrupt = _Interrupt(delay=dice.uniform(1e-6, within))
+        yield interrupt
+        if interrupt.has_landed:
+            count -= 1

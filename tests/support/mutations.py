@@ -1,6 +1,7 @@
 """Damages records in ways that their checksum does not show, and feeds them to the readers.
 
-The suite runs a few hundred cases. For a long run: `python tests/mutations.py FIRST_SEED COUNT`.
+The suite runs a few hundred cases. For a long run:
+`python tests/support/mutations.py FIRST_SEED COUNT`.
 """
 
 import io
@@ -73,7 +74,9 @@ def mutate_bytes(data, dice):
 
 def places(node):
     """Each `(container, key)` below a decoded value."""
-    keys = node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
+    if not isinstance(node, dict | list):
+        return
+    keys = node if isinstance(node, dict) else range(len(node))
     for key in keys:
         yield node, key
         yield from places(node[key])
@@ -116,7 +119,12 @@ def mutate_tree(tree, dice):
 def mutate(record, dice):
     if dice.random() < 0.2:
         return sealed(record, mutate_bytes(record[HEADER.size :], dice))
-    return edited(record, lambda tree: [mutate_tree(tree, dice) for _ in range(dice.randint(1, 2))])
+
+    def damage(tree):
+        for _ in range(dice.randint(1, 2)):
+            mutate_tree(tree, dice)
+
+    return edited(record, damage)
 
 
 def is_accepted(read):
@@ -139,7 +147,12 @@ def applies(deltas, at, damaged):
     for delta in deltas[:at]:
         replica.apply(delta)
     before = rows(world), replica.tick
-    if is_accepted(lambda: replica.apply(damaged) or world):
+
+    def apply_damaged():
+        replica.apply(damaged)
+        return world
+
+    if is_accepted(apply_damaged):
         return True
     assert (rows(world), replica.tick) == before
     for delta in deltas[at:]:

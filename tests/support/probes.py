@@ -1,4 +1,4 @@
-"""Ways to measure memory and work, and to run threads against each other."""
+"""Ways to measure memory and work, and to run threads on small stacks or against each other."""
 
 import ctypes
 import gc
@@ -45,15 +45,24 @@ def growth(work, rounds):
 
 
 def stats_growth(world, action):
+    """Return by how much `action()` raises each count in `world.stats()`."""
     before = world.stats()
     action()
     return {key: now - before[key] for key, now in world.stats().items() if isinstance(now, int)}
 
 
+def on_a_stack_of(kibibytes, work):
+    """Return `work()`, run on a new thread. Later threads get that stack size too."""
+    threading.stack_size(kibibytes * 1024)
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
+
+
 def run_together(workers, helpers=()):
     """Run each worker once, and call each helper over and over until the workers are done."""
     sys.setswitchinterval(1e-5)
-    start, done = threading.Barrier(len(workers) + len(helpers)), threading.Event()
+    start = threading.Barrier(len(workers) + len(helpers))
+    done = threading.Event()
 
     def once(worker):
         start.wait()

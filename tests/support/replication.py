@@ -36,7 +36,9 @@ class Link:
             world = World()
             # Its ids then differ from the source's, so an unmapped id shows.
             world.despawn_batch(world.spawn_batch(50))
-        self.source, self.world, self.query = source, world, query
+        self.source = source
+        self.world = world
+        self.query = query
         self.stream = DeltaStream(source, CODECS, query=query)
         self.replica = Replica(world, CODECS)
         self.local = self.replica.local
@@ -46,6 +48,7 @@ class Link:
         return self.stream.drain()
 
     def sync(self):
+        """Tick the source, and apply its delta to the replica."""
         self.replica.apply(self.delta())
         return self
 

@@ -28,6 +28,7 @@ def saved(world, codecs, **options):
 
 
 def reloaded(world, codecs=None, into=None, **options):
+    """Save with `codecs` and load again, with the registry `into` if one is given."""
     codecs = registry() if codecs is None else codecs
     return World.load(saved(world, codecs, **options), codecs if into is None else into)
 
@@ -65,11 +66,17 @@ def view(world):
 
     def row(entity):
         kinds = world.types_of(entity)
-        values = [k if issubclass(k, Tag) else copy.copy(world.get(entity, k)) for k in kinds]
-        edges = [(world.targets(entity, r), world.sources(r, entity)) for r in RELATIONS]
+        values = [
+            kind if issubclass(kind, Tag) else copy.copy(world.get(entity, kind)) for kind in kinds
+        ]
+        edges = [
+            (world.targets(entity, relation), world.sources(relation, entity))
+            for relation in RELATIONS
+        ]
         return entity, values, edges
 
-    return [row(e) for e in world], [[e for e, _ in world.query(kind)] for kind in VALUES]
+    query_orders = [[entity for entity, _ in world.query(kind)] for kind in VALUES]
+    return [row(entity) for entity in world], query_orders
 
 
 def play(world):

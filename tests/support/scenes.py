@@ -20,7 +20,9 @@ from ecsreact import (
 VALUE_EVENTS = (OnAdd, OnSet, OnChanged, OnRemove)
 EDGE_EVENTS = (OnRelationSet, OnRelationRemove)
 MATCH_EVENTS = (OnEnter, OnExit)
-LINKED, UNLINKED = ChangeKind.RELATION_LINKED, ChangeKind.RELATION_UNLINKED
+LINKED = ChangeKind.RELATION_LINKED
+UNLINKED = ChangeKind.RELATION_UNLINKED
+# What `id_lists` gives when a collector has found nothing.
 NOTHING = ([], [], [])
 
 
@@ -96,5 +98,6 @@ def drained(collector):
 
 
 def put(column, row, cell):
+    """Write one cell and return the column. A column of ids holds 0 in place of `None`."""
     column[row] = 0 if cell is None and column.dtype != object else cell
     return column

@@ -162,7 +162,8 @@ def churn(world, dice):
     """Makes a few random changes of any kind, and steps."""
     for _ in range(dice.randrange(8)):
         ids = list(world) or [world.spawn()]
-        one, other, number = dice.choice(ids), dice.choice(ids), dice.randrange(100)
+        one, other = dice.choice(ids), dice.choice(ids)
+        number = dice.randrange(100)
         part = dice.choice(
             [
                 Position(number, 1),
@@ -199,7 +200,8 @@ def churn(world, dice):
 
 def churned(world, ticks, seed=0):
     """Returns the content that each of so many ticks published."""
-    dice, published = random.Random(seed), {}
+    dice = random.Random(seed)
+    published = {}
     for _ in range(ticks):
         churn(world, dice)
         published[world.current_tick - 1] = content(world)
@@ -229,7 +231,9 @@ def rows(world):
 
 
 def content(world):
-    twin, clocks = copy.deepcopy(world), []
+    """All that a file must keep of a world. A copy is stepped, to show its clock and next ids."""
+    twin = copy.deepcopy(world)
+    clocks = []
     twin.add_system(lambda _, time: clocks.append((time.step, time.elapsed)))
     twin.step(0)
     return {
