@@ -2,6 +2,9 @@
 //!
 //! Each group of modules uses only those listed after it.
 
+// The core shares batches and inboxes through `Arc` whatever its objects are, and ours are not `Send`.
+#![allow(clippy::arc_with_non_send_sync)]
+
 mod entity_set;
 mod watchers;
 
@@ -16,7 +19,7 @@ mod runtime;
 use calls::{block, commands, fast_methods, query, rows, transfer};
 use model::{class, schema, world};
 use pyo3::prelude::*;
-use runtime::{errors, exit, object, reentrant, waiting};
+use runtime::{errors, exit, memory, object, reentrant, waiting};
 use watchers::{changes, collector, history, index, observer, subscription};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -47,10 +50,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(class::set_allocator, module)?)?;
     module.add_function(wrap_pyfunction!(class::use_python_constructor, module)?)?;
     module.add_function(wrap_pyfunction!(fast_methods::add_fast_methods, module)?)?;
-    module.add_function(wrap_pyfunction!(crate::bindings::convert::arrays::can_hold, module)?)?;
-    fast_methods::add_fast_methods(
-        &module.py().get_type::<crate::bindings::model::world::WorldBase>(),
-    )?;
+    module.add_function(wrap_pyfunction!(memory::can_hold, module)?)?;
+    fast_methods::add_fast_methods(&module.py().get_type::<world::WorldBase>())?;
     rows::tune(module.py());
     Ok(())
 }

@@ -1,23 +1,13 @@
 //! The calls on many entities at once.
 
-use crate::bindings::calls::entities::given_twice;
-use crate::bindings::calls::entities::removable;
-use crate::bindings::calls::entities::type_given;
-use crate::bindings::convert::arrays::array_of;
-use crate::bindings::convert::arrays::column_of;
-use crate::bindings::convert::arrays::id_array;
-use crate::bindings::convert::arrays::ids_of;
+use crate::bindings::calls::parts::{given_twice, removable, type_given};
+use crate::bindings::convert::arrays::{array_of, column_of, id_array, ids_of};
 use crate::bindings::model::registry::Known;
-use crate::bindings::model::schema::Role;
-use crate::bindings::model::schema::Schema;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::object::reassigned;
-use crate::bindings::runtime::upcalls;
-use crate::storage::room;
-use crate::storage::{Column, Entity};
+use crate::bindings::model::schema::{Role, Schema};
+use crate::bindings::model::world::{World, WorldBase};
+use crate::bindings::runtime::object::{Obj, reassigned};
+use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::{Column, Entity, room};
 use crate::world::{BatchPart, FieldValues, Host, Op, Values, perform};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -38,7 +28,7 @@ fn arguments<'a, 'py>(
     for value in values {
         let is_arrays = value.get_type().is(upcalls::arrays_class(value.py())?);
         let known = match is_arrays {
-            true => world.know(&value.getattr("_cls")?)?,
+            true => world.know(&upcalls::arrays::_cls(value)?)?,
             false => type_given(world, value)?,
         };
         let argument = Argument { known, value, is_arrays };
@@ -74,7 +64,7 @@ impl Argument<'_, '_> {
             named: false,
         };
         let mut fields: Vec<_> = schema.fields.iter().map(unnamed).collect();
-        for given in self.value.call_method1("_convert", (count,))?.try_iter()? {
+        for given in upcalls::arrays::_convert(self.value)?.call1((count,))?.try_iter()? {
             let (index, is_each, value): (usize, bool, Any<'_>) = given?.extract()?;
             let field = schema.field(index)?;
             fields[index] = named(match is_each {

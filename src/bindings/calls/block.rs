@@ -1,22 +1,15 @@
 //! The `with` block of `columns()`.
 
 use crate::bindings::calls::query::Query;
-use crate::bindings::convert::arrays::Backing;
-use crate::bindings::convert::arrays::array_of;
-use crate::bindings::convert::arrays::id_array;
-use crate::bindings::convert::arrays::object_array;
-use crate::bindings::convert::arrays::working_array;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::Any;
+use crate::bindings::convert::arrays::{Backing, array_of, id_array, object_array, working_array};
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::slots::is_unshared;
-use crate::bindings::runtime::slots::references;
-use crate::bindings::runtime::upcalls;
-use crate::storage::room;
-use crate::storage::{Column, Ids, TypeId, Types};
+use crate::bindings::runtime::slots::{is_unshared, references};
+use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::{Column, Ids, TypeId, Types, room};
 use crate::world::{BlockId, Host, Working, write_back};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -51,6 +44,8 @@ pub struct Block {
     written: Types,
     state: Lock<State>,
 }
+
+unsafe_shared_under_gil!(Block);
 
 impl Block {
     pub fn new(
@@ -226,7 +221,7 @@ impl Block {
                 own.written.contains(&item.ty),
             );
             let columns = upcalls::columns_of_block(py)?.call1(arguments)?;
-            let cache = Obj::held(&columns.getattr(pyo3::intern!(py, "__dict__"))?);
+            let cache = Obj::held(&upcalls::columns::__dict__(&columns)?);
             own.state.lock(py)?.caches.push(cache);
             items.push(columns);
         }

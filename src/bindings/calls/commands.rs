@@ -1,12 +1,11 @@
 //! `Commands`, a buffer of calls to apply later.
 
-use crate::bindings::calls::entities;
-use crate::bindings::calls::entities::Sink;
-use crate::bindings::calls::relations;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
+use crate::bindings::calls::sink::Sink;
+use crate::bindings::calls::{entities, relations};
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::object::Obj;
 use crate::storage::room::{self, Grow};
@@ -24,6 +23,8 @@ pub struct Commands {
     /// The world's epoch at the first of `ops`. After a restore, their ids mean other entities.
     epoch: AtomicU64,
 }
+
+unsafe_shared_under_gil!(Commands);
 
 impl<'py> Sink<'py> for Bound<'py, Commands> {
     fn world(&self) -> &World<'py> {

@@ -1,11 +1,8 @@
 //! What `_display`, `_inspecting` and `_tracing` need from the core.
 
 use crate::bindings::calls::query::Query;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::upcalls;
-use crate::bindings::watchers::changes::Changes;
+use crate::bindings::model::world::{World, WorldBase};
+use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::TypeId;
 use crate::world::Host;
 use pyo3::IntoPyObjectExt;
@@ -76,16 +73,5 @@ impl Query {
 
     fn _repr_html_<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
         upcalls::query_html(slf.py())?.call1((slf,))
-    }
-}
-
-#[pymethods]
-impl Changes {
-    fn __repr__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
-        upcalls::changes_repr(slf.py())?.call1((slf,))
-    }
-
-    fn _repr_html_<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
-        upcalls::changes_html(slf.py())?.call1((slf,))
     }
 }

@@ -1,14 +1,11 @@
 //! The methods of `World` that take their arguments straight from the interpreter's stack.
 
-use crate::bindings::calls::entities;
-use crate::bindings::calls::entities::done;
-use crate::bindings::calls::relations;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
+use crate::bindings::calls::sink::done;
+use crate::bindings::calls::{entities, relations};
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::slots::arguments;
-use crate::bindings::runtime::slots::object_slot;
+use crate::bindings::runtime::slots::{arguments, object_slot};
 use crate::world::Op;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;

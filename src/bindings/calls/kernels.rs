@@ -1,16 +1,14 @@
-//! `run`, for queries and for what a collector found.
+//! Running a kernel over the rows of a query.
 
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::id_array;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::upcalls;
-use crate::bindings::watchers::collector::Collected;
+use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Entity, Types};
 use crate::world::{Data, run_kernel};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-fn run_over(
+pub fn run_over(
     query: &Query,
     among: Option<&[Entity]>,
     classes: &[Any<'_>],
@@ -26,7 +24,7 @@ fn run_over(
     run_kernel(world, find, &types, |plan| work.call1((id_array(py, plan, true)?,)).map(drop))
 }
 
-fn start(
+pub fn start(
     rows: &Any<'_>,
     query: &Any<'_>,
     kernel: &Any<'_>,
@@ -60,23 +58,5 @@ impl Query {
     /// Calls `work` with the plan of a pass over these classes.
     fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
         run_over(self, None, &classes, work)
-    }
-}
-
-#[pymethods]
-impl Collected {
-    /// Like `Query.run`, on the entities that entered or changed.
-    #[pyo3(signature = (kernel, /, *args, **kwargs))]
-    fn run(
-        slf: &Bound<'_, Self>,
-        kernel: &Any<'_>,
-        args: &Bound<'_, PyTuple>,
-        kwargs: Option<&Bound<'_, PyDict>>,
-    ) -> PyResult<()> {
-        start(slf, slf.get().query.bind(slf.py()), kernel, args, kwargs)
-    }
-
-    fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
-        run_over(self.query.get(), Some(&self.rows()?), &classes, work)
     }
 }

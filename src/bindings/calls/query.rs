@@ -2,17 +2,14 @@
 
 use crate::bindings::calls::block::Block;
 use crate::bindings::calls::rows::RowIterator;
-use crate::bindings::convert::arrays::array_of;
-use crate::bindings::convert::arrays::id_array;
+use crate::bindings::convert::arrays::{array_of, id_array};
 use crate::bindings::convert::ids::id_if_integer;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::errors::shown;
+use crate::bindings::model::world::{World, WorldBase};
+use crate::bindings::runtime::errors::{bail, shown};
+use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::macros::generic;
 use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::upcalls;
+use crate::bindings::runtime::{Any, upcalls};
 use crate::query::{self, ABSTRACT, Condition, DISABLED, Filter, Test};
 use crate::stack;
 use crate::storage::{Ids, TypeId, Types};
@@ -41,6 +38,8 @@ pub struct Query {
     /// As they were given to `where`.
     pub conditions: Vec<Obj>,
 }
+
+unsafe_shared_under_gil!(Query);
 
 generic!(Query);
 
@@ -187,7 +186,7 @@ impl Query {
                     shown(&condition)
                 );
             }
-            query.core.add_condition(self.condition(&condition.getattr("_node")?)?);
+            query.core.add_condition(self.condition(&upcalls::condition::_node(&condition)?)?);
             query.conditions.push(Obj::held(&condition));
         }
         Ok(query)

@@ -1,13 +1,10 @@
 //! The calls that make, remove and follow edges.
 
-use crate::bindings::calls::entities::Sink;
-use crate::bindings::calls::entities::done;
 use crate::bindings::calls::query::Query;
-use crate::bindings::convert::ids::entity_of;
-use crate::bindings::convert::ids::list_of;
+use crate::bindings::calls::sink::{Sink, done};
+use crate::bindings::convert::ids::{entity_of, list_of};
 use crate::bindings::model::schema::Role;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
 use crate::storage::room::Shortage;

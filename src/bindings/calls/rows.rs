@@ -1,13 +1,11 @@
 //! The iterator of a query's rows.
 
-use crate::bindings::calls::query::Item;
-use crate::bindings::calls::query::Query;
-use crate::bindings::model::handle::CachedPlace;
-use crate::bindings::model::handle::Found;
+use crate::bindings::calls::query::{Item, Query};
+use crate::bindings::model::handle::{CachedPlace, Found};
 use crate::bindings::model::instance::Instance;
 use crate::bindings::model::schema::Role;
 use crate::bindings::runtime::Any;
-use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::slots::slot;
 use crate::storage::{Entity, Ids, Location, Place, TableId};
@@ -45,6 +43,8 @@ pub struct RowIterator {
     ids: Ids,
     cursor: GilCell<Cursor>,
 }
+
+unsafe_shared_under_gil!(RowIterator);
 
 impl RowIterator {
     /// The rows of those of `ids` that match when their turn comes.
@@ -103,7 +103,7 @@ impl RowIterator {
         // dropped is the last to anything but an int. A tuple that only we hold may be changed.
         unsafe {
             let (cursor, data) =
-                (self.cursor.get(), &*self.query.get().world.get().borrow_if_idle()?);
+                (self.cursor.get(), &*self.query.get().world.get().borrow_if_idle(py)?);
             let (entity, at) = self.seek(py, cursor, data)?;
             let row = cursor.recent[cursor.turn & 1].as_ref()?.as_ptr();
             if ffi::Py_REFCNT(row) != 1 {

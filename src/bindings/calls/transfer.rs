@@ -2,18 +2,14 @@
 
 use crate::bindings::calls::batches::part_of;
 use crate::bindings::calls::relations::relation_of;
-use crate::bindings::convert::arrays::array_of;
-use crate::bindings::convert::arrays::id_array;
-use crate::bindings::convert::arrays::ids_of;
+use crate::bindings::convert::arrays::{array_of, id_array, ids_of};
 use crate::bindings::convert::ids::entity_of;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::Any;
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::lock::Guard;
-use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::object::visit_columns;
+use crate::bindings::runtime::gil::unsafe_shared_under_gil;
+use crate::bindings::runtime::lock::{Guard, Lock};
+use crate::bindings::runtime::object::{Obj, visit_columns};
+use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::room::{self, Grow, rehash_bytes};
 use crate::storage::{Entities, Entity, Ids, Link, Relation, Storage, TypeId};
 use crate::world::{Data, Host, SavedTable, Update, apply_update, exclusively, restore};
@@ -47,6 +43,8 @@ fn links_of(world: &WorldBase, edges: &[Edges<'_>]) -> PyResult<Vec<Link>> {
 /// A copy of a world's storage.
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct StorageCopy(Storage<Obj>);
+
+unsafe_shared_under_gil!(StorageCopy);
 
 #[pymethods]
 impl StorageCopy {
@@ -179,9 +177,8 @@ fn reserve<'a>(world: &'a World<'_>, count: usize) -> PyResult<(Guard<'a, Data<O
     Ok((data, ids))
 }
 
-fn update_of(world: &WorldBase, update: &Any<'_>) -> PyResult<Update<Obj>> {
-    let item = |name: &str| update.getattr(name);
-    let pairs = |name| item(name)?.extract::<Vec<(Any<'_>, Any<'_>)>>();
+fn update_of<'py>(world: &WorldBase, update: &Any<'py>) -> PyResult<Update<Obj>> {
+    let pairs = |list: Any<'py>| list.extract::<Vec<(Any<'_>, Any<'_>)>>();
     let removed = |(cls, ids): &(Any<'_>, Any<'_>)| -> PyResult<(TypeId, Ids)> {
         Ok((world.know(cls)?.ty, ids_of(ids)?))
     };
@@ -189,16 +186,22 @@ fn update_of(world: &WorldBase, update: &Any<'_>) -> PyResult<Update<Obj>> {
         ids_of(ids).and_then(|ids| part_of(world, part, ids.len()).map(|part| (ids, part)))
     };
     let mut ranks = Vec::new();
-    for own in item("ranks")?.extract::<Vec<Any<'_>>>()? {
+    for own in upcalls::update::ranks(update)?.extract::<Vec<Any<'_>>>()? {
         ranks.extend_from_slice(&ids_of(&own)?.cast::<u64>());
     }
     Ok(Update {
-        unlinked: links_of(world, &item("unlinked")?.extract::<Vec<_>>()?)?,
-        removed: pairs("removed")?.iter().map(removed).collect::<PyResult<_>>()?,
-        despawned: ids_of(&item("despawned")?)?,
-        spawned: ids_of(&item("spawned")?)?,
-        stored: pairs("stored")?.iter().map(stored).collect::<PyResult<_>>()?,
-        linked: links_of(world, &item("linked")?.extract::<Vec<_>>()?)?,
+        unlinked: links_of(world, &upcalls::update::unlinked(update)?.extract::<Vec<_>>()?)?,
+        removed: pairs(upcalls::update::removed(update)?)?
+            .iter()
+            .map(removed)
+            .collect::<PyResult<_>>()?,
+        despawned: ids_of(&upcalls::update::despawned(update)?)?,
+        spawned: ids_of(&upcalls::update::spawned(update)?)?,
+        stored: pairs(upcalls::update::stored(update)?)?
+            .iter()
+            .map(stored)
+            .collect::<PyResult<_>>()?,
+        linked: links_of(world, &upcalls::update::linked(update)?.extract::<Vec<_>>()?)?,
         ranks,
     })
 }

@@ -2,21 +2,17 @@
 
 use crate::bindings::convert::field::Field;
 use crate::bindings::convert::ids::entity_of;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::errors::EcsTypeError;
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::errors::shown;
-use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::errors::{EcsTypeError, bail, shown};
+use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::upcalls;
-use crate::storage::room;
-use crate::storage::{Buffer, Column, Entity, Ids, Kind};
+use crate::bindings::runtime::slots::is_unshared;
+use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::{Buffer, Column, Entity, Ids, Kind, room};
 use crate::tracking::Batch;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
-use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -29,6 +25,8 @@ enum Memory {
 /// Owns the numbers of an array. They are never a world's own: NumPy can write through any flag.
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct Backing(GilCell<Memory>);
+
+unsafe_shared_under_gil!(Backing);
 
 impl Backing {
     /// The column that an array from [`working_array`] shows.
@@ -43,10 +41,11 @@ impl Backing {
 
     /// Takes the column, if no array shows it any more.
     pub fn take(backing: &Bound<'_, Self>) -> Option<Column<Obj>> {
+        if !is_unshared(backing) {
+            return None;
+        }
         // SAFETY: an array would hold a second reference, and so would a caller of `column`.
-        match crate::bindings::runtime::slots::is_unshared(backing)
-            .then(|| unsafe { backing.get().0.get() })?
-        {
+        match unsafe { backing.get().0.get() } {
             Memory::Column(column) => Some(std::mem::replace(column, column.like())),
             Memory::Batch(_) => None,
         }
@@ -72,9 +71,10 @@ fn dtype(py: Python<'_>, kind: Kind) -> Bound<'_, PyArrayDescr> {
 
 /// # Safety
 /// `backing` keeps `bytes` alive and in place, and they are aligned for `kind`, a native one.
+/// If the array is writable, the pointer was made from a mutable reference.
 unsafe fn view<'py>(
     backing: Bound<'py, Backing>,
-    bytes: *const [u8],
+    bytes: *mut [u8],
     kind: Kind,
     writable: bool,
 ) -> PyResult<Any<'py>> {
@@ -89,7 +89,7 @@ unsafe fn view<'py>(
             1,
             &mut len,
             null_mut(),
-            bytes as *mut c_void,
+            bytes.cast(),
             if writable { NPY_ARRAY_WRITEABLE } else { 0 },
             null_mut(),
         );
@@ -106,9 +106,13 @@ pub fn working_array<'py>(
     kind: Kind,
     writable: bool,
 ) -> PyResult<(Any<'py>, Bound<'py, Backing>)> {
-    let bytes: *const [u8] = column.bytes();
     let backing = Bound::new(py, Backing(GilCell::new(Memory::Column(column))))?;
-    // SAFETY: moving a vector leaves its items in place.
+    // SAFETY: nothing else has seen the backing yet.
+    let Memory::Column(column) = (unsafe { backing.get().0.get() }) else {
+        unreachable!("the backing was just made from a column")
+    };
+    let bytes: *mut [u8] = column.bytes_mut();
+    // SAFETY: the backing never resizes its column, and gives it up only when no array is left.
     Ok((unsafe { view(backing.clone(), bytes, kind, writable) }?, backing))
 }
 
@@ -152,7 +156,7 @@ pub fn batch_array<'py>(
 ) -> PyResult<Any<'py>> {
     let backing = Bound::new(py, Backing(GilCell::new(Memory::Batch(batch.clone()))))?;
     // SAFETY: a shared batch is never resized.
-    unsafe { view(backing, pick(batch), kind, false) }
+    unsafe { view(backing, std::ptr::from_ref(pick(batch)).cast_mut(), kind, false) }
 }
 
 /// Copies a flat, contiguous array of exactly this native kind. `None` for any other object.
@@ -236,10 +240,4 @@ pub fn ids_of(ids: &Any<'_>) -> PyResult<Ids> {
         }
     }
     Ok(words)
-}
-
-/// Whether this many bytes can be allocated and used.
-#[pyfunction]
-pub fn can_hold(bytes: usize) -> bool {
-    crate::world::can_hold(bytes)
 }

@@ -1,9 +1,7 @@
 //! One field of a type: which values it takes, and how they become cells and back.
 
-use crate::bindings::convert::ids::int_of;
-use crate::bindings::convert::ids::small_integer;
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::errors::shown;
+use crate::bindings::convert::ids::{int_of, small_integer};
+use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::upcalls;
 use crate::storage::{Cell, Column, Kind, Object};
@@ -35,24 +33,24 @@ pub struct Field {
 impl Field {
     /// Reads a `_layout.FieldLayout`.
     pub fn new(layout: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let storage: String = layout.getattr("storage")?.extract()?;
+        let storage: String = upcalls::field_layout::storage(layout)?.extract()?;
         let (kind, meaning) = match storage.as_str() {
             "entity" => (Kind::I64, Meaning::Entity { optional: false }),
             "entity?" => (Kind::I64, Meaning::Entity { optional: true }),
-            "enum" => (Kind::I64, members_of(&layout.getattr("annotation")?)?),
+            "enum" => (Kind::I64, members_of(&upcalls::field_layout::annotation(layout)?)?),
             name => (Kind::named(name).unwrap_or(Kind::Object), Meaning::Themselves),
         };
-        let name: String = layout.getattr("name")?.extract()?;
+        let name: String = upcalls::field_layout::name(layout)?.extract()?;
         let mut field = Self {
             name: PyString::intern(layout.py(), &name).unbind(),
-            label: layout.getattr("label")?.extract()?,
+            label: upcalls::field_layout::label(layout)?.extract()?,
             kind,
             meaning,
             default: None,
-            factory: layout.getattr("factory")?.extract()?,
+            factory: upcalls::field_layout::factory(layout)?.extract()?,
         };
-        if layout.getattr("has_default")?.is_truthy()? {
-            field.default = Some(field.cell_of(&layout.getattr("default")?)?);
+        if upcalls::field_layout::has_default(layout)?.is_truthy()? {
+            field.default = Some(field.cell_of(&upcalls::field_layout::default(layout)?)?);
         }
         Ok(field)
     }

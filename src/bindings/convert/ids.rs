@@ -2,8 +2,7 @@
 
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::room;
-use crate::storage::{Entity, TypeId};
+use crate::storage::{Entity, TypeId, room};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt, PyList};

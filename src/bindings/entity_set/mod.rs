@@ -5,29 +5,19 @@ mod notices;
 pub use notices::Connection;
 
 use crate::bindings::calls::batches::columns_of;
-use crate::bindings::convert::arrays::column_of;
-use crate::bindings::convert::arrays::id_array;
-use crate::bindings::convert::arrays::ids_of;
-use crate::bindings::convert::arrays::native_column;
+use crate::bindings::convert::arrays::{column_of, id_array, ids_of, native_column};
 use crate::bindings::convert::ids::small_integer;
 use crate::bindings::model::instance::Instance;
-use crate::bindings::model::schema::Role;
-use crate::bindings::model::schema::Schema;
-use crate::bindings::model::schema::detached;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::errors::EcsKeyError;
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::errors::shown;
-use crate::bindings::runtime::lock::Guard;
-use crate::bindings::runtime::lock::Lock;
+use crate::bindings::model::member::{Collection, Member};
+use crate::bindings::model::schema::{Role, Schema, detached};
+use crate::bindings::runtime::errors::{EcsKeyError, bail, shown};
+use crate::bindings::runtime::gil::unsafe_shared_under_gil;
+use crate::bindings::runtime::lock::{Guard, Lock};
 use crate::bindings::runtime::macros::generic;
-use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::object::visit_columns;
-use crate::bindings::runtime::upcalls;
-use crate::bindings::runtime::waiting::Gated;
-use crate::bindings::runtime::waiting::lock_at_gate;
-use crate::storage::room;
-use crate::storage::{Cell, Column, Kind, Row, SparseSet};
+use crate::bindings::runtime::object::{Obj, visit_columns};
+use crate::bindings::runtime::waiting::{Gated, lock_at_gate};
+use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::{Cell, Column, Kind, Row, SparseSet, room};
 use crate::world::Gate;
 use notices::{Listeners, Notice, Topic, Value};
 use pyo3::prelude::*;
@@ -130,30 +120,21 @@ pub struct SetBase {
     state: Lock<State>,
 }
 
+unsafe_shared_under_gil!(SetBase);
+
 generic!(SetBase);
 
-/// A live reference to the value of one id.
-pub struct Member {
-    pub set: Obj,
-    id: u64,
-}
-
-impl Member {
-    fn set(&self, py: Python<'_>) -> &SetBase {
-        // SAFETY: `__getitem__` made this with a set, which it keeps alive.
-        unsafe { Borrowed::from_ptr(py, self.set.as_ptr()).cast_unchecked::<SetBase>() }.get()
+impl Collection for SetBase {
+    fn read_member(&self, py: Python<'_>, id: u64) -> PyResult<Row<Obj>> {
+        self.lock(py)?.read(id)
     }
 
-    pub fn read_all(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
-        self.set(py).lock(py)?.read(self.id)
-    }
-
-    pub fn write(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
-        let mut state = self.set(py).lock(py)?;
-        let mut value = state.read(self.id)?;
+    fn write_member(&self, py: Python<'_>, id: u64, field: usize, cell: Cell<Obj>) -> PyResult<()> {
+        let mut state = self.lock(py)?;
+        let mut value = state.read(id)?;
         value[field] = cell;
-        state.put(self.id, &value, None);
-        self.set(py).notify(py, state)
+        state.put(id, &value, None);
+        self.notify(py, state)
     }
 }
 
@@ -164,8 +145,8 @@ impl SetBase {
     }
 
     #[inline]
-    fn lock_past_gate(&self) -> Guard<'_, State> {
-        self.state.lock_if_free().expect("no lock is held while Python code runs")
+    fn lock_past_gate(&self, py: Python<'_>) -> Guard<'_, State> {
+        self.state.try_lock(py).expect("no lock is held while Python code runs")
     }
 
     #[inline]
@@ -325,7 +306,7 @@ impl SetBase {
         let (py, id, schema) = (slf.py(), id_to_find(key)?, slf.get().schema.bind(slf.py()));
         let cells = slf.get().lock(py)?.read(id)?;
         match schema.get().role {
-            Role::Component => Instance::member(schema, Member { set: Obj::held(slf), id }),
+            Role::Component => Instance::member(schema, Member::new(slf, id)),
             _ => detached(schema, cells, false),
         }
     }

@@ -1,16 +1,14 @@
 //! A set's callbacks, and the order in which they hear of its changes.
 
-use crate::bindings::entity_set::SetBase;
-use crate::bindings::entity_set::State;
+use crate::bindings::entity_set::{SetBase, State};
 use crate::bindings::model::schema::detached;
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::ReactionLimitError;
+use crate::bindings::runtime::failures::{keep, raise};
 use crate::bindings::runtime::lock::Guard;
 use crate::bindings::runtime::macros::closes_on_exit;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::waiting::give_way;
-use crate::bindings::runtime::waiting::keep;
-use crate::bindings::runtime::waiting::raise;
 use crate::stack;
 use crate::storage::Row;
 use crate::world::Failures;
@@ -135,7 +133,7 @@ impl SetBase {
             };
             allowance = allowance.saturating_sub(1);
             result.unwrap_or_else(|error| fail(py, &mut failures, error));
-            state = self.lock_past_gate();
+            state = self.lock_past_gate(py);
             if failures.interrupt.is_some() {
                 state.listeners.pending.clear();
             }
@@ -175,7 +173,7 @@ impl SetBase {
                 });
                 result.map_or_else(|error| fail(py, failures, error), drop);
                 next = (!is_last)
-                    .then(|| self.lock_past_gate().listeners.next(topic, serial, newest))
+                    .then(|| self.lock_past_gate(py).listeners.next(topic, serial, newest))
                     .flatten();
             }
         };
@@ -191,7 +189,7 @@ impl SetBase {
         call_all(topic, first, &[&number, &value]);
         if let Some(old) = old {
             let old = detached(self.schema.bind(py), *old, true)?;
-            let first = self.lock_past_gate().listeners.next(Topic::Watched(id), 0, newest);
+            let first = self.lock_past_gate(py).listeners.next(Topic::Watched(id), 0, newest);
             call_all(Topic::Watched(id), first, &[&value, &old]);
         }
         Ok(())

@@ -4,10 +4,8 @@ use crate::bindings::model::instance;
 use crate::bindings::model::instance::Instance;
 use crate::bindings::model::schema::Schema;
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::lock::GilCell;
-use crate::bindings::runtime::slots::arguments;
-use crate::bindings::runtime::slots::object_slot;
-use crate::bindings::runtime::slots::slot;
+use crate::bindings::runtime::gil::GilCell;
+use crate::bindings::runtime::slots::{arguments, object_slot, slot};
 use crate::stack;
 use crate::storage::{Cell, Kind, Row};
 use pyo3::ffi::{self, PyObject};
@@ -110,25 +108,35 @@ pub fn use_python_constructor(cls: &Bound<'_, PyType>) -> PyResult<()> {
     Ok(())
 }
 
+/// The definition of a field's descriptor, which is never freed.
+struct Definition(*mut ffi::PyGetSetDef);
+
+// SAFETY: a definition is never written, and belongs to no thread.
+unsafe impl Send for Definition {}
+
 /// Gives the class a descriptor for one field.
 #[pyfunction]
 pub fn add_field(cls: &Bound<'_, PyType>, name: &str) -> PyResult<()> {
     /// A descriptor does not own its definition, so there is one for each name, kept for good.
-    static DEFINITIONS: GilCell<FxHashMap<String, *mut ffi::PyGetSetDef>> =
+    static DEFINITIONS: GilCell<FxHashMap<String, Definition>> =
         GilCell::new(FxHashMap::with_hasher(FxBuildHasher));
     let (raw, text) = (check_subclass(cls)?, CString::new(name)?);
     let interned = PyString::intern(cls.py(), name);
     // SAFETY: the insertion runs no Python code, and the definition outlives the descriptor.
     let descriptor = unsafe {
-        let definition = *DEFINITIONS.get().entry(name.into()).or_insert_with(|| {
-            Box::leak(Box::new(ffi::PyGetSetDef {
-                name: text.into_raw(),
-                get: Some(get_field),
-                set: Some(set_field),
-                doc: null(),
-                closure: interned.clone().into_ptr().cast(),
-            }))
-        });
+        let definition = DEFINITIONS
+            .get()
+            .entry(name.into())
+            .or_insert_with(|| {
+                Definition(Box::into_raw(Box::new(ffi::PyGetSetDef {
+                    name: text.into_raw(),
+                    get: Some(get_field),
+                    set: Some(set_field),
+                    doc: null(),
+                    closure: interned.clone().into_ptr().cast(),
+                })))
+            })
+            .0;
         Bound::from_owned_ptr_or_err(cls.py(), ffi::PyDescr_NewGetSet(raw, definition))?
     };
     cls.setattr(interned, descriptor)

@@ -1,9 +1,7 @@
 //! A live reference to one component of one entity.
 
 use crate::bindings::model::instance::Instance;
-use crate::bindings::model::schema::Role;
-use crate::bindings::model::schema::Schema;
-use crate::bindings::model::schema::detached;
+use crate::bindings::model::schema::{Role, Schema, detached};
 use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::object::Obj;
 use crate::storage::{Cell, Entity, Place, Row};
@@ -79,7 +77,8 @@ impl Handle {
     #[inline(always)]
     pub fn read_word(&self, py: Python<'_>, field: usize) -> Option<u64> {
         // SAFETY: reading a number runs no Python code.
-        let (data, cached) = (unsafe { self.world(py).get().borrow_if_idle() }?, self.cached.get());
+        let (data, cached) =
+            (unsafe { self.world(py).get().borrow_if_idle(py) }?, self.cached.get());
         (cached.version == data.storage.version)
             .then(|| data.storage.word_mut(cached.place, field).copied())?
     }
@@ -89,7 +88,7 @@ impl Handle {
     pub fn write_word(&self, py: Python<'_>, field: usize, bits: u64) -> bool {
         let cached = self.cached.get();
         // SAFETY: storing a number runs no Python code.
-        unsafe { self.world(py).get().borrow_if_idle() }.is_some_and(|data| {
+        unsafe { self.world(py).get().borrow_if_idle(py) }.is_some_and(|data| {
             cached.version == data.storage.version
                 && data.write_unwatched(cached.entity, cached.place, field, bits)
         })
@@ -98,7 +97,7 @@ impl Handle {
     #[inline(always)]
     pub fn read(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
         // SAFETY: finding and copying a cell runs no Python code.
-        if let Some(data) = unsafe { self.world(py).get().borrow_if_idle() }
+        if let Some(data) = unsafe { self.world(py).get().borrow_if_idle(py) }
             && let Ok(place) = self.place(data)
         {
             return Ok(data.storage.columns(place)[field].get(place.row as usize));
@@ -122,7 +121,7 @@ impl Handle {
     pub fn write(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
         if let Cell::Bits(bits) = cell
             // SAFETY: storing a number displaces no object, and so runs no Python code.
-            && let Some(data) = unsafe { self.world(py).get().borrow_if_idle() }
+            && let Some(data) = unsafe { self.world(py).get().borrow_if_idle(py) }
             && data.has_room_to_write()
             && let Ok(place) = self.place(data)
             && let entity = self.cached.get().entity

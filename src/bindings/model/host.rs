@@ -3,10 +3,11 @@
 use crate::bindings::convert::ids::{ABSURD_ID, LAST_ABSURD};
 use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::errors::*;
+use crate::bindings::runtime::failures::{keep, raise};
 use crate::bindings::runtime::lock::Guard;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::upcalls;
-use crate::bindings::runtime::waiting::{give_way, keep, lock_at_gate, raise};
+use crate::bindings::runtime::waiting::{give_way, lock_at_gate};
 use crate::stack;
 use crate::storage::room::Shortage;
 use crate::storage::{MAX_ENTITIES, TypeId};
@@ -28,7 +29,7 @@ impl Host for Bound<'_, WorldBase> {
 
     #[inline(always)]
     fn lock_past_gate(&self) -> Self::Guard<'_> {
-        self.get().data.lock_if_free().expect("no lock is held while Python code runs")
+        self.get().data.try_lock(self.py()).expect("no lock is held while Python code runs")
     }
 
     #[inline]
@@ -37,8 +38,7 @@ impl Host for Bound<'_, WorldBase> {
     }
 
     fn copy(&self, object: &Obj) -> PyResult<Obj> {
-        static COPY: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
-        let copy = COPY.import(self.py(), "copy", "copy")?;
+        let copy = upcalls::shallow_copy(self.py())?;
         Ok(Obj::assigned(&stack::with_room(|| copy.call1((object.bind(self.py()),)))?))
     }
 

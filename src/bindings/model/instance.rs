@@ -1,14 +1,12 @@
 //! The memory of a component or an event: its own values, or a handle to a world's or a set's.
 
-use crate::bindings::entity_set::Member;
 use crate::bindings::model::handle::Handle;
+use crate::bindings::model::member::Member;
 use crate::bindings::model::schema::Schema;
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::lock::Quiet;
-use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::object::reassigned;
-use crate::bindings::runtime::slots::Spares;
-use crate::bindings::runtime::slots::is_unshared;
+use crate::bindings::runtime::object::{Obj, reassigned};
+use crate::bindings::runtime::release::Quiet;
+use crate::bindings::runtime::slots::{Spares, is_unshared};
 use crate::storage::{Cell, Row};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -232,7 +230,7 @@ pub unsafe extern "C" fn traverse(
         let (cells, owner) = match &instance.state {
             State::Own { cells, .. } => (&(&*cells.get())[..], None),
             State::Live(handle) => (&[][..], Some(handle.world(py).as_ptr())),
-            State::Member(member) => (&[][..], Some(member.set.as_ptr())),
+            State::Member(member) => (&[][..], Some(member.owner().as_ptr())),
         };
         (cells.iter().filter_map(Cell::object).map(Obj::as_ptr))
             .chain(owner)
@@ -245,7 +243,8 @@ pub unsafe extern "C" fn traverse(
 
 /// A handle keeps its world or set, which breaks any cycle through it.
 pub unsafe extern "C" fn clear(object: *mut ffi::PyObject) -> c_int {
-    let _quiet = Quiet::new();
+    // SAFETY: CPython calls a slot with the GIL held.
+    let _quiet = Quiet::new(unsafe { Python::assume_attached() });
     // SAFETY: CPython passes a complete instance, and releases wait for the end of this function.
     if let State::Own { cells, .. } = &unsafe { Instance::at(object) }.state {
         // SAFETY: as above.
@@ -257,7 +256,8 @@ pub unsafe extern "C" fn clear(object: *mut ffi::PyObject) -> c_int {
 }
 
 pub unsafe extern "C" fn dealloc(object: *mut ffi::PyObject) {
-    let _quiet = Quiet::new();
+    // SAFETY: CPython calls a slot with the GIL held.
+    let _quiet = Quiet::new(unsafe { Python::assume_attached() });
     // SAFETY: CPython passes a complete instance that nothing refers to. An instance of a heap type
     // owns a reference to it.
     unsafe {
@@ -271,6 +271,6 @@ pub unsafe extern "C" fn dealloc(object: *mut ffi::PyObject) {
         } else {
             ffi::PyObject_GC_Del(object.cast());
         }
-        crate::bindings::runtime::lock::release(class.cast());
+        crate::bindings::runtime::release::release(class.cast());
     }
 }

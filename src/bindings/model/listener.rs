@@ -1,16 +1,13 @@
 //! Calls an observer's callback with its event.
 
-use crate::bindings::calls::query::Query;
 use crate::bindings::model::instance::Instance;
-use crate::bindings::model::schema::Role;
-use crate::bindings::model::schema::detached;
+use crate::bindings::model::schema::{Role, detached};
 use crate::bindings::model::world::World;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::record::Record;
 use crate::bindings::runtime::slots::is_unshared;
-use crate::bindings::runtime::upcalls;
+use crate::bindings::runtime::{Any, upcalls};
 use crate::stack;
 use crate::storage::{Entity, row_of};
 use crate::tracking::ChangeKind;
@@ -26,11 +23,13 @@ pub struct Listener {
     /// For a structural observer, a tuple with a method or `None` for each `ChangeKind`.
     callback: Py<PyAny>,
     event: Py<PyAny>,
-    query: Py<Query>,
+    query: Py<PyAny>,
     user_data: Py<PyAny>,
     /// The last event, if the callback did not keep it. It holds none of the program's values.
     spare: GilCell<Option<Obj>>,
 }
+
+unsafe_shared_under_gil!(Listener);
 
 #[pymethods]
 impl Listener {
@@ -77,7 +76,7 @@ impl Listener {
     pub fn new(
         callback: Py<PyAny>,
         event: Py<PyAny>,
-        query: Py<Query>,
+        query: Py<PyAny>,
         user_data: Py<PyAny>,
     ) -> Self {
         Self { callback, event, query, user_data, spare: GilCell::default() }
@@ -92,12 +91,8 @@ impl Listener {
     #[inline(never)]
     fn new_event(&self, world: &World<'_>, record: &Record<14>) -> PyResult<Obj> {
         let py = world.py();
-        let fixed = [
-            self.query.bind(py).as_any(),
-            world.as_any(),
-            self.event.bind(py),
-            self.user_data.bind(py),
-        ];
+        let fixed =
+            [self.query.bind(py), world.as_any(), self.event.bind(py), self.user_data.bind(py)];
         let slot = |at: usize| {
             at.checked_sub(FIXED).map_or_else(|| py.None().into_bound(py), |at| fixed[at].clone())
         };

@@ -5,6 +5,7 @@ pub mod handle;
 pub mod host;
 pub mod instance;
 pub mod listener;
+pub mod member;
 pub mod registry;
 pub mod schema;
 pub mod world;

@@ -1,10 +1,9 @@
 //! The types that one world has met.
 
-use crate::bindings::model::schema::Role;
-use crate::bindings::model::schema::Schema;
+use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::gil::GilCell;
 use crate::storage::TypeId;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit, ffi};

@@ -3,9 +3,8 @@
 use crate::bindings::convert::field::Field;
 use crate::bindings::model::class::tune_class;
 use crate::bindings::model::instance::Instance;
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::errors::shown;
-use crate::bindings::runtime::lock::GilCell;
+use crate::bindings::runtime::errors::{bail, shown};
+use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::upcalls;
 use crate::storage::{Cell, Column, Kind, Row, Rules};
@@ -50,6 +49,8 @@ pub struct Schema {
     can_cycle: AtomicBool,
 }
 
+unsafe_shared_under_gil!(Schema);
+
 /// The address of the schema of each component and event class, by the address of the class. The
 /// class owns its schema, and the schema takes its entry with it.
 static BY_CLASS: GilCell<FxHashMap<usize, usize>> =
@@ -59,8 +60,8 @@ static BY_CLASS: GilCell<FxHashMap<usize, usize>> =
 impl Schema {
     #[new]
     fn new(layout: &Bound<'_, PyAny>) -> PyResult<Py<Self>> {
-        let class: Bound<'_, PyType> = layout.getattr("cls")?.cast_into()?;
-        let role = match layout.getattr("role")?.extract::<String>()?.as_str() {
+        let class: Bound<'_, PyType> = upcalls::layout::cls(layout)?.cast_into()?;
+        let role = match upcalls::layout::role(layout)?.extract::<String>()?.as_str() {
             "component" => Role::Component,
             "frozen" => Role::Frozen,
             "tag" => Role::Tag,
@@ -68,15 +69,15 @@ impl Schema {
             "event" => Role::Event,
             _ => Role::Plain,
         };
-        let fields = layout.getattr("fields")?.try_iter()?.map(|field| Field::new(&field?));
+        let fields = upcalls::layout::fields(layout)?.try_iter()?.map(|field| Field::new(&field?));
         let fields: Box<[Field]> = fields.collect::<PyResult<_>>()?;
         let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event);
-        let is_direct = layout.getattr("has_plain_constructor")?.is_truthy()?;
-        let (exclusive, acyclic, cascades) = layout.getattr("rules")?.extract()?;
+        let is_direct = upcalls::layout::has_plain_constructor(layout)?.is_truthy()?;
+        let (exclusive, acyclic, cascades) = upcalls::layout::rules(layout)?.extract()?;
         let has_objects = fields.iter().any(|field| field.kind == Kind::Object);
         let schema = Self {
             rules: Rules { exclusive, acyclic, cascades },
-            bubble: layout.getattr("bubble")?.extract()?,
+            bubble: upcalls::layout::bubble(layout)?.extract()?,
             layout: layout.clone().unbind(),
             name: class.name()?.to_string(),
             role,

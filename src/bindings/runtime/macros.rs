@@ -1,4 +1,4 @@
-//! Methods that several classes have alike.
+//! What several Python-visible classes have alike.
 
 /// Lets a class be subscripted in annotations.
 macro_rules! generic {
@@ -41,3 +41,14 @@ macro_rules! closes_on_exit {
     };
 }
 pub(crate) use closes_on_exit;
+
+/// The docstring that `_core.pyi` gives a class, method or function, such as `"Query.having"`.
+/// `build.rs` cuts them out, so the build fails if the stub has none by that name.
+#[allow(unused_macros)]
+macro_rules! docstring {
+    ($name:literal) => {
+        include_str!(concat!(env!("OUT_DIR"), "/docstrings/", $name, ".txt"))
+    };
+}
+#[allow(unused_imports)]
+pub(crate) use docstring;

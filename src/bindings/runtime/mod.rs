@@ -2,11 +2,15 @@
 
 pub mod errors;
 pub mod exit;
+pub mod failures;
+pub mod gil;
 pub mod lock;
 pub mod macros;
+pub mod memory;
 pub mod object;
 pub mod record;
 pub mod reentrant;
+pub mod release;
 pub mod slots;
 pub mod upcalls;
 pub mod waiting;

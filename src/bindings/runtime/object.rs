@@ -1,6 +1,6 @@
 //! A Python object as the core stores it, and the rule for when storing one is a change.
 
-use crate::bindings::runtime::lock;
+use super::release::release;
 use crate::storage::{Cell, Column, Object};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -8,14 +8,19 @@ use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit, ffi};
 use rustc_hash::FxHashSet;
 use std::cmp::Ordering;
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Made, cloned and dropped only while holding the GIL.
+/// A reference to a Python object.
+///
+/// Cloning and dropping one needs the GIL. Making one needs it too, and it is neither `Send` nor
+/// `Sync`, so it cannot be taken to where the GIL is not held.
 pub struct Obj {
     object: ManuallyDrop<Py<PyAny>>,
     /// 0 if the object compares by value. Otherwise it tells one assignment from every other.
     serial: u64,
+    _needs_gil: PhantomData<*const ()>,
 }
 
 static ENUM: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -40,17 +45,22 @@ fn attached<'py>() -> Python<'py> {
 }
 
 impl Obj {
+    #[inline]
+    fn new(object: Py<PyAny>, serial: u64) -> Self {
+        Self { object: ManuallyDrop::new(object), serial, _needs_gil: PhantomData }
+    }
+
     /// The result of assigning `object` to a field.
     #[inline]
     pub fn assigned(object: &Bound<'_, PyAny>) -> Self {
         let serial = if compares_by_value(object) { 0 } else { next_serial() };
-        Self { object: ManuallyDrop::new(object.clone().unbind()), serial }
+        Self::new(object.clone().unbind(), serial)
     }
 
     /// A reference that is never compared.
     #[inline]
     pub fn held(object: &Bound<'_, PyAny>) -> Self {
-        Self { object: ManuallyDrop::new(object.clone().unbind()), serial: u64::MAX }
+        Self::new(object.clone().unbind(), u64::MAX)
     }
 
     /// The result of assigning this object again.
@@ -96,7 +106,7 @@ pub fn visit_columns<'a>(
 impl Clone for Obj {
     #[inline]
     fn clone(&self) -> Self {
-        Self { object: ManuallyDrop::new(self.object.clone_ref(attached())), serial: self.serial }
+        Self::new(self.object.clone_ref(attached()), self.serial)
     }
 }
 
@@ -104,13 +114,13 @@ impl Drop for Obj {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the GIL is held, and this value owns the reference.
-        unsafe { lock::release(self.as_ptr()) }
+        unsafe { release(self.as_ptr()) }
     }
 }
 
 impl Object for Obj {
     fn none() -> Self {
-        Self { object: ManuallyDrop::new(attached().None()), serial: 0 }
+        Self::new(attached().None(), 0)
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Fills instances of a Python class with `__slots__`, whose reads the interpreter does itself.
 
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::lock::release;
+use crate::bindings::runtime::release::release;
 use crate::bindings::runtime::slots::Spares;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;

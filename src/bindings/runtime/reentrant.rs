@@ -3,9 +3,7 @@
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::waiting::Gated;
-use crate::bindings::runtime::waiting::give_way;
-use crate::bindings::runtime::waiting::lock_at_gate;
+use crate::bindings::runtime::waiting::{Gated, give_way, lock_at_gate};
 use crate::world::Gate;
 use pyo3::prelude::*;
 

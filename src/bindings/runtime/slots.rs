@@ -4,6 +4,7 @@
 //! does not know that the GIL is held: a `Py` dropped here would be released late. Hold a `Bound`
 //! or an `Obj` instead.
 
+use super::gil::GilCell;
 use crate::bindings::runtime::errors::EcsRuntimeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -79,13 +80,16 @@ pub fn references(object: &Bound<'_, PyAny>) -> isize {
 }
 
 /// Dead objects of one size, kept for the next of their kind. They are not tracked by the collector.
-pub struct Spares(crate::bindings::runtime::lock::GilCell<Vec<*mut ffi::PyObject>>);
+pub struct Spares(GilCell<Vec<*mut ffi::PyObject>>);
+
+// SAFETY: the pointers are to unused memory, and both methods require the GIL.
+unsafe impl Sync for Spares {}
 
 impl Spares {
     const MOST: usize = 64;
 
     pub const fn new() -> Self {
-        Self(crate::bindings::runtime::lock::GilCell::new(Vec::new()))
+        Self(GilCell::new(Vec::new()))
     }
 
     /// An untracked object whose contents are unset, or null with an error raised.

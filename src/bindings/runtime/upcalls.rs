@@ -1,11 +1,16 @@
 //! Everything that Rust takes from the Python half of the package, apart from its exceptions.
 //!
-//! Each function imports its object on first use. None may be called under a lock.
+//! That is the functions and classes that it imports, and the attributes that it reads on their
+//! objects. All of them may run Python code, so none may be used under a lock.
+//!
+//! Rust also fills the `__slots__` of `Change`, `Diff` and `ObserverEvent`. Their names stand where
+//! each is filled, and `Record::new` checks them against the class.
 
 use super::Any;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
+/// Defines a function for each object, which imports it on first use.
 macro_rules! upcalls {
     ($($function:ident = $module:literal, $name:literal;)*) => {$(
         #[inline]
@@ -49,4 +54,39 @@ upcalls! {
     event_class = "_schema.bases", "Event";
     async_drains = "_watching.waiting", "drains";
     wake_waiters = "_watching.waiting", "wake";
+}
+
+/// The standard library's `copy.copy`.
+pub fn shallow_copy(py: Python<'_>) -> PyResult<&Any<'_>> {
+    static FOUND: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    FOUND.import(py, "copy", "copy")
+}
+
+/// Defines a module for each class, with a function that reads each attribute of an instance.
+macro_rules! attributes {
+    ($($(#[$doc:meta])* $class:ident { $($attribute:ident),* })*) => {$(
+        $(#[$doc])*
+        pub mod $class {
+            use super::*;
+
+            $(pub fn $attribute<'py>(object: &Any<'py>) -> PyResult<Any<'py>> {
+                object.getattr(pyo3::intern!(object.py(), stringify!($attribute)))
+            })*
+        }
+    )*};
+}
+
+attributes! {
+    /// `_data.arrays.Arrays`. `_convert` is a method, which takes the number of rows.
+    arrays { _cls, _convert }
+    /// `_data.columns.Columns`, which keeps its arrays in its `__dict__`.
+    columns { __dict__ }
+    /// `_data.conditions.Condition`.
+    condition { _node }
+    /// `_schema.layout.Layout`.
+    layout { bubble, cls, fields, has_plain_constructor, role, rules }
+    /// `_schema.layout.FieldLayout`.
+    field_layout { annotation, default, factory, has_default, label, name, storage }
+    /// What a replica prepares for `World._update`.
+    update { despawned, linked, ranks, removed, spawned, stored, unlinked }
 }

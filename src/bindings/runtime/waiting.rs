@@ -1,11 +1,11 @@
-//! Waiting at a gate, and keeping the errors of callbacks until a call ends.
+//! Waiting at a gate until another thread's call has ended.
 
 use super::errors::bail;
+use super::exit;
+use super::gil::{Pause, without_gil};
 use super::lock::{Guard, Lock};
 use super::object::Obj;
-use super::{exit, upcalls};
-use crate::world::{Data, Failures, Gate};
-use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
+use crate::world::{Data, Gate};
 use pyo3::prelude::*;
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ impl Gated for Data<Obj> {
 /// Locks, once no other thread's callbacks are running.
 #[inline(always)]
 pub fn lock_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Guard<'a, T>> {
-    if let Some(mut state) = lock.lock_if_free()
+    if let Some(mut state) = lock.try_lock(py)
         && state.gate().admits_this_thread()
     {
         return Ok(state);
@@ -70,7 +70,7 @@ fn wait_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Gua
             );
         };
         drop(state);
-        py.detach(|| std::thread::park_timeout(SIGNAL_INTERVAL));
+        without_gil(py, Pause::Park(SIGNAL_INTERVAL));
         // A signal's handler may make calls that wait too.
         drop(wait);
         py.check_signals()?;
@@ -81,28 +81,5 @@ fn wait_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Gua
 #[cold]
 pub fn give_way(py: Python<'_>) {
     // Long enough for a thread that was just unparked to ask for the GIL.
-    py.detach(|| std::thread::sleep(Duration::from_micros(200)));
-}
-
-/// See [`Host::keep`].
-#[cold]
-pub fn keep(py: Python<'_>, error: PyErr) -> (Obj, bool) {
-    exit::attached(py, |py| {
-        // PyO3's own way to make the exception object attaches anew, which panics during exit.
-        error.restore(py);
-        let error = PyErr::fetch(py);
-        let interrupts = error.is_instance_of::<PyKeyboardInterrupt>(py)
-            || error.is_instance_of::<PySystemExit>(py);
-        (Obj::held(error.into_value(py).bind(py)), interrupts)
-    })
-}
-
-#[cold]
-pub fn raise(py: Python<'_>, Failures { errors, omitted, interrupt }: Failures<Obj>) -> PyErr {
-    let errors: Vec<_> = errors.iter().map(|error| error.bind(py)).collect();
-    let interrupt = interrupt.as_ref().map(|interrupt| interrupt.bind(py));
-    let combined = upcalls::combined_error(py);
-    combined
-        .and_then(|combined| combined.call1((errors, omitted, interrupt)))
-        .map_or_else(|error| error, PyErr::from_value)
+    without_gil(py, Pause::Sleep(Duration::from_micros(200)));
 }

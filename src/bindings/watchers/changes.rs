@@ -1,22 +1,16 @@
 //! `Changes`, the result of a drain.
 
-use crate::bindings::convert::arrays::array_of;
-use crate::bindings::convert::arrays::batch_array;
-use crate::bindings::convert::arrays::id_array;
+use crate::bindings::convert::arrays::{array_of, batch_array, id_array};
 use crate::bindings::convert::ids::id_if_integer;
-use crate::bindings::model::schema::Schema;
-use crate::bindings::model::schema::reported;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::errors::shown;
+use crate::bindings::model::schema::{Schema, reported};
+use crate::bindings::runtime::errors::{bail, shown};
+use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::macros::generic;
-use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::object::visit_columns;
+use crate::bindings::runtime::object::{Obj, visit_columns};
 use crate::bindings::runtime::record::Record;
-use crate::bindings::runtime::upcalls;
-use crate::storage::room;
-use crate::storage::{Column, Entity, Ids, Kind, Selection, TypeId};
+use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::{Column, Entity, Ids, Kind, Selection, TypeId, room};
 use crate::tracking::Batch;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -56,6 +50,8 @@ pub struct Changes {
     contents: Lock<Contents>,
 }
 
+unsafe_shared_under_gil!(Changes);
+
 generic!(Changes);
 
 /// What making a `Change` needs of the Python half.
@@ -92,7 +88,7 @@ impl Changes {
     #[inline]
     pub fn batch(&self, py: Python<'_>) -> PyResult<Arc<Batch<Obj>>> {
         // SAFETY: cloning a pointer runs no Python code.
-        match unsafe { self.contents.borrow_if_idle() } {
+        match unsafe { self.contents.borrow_if_idle(py) } {
             Some(contents) => Ok(contents.batch.clone()),
             None => Ok(self.contents.lock(py)?.batch.clone()),
         }
@@ -315,6 +311,14 @@ impl Changes {
 
     fn __iter__(slf: Py<Self>) -> ChangeIterator {
         ChangeIterator { changes: slf, next: AtomicUsize::new(0) }
+    }
+
+    fn __repr__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        upcalls::changes_repr(slf.py())?.call1((slf,))
+    }
+
+    fn _repr_html_<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        upcalls::changes_html(slf.py())?.call1((slf,))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -1,25 +1,22 @@
 //! `Collector`, and the `Collected` that it drains to.
 
 use crate::bindings::calls::block::Block;
+use crate::bindings::calls::kernels;
 use crate::bindings::calls::query::Query;
 use crate::bindings::calls::rows::RowIterator;
 use crate::bindings::convert::arrays::id_array;
 use crate::bindings::model::schema::Role;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::errors::ClosedError;
-use crate::bindings::runtime::errors::bail;
+use crate::bindings::model::world::{World, WorldBase};
+use crate::bindings::runtime::errors::{ClosedError, bail};
 use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::macros::closes_on_exit;
-use crate::bindings::runtime::macros::generic;
-use crate::bindings::runtime::upcalls;
-use crate::storage::room;
-use crate::storage::{Ids, TypeId, Types};
+use crate::bindings::runtime::macros::{closes_on_exit, generic};
+use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::{Ids, TypeId, Types, room};
 use crate::tracking::{Delta, WatcherId};
 use crate::world::Host;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use std::sync::Arc;
 
@@ -244,5 +241,23 @@ impl Collected {
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.query)
+    }
+}
+
+#[pymethods]
+impl Collected {
+    /// Like `Query.run`, on the entities that entered or changed.
+    #[pyo3(signature = (kernel, /, *args, **kwargs))]
+    fn run(
+        slf: &Bound<'_, Self>,
+        kernel: &Any<'_>,
+        args: &Bound<'_, PyTuple>,
+        kwargs: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<()> {
+        kernels::start(slf, slf.get().query.bind(slf.py()), kernel, args, kwargs)
+    }
+
+    fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
+        kernels::run_over(self.query.get(), Some(&self.rows()?), &classes, work)
     }
 }

@@ -6,3 +6,8 @@ pub mod history;
 pub mod index;
 pub mod observer;
 pub mod subscription;
+
+use crate::bindings::runtime::gil::unsafe_shared_under_gil;
+
+unsafe_shared_under_gil!(history::History);
+unsafe_shared_under_gil!(index::Index);

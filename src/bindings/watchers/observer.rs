@@ -4,10 +4,10 @@ use crate::bindings::calls::query::Query;
 use crate::bindings::convert::ids::entity_of;
 use crate::bindings::model::listener::Listener;
 use crate::bindings::model::schema::Role;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::macros::closes_on_exit;
 use crate::bindings::runtime::object::Obj;
 use crate::observers::{self, Event, ObserverId};
@@ -26,6 +26,8 @@ pub struct Observer {
     id: ObserverId,
     callback: Obj,
 }
+
+unsafe_shared_under_gil!(Observer);
 
 closes_on_exit!(Observer);
 
@@ -132,8 +134,12 @@ impl Query {
         let (py, query, (name, class)) = (slf.py(), slf.get(), named);
         let ((event, triggers), entity) =
             (triggers(&name, &class, query)?, entity.map(entity_of).transpose()?);
-        let listener =
-            Listener::new(callback.clone_ref(py), class.unbind(), slf.clone().unbind(), user_data);
+        let listener = Listener::new(
+            callback.clone_ref(py),
+            class.unbind(),
+            slf.clone().into_any().unbind(),
+            user_data,
+        );
         let listener = Obj::held(Bound::new(py, listener)?.as_any());
         let observer = observers::Observer {
             event,

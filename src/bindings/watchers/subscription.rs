@@ -5,19 +5,15 @@ mod scope;
 pub use scope::SubscriptionGroup;
 
 use crate::bindings::model::schema::Role;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::Any;
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::lock::Quiet;
-use crate::bindings::runtime::macros::closes_on_exit;
-use crate::bindings::runtime::macros::generic;
-use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::object::visit_columns;
-use crate::bindings::runtime::upcalls;
+use crate::bindings::runtime::gil::{Pause, checked_token, unsafe_shared_under_gil, without_gil};
+use crate::bindings::runtime::macros::{closes_on_exit, generic};
+use crate::bindings::runtime::object::{Obj, visit_columns};
+use crate::bindings::runtime::release::Quiet;
 use crate::bindings::runtime::waiting::SIGNAL_INTERVAL;
-use crate::bindings::watchers::changes::Changes;
-use crate::bindings::watchers::changes::Subject;
+use crate::bindings::runtime::{Any, upcalls};
+use crate::bindings::watchers::changes::{Changes, Subject};
 use crate::storage::TypeId;
 use crate::tracking::{Batch, Category, Drained, Inbox, Options};
 use crate::world::Host;
@@ -35,6 +31,8 @@ pub struct Subscription {
     /// What every quiet drain returns.
     nothing: Py<Changes>,
 }
+
+unsafe_shared_under_gil!(Subscription);
 
 generic!(Subscription);
 closes_on_exit!(Subscription);
@@ -85,7 +83,7 @@ impl Subscription {
 
     fn take(&self, py: Python<'_>, will_park: bool) -> PyResult<Option<Py<Changes>>> {
         let drained = {
-            let _quiet = Quiet::new();
+            let _quiet = Quiet::new(py);
             self.inbox.drain(will_park)
         };
         match drained {
@@ -100,7 +98,7 @@ impl Subscription {
         let changes = Py::new(py, self.nothing.get().with(py, batch.clone()))
             .and_then(|changes| py.check_signals().map(|()| changes));
         if changes.is_err() {
-            let _quiet = Quiet::new();
+            let _quiet = Quiet::new(py);
             self.inbox.put_back(batch);
         }
         changes
@@ -133,7 +131,7 @@ impl Subscription {
                 None if !left.is_zero() => {}
                 result => return Ok(result),
             }
-            py.detach(|| std::thread::park_timeout(left.min(SIGNAL_INTERVAL)));
+            without_gil(py, Pause::Park(left.min(SIGNAL_INTERVAL)));
             self.inbox.stop_waiting();
             py.check_signals()?;
         }
@@ -177,7 +175,7 @@ impl Subscription {
     }
 
     fn __clear__(&self) {
-        let _quiet = Quiet::new();
+        let _quiet = Quiet::new(checked_token());
         self.inbox.close();
         if let Some(mut data) = self.world.get().data.lock_if_free() {
             data.tracking.prune();

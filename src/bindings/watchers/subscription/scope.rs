@@ -2,12 +2,12 @@
 
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::id_array;
-use crate::bindings::model::world::World;
-use crate::bindings::model::world::WorldBase;
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
+use crate::bindings::runtime::gil::{Pause, unsafe_shared_under_gil, without_gil};
 use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::lock::Quiet;
 use crate::bindings::runtime::object::Obj;
+use crate::bindings::runtime::release::Quiet;
 use crate::bindings::runtime::waiting::SIGNAL_INTERVAL;
 use crate::bindings::watchers::changes::Changes;
 use crate::bindings::watchers::subscription::Subscription;
@@ -60,9 +60,11 @@ pub struct SubscriptionGroup {
     held: Lock<Option<Obj>>,
 }
 
+unsafe_shared_under_gil!(SubscriptionGroup);
+
 /// Runs `work`, which only allocates, with no finalizer and so no other thread coming in between.
-fn undisturbed<R>(_: Python<'_>, work: impl FnOnce() -> R) -> R {
-    let _quiet = Quiet::new();
+fn undisturbed<R>(py: Python<'_>, work: impl FnOnce() -> R) -> R {
+    let _quiet = Quiet::new(py);
     // SAFETY: the GIL is held.
     let was_collecting = unsafe { ffi::PyGC_Disable() } != 0;
     let result = work();
@@ -163,7 +165,7 @@ impl SubscriptionGroup {
     fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<()> {
         let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         if !self.has_news(py, true)? {
-            py.detach(|| std::thread::park_timeout(limit.min(SIGNAL_INTERVAL)));
+            without_gil(py, Pause::Park(limit.min(SIGNAL_INTERVAL)));
         }
         self.inboxes().for_each(Inbox::stop_waiting);
         Ok(())

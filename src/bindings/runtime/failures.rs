@@ -1,0 +1,30 @@
+//! Keeping the errors of callbacks until a call ends, and raising them then.
+
+use super::object::Obj;
+use super::{exit, upcalls};
+use crate::world::Failures;
+use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
+use pyo3::prelude::*;
+
+/// See [`Host::keep`].
+#[cold]
+pub fn keep(py: Python<'_>, error: PyErr) -> (Obj, bool) {
+    exit::attached(py, |py| {
+        // PyO3's own way to make the exception object attaches anew, which panics during exit.
+        error.restore(py);
+        let error = PyErr::fetch(py);
+        let interrupts = error.is_instance_of::<PyKeyboardInterrupt>(py)
+            || error.is_instance_of::<PySystemExit>(py);
+        (Obj::held(error.into_value(py).bind(py)), interrupts)
+    })
+}
+
+#[cold]
+pub fn raise(py: Python<'_>, Failures { errors, omitted, interrupt }: Failures<Obj>) -> PyErr {
+    let errors: Vec<_> = errors.iter().map(|error| error.bind(py)).collect();
+    let interrupt = interrupt.as_ref().map(|interrupt| interrupt.bind(py));
+    let combined = upcalls::combined_error(py);
+    combined
+        .and_then(|combined| combined.call1((errors, omitted, interrupt)))
+        .map_or_else(|error| error, PyErr::from_value)
+}
