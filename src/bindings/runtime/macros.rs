@@ -46,7 +46,7 @@ pub(crate) use closes_on_exit;
 /// `build.rs` cuts them out, so the build fails if the stub has none by that name.
 #[allow(unused_macros)]
 macro_rules! docstring {
-    ($name:literal) => {
+    ($name:expr) => {
         include_str!(concat!(env!("OUT_DIR"), "/docstrings/", $name, ".txt"))
     };
 }
