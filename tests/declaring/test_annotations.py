@@ -12,6 +12,9 @@ from ecsreact import CodecRegistry, EcsError, World
 from ecsreact._schema.layout import layout_of
 
 needs_type_statement = pytest.mark.skipif(sys.version_info < (3, 12), reason="no type statement")
+needs_type_defaults = pytest.mark.skipif(sys.version_info < (3, 13), reason="no type defaults")
+needs_deferral = pytest.mark.skipif(sys.version_info < (3, 14), reason="no deferred annotations")
+needs_lazy_imports = pytest.mark.skipif(sys.version_info < (3, 15), reason="no lazy imports")
 
 IMPORTS = """
 import typing
@@ -238,10 +241,74 @@ def test_a_type_statement_may_use_a_hidden_name(load):
         load(program(["Owner"], imports), has_file=False).Holder(None)
 
 
-def test_a_kernel_finds_a_component_that_is_hidden_from_it(load):
+@needs_type_defaults
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_type_parameter_takes_its_default(load, hidden):
+    imports = "from ecsreact import Entity\ntype Opt[T = Entity] = T | None"
+    module = load(program(["Opt", "Opt[str]"], imports, hidden))
+    assert storages(module.Holder) == ["entity?", "object"]
+
+
+@needs_deferral
+@pytest.mark.parametrize("has_file", [True, False])
+def test_a_deferred_annotation_may_use_a_hidden_name(load, has_file):
+    module = load(program(SPELLINGS, hidden=True, postponed=False), has_file)
+    assert dict(zip(SPELLINGS, storages(module.Holder), strict=True)) == SPELLINGS
+
+
+@needs_deferral
+def test_a_deferred_annotation_may_name_a_later_local(load):
+    module = load("""
+        import enum
+        from typing import Final
+        from ecsreact import Component, Entity
+
+        def declare():
+            class Holder(Component):
+                side: Side
+                fixed: Final[Side]
+                owner: Owner | None
+                either: Entity | Holder
+
+            class Side(enum.IntEnum):
+                LEFT = 1
+
+            Owner = Entity
+            return Holder
+    """)
+    assert storages(module.declare()) == ["enum", "enum", "entity?", "object"]
+
+
+@needs_lazy_imports
+@pytest.mark.parametrize("postponed", [False, True])
+def test_a_lazy_import_gives_the_same_column(load, postponed):
+    imports = textwrap.indent(IMPORTS, "lazy ").replace("lazy import typing", "import typing")
+    module = load(program(SPELLINGS, imports, postponed=postponed))
+    assert dict(zip(SPELLINGS, storages(module.Holder), strict=True)) == SPELLINGS
+
+
+@needs_lazy_imports
+@pytest.mark.parametrize("postponed", [False, True])
+def test_a_lazy_import_may_close_a_cycle(load, tmp_path, postponed):
+    (tmp_path / "spelt_cycle.py").write_text(
+        "from spelt_0 import Holder\nfrom ecsreact import u8\nLevel = u8"
+    )
+    module = load(program(["Level"], "lazy from spelt_cycle import Level", postponed=postponed))
+    assert storages(module.Holder) == ["uint8"]
+
+
+@needs_type_statement
+@pytest.mark.parametrize("postponed", [False, True])
+def test_a_type_parameter_of_the_class_hides_a_global_name(load, postponed):
+    source = program(["u8", "Entity"], postponed=postponed).replace("Holder(", "Holder[Entity](")
+    assert storages(load(source).Holder) == ["uint8", "object"]
+
+
+@pytest.mark.parametrize("postponed", [True, pytest.param(False, marks=needs_deferral)])
+def test_a_kernel_finds_a_component_that_is_hidden_from_it(load, postponed):
     holder = load(program(["float"])).Holder
     module = load(f"""
-        from __future__ import annotations
+        {"from __future__ import annotations" if postponed else ""}
         from typing import TYPE_CHECKING
         from ecsreact import kernel
         if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -47,7 +48,8 @@ class Loop:
             from .u64_pipeline import Compiler
 
             options["pipeline_class"] = Compiler
-        body = numba.njit(boundscheck=True, forceinline=True, **options)(self._function)
+        compile_body = numba.njit(boundscheck=True, forceinline=True, **options)
+        body = compile_body(_without_annotations(self._function))
         source = self._source()
         scope = {"__name__": self._function.__module__, "body": body, "advance": advance}
         for index, row_type in enumerate(self._row_types):
@@ -108,6 +110,20 @@ class Loop:
         except (NumbaError, UnsupportedBytecodeError) as error:
             raise EcsTypeError(f"{where} cannot be compiled: {_reason(error)}") from None
         return self._loops.setdefault(types, loop)
+
+
+def _without_annotations(function: FunctionType) -> FunctionType:
+    """A copy for Numba, which on Python 3.14 would evaluate names that may not be defined."""
+    copy = FunctionType(
+        function.__code__,
+        function.__globals__,
+        function.__name__,
+        function.__defaults__,
+        function.__closure__,
+    )
+    copy.__module__ = function.__module__
+    copy.__qualname__ = function.__qualname__
+    return copy
 
 
 def _type_of(argument: Any) -> Any:

@@ -117,6 +117,10 @@ def _evaluate(annotation: Any, scope: AnnotationScope, find: Callable[[str], Any
             if missing in names:
                 return Any
             names[missing] = find(missing)
+        except ImportError as error:
+            if find is None:
+                raise NameError(error.name) from error  # A `lazy import` may close a cycle.
+            raise
         except (TypeError, AttributeError, SyntaxError) as error:
             if find is None and isinstance(error, AttributeError):
                 raise NameError(error.name) from error  # Its module may be half imported.
