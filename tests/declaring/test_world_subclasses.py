@@ -1,6 +1,7 @@
 """A subclass of `World` may be a dataclass, have slots, and use any name of its own."""
 
 import copy
+import inspect
 import io
 import pickle
 from dataclasses import dataclass, field
@@ -106,3 +107,10 @@ def test_a_loaded_dataclass_has_its_defaults(cls):
 def test_a_dataclass_that_would_pickle_without_its_entities_is_refused():
     with pytest.raises(EcsError, match="drop frozen=True or slots=True"):
         pickle.dumps(FrozenSlottedData())
+
+
+def test_world_has_no_private_python_method_for_a_subclass_to_collide_with():
+    methods = [name for name, _ in inspect.getmembers(World, inspect.isfunction)]
+    assert "subscribe" in methods
+    # Names that also end in an underscore belong to Python's and Jupyter's protocols.
+    assert [name for name in methods if name.startswith("_") and not name.endswith("_")] == []
