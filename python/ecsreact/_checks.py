@@ -4,6 +4,7 @@ import functools
 import inspect
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -33,10 +34,19 @@ def check_callback(callback: Any, label: str) -> None:
         raise EcsTypeError(f"{label} yields, so its body would never run; use a plain function")
 
 
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """Return a function's signature, even if its annotations name what is not yet defined."""
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def takes(function: Callable[..., object], count: int) -> bool:
     """Whether the function can be called with this many positional arguments."""
     try:
-        inspect.signature(function).bind(*range(count))
+        signature_of(function).bind(*range(count))
     except TypeError:
         return False
     except ValueError:

@@ -1,6 +1,7 @@
 """Systems, their order and their clock; buffered events; resources."""
 
 import math
+import sys
 
 import pytest
 
@@ -284,3 +285,15 @@ def test_resources_hold_one_object_for_each_class(world):
     assert (dict(world.resources), dict(World().resources)) == ({Sprite: sprite}, {})
     del world.resources[Sprite]
     assert Sprite not in world.resources
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_a_system_may_be_annotated_with_a_name_that_is_not_defined(world):
+    steps = []
+
+    @world.system
+    def count(world: OnlyForTypeCheckers, time):  # noqa: F821
+        steps.append(time.step)
+
+    world.step(1)
+    assert steps == [0]
