@@ -10,6 +10,8 @@ BIN := $(VENV)/bin
 TOOLS := $(VENV)/.tools
 LOCK := requirements-dev.txt
 ALLOWLIST := $(wildcard tests/typing/stubtest-allowlist.txt)
+# For `make no-shortcuts`: the folders that test what a world does.
+BEHAVIOUR_TESTS := data entities kernels model observers persistence systems watching
 # For `make valgrind`: the tests that reach the unsafe code; few enough to take minutes.
 UNSAFE_TESTS := fields queries batches columns changes callbacks triggers entity_sets \
 	declarations change_detection observer_events collectors
@@ -21,7 +23,7 @@ export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: help venv build demo test docs memcheck valgrind lint format package-check lock
+.PHONY: help venv build demo test no-shortcuts docs memcheck valgrind lint format package-check lock
 .PHONY: bench bench-growth bench-check bench-docs
 .NOTPARALLEL:
 
@@ -47,6 +49,13 @@ demo: build ## Run the arena simulation
 test: build ## Run the Rust and Python tests
 	cargo test --locked --no-default-features
 	$(BIN)/python -m pytest $(PARALLEL)
+
+# The build is quick and has its debug assertions on. The ordinary one is put back afterwards.
+no-shortcuts: $(TOOLS) ## Run the behaviour tests on a build that always takes the general path
+	CARGO_PROFILE_DEV_OPT_LEVEL=1 CARGO_PROFILE_DEV_DEBUG=false \
+		$(BIN)/maturin develop --features no-shortcuts
+	$(BIN)/python -m pytest -q $(PARALLEL) $(BEHAVIOUR_TESTS:%=tests/%); status=$$?; \
+		$(BIN)/maturin develop --release && exit $$status
 
 memcheck: build ## Run the Python tests under CPython's debug allocator
 	PYTHONMALLOC=debug $(BIN)/python -X dev -m pytest -q $(PARALLEL)
