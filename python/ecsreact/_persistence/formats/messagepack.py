@@ -29,3 +29,14 @@ def decode(data: Buffer, kind: Any, what: str = "its structure", **hooks: Any) -
         raise
     except (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise FormatError(f"{what} cannot be read: {printable(str(error))}") from None
+
+
+def as_array(items: list[bytes]) -> bytearray | None:
+    """Joins encoded values into an encoded array. Gives `None` unless each is one whole value."""
+    raw_items = list(map(msgspec.Raw, items))
+    array = encode(raw_items)
+    try:
+        is_whole = decode(array, list[msgspec.Raw]) == raw_items
+    except FormatError:
+        return None
+    return array if is_whole else None

@@ -4,11 +4,10 @@ from collections import deque
 from collections.abc import Callable
 from itertools import chain, compress
 from operator import attrgetter
-from types import GenericAlias
 from typing import Any
 
 from ..._errors import EcsTypeError, EcsValueError, FormatError, shown
-from ..formats import messagepack, plain_data, value_forms
+from ..formats import plain_data, value_forms
 from ..formats.damage import printable
 from ..formats.messagepack import Buffer
 from . import class_fields, equality, migrated_data
@@ -45,9 +44,9 @@ class ObjectColumn:
             if not self._is_bounded:
                 _check_depth(values)
             forms = self._write(values)
-            data = value_forms.encode(forms)
-            if forms is not values:
-                # Only a trial shows whether the classes' own code lets them be built again.
+            data = value_forms.encode_column(forms)
+            # Only a trial shows whether the classes' own code lets them be built again.
+            if forms is not values and self._shape.read_column(data) is None:
                 self._shape.read(value_forms.decode(data))
         except _ERRORS as error:
             raise EcsValueError(
@@ -59,7 +58,11 @@ class ObjectColumn:
         return self._shape.write(values)
 
     def decode(self, data: Buffer) -> list[Any]:
-        if (values := self._decode_directly(data)) is not None:
+        try:
+            values = self._shape.read_column(data)
+        except _ERRORS as error:
+            raise self._unreadable(error) from None
+        if values is not None:
             return values
         forms = value_forms.forms_in(data, self._label)
         try:
@@ -67,21 +70,14 @@ class ObjectColumn:
             if not self._is_bounded:
                 _check_depth(values)
         except _ERRORS as error:
-            raise FormatError(
-                f"{self._label} cannot be read: {printable(str(error))}; "
-                "if its type has changed, raise the codec's version= and give a migrate="
-            ) from None
+            raise self._unreadable(error) from None
         return values
 
-    def _decode_directly(self, data: Buffer) -> list[Any] | None:
-        if (direct := self._shape.direct) is None:
-            return None
-        try:
-            values: list[Any] = messagepack.decode(data, GenericAlias(list, direct))
-        except FormatError:
-            return None
-        # msgspec makes a float of any integer, even one that no float equals.
-        return None if "float" in repr(direct) and value_forms.encode(values) != data else values
+    def _unreadable(self, error: Exception) -> FormatError:
+        return FormatError(
+            f"{self._label} cannot be read: {printable(str(error))}; "
+            "if its type has changed, raise the codec's version= and give a migrate="
+        )
 
     def convert(self, value: Any) -> Any:
         """A value of the field's type, from one that may be plain data."""

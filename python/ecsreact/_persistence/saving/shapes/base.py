@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from types import GenericAlias
 from typing import Any
 
-from ...._errors import shown
+from ...._errors import FormatError, shown
+from ...formats import messagepack
+from ...formats.messagepack import Buffer
 from ...formats.value_forms import Choice, Key
 
 
@@ -36,6 +39,19 @@ class Shape:
         for cls, alike in forms:
             forms.put(cls, self.write_alike(cls, alike))
         return forms.result()
+
+    def read_column(self, data: Buffer) -> list[Any] | None:
+        """The values of an encoded column, if it is of a common sort that can be read in bulk.
+
+        They are what `read` would give. On `None`, the caller decodes the forms and calls `read`.
+        """
+        if self.direct is None:
+            return None
+        return decode_directly(data, self.direct, has_floats=self.has_direct_floats)
+
+    @property
+    def has_direct_floats(self) -> bool:
+        return "float" in repr(self.direct)
 
     def read(self, forms: list[Any]) -> list[Any]:
         kinds = set(map(type, forms))
@@ -108,6 +124,18 @@ class Gathering:
 
     def result(self) -> list[Any]:
         return self._result
+
+
+def decode_directly(data: Buffer, item_type: Any, *, has_floats: bool) -> list[Any] | None:
+    """Has msgspec alone decode a column. Gives `None` if some item is not of that very type."""
+    try:
+        values: list[Any] = messagepack.decode(data, GenericAlias(list, item_type))
+    except FormatError:
+        return None
+    # msgspec makes a float of any integer, even one that no float equals.
+    if has_floats and messagepack.encode(values) != data:
+        return None
+    return values
 
 
 def regrouped(flat: list[Any], groups: list[Any], cls: Any = list) -> list[Any]:

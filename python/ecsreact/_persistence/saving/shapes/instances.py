@@ -1,5 +1,6 @@
 """The shapes of classes with named fields, which are matched by name."""
 
+import functools
 from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import repeat
@@ -10,10 +11,11 @@ import msgspec
 
 from ...._core import Instance
 from ...._errors import shown
-from ...formats import value_forms
+from ...formats import messagepack, value_forms
+from ...formats.messagepack import Buffer
 from ...formats.value_forms import Classed, Named
 from .. import class_fields, equality
-from .base import Gathering, Shape, rows_of
+from .base import Gathering, Shape, decode_directly, rows_of
 from .containers import Positions
 
 Columns = dict[str, list[Any]]
@@ -101,6 +103,28 @@ class NamedTuple(Record):
 
     def reads(self, kind: type) -> bool:
         return kind in (dict, Named, list, tuple, Classed)
+
+    @functools.cached_property
+    def _row_type(self) -> type | None:
+        """A Struct that takes exactly this class's fields, if msgspec alone can decode each."""
+        if not all(shape.direct for shape in self._shapes.values()):
+            return None
+        # A named tuple may have a field whose name a Struct cannot use.
+        names = {f"field{index}": name for index, name in enumerate(self._shapes)}
+        fields = [(alias, self._shapes[name].direct) for alias, name in names.items()]
+        return msgspec.defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)
+
+    def read_column(self, data: Buffer) -> list[Any] | None:
+        if self._row_type is None:
+            return None
+        contents = value_forms.contents_of_tags(data, value_forms.NAMED)
+        if contents is None or (maps := messagepack.as_array(contents)) is None:
+            return None
+        has_floats = any(shape.has_direct_floats for shape in self._shapes.values())
+        rows = decode_directly(maps, self._row_type, has_floats=has_floats)
+        if rows is None:
+            return None
+        return list(map(tuple.__new__, repeat(self.cls), map(msgspec.structs.astuple, rows)))
 
     def read_alike(self, kind: Any, forms: list[Any]) -> list[Any]:
         if kind is Classed:

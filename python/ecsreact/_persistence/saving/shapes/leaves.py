@@ -15,6 +15,7 @@ import numpy as np
 
 from ...._errors import shown
 from ...formats import scalars, value_forms
+from ...formats.messagepack import Buffer
 from ...formats.value_forms import NATIVE, Classed, Member, Scalar
 from .. import equality
 from ..enum_forms import member_tag
@@ -222,6 +223,17 @@ class Members(Shape):
     @functools.cached_property
     def _kinds(self) -> set[type]:
         return {type(value_forms.decode(data)) for data in self._by_value}
+
+    def read_column(self, data: Buffer) -> list[Any] | None:
+        contents = value_forms.contents_of_tags(data, value_forms.MEMBER)
+        if contents is None:
+            return None
+        try:
+            tags = {each: value_forms.decode_member(each) for each in dict.fromkeys(contents)}
+        except (*value_forms.ERRORS, RecursionError):
+            return None  # The general way says what is damaged.
+        members = {content: self._named(tag) for content, tag in tags.items()}
+        return list(map(members.__getitem__, contents))
 
     def read_alike(self, kind: Any, forms: list[Any]) -> list[Any]:
         if kind not in (Member, int, str):
