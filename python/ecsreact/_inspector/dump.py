@@ -29,6 +29,7 @@ def _base64(data: bytes) -> str:
 
 
 def _json(value: Any) -> Any:
+    """Plain data as JSON can hold it. What JSON has no type for goes under a key with a `$`."""
     match value:
         case int() if value.bit_length() > 64:
             # Python refuses to print a very long integer in decimal.
@@ -82,7 +83,9 @@ def _values(info: records.TypeInfo, columns: list[NDArray[Any]], rows: range) ->
 
 def _entities(state: State, places: range) -> Iterator[dict[str, Any]]:
     """The entities at some places of one table."""
-    values, tags, links = {}, [], {}
+    values = {}
+    tags = []
+    links = {}
     for number, row in state.rows_at(places.start).items():
         info = state.types[number]
         if info.role == "component":
@@ -91,19 +94,21 @@ def _entities(state: State, places: range) -> Iterator[dict[str, Any]]:
             tags.append(info.name)
         else:
             links[info.name] = state.links[number]
-    for at, entity in enumerate(state.ids[places.start : places.stop].tolist()):
+    for index, entity in enumerate(state.ids[places.start : places.stop].tolist()):
         yield {
             "kind": "entity",
             "id": entity,
-            "components": {name: own[at] for name, own in values.items()},
+            "components": {name: rows[index] for name, rows in values.items()},
             "tags": tags,
-            "relations": {name: own.targets_of(entity).tolist() for name, own in links.items()},
+            "relations": {name: edges.targets_of(entity).tolist() for name, edges in links.items()},
         }
 
 
 def _records(source: Source, asked: int | None) -> Iterator[dict[str, Any]]:
-    tick, timeline = source.resolve(asked), source.timeline
-    state, journal = source.state(tick), None
+    tick = source.resolve(asked)
+    timeline = source.timeline
+    state = source.state(tick)
+    journal = None
     if tick is not None:
         journal = {"tick": tick, "first": timeline.at(0), "last": timeline.at(len(timeline))}
     yield {

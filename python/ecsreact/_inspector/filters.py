@@ -16,6 +16,7 @@ from .state import State
 from .values import decoded
 
 _QUOTED = r""""[^"]*"|'[^']*'"""
+# An optional "!", a subject, and then optionally a sign and the word to compare with.
 _TERM = re.compile(
     rf"""(!?)((?:{_QUOTED}|[^\s<>=!~"'])+)(?:\s*([<>=!]=|[<>=~])\s*({_QUOTED}|[^\s"']+))?(?:\s+|$)"""
 )
@@ -45,7 +46,7 @@ def matching(state: State, text: str, chosen: str | None = None) -> Ids:
                 f"cannot read {rest!r}; a term is like Health, !Dead, 42 or Health.hp<5"
             )
         negated, subject, sign, word = term.groups()
-        found = _term(state, re.sub(_QUOTED, lambda own: own[0][1:-1], subject), sign, word)
+        found = _term(state, re.sub(_QUOTED, lambda quoted: quoted[0][1:-1], subject), sign, word)
         mask &= ~found if negated else found
         rest = rest[term.end() :]
     places: Ids = state.by_id[mask[state.by_id]]
@@ -57,6 +58,7 @@ def _type_number(state: State, name: str) -> int | None:
 
 
 def _term(state: State, subject: str, sign: str | None, word: str) -> NDArray[np.bool_]:
+    """For each place, whether it satisfies one term."""
     number = _type_number(state, subject)
     if sign is None and number is not None:
         return state.having(number)
@@ -87,7 +89,8 @@ def _field_term(
     state: State, number: int, name: str, sign: str | None, word: str
 ) -> NDArray[np.bool_]:
     info = state.types[number]
-    names, label = [field.name for field in info.fields], f"{info.name}.{name}"
+    names = [field.name for field in info.fields]
+    label = f"{info.name}.{name}"
     attribute = name if names and name in info.attributes else None
     if attribute is None and name not in names:
         raise EcsValueError(f"{info.name} has no field {name}; {_fields(info)}")
@@ -96,7 +99,8 @@ def _field_term(
     mask = state.having(number)
     if number in state.columns:
         at = 0 if attribute else names.index(name)
-        field, column = info.fields[at], state.columns[number][at]
+        field = info.fields[at]
+        column = state.columns[number][at]
         if field.kind.is_object:
             mask[mask] = _objects(field, column, attribute, sign, _literal(word))
         else:
@@ -114,6 +118,7 @@ def _literal(word: str) -> Any:
 
 
 def _stored(field: records.FieldInfo, word: str, label: str) -> Any:
+    """A word as the number that a native column would hold for it."""
     value = _literal(word)
     if field.kind.is_enum and type(value) is not int:
         if (name := word.strip("\"'")) not in field.members:
@@ -138,7 +143,8 @@ def _numbers(column: NDArray[Any], sign: str, value: Any, label: str) -> NDArray
 def _objects(
     field: records.FieldInfo, column: NDArray[Any], attribute: str | None, sign: str, wanted: Any
 ) -> list[bool]:
-    compare, needle = _COMPARISONS.get(sign), str(wanted).casefold()
+    compare = _COMPARISONS.get(sign)
+    needle = str(wanted).casefold()
 
     def holds(value: Any) -> bool:
         if attribute is not None and isinstance(value, dict):

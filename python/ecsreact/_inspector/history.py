@@ -12,7 +12,8 @@ from . import texts
 from .source import Source, Timeline
 from .state import State
 
-# How far back a history looks at a reach of 1, and how much of what it finds it keeps.
+# At first a history reads at most this many ticks and changes, and keeps this many entries. Its
+# `reach` multiplies all three, and grows each time that the user asks for more.
 _TICKS = 1000
 _CHANGES = 8_000_000
 _ENTRIES = 100
@@ -27,14 +28,14 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Past:
+class EntityHistory:
     """An entity's entries, the newest first, in the ticks from `first` to `last`."""
 
     entity: int
     first: int
     last: int
     entries: list[Entry]
-    is_whole: bool
+    is_complete: bool
 
 
 class _Follower:
@@ -88,7 +89,8 @@ class _Follower:
             yield "removed", texts.assignments(known.pop(info.name, {}))
         for row in self._rows(changes.stored):
             columns = column_bytes.split(info, changes.columns, len(changes.stored) // 8)
-            old, new = known.get(info.name), texts.fields_of(info, columns, row)
+            old = known.get(info.name)
+            new = texts.fields_of(info, columns, row)
             known[info.name] = new
             if old is None:
                 is_new = self._known is not None or info.role == "tag"
@@ -112,8 +114,10 @@ def _window(timeline: Timeline, tick: int, reach: int) -> range:
 def _entries(
     source: Source, timeline: Timeline, window: range, entity: int
 ) -> Iterator[list[Entry]]:
-    follower, previous = _Follower(entity), timeline.at(window.start - 1)
-    first, last = timeline.at(window.start), timeline.at(window.stop - 1)
+    follower = _Follower(entity)
+    previous = timeline.at(window.start - 1)
+    first = timeline.at(window.start)
+    last = timeline.at(window.stop - 1)
     if previous == first - 1:
         follower.start_from(source.state(previous))
     for types, step in source.steps(first, last):
@@ -127,14 +131,15 @@ def _entries(
         previous = step.tick
 
 
-def past_of(
+def history_of(
     source: Source, entity: int, tick: int, reach: int, is_wanted: Callable[[], bool]
-) -> Past | None:
+) -> EntityHistory | None:
     """An entity's latest entries up to a tick, or `None` as soon as they are not wanted."""
     timeline = source.timeline
     source.resolve(tick)  # The writer may have dropped it since it was loaded.
     window = _window(timeline, tick, reach)
-    first, is_whole = timeline.at(window.start), window.start == 0
+    first = timeline.at(window.start)
+    is_complete = window.start == 0
     kept: deque[list[Entry]] = deque()
     count = 0
     for entries in _entries(source, timeline, window, entity):
@@ -145,7 +150,7 @@ def past_of(
             count += len(entries)
         while len(kept) > 1 and count > _ENTRIES * reach:
             dropped = kept.popleft()
-            count, first, is_whole = count - len(dropped), dropped[0].tick + 1, False
+            count, first, is_complete = count - len(dropped), dropped[0].tick + 1, False
     newest_first = [entry for entries in reversed(kept) for entry in entries]
-    is_whole = is_whole or any(entry.action == "spawned" for entry in newest_first)
-    return Past(entity, first, tick, newest_first, is_whole)
+    is_complete = is_complete or any(entry.action == "spawned" for entry in newest_first)
+    return EntityHistory(entity, first, tick, newest_first, is_complete)

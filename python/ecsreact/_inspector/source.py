@@ -50,9 +50,8 @@ class Timeline:
         """Whether the writer has only added ticks and dropped old ones, and replaced none."""
         kept = earlier.ticks >= self.at(0)
         size = int(kept.sum())
-        return np.array_equal(earlier.ticks[kept], self.ticks[:size]) and np.array_equal(
-            earlier.changes[kept], self.changes[:size]
-        )
+        has_same_ticks = np.array_equal(earlier.ticks[kept], self.ticks[:size])
+        return has_same_ticks and np.array_equal(earlier.changes[kept], self.changes[:size])
 
 
 class Source:
@@ -69,8 +68,8 @@ class Source:
 
     def refresh(self) -> bool:
         """Looks for a journal's new ticks. Returns whether any tick came or went."""
-        with JournalReader(self.path) as file:
-            old, new = self.timeline, Timeline(file.change_counts())
+        old = self.timeline
+        new = Timeline(JournalReader(self.path).change_counts())
         if not new:
             raise FormatError(
                 f"the journal {self.path} has no whole tick yet; tick its world first"
@@ -91,7 +90,8 @@ class Source:
                 )
             return None
         timeline = self.timeline
-        first, last = timeline.at(0), timeline.at(len(timeline))
+        first = timeline.at(0)
+        last = timeline.at(len(timeline))
         if tick is None:
             return last
         if not first <= tick <= last or timeline.at(timeline.index(tick)) != tick:
@@ -102,13 +102,11 @@ class Source:
 
     def _read(self, tick: int | None) -> State:
         if self.is_journal:
-            with JournalReader(self.path) as file:
-                return State(file.snapshot(tick))
+            return State(JournalReader(self.path).snapshot(tick))
         try:
             return State(files.read_snapshot(self.path))
         except FormatError as error:
             raise FormatError(f"{self.path}: {error}") from None
 
     def steps(self, first: int, last: int) -> Iterator[tuple[list[records.TypeInfo], records.Step]]:
-        with JournalReader(self.path) as file:
-            yield from file.steps(first, last)
+        yield from JournalReader(self.path).steps(first, last)

@@ -17,7 +17,8 @@ class Links:
 
     def __init__(self, sources: Ids, targets: Ids) -> None:
         order = np.argsort(sources, kind="stable")
-        self.sources, self.targets = sources[order], targets[order]
+        self.sources = sources[order]
+        self.targets = targets[order]
 
     def targets_of(self, entity: int) -> Ids:
         start, end = (self.sources.searchsorted(entity, side) for side in ("left", "right"))
@@ -36,7 +37,8 @@ class State:
     """
 
     def __init__(self, snapshot: records.Snapshot) -> None:
-        self.current_tick, self.types = snapshot.tick, snapshot.types
+        self.current_tick = snapshot.tick
+        self.types = snapshot.types
         self.numbers = {info.name: number for number, info in enumerate(self.types)}
         if len(self.numbers) < len(self.types):
             raise damaged("two types have one name")
@@ -54,9 +56,9 @@ class State:
         if (np.diff(self.ids[self.by_id], prepend=0) <= 0).any():
             raise damaged("an entity's id is repeated or impossible")
 
-        self.columns = {own.type: self._split(own, None) for own in snapshot.values}
-        self.resources = {own.type: self._split(own, 1) for own in snapshot.resources}
-        self.links = {own.type: self._links(own) for own in snapshot.edges}
+        self.columns = {values.type: self._split(values, None) for values in snapshot.values}
+        self.resources = {values.type: self._split(values, 1) for values in snapshot.resources}
+        self.links = {edges.type: self._links(edges) for edges in snapshot.edges}
         held = {"component": self.columns.keys(), "relation": self.links.keys()}
         for number, info in enumerate(self.types):
             if self.counts[number] and info.role != "tag" and number not in held[info.role]:
@@ -65,7 +67,8 @@ class State:
     def _add_table(self, numbers: list[int] | None, size: int) -> None:
         if numbers is None or len(set(numbers)) < len(numbers):
             raise damaged("a table's types are repeated or missing")
-        start, offsets = self.tables[-1][0].stop if self.tables else 0, {}
+        start = self.tables[-1][0].stop if self.tables else 0
+        offsets = {}
         for number in numbers:
             records.type_at(self.types, number)
             offsets[number] = self.counts[number]

@@ -71,5 +71,7 @@ def contents(state: State, place: int) -> Iterator[tuple[records.TypeInfo, dict[
         info = state.types[number]
         if info.role == "relation":
             yield info, {"to": listed(state.links[number].targets_of(state.ids[place]))}
+        elif info.role == "tag":
+            yield info, {}
         else:
-            yield info, fields_of(info, state.columns[number], row) if info.role != "tag" else {}
+            yield info, fields_of(info, state.columns[number], row)

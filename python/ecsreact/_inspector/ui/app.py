@@ -15,13 +15,13 @@ from ..._display import counted, plain
 from ..._errors import EcsError, EcsValueError
 from ..._persistence.formats.records import Ids
 from ..filters import matching
-from ..history import Past, past_of
+from ..history import EntityHistory, history_of
 from ..source import Source, complaint
 from ..state import State
 from . import panels
-from .lane import Finished, Lane
 from .sparkline import Sparkline
 from .table import EntityTable
+from .worker import Finished, Worker
 
 _POLL_SECONDS = 0.25
 _TYPES_WIDTH = 23
@@ -30,6 +30,8 @@ _JOURNAL_ACTIONS = ("step", "edge", "ask_tick", "follow", "more")
 
 @dataclass(frozen=True)
 class Request:
+    """What the user wants to see: a tick, the type chosen in the list, and the filter's text."""
+
     tick: int | None
     chosen: str | None
     filter: str
@@ -37,6 +39,8 @@ class Request:
 
 @dataclass(frozen=True)
 class View:
+    """The answer to a request: the matching places, or else what is wrong with the filter."""
+
     request: Request
     state: State
     places: Ids
@@ -100,8 +104,9 @@ class Inspector(App[None]):
         self._entity: int | None = None
         self._reach = 1
         self._type_names: list[str | None] = []
-        self._views, self._pasts = Lane(self, self._show_view), Lane(self, self._show_past)
-        self._polls = Lane(self, self._show_poll)
+        self._view_worker = Worker(self, self._show_view)
+        self._history_worker = Worker(self, self._show_history)
+        self._poll_worker = Worker(self, self._show_poll)
         self._failures: dict[object, str] = {}
 
     def compose(self) -> ComposeResult:
@@ -141,11 +146,12 @@ class Inspector(App[None]):
 
     def _ask(self, request: Request) -> None:
         self._request = request
-        self._views.submit(lambda: _load(self._source, request))
+        self._view_worker.submit(lambda: _load(self._source, request))
         self._show_status()
 
-    def _ask_for_past(self) -> None:
-        entity, reach = self._entity, self._reach
+    def _ask_for_history(self) -> None:
+        entity = self._entity
+        reach = self._reach
         tick = None if self._view is None else self._view.request.tick
         if entity is None or tick is None:
             return
@@ -156,7 +162,9 @@ class Inspector(App[None]):
             return is_current and self._entity == entity and self.is_running
 
         self.query_one("#history-box").border_subtitle = "reading"
-        self._pasts.submit(lambda: past_of(self._source, entity, tick, reach, is_wanted))
+        self._history_worker.submit(
+            lambda: history_of(self._source, entity, tick, reach, is_wanted)
+        )
 
     def _poll_after(self, seconds_spent: float) -> None:
         def poll() -> tuple[bool, float]:
@@ -164,7 +172,9 @@ class Inspector(App[None]):
             return self._source.refresh(), time.monotonic() - start
 
         # A long journal is listed less often, so that looking takes a small share of a core.
-        self.set_timer(max(_POLL_SECONDS, 5 * seconds_spent), lambda: self._polls.submit(poll))
+        self.set_timer(
+            max(_POLL_SECONDS, 5 * seconds_spent), lambda: self._poll_worker.submit(poll)
+        )
 
     def on_finished(self, finished: Finished) -> None:
         if not self.is_running:
@@ -176,7 +186,7 @@ class Inspector(App[None]):
             self._failures[finished.show] = complaint(finished.error)
             if finished.show == self._show_poll:
                 self._poll_after(0)
-            elif finished.show == self._show_past:
+            elif finished.show == self._show_history:
                 self.query_one("#history-box").border_subtitle = None
         else:
             raise finished.error
@@ -185,7 +195,8 @@ class Inspector(App[None]):
     # Showing what was read.
 
     def _show_status(self) -> None:
-        view, parts = self._view, [plain(self._source.path.name)]
+        view = self._view
+        parts = [plain(self._source.path.name)]
         if view is not None:
             tick = view.request.tick
             parts.append(
@@ -194,9 +205,8 @@ class Inspector(App[None]):
             parts.append(counted(len(view.state.ids), "entity", "entities"))
         if self._is_following:
             parts.append("following")
-        if (
-            view is None or view.request != self._request
-        ) and self._show_view not in self._failures:
+        is_outdated = view is None or view.request != self._request
+        if is_outdated and self._show_view not in self._failures:
             parts.append("loading")
         self._write("status", Text("  ·  ".join(parts), "bold"))
         problem = next(iter(self._failures.values()), view.problem if view else "")
@@ -213,7 +223,9 @@ class Inspector(App[None]):
 
     def _show_view(self, view: View) -> None:
         before, self._view = self._view, view
-        state, places, request = view.state, view.places, view.request
+        state = view.state
+        places = view.places
+        request = view.request
         cursor = None if self._entity is None else state.rank(self._entity, places)
         # Another tick keeps the entity, to show what became of it. Another filter does not.
         is_refiltered = before is None or replace(before.request, tick=request.tick) != request
@@ -243,7 +255,8 @@ class Inspector(App[None]):
             for index, label in enumerate(labels.values()):
                 options.replace_option_prompt_at_index(index, label)
         else:
-            self._type_names, chosen = list(labels), self._request.chosen
+            self._type_names = list(labels)
+            chosen = self._request.chosen
             options.clear_options().add_options(labels.values())
             options.highlighted = self._type_names.index(chosen) if chosen in labels else 0
         self._write("resources", panels.resources(state))
@@ -251,7 +264,8 @@ class Inspector(App[None]):
 
     def _select(self, entity: int) -> None:
         if entity != self._entity:
-            self._entity, self._reach = entity, 1
+            self._entity = entity
+            self._reach = 1
             self._write("history", Text())
             self.query_one("#history-box").border_title = "History"
 
@@ -259,14 +273,14 @@ class Inspector(App[None]):
         if self._view is not None and self._entity is not None:
             self.query_one("#entity-box").border_title = f"Entity {self._entity}"
             self._write("entity", panels.entity(self._view.state, self._entity))
-            self._ask_for_past()
+            self._ask_for_history()
 
-    def _show_past(self, past: Past | None) -> None:
-        if past is not None and past.entity == self._entity:
+    def _show_history(self, found: EntityHistory | None) -> None:
+        if found is not None and found.entity == self._entity:
             box = self.query_one("#history-box")
-            box.border_title = f"History: ticks {past.first} to {past.last}"
+            box.border_title = f"History: ticks {found.first} to {found.last}"
             box.border_subtitle = None
-            self._write("history", panels.history(past))
+            self._write("history", panels.history(found))
 
     # What the user does.
 
@@ -311,14 +325,15 @@ class Inspector(App[None]):
 
     def action_more(self) -> None:
         self._reach = min(self._reach * 4, 1 << 20)
-        self._ask_for_past()
+        self._ask_for_history()
 
     def action_ask_filter(self) -> None:
         self.set_focus(self.query_one("#filter"))
 
     def action_ask_tick(self) -> None:
         jump = self.query_one("#jump", Input)
-        jump.display, jump.value = True, ""
+        jump.display = True
+        jump.value = ""
         self.set_focus(jump)
 
     def action_leave_input(self) -> None:

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ..._persistence.formats import records
 from .. import texts
-from ..history import Past
+from ..history import EntityHistory
 from ..state import State
 
 _ROLES = {"component": "cyan", "tag": "yellow", "relation": "magenta"}
@@ -50,15 +50,15 @@ def entity(state: State, chosen: int) -> Text:
     return _outline(contents) or Text("no components", "dim")
 
 
-def history(past: Past) -> Text:
+def history(found: EntityHistory) -> Text:
     lines = []
-    for entry in past.entries:
-        tick = (f"{entry.tick} ", "bold" if entry.tick == past.last else "dim")
+    for entry in found.entries:
+        tick = (f"{entry.tick} ", "bold" if entry.tick == found.last else "dim")
         subject = (entry.subject and f"{entry.subject} ", "cyan")
         action = (entry.action, _ACTIONS.get(entry.action, "red"))
         lines.append(Text.assemble(tick, subject, action, f" {entry.detail}"))
     if not lines:
         lines.append(Text("no changes", "dim"))
-    if not past.is_whole:
-        lines.append(Text(f"press m for the ticks before {past.first}", "dim"))
+    if not found.is_complete:
+        lines.append(Text(f"press m for the ticks before {found.first}", "dim"))
     return _LINES.join(lines)

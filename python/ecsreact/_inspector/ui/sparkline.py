@@ -23,11 +23,15 @@ class Sparkline(Widget):
 
     def __init__(self) -> None:
         super().__init__(id="changes")
-        self._timeline, self._index, self._is_marked = Timeline([]), 0, False
+        self._timeline = Timeline([])
+        self._index = 0
+        self._is_marked = False
 
     def show(self, timeline: Timeline, tick: int) -> None:
-        self._timeline, self._index = timeline, timeline.index(tick)
-        changes, most = timeline.changes[self._index], timeline.changes.max()
+        self._timeline = timeline
+        self._index = timeline.index(tick)
+        changes = timeline.changes[self._index]
+        most = timeline.changes.max()
         self._is_marked = timeline.at(self._index) == tick
         now = f"{changes:,} in this tick" if self._is_marked else "this tick was dropped"
         self.border_title = f"Changes: {now}, at most {most:,}"
@@ -42,7 +46,8 @@ class Sparkline(Widget):
     def render(self) -> Text:
         if not self._timeline:
             return Text()
-        starts, height = self._starts(), self.size.height
+        starts = self._starts()
+        height = self.size.height
         bars = np.maximum.reduceat(self._timeline.changes, starts)
         # The tick that spawns the world would flatten all the others, so outliers are cut off.
         usual = np.percentile(bars[bars > 0], 90, method="lower") if bars.any() else 1
@@ -51,7 +56,8 @@ class Sparkline(Widget):
         marked = np.flatnonzero(starts == starts[starts <= self._index][-1])
         lines = []
         for row in reversed(range(height)):
-            line = Text("".join(_BLOCKS[own] for own in (levels - row * _LEVELS).clip(0, _LEVELS)))
+            heights = (levels - row * _LEVELS).clip(0, _LEVELS)
+            line = Text("".join(_BLOCKS[level] for level in heights))
             if self._is_marked:
                 line.stylize("yellow on grey35", int(marked[0]), int(marked[-1]) + 1)
             lines.append(line)

@@ -54,13 +54,14 @@ class EntityTable(ScrollView, can_focus=True):
         self._cursor: int | None = None
 
     def show(self, state: State, places: Ids, chosen: str | None, cursor: int | None) -> None:
-        self._state, self._places = state, places
+        self._state = state
+        self._places = places
         number = None if chosen is None else state.numbers.get(chosen)
         fields = [] if number is None else state.types[number].fields
         self._number = number if fields else None
         self._headings = [
-            (plain(own.name), max(len(own.name), _CELL_WIDTHS.get(own.kind, _CELL_WIDTH)))
-            for own in fields
+            (plain(field.name), max(len(field.name), _CELL_WIDTHS.get(field.kind, _CELL_WIDTH)))
+            for field in fields
         ]
         self._id_width = max(len(str(state.ids[places[-1]])), 2) if len(places) else 2
         width = self._id_width + sum(width + 2 for _, width in self._headings)
@@ -92,7 +93,9 @@ class EntityTable(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         left, top = self.scroll_offset
-        style, row, state = self.rich_style, top + y - 1, self._state
+        style = self.rich_style
+        row = top + y - 1
+        state = self._state
         if y == 0:
             headings = self._cells([name for name, _ in self._headings] or ["types"])
             line = Text.assemble(f"{'id':>{self._id_width}}  ", headings)

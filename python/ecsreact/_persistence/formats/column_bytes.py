@@ -16,6 +16,7 @@ def as_bytes(array: NDArray[Any]) -> memoryview:
 
 
 def as_ids(data: memoryview, count: int | None = None) -> Ids:
+    """Views bytes as ids. If `count` is given, there must be that many."""
     if len(data) % 8 or count not in (None, len(data) // 8):
         raise damaged("a list of ids has the wrong length")
     return np.frombuffer(data, "<i8")
@@ -36,6 +37,7 @@ def split(info: TypeInfo, columns: list[memoryview], count: int) -> list[NDArray
 
 
 def native(info: TypeInfo, field: FieldInfo, data: memoryview, count: int) -> NDArray[Any]:
+    """Views the bytes of a field that holds no objects as `count` values."""
     check_count(info, field, len(data), count * field.dtype.itemsize)
     return np.frombuffer(data, field.dtype)
 
@@ -48,6 +50,6 @@ def check_count(info: TypeInfo, field: FieldInfo, found: int, count: int) -> Non
 def join(arrays: list[NDArray[Any]]) -> list[memoryview]:
     """The reverse of `split`."""
     return [
-        memoryview(messagepack.encode(a.tolist())) if a.dtype == object else as_bytes(a)
-        for a in arrays
+        memoryview(messagepack.encode(array.tolist())) if array.dtype == object else as_bytes(array)
+        for array in arrays
     ]

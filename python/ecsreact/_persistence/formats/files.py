@@ -14,7 +14,7 @@ from . import envelope, records
 
 Target: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
-_PIECE = 1 << 26
+_BYTES_PER_READ = 1 << 26
 
 
 def _check_binary(file: Any, method: str) -> None:
@@ -23,15 +23,21 @@ def _check_binary(file: Any, method: str) -> None:
 
 
 def write(target: Target, parts: Iterable[bytes | bytearray]) -> None:
+    """Writes to a binary file, or atomically to a path."""
     if not isinstance(target, str | os.PathLike):
         _check_binary(target, "write")
-        return _write_all(target, parts)
-    given = Path(target)
-    if given.exists() and not given.is_file():
+        _write_all(target, parts)
+    elif Path(target).exists() and not Path(target).is_file():
         # A device or a pipe must not be replaced, and a folder gives the system's own error.
         # Its links are left to the system: the pipe behind /dev/stdout has no path of its own.
-        with given.open("wb") as file:
-            return _write_all(file, parts)
+        with Path(target).open("wb") as file:
+            _write_all(file, parts)
+    else:
+        _replace(target, parts)
+
+
+def _replace(target: str | os.PathLike[str], parts: Iterable[bytes | bytearray]) -> None:
+    """Writes a temporary file beside the target, and renames it once it is on the disk."""
     path = Path(os.path.realpath(target))
     temporary = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.tmp")
     try:
@@ -48,15 +54,15 @@ def write(target: Target, parts: Iterable[bytes | bytearray]) -> None:
         if isinstance(error, OSError):
             error.filename = os.fspath(target)
         raise
-    return _sync_folder(path.parent)
+    _sync_folder(path.parent)
 
 
 def _write_all(file: IO[bytes], parts: Iterable[bytes | bytearray]) -> None:
     for part in parts:
-        written = file.write(part)
+        written = file.write(part) or 0
         # An unbuffered file may take only some.
-        while isinstance(file, io.RawIOBase) and (written or 0) < len(part):
-            written = (written or 0) + (file.write(memoryview(part)[written or 0 :]) or 0)
+        while isinstance(file, io.RawIOBase) and written < len(part):
+            written += file.write(memoryview(part)[written:]) or 0
 
 
 def _sync_folder(folder: Path) -> None:
@@ -72,13 +78,14 @@ def _sync_folder(folder: Path) -> None:
 def _read(file: IO[bytes], count: int) -> bytes:
     """Up to `count` bytes, in pieces: a damaged header may claim any number."""
     pieces = []
-    while count > 0 and (piece := file.read(min(count, _PIECE))):
+    while count > 0 and (piece := file.read(min(count, _BYTES_PER_READ))):
         pieces.append(piece)
         count -= len(piece)
     return b"".join(pieces)
 
 
 def _read_record(file: IO[bytes], extra: int) -> records.Snapshot:
+    """Reading `extra` bytes past the record shows whether other data follows it."""
     header = _read(file, envelope.HEADER.size)
     if header.startswith(b"SQLite format"):
         raise FormatError(

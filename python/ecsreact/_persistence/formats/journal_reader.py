@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from ..._errors import EcsLookupError, EcsOSError, FormatError
 from . import envelope, records
@@ -31,11 +31,12 @@ from .journal_database import (
 from .replay import replay
 
 _T = TypeVar("_T")
-# With no locks, no log and no index.
+# Opens the database with no locks, no log and no index.
 _FILE_ALONE = "mode=ro&immutable=1"
-_LOG_MAGIC, _LOG_HEADER_SIZE = b"\x37\x7f\x06", 32
+_LOG_MAGIC = b"\x37\x7f\x06"
+_LOG_HEADER_SIZE = 32
 # What SQLite says if a writer is just making or removing the log and its index.
-_PASSING_ERRORS = ("SQLITE_CANTOPEN", "SQLITE_READONLY")
+_TRANSIENT_ERRORS = ("SQLITE_CANTOPEN", "SQLITE_READONLY")
 _ATTEMPTS = 20
 
 
@@ -53,6 +54,7 @@ def is_database(path: Path) -> bool:
 
 
 def _stamp(path: Path) -> tuple[int, int, int]:
+    """Something that differs once the file has been written or replaced."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns
 
@@ -73,15 +75,18 @@ class _Reading:
         self._path = path
         # SQLite keeps the log beside the file that a link leads to.
         file = path.resolve()
-        log, index = Path(f"{file}-wal"), Path(f"{file}-shm")
+        log = Path(f"{file}-wal")
+        index = Path(f"{file}-shm")
         self._stamp: tuple[int, int, int] | None = _stamp(path)
         if not _has_pages(log):
             options = _FILE_ALONE
         elif index.exists():
-            options, self._stamp = "mode=ro&readonly_shm=1", None
+            options = "mode=ro&readonly_shm=1"
+            self._stamp = None  # SQLite's locks protect this read.
         else:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-            options, file = "mode=ro", self._copy(file, log, index, folder)
+            options = "mode=ro"
+            file = self._copy(file, log, index, folder)
         self.connection = cleanup.enter_context(contextlib.closing(connect(file, options)))
 
     def _copy(self, file: Path, log: Path, index: Path, folder: Path) -> Path:
@@ -105,7 +110,7 @@ class _Reading:
 
 
 class JournalReader:
-    """Each call sees whole ticks only."""
+    """Reads the journal at a path. Each call has its own connection, and sees only whole ticks."""
 
     def __init__(self, path: object) -> None:
         self._path = as_path(path)
@@ -125,7 +130,7 @@ class JournalReader:
                 reading.check_undisturbed()
         except SQLITE_ERRORS as error:
             refusal = translated(error, self._path)
-            if error_name(error).startswith(_PASSING_ERRORS):
+            if error_name(error).startswith(_TRANSIENT_ERRORS):
                 refusal = _DisturbedError(*refusal.args)
             raise refusal from error
 
@@ -187,7 +192,8 @@ class JournalReader:
         self, first: int, last: int
     ) -> Iterator[tuple[list[records.TypeInfo], records.Step]]:
         with self._reading() as reading:
-            connection, types = reading.connection, None
+            connection = reading.connection
+            types = None
             if not tables_of(connection, self._path):
                 return
             query = "SELECT tick FROM frames WHERE tick BETWEEN ? AND ?"
@@ -199,12 +205,6 @@ class JournalReader:
                     reading.check_undisturbed()
                     yield types, step
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        """Each call closes its own connection."""
-
 
 def _record(blob: object, kind: type[envelope.AnyRecord], tick: int) -> envelope.AnyRecord:
     record = envelope.unpack(blob if isinstance(blob, bytes) else b"", kind)
@@ -214,6 +214,7 @@ def _record(blob: object, kind: type[envelope.AnyRecord], tick: int) -> envelope
 
 
 def _frame(connection: sqlite3.Connection, tick: int) -> tuple[int, records.Snapshot]:
+    """The last frame at or before a tick, and the tick that it is stored under."""
     query = "SELECT tick, snapshot FROM frames WHERE tick <= ? ORDER BY tick DESC LIMIT 1"
     found = connection.execute(query, (tick,)).fetchone()
     if found is None:

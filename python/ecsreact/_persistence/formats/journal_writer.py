@@ -43,12 +43,15 @@ class JournalWriter:
     """
 
     def __init__(self, path: Path, durability: str, keep: int | None) -> None:
-        self.path, self._pragmas, self._keep = path, DURABILITIES[durability], keep
+        self.path = path
+        self._pragmas = DURABILITIES[durability]
+        self._keep = keep
         self.is_closed = False
-        self.last: int | None = None
+        self.last_tick: int | None = None
         """The journal's last tick when this opened it."""
         self._earlier_token: bytes | None = None
-        self._token, self._has_written = secrets.token_bytes(8), False
+        self._token = secrets.token_bytes(8)
+        self._has_written = False
         self._process = os.getpid()
         self._connection: sqlite3.Connection | None = None
         self._in_use = ReentrantLock()
@@ -91,7 +94,7 @@ class JournalWriter:
                 connection.execute(f"PRAGMA user_version = {envelope.VERSION}")
                 for table in *TICK_TABLES, WRITER_TABLE:
                     connection.execute(table)
-            self._earlier_token, self.last = self._latest(connection)
+            self._earlier_token, self.last_tick = self._latest(connection)
 
     def _connect(self, options: str = "mode=rw") -> sqlite3.Connection:
         if self.is_inherited:
@@ -116,23 +119,28 @@ class JournalWriter:
         """The token of the last writer and the last tick. A version 1 journal has no token."""
         has_token = WRITER_TABLE in tables_of(connection, self.path)
         (last,) = connection.execute("SELECT max(tick) FROM ticks").fetchone()
-        return _token_in(connection) if has_token else None, last
+        token = _token_in(connection) if has_token else None
+        return token, last
 
     def _begin(self, connection: sqlite3.Connection) -> None:
+        """Begins a transaction, unless another writer has taken the journal."""
         connection.execute("BEGIN IMMEDIATE")
         if self._has_written:
             is_allowed = _token_in(connection) == self._token
         else:
             token, last = self._latest(connection)
             # Ctrl-C may have come between the first commit and noting it.
-            is_allowed = token == self._token or (token, last) == (self._earlier_token, self.last)
+            is_allowed = token == self._token or (token, last) == (
+                self._earlier_token,
+                self.last_tick,
+            )
         if not is_allowed:
             raise EcsRuntimeError(
                 f"another writer is using the journal {self.path}; close one of the two"
             )
 
     def _claim(self, connection: sqlite3.Connection) -> None:
-        """Also brings an older journal up to the version of the records that follow."""
+        """Leaves this writer's token, and brings an older journal up to the current version."""
         if WRITER_TABLE not in tables_of(connection, self.path):
             connection.execute(WRITER_TABLE)
         connection.execute(f"PRAGMA user_version = {envelope.VERSION}")
@@ -184,6 +192,7 @@ class JournalWriter:
 
     @contextlib.contextmanager
     def disconnected(self) -> Iterator[None]:
+        """Keeps the connection closed, and other threads out, for the length of a fork."""
         with self._in_use:
             self._disconnect()
             try:

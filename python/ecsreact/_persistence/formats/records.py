@@ -25,13 +25,15 @@ NOTHING = memoryview(b"")
 NO_IDS: Ids = np.zeros(0, np.int64)
 
 
-class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False): ...
+class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """The base of all records. Each `type` in one is an index into a list of `TypeInfo`."""
 
 
 class FieldInfo(Record):
     name: str
     storage: Storage
     members: dict[str, int] = {}
+    """For an enum, the number of each name."""
 
     @property
     def kind(self) -> FieldKind:
@@ -48,15 +50,20 @@ class TypeInfo(Record):
     version: Count
     fields: list[FieldInfo] = []
     is_encoded: bool = False
+    """Whether its one field holds what an `encode=` gave."""
     attributes: list[str] = []
+    """For a plain dataclass, which is stored as one object, the names of its fields."""
 
 
 class Table(Record):
     types: list[Count] | None
+    """This is `None` for an empty table that has a type with no codec."""
     ids: memoryview
 
 
 class Values(Record):
+    """A column for each field of a component, over all the tables that have it."""
+
     type: Count
     columns: list[memoryview]
 
@@ -68,10 +75,13 @@ class Edges(Record):
 
 
 class Snapshot(Record):
+    """A whole world: a saved one, or a journal's frame."""
+
     tick: Count
     clock: tuple[Count, float, float]
     types: list[TypeInfo]
     spare: memoryview
+    """The ids that are to be issued next."""
     tables: list[Table]
     values: list[Values]
     edges: list[Edges]
@@ -79,6 +89,11 @@ class Snapshot(Record):
 
 
 class TypeChanges(Record):
+    """The entities that lost a type, and those that got it or a new value of it.
+
+    For a relation, `removed` and `stored` are the sources of edges.
+    """
+
     type: Count
     removed: memoryview = NOTHING
     stored: memoryview = NOTHING
@@ -97,6 +112,8 @@ class Net(Record):
 
 
 class Delta(Record):
+    """One message of a stream. `sequence` counts the messages from 0."""
+
     stream: bytes
     sequence: Count
     tick: Count
@@ -130,6 +147,7 @@ class Step(Record):
 
 
 def type_at(types: list[TypeInfo], index: int, role: str | None = None) -> TypeInfo:
+    """The type with this number, which must exist and have the role, if one is given."""
     if index >= len(types) or role not in (None, types[index].role):
         raise damaged(f"type number {index} is not described as it is used")
     return types[index]

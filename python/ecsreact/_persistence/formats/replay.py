@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from .records import Ids
 
 
 def patch_between(old: Ids, new: Ids) -> records.Patch | None:
+    """What turns `old` into `new`, or `None` if they are equal."""
     shared = min(len(old), len(new))
     positions = np.concatenate(
         [np.flatnonzero(old[:shared] != new[:shared]), np.arange(shared, len(new))]
@@ -23,11 +24,12 @@ def patch_between(old: Ids, new: Ids) -> records.Patch | None:
     return records.Patch(len(new), as_bytes(positions.astype(np.int64)), as_bytes(new[positions]))
 
 
-class _Patched:
-    """An array of ids with room to grow, so that a patch costs as its own size."""
+class _PatchedIds:
+    """An array of ids with room to grow, so that the cost of a patch depends only on its size."""
 
     def __init__(self, ids: Ids = records.NO_IDS) -> None:
-        self._room, self._length = ids.copy(), len(ids)
+        self._room = ids.copy()
+        self._length = len(ids)
 
     @property
     def ids(self) -> Ids:
@@ -43,16 +45,18 @@ class _Patched:
             raise damaged("a tick's rows are out of range")
         if patch.length > len(self._room):
             self._room = np.concatenate([self._room, np.zeros(patch.length, np.int64)])
-        self._room[positions], self._length = ids, patch.length
+        self._room[positions] = ids
+        self._length = patch.length
 
 
-def rows_of(tables: Iterable[records.Table]) -> dict[int, Ids]:
+def _entities_by_type(tables: Iterable[records.Table]) -> dict[int, Ids]:
     """For each type that some entity has, those entities in the order of its values."""
     parts = defaultdict(list)
     for table in tables:
-        for number in table.types or () if len(table.ids) else ():
-            parts[number].append(as_ids(table.ids))
-    return {number: np.concatenate(own) for number, own in parts.items()}
+        if len(table.ids):
+            for number in table.types or ():
+                parts[number].append(as_ids(table.ids))
+    return {number: np.concatenate(ids) for number, ids in parts.items()}
 
 
 def _last_rows(known: Ids, wanted: Ids) -> NDArray[np.intp]:
@@ -62,12 +66,6 @@ def _last_rows(known: Ids, wanted: Ids) -> NDArray[np.intp]:
     if rows is None or (known[rows] != wanted).any():
         raise damaged("an entity's value is missing")
     return rows
-
-
-def _edges(number: int, log: list[tuple[Ids, Ids, bool]]) -> records.Edges:
-    sources, targets = (np.concatenate([entry[end] for entry in log]) for end in (0, 1))
-    is_link = np.concatenate([np.full(len(own), linked) for own, _, linked in log])
-    return records.Edges(number, *last_links(sources, targets, is_link))
 
 
 def last_links(
@@ -81,60 +79,114 @@ def last_links(
     return as_bytes(sources[kept]), as_bytes(targets[kept])
 
 
-def replay(frame: records.Snapshot, steps: Iterable[records.Step]) -> records.Snapshot:
-    types, tick, clock, resources = frame.types, frame.tick, frame.clock, frame.resources
-    spare = _Patched(as_ids(frame.spare))
-    tables = [(table.types, _Patched(as_ids(table.ids))) for table in frame.tables]
-    stored: defaultdict[int, list[tuple[Ids, list[memoryview]]]] = defaultdict(list)
-    links: defaultdict[int, list[tuple[Ids, Ids, bool]]] = defaultdict(list)
+class _Write(NamedTuple):
+    """Values that were stored for some entities."""
 
-    def log(number: int, sources: memoryview, targets: memoryview, is_link: bool) -> None:
-        links[number].append((ids := as_ids(sources), as_ids(targets, len(ids)), is_link))
+    ids: Ids
+    columns: list[memoryview]
 
-    rows = rows_of(frame.tables)
-    for values in frame.values:
-        stored[values.type].append((rows.get(values.type, records.NO_IDS), values.columns))
-    for edges in frame.edges:
-        log(edges.type, edges.sources, edges.targets, True)
-    for step in steps:
-        if step.tick != tick:
-            raise damaged(f"the journal lacks tick {tick}")
-        tick, clock = tick + 1, step.clock
-        resources = resources if step.resources is None else step.resources
+
+class _EdgeChange(NamedTuple):
+    """Edges that were all linked, or all unlinked."""
+
+    sources: Ids
+    targets: Ids
+    is_link: bool
+
+
+class _Replay:
+    """Logs what each tick does, and works out the latest values and edges only at the end."""
+
+    def __init__(self, frame: records.Snapshot) -> None:
+        self.tick = frame.tick
+        self._types = frame.types
+        self._clock = frame.clock
+        self._resources = frame.resources
+        self._spare = _PatchedIds(as_ids(frame.spare))
+        self._tables = [(table.types, _PatchedIds(as_ids(table.ids))) for table in frame.tables]
+        self._writes: defaultdict[int, list[_Write]] = defaultdict(list)
+        self._edge_changes: defaultdict[int, list[_EdgeChange]] = defaultdict(list)
+        entities = _entities_by_type(frame.tables)
+        for values in frame.values:
+            ids = entities.get(values.type, records.NO_IDS)
+            self._writes[values.type].append(_Write(ids, values.columns))
+        for edges in frame.edges:
+            self._log_edges(edges.type, edges.sources, edges.targets, is_link=True)
+
+    def apply(self, step: records.Step) -> None:
+        if step.tick != self.tick:
+            raise damaged(f"the journal lacks tick {self.tick}")
+        self.tick += 1
+        self._clock = step.clock
+        if step.resources is not None:
+            self._resources = step.resources
         if step.spare is not None:
-            spare.apply(step.spare)
-        for own in step.tables:
-            if own.table > len(tables):
-                raise damaged("a tick names a table that does not exist")
-            patched = tables[own.table][1] if own.table < len(tables) else _Patched()
-            patched.apply(own.patch)
-            tables[own.table : own.table + 1] = [(own.types, patched)]
+            self._spare.apply(step.spare)
+        for table_patch in step.tables:
+            self._patch_table(table_patch)
         for changes in step.net.changes:
-            role = records.type_at(types, changes.type).role
-            if role == "relation":
-                log(changes.type, changes.removed, changes.removed_targets, False)
-                log(changes.type, changes.stored, changes.stored_targets, True)
-            elif role == "component" and len(changes.stored):
-                stored[changes.type].append((as_ids(changes.stored), changes.columns))
-    if tick == frame.tick:
-        return frame
-    final = [records.Table(numbers, as_bytes(patched.ids)) for numbers, patched in tables]
-    latest = [
-        records.Values(number, _latest(records.type_at(types, number), stored[number], ids))
-        for number, ids in rows_of(final).items()
-        if records.type_at(types, number).role == "component"
-    ]
-    all_edges = [_edges(number, own) for number, own in links.items()]
-    return records.Snapshot(
-        tick, clock, types, as_bytes(spare.ids), final, latest, all_edges, resources
-    )
+            self._log_changes(changes)
+
+    def _patch_table(self, change: records.TablePatch) -> None:
+        if change.table > len(self._tables):
+            raise damaged("a tick names a table that does not exist")
+        if change.table == len(self._tables):
+            self._tables.append((None, _PatchedIds()))
+        _, ids = self._tables[change.table]
+        ids.apply(change.patch)
+        self._tables[change.table] = change.types, ids
+
+    def _log_changes(self, changes: records.TypeChanges) -> None:
+        role = records.type_at(self._types, changes.type).role
+        if role == "relation":
+            self._log_edges(changes.type, changes.removed, changes.removed_targets, is_link=False)
+            self._log_edges(changes.type, changes.stored, changes.stored_targets, is_link=True)
+        elif role == "component" and len(changes.stored):
+            self._writes[changes.type].append(_Write(as_ids(changes.stored), changes.columns))
+
+    def _log_edges(
+        self, number: int, sources: memoryview, targets: memoryview, *, is_link: bool
+    ) -> None:
+        ids = as_ids(sources)
+        self._edge_changes[number].append(_EdgeChange(ids, as_ids(targets, len(ids)), is_link))
+
+    def snapshot(self) -> records.Snapshot:
+        tables = [records.Table(types, as_bytes(patched.ids)) for types, patched in self._tables]
+        values = []
+        for number, ids in _entities_by_type(tables).items():
+            info = records.type_at(self._types, number)
+            if info.role == "component":
+                columns = _latest_columns(info, self._writes[number], ids)
+                values.append(records.Values(number, columns))
+        return records.Snapshot(
+            tick=self.tick,
+            clock=self._clock,
+            types=self._types,
+            spare=as_bytes(self._spare.ids),
+            tables=tables,
+            values=values,
+            edges=[_latest_edges(number, log) for number, log in self._edge_changes.items()],
+            resources=self._resources,
+        )
 
 
-def _latest(
-    info: records.TypeInfo, chunks: list[tuple[Ids, list[memoryview]]], ids: Ids
-) -> list[memoryview]:
-    rows = _last_rows(np.concatenate([records.NO_IDS, *(own for own, _ in chunks)]), ids)
-    arrays: list[list[NDArray[Any]]] = [
-        column_bytes.split(info, columns, len(own)) for own, columns in chunks
-    ]
+def _latest_columns(info: records.TypeInfo, writes: list[_Write], ids: Ids) -> list[memoryview]:
+    """The value that was last written for each of these entities."""
+    rows = _last_rows(np.concatenate([records.NO_IDS, *(write.ids for write in writes)]), ids)
+    arrays = [column_bytes.split(info, write.columns, len(write.ids)) for write in writes]
     return column_bytes.join([np.concatenate(field)[rows] for field in zip(*arrays, strict=True)])
+
+
+def _latest_edges(number: int, log: list[_EdgeChange]) -> records.Edges:
+    sources = np.concatenate([change.sources for change in log])
+    targets = np.concatenate([change.targets for change in log])
+    is_link = np.concatenate([np.full(len(change.sources), change.is_link) for change in log])
+    return records.Edges(number, *last_links(sources, targets, is_link))
+
+
+def replay(frame: records.Snapshot, steps: Iterable[records.Step]) -> records.Snapshot:
+    """The world after the steps, which must follow the frame with no gap."""
+    progress = _Replay(frame)
+    for step in steps:
+        progress.apply(step)
+    return frame if progress.tick == frame.tick else progress.snapshot()

@@ -167,7 +167,8 @@ def _decode_with_keys(data: bytes, what: str) -> Any:
     if 0x90 <= first <= 0x9F or first in (0xDC, 0xDD):
         return [decode(raw, what) for raw in messagepack.decode(data, list[msgspec.Raw], what)]
     if 0x80 <= first <= 0x8F:
-        count, start = first - 0x80, 1
+        count = first - 0x80
+        start = 1
     elif first in (0xDE, 0xDF):
         start = 3 if first == 0xDE else 5
         count = int.from_bytes(data[1:start])

@@ -17,7 +17,7 @@ from ..saving import snapshots
 from ..saving.codecs import CodecRegistry, check_registry
 from .recorder import Recorder
 
-# The latest recorder for each world, by its id, and path.
+# The latest recorder for each pair of a world's `id` and a path.
 _recorders: weakref.WeakValueDictionary[tuple[int, Path], Recorder] = weakref.WeakValueDictionary()
 
 
@@ -34,6 +34,23 @@ class Journal:
         durability: A committed tick survives the death of the `"process"`, or with `"power"`,
             which waits for the disk at each tick, a loss of power too.
         overwrite: Replace the ticks from the world's `current_tick` on, if the journal has them.
+
+    Examples:
+        >>> import tempfile
+        >>> from ecsreact import CodecRegistry, Component, Journal, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> codecs = CodecRegistry(Health)
+        >>> world = World()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     with Journal(world, f"{folder}/run.db", codecs):
+        ...         player = world.spawn(Health(70))
+        ...         world.tick()
+        ...         world.set(player, Health(40))
+        ...         world.tick()
+        ...     earlier = Journal.load(f"{folder}/run.db", codecs, tick=0)
+        >>> earlier.get(player, Health).points
+        70
     """
 
     def __init__(
@@ -54,10 +71,12 @@ class Journal:
         keep = None if keep is None else as_count(keep, "keep=", 1)
         if durability not in tuple(DURABILITIES):
             raise EcsValueError(f'durability= is "process" or "power", not {shown(durability)}')
-        for types, ids in world._tables()[1]:
-            selection.number_types(types, len(ids) > 0)
+        _, tables = world._tables()
+        for types, ids in tables:
+            selection.number_types(types, len(ids) > 0)  # This refuses a type with no codec.
         writer = JournalWriter(path, durability, keep)
-        self._world, self._recorder = world, Recorder(self, world, selection, writer, frame_every)
+        self._world = world
+        self._recorder = Recorder(self, world, selection, writer, frame_every)
         try:
             writer.open()
             world._exclusively(lambda: self._start(overwrite))
@@ -66,15 +85,17 @@ class Journal:
             raise
 
     def _start(self, overwrite: bool) -> None:
-        writer, tick = self._recorder.writer, self._world.current_tick
-        if writer.last is not None and tick <= writer.last and not overwrite:
+        writer = self._recorder.writer
+        tick = self._world.current_tick
+        if writer.last_tick is not None and tick <= writer.last_tick and not overwrite:
             raise EcsValueError(
-                f"the journal {writer.path} goes up to tick {writer.last}, "
+                f"the journal {writer.path} goes up to tick {writer.last_tick}, "
                 f"and this world is at tick {tick}; "
                 "resume it with the world from Journal.load(), give another path, "
                 "or pass overwrite=True"
             )
-        # One that nothing can close, as after Ctrl-C in a `with` line, must not keep this one out.
+        # Ctrl-C in a `with` line can leave a recorder whose journal is gone, so that nothing can
+        # close it. It must not keep this one out.
         key = id(self._world), writer.path
         if (earlier := _recorders.get(key)) is not None and earlier.owner() is None:
             earlier.close()

@@ -12,10 +12,10 @@ from ..formats.column_bytes import as_ids
 from ..formats.journal_writer import JournalWriter
 from ..formats.replay import last_links, patch_between
 from ..saving import snapshots
-from ..saving.net_changes import Gatherer
+from ..saving.net_changes import NetChanges
 
-# A frame is also due once the ticks since the last are this many times its size.
-_TICKS_TO_FRAME = 8
+# A frame is also due once the steps since the last frame take this many times its bytes.
+_STEP_BYTES_PER_FRAME_BYTE = 8
 
 
 class Recorder:
@@ -29,19 +29,22 @@ class Recorder:
         writer: JournalWriter,
         frame_every: int,
     ) -> None:
-        self.owner, self.world, self.writer = weakref.ref(owner), world, writer
-        self._selection, self._frame_every = selection, frame_every
+        self.owner = weakref.ref(owner)
+        self.world = world
+        self.writer = writer
+        self._selection = selection
+        self._frame_every = frame_every
         self._hook: int | None = None
-        self._gatherer: Gatherer | None = None
-        self._links: dict[int, Subscription[Any]] = {}
-        self._base: _Base | None = None
-        self._recorded: int | None = None
-        self._attempted: int | None = None
+        self._net_changes: NetChanges | None = None
+        self._edge_subscriptions: dict[int, Subscription[Any]] = {}
+        self._baseline: _Baseline | None = None
+        self._recorded_tick: int | None = None
+        self._attempted_tick: int | None = None
 
     def start(self) -> None:
-        self._gatherer = Gatherer(self.world, self._selection)
-        self._gatherer.discard()
-        self._links = {
+        self._net_changes = NetChanges(self.world, self._selection)
+        self._net_changes.discard()
+        self._edge_subscriptions = {
             number: self.world.subscribe_relation(codec.type)
             for number, codec in enumerate(self._selection.codecs)
             if codec._info.role == "relation"
@@ -60,53 +63,57 @@ class Recorder:
                 RuntimeWarning,
                 stacklevel=2,
             )
-        elif (tick := self.world.current_tick - 1) != self._recorded:
+        elif (tick := self.world.current_tick - 1) != self._recorded_tick:
             self._record(tick)
 
-    def _changes(self, gatherer: Gatherer, tick: int) -> tuple[records.Net, int]:
+    def _changes(self, net_changes: NetChanges, tick: int) -> tuple[records.Net, int]:
         """A tick's net change and its size. The scope holds it for a second attempt."""
-        scope = gatherer.scope
-        if tick != self._attempted:
-            scope.held, self._attempted = None, tick
-        net, count = records.Net(), 0
+        scope = net_changes.scope
+        if tick != self._attempted_tick:
+            scope.held, self._attempted_tick = None, tick
+        net = records.Net()
+        count = 0
         if (held := scope.hold()) is not None:
-            net = gatherer.encode(held[1])
-            count = sum(len(changes) for changes in held[1] if changes is not None)
-        for number, subscription in self._links.items():
+            _, drained = held
+            net = net_changes.encode(drained)
+            count = sum(len(changes) for changes in drained if changes is not None)
+        for number, subscription in self._edge_subscriptions.items():
             if history := subscription.drain():
                 _add_relinks(net, number, history)
         return net, count
 
     def _record(self, tick: int) -> None:
         # Whatever goes wrong here, the next attempt must start afresh with a frame.
-        world, base, self._base = self.world, self._base, None
-        assert self._gatherer is not None
-        net, count = self._changes(self._gatherer, tick)
-        step, frame = records.Step(tick, world._ecs_schedule.clock, net), None
+        baseline, self._baseline = self._baseline, None
+        world = self.world
+        assert self._net_changes is not None
+        net, count = self._changes(self._net_changes, tick)
+        step = records.Step(tick, world._ecs_schedule.clock, net)
+        frame = None
         if (
-            base is not None
-            and self._recorded == tick - 1
-            and not base.is_due(world, self._frame_every)
+            baseline is not None
+            and self._recorded_tick == tick - 1
+            and not baseline.needs_frame(world, self._frame_every)
         ):
-            base.advance(world, self._selection, step)
+            baseline.advance(world, self._selection, step)
         else:
             snapshot = snapshots.take(world, self._selection)
             frame = b"".join(envelope.pack(snapshot))
-            base = _Base(world, snapshot, len(frame))
+            baseline = _Baseline(world, snapshot, len(frame))
         record = b"".join(envelope.pack(step))
-        base.room -= len(record)
+        baseline.bytes_until_frame -= len(record)
         self.writer.write(tick, count, record, frame)
-        self._recorded, self._base = tick, base
-        self._gatherer.scope.held = None
+        self._recorded_tick, self._baseline = tick, baseline
+        self._net_changes.scope.held = None
 
     def close(self) -> None:
         """Each step can be repeated, so a second call finishes what an interrupted one began."""
         self.writer.close()
-        if self._gatherer is not None:
-            self._gatherer.close()
-        for subscription in self._links.values():
+        if self._net_changes is not None:
+            self._net_changes.close()
+        for subscription in self._edge_subscriptions.values():
             subscription.close()
-        self._base = None
+        self._baseline = None
         hook, self._hook = self._hook, None
         if hook is not None:
             self.world._close_observer(hook)
@@ -114,27 +121,35 @@ class Recorder:
 
 def _add_relinks(net: records.Net, number: int, history: Changes[Any]) -> None:
     """An edge that is unlinked and linked again is no net change, but it moves to the end."""
-    own = next((own for own in net.changes if own.type == number), None)
-    if own is None:
-        net.changes.append(own := records.TypeChanges(number))
-    if len(history) > len(as_ids(own.removed)) + len(as_ids(own.stored)):
+    changes = next((changes for changes in net.changes if changes.type == number), None)
+    if changes is None:
+        changes = records.TypeChanges(number)
+        net.changes.append(changes)
+    if len(history) > len(as_ids(changes.removed)) + len(as_ids(changes.stored)):
         # Given the member itself, NumPy would probe its class, and swallow a Ctrl-C meanwhile.
         is_link = history.kinds == int(ChangeKind.RELATION_LINKED)
-        own.stored, own.stored_targets = last_links(history.entities, history.related, is_link)
+        changes.stored, changes.stored_targets = last_links(
+            history.entities, history.related, is_link
+        )
 
 
-class _Base:
+class _Baseline:
     """What a reader knows, from the last frame and the ticks since, besides values and edges."""
 
     def __init__(self, world: World, frame: records.Snapshot, size: int) -> None:
-        self._versions, self._ticks, self.room = world._versions(), 1, size * _TICKS_TO_FRAME
-        self._spare, self._resources = as_ids(frame.spare), frame.resources
+        self._versions = world._versions()
+        self._ticks = 1
+        self.bytes_until_frame = size * _STEP_BYTES_PER_FRAME_BYTE
+        self._spare = as_ids(frame.spare)
+        self._resources = frame.resources
         self._tables = [as_ids(table.ids) for table in frame.tables]
 
-    def is_due(self, world: World, frame_every: int) -> bool:
+    def needs_frame(self, world: World, frame_every: int) -> bool:
         # A restore reorders tables and edges without any change to show for it.
         return (
-            self._ticks >= frame_every or self.room < 0 or world._versions()[0] != self._versions[0]
+            self._ticks >= frame_every
+            or self.bytes_until_frame < 0
+            or world._versions()[0] != self._versions[0]
         )
 
     def advance(self, world: World, selection: snapshots.Selection, step: records.Step) -> None:
@@ -146,12 +161,12 @@ class _Base:
             return
         spare, tables = world._tables()
         step.spare = patch_between(self._spare, spare)
-        for at, (types, ids) in enumerate(tables):
-            is_new = at >= len(self._tables)
-            patch = patch_between(records.NO_IDS if is_new else self._tables[at], ids)
+        for index, (types, ids) in enumerate(tables):
+            is_new = index >= len(self._tables)
+            patch = patch_between(records.NO_IDS if is_new else self._tables[index], ids)
             if patch is not None or is_new:
                 patch = patch or records.Patch(0, records.NOTHING, records.NOTHING)
                 step.tables.append(
-                    records.TablePatch(at, selection.number_types(types, len(ids) > 0), patch)
+                    records.TablePatch(index, selection.number_types(types, len(ids) > 0), patch)
                 )
         self._versions, self._spare, self._tables = versions, spare, [ids for _, ids in tables]

@@ -12,6 +12,8 @@ Holder = tuple[type, int]
 
 
 class References:
+    """Which fields point to which entities, in both directions, by the source's ids."""
+
     def __init__(self) -> None:
         self._targets: dict[Holder, dict[str, int]] = {}
         self._holders: defaultdict[int, dict[Holder, None]] = defaultdict(dict)

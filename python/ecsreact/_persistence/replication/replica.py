@@ -1,7 +1,8 @@
 """`Replica`: applies one stream's deltas to a world."""
 
+import dataclasses
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +24,7 @@ from ..saving import migration
 from ..saving.codecs import Codec, CodecRegistry, check_registry
 from .references import Holder, References
 
+# For each type in a delta: its codec, its changes, and its decoded columns.
 _Parts = list[tuple[Codec[Any], records.TypeChanges, dict[str, Any]]]
 _MAX_RANK = 2**62
 
@@ -35,32 +37,49 @@ class Update:
     """The source's ids for `spawned`."""
     leaving: Ids
     """The source's ids for `despawned`."""
-    spawned: Ids = field(default_factory=lambda: records.NO_IDS)
-    despawned: Ids = field(default_factory=lambda: records.NO_IDS)
-    removed: list[tuple[type, Ids]] = field(default_factory=list)
-    stored: list[tuple[Ids, object]] = field(default_factory=list)
-    unlinked: list[tuple[type, Ids, Ids]] = field(default_factory=list)
-    linked: list[tuple[type, Ids, Ids]] = field(default_factory=list)
-    ranks: list[Ids] = field(default_factory=list)
-    references: dict[Holder, dict[str, int]] = field(default_factory=dict)
-    stand_ins: dict[int, int] = field(default_factory=dict)
+    spawned: Ids = dataclasses.field(default_factory=lambda: records.NO_IDS)
+    despawned: Ids = dataclasses.field(default_factory=lambda: records.NO_IDS)
+    removed: list[tuple[type, Ids]] = dataclasses.field(default_factory=list)
+    stored: list[tuple[Ids, object]] = dataclasses.field(default_factory=list)
+    unlinked: list[tuple[type, Ids, Ids]] = dataclasses.field(default_factory=list)
+    linked: list[tuple[type, Ids, Ids]] = dataclasses.field(default_factory=list)
+    ranks: list[Ids] = dataclasses.field(default_factory=list)
+    references: dict[Holder, dict[str, int]] = dataclasses.field(default_factory=dict)
+    stand_ins: dict[int, int] = dataclasses.field(default_factory=dict)
     is_begun: bool = False
     is_accepted: bool = False
 
     @cached_property
-    def passing(self) -> set[int]:
+    def spawned_or_despawned(self) -> set[int]:
         return {*self.spawned.tolist(), *self.despawned.tolist()}
 
 
 class Replica:
-    """Keeps a world in step with one `DeltaStream`. Several replicas may share a world."""
+    """Keeps a world in step with one `DeltaStream`. Several replicas may share a world.
+
+    Examples:
+        >>> from ecsreact import CodecRegistry, Component, DeltaStream, Replica, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> codecs = CodecRegistry(Health)
+        >>> server, client = World(), World()
+        >>> stream = DeltaStream(server, codecs)
+        >>> replica = Replica(client, codecs)
+        >>> player = server.spawn(Health(70))
+        >>> server.tick()
+        >>> replica.apply(stream.drain())
+        >>> client.get(replica.local(player), Health).points
+        70
+    """
 
     # It has no lock of its own: its state changes only while the world keeps other threads out.
 
     def __init__(self, world: World, codecs: CodecRegistry) -> None:
         check_world(world)
-        self._world, self._codecs = world, check_registry(codecs)
-        self._ids, self._references = IdMap(), References()
+        self._world = world
+        self._codecs = check_registry(codecs)
+        self._ids = IdMap()
+        self._references = References()
         self._stream: bytes | None = None
         self._applied = 0
         self._tick: int | None = None
@@ -76,7 +95,7 @@ class Replica:
     def local(self, id: int | np.integer[Any]) -> Entity:
         """Return this world's id for a source's. Raises `DeadEntityError` if it has none."""
         local = self._ids.partner(id, False)
-        if local is None or not (local in self._world or self._is_passing(local)):
+        if local is None or not (local in self._world or self._is_arriving_or_leaving(local)):
             raise _absent(f"the source's entity {id} is not in this replica")
         return local
 
@@ -88,11 +107,13 @@ class Replica:
             raise _absent(f"entity {id} did not come from this replica's source")
         return source
 
-    def _is_passing(self, local: Entity) -> bool:
+    def _is_arriving_or_leaving(self, local: Entity) -> bool:
         """Whether a callback is asking about an entity that this delta spawns or despawns."""
         update = self._unsettled
         return (
-            update is not None and self._world._ecs_is_in_callback() and (local in update.passing)
+            update is not None
+            and self._world._ecs_is_in_callback()
+            and (local in update.spawned_or_despawned)
         )
 
     def apply(self, data: bytes | bytearray | memoryview) -> None:
@@ -126,6 +147,7 @@ class Replica:
             raise
 
     def _check_turn(self, delta: records.Delta) -> None:
+        """Refuses a delta that is not the next of this replica's stream."""
         again = "start a new stream and a new Replica"
         if self._applied > self._world._ecs_deltas_applied.get(self, 0):
             raise EcsRuntimeError(
@@ -148,16 +170,12 @@ class Replica:
     def _read(self, delta: records.Delta) -> _Parts:
         parts = []
         for changes in delta.net.changes:
-            info, count = (
-                records.type_at(delta.types, changes.type),
-                len(as_ids(changes.stored)),
-            )
+            info = records.type_at(delta.types, changes.type)
+            count = len(as_ids(changes.stored))
             codec = migration.codec_for(self._codecs, info)
-            columns = (
-                migration.read(codec, info, changes.columns, count)
-                if count and info.role == "component"
-                else {}
-            )
+            columns = {}
+            if count and info.role == "component":
+                columns = migration.read(codec, info, changes.columns, count)
             parts.append((codec, changes, columns))
         if len({codec for codec, _, _ in parts}) < len(parts):
             raise damaged("a type is changed twice")
@@ -177,11 +195,13 @@ class Replica:
             return update
 
         def accept() -> None:
-            is_plain = not (len(update.arriving) or len(update.leaving) or update.references)
+            needs_no_settling = not (
+                len(update.arriving) or len(update.leaving) or update.references
+            )
             self._world._ecs_deltas_applied[self] = self._applied + 1
             # There is no call from here on, so Ctrl-C cannot come between this and the commit.
             self._stream, self._tick, self._applied = delta.stream, delta.tick, self._applied + 1
-            self._unsettled, update.is_accepted = None if is_plain else update, True
+            self._unsettled, update.is_accepted = None if needs_no_settling else update, True
 
         try:
             self._world._update(prepare, accept)
@@ -213,14 +233,16 @@ class Replica:
     def _settle_references(self, update: Update) -> None:
         references = self._references
         references.update(update.references)
-        for source in update.arriving.tolist() if references.stand_ins else ():
-            references.stand_ins.pop(source, None)
+        if references.stand_ins:
+            for source in update.arriving.tolist():
+                references.stand_ins.pop(source, None)
         leaving = zip(update.leaving.tolist(), update.despawned.tolist(), strict=True)
         references.stand_ins |= update.stand_ins | {
-            own: local for own, local in leaving if references.is_target(own)
+            source: local for source, local in leaving if references.is_target(source)
         }
 
     def _local(self, sources: Ids) -> Ids:
+        """The local ids of entities that the replica must have."""
         if not len(sources):
             return records.NO_IDS
         ids = self._ids.local(sources)
@@ -237,21 +259,19 @@ class Replica:
         changes: records.TypeChanges,
         columns: dict[str, Any],
     ) -> None:
-        cls, removed, stored = (
-            codec.type,
-            _ids(changes.removed),
-            as_ids(changes.stored),
-        )
+        """Adds one type's changes to the update, in local ids."""
+        cls = codec.type
+        removed = _ids(changes.removed)
+        stored = as_ids(changes.stored)
         if codec._info.role == "relation":
-            for edges, sources, ends in (
-                (update.unlinked, removed, changes.removed_targets),
-                (update.linked, stored, changes.stored_targets),
-            ):
-                edges.append((cls, self._local(sources), self._local(as_ids(ends, len(sources)))))
+            update.unlinked.append((cls, *self._local_edges(removed, changes.removed_targets)))
+            update.linked.append((cls, *self._local_edges(stored, changes.stored_targets)))
             update.ranks.append(_ranks(changes.stored_ranks, len(stored)))
             return
         pointers = {
-            own.name: columns.get(own.name) for own in codec._layout.fields if own.kind.is_entity
+            field.name: columns.get(field.name)
+            for field in codec._layout.fields
+            if field.kind.is_entity
         }
         if pointers:
             update.references |= {
@@ -259,7 +279,7 @@ class Replica:
             }
         for name, targets in pointers.items():
             if targets is not None:
-                columns[name] = self._point(update, targets)
+                columns[name] = self._local_targets(update, targets)
                 for holder, target in zip(stored.tolist(), targets.tolist(), strict=True):
                     if target:
                         update.references[cls, holder][name] = target
@@ -270,16 +290,24 @@ class Replica:
                 (self._local(stored), Arrays(cls, columns) if codec._layout.is_component else cls)
             )
 
-    def _point(self, update: Update, targets: Ids) -> Ids:
-        ids, known = self._ids.local(targets), self._references.stand_ins
+    def _local_edges(self, sources: Ids, targets: memoryview) -> tuple[Ids, Ids]:
+        return self._local(sources), self._local(as_ids(targets, len(sources)))
+
+    def _local_targets(self, update: Update, targets: Ids) -> Ids:
+        """An `Entity` column in local ids, with a stand-in for each entity that is absent."""
+        ids = self._ids.local(targets)
+        known = self._references.stand_ins
         rows = np.flatnonzero((ids == 0) & (targets != 0))
         absent = targets[rows].tolist()
-        if new := [
-            own for own in dict.fromkeys(absent) if own not in known and own not in update.stand_ins
-        ]:
+        new = [
+            target
+            for target in dict.fromkeys(absent)
+            if target not in known and target not in update.stand_ins
+        ]
+        if new:
             dead = self._world._ecs_dead_ids(len(new))
             update.stand_ins.update(zip(new, dead.tolist(), strict=True))
-        ids[rows] = [known.get(own) or update.stand_ins[own] for own in absent]
+        ids[rows] = [known.get(target) or update.stand_ins[target] for target in absent]
         return ids
 
     def _repoint(self, update: Update, spawned: Ids) -> None:
@@ -294,15 +322,16 @@ class Replica:
         for cls, holders in waiting.items():
             ids = np.array(list(holders), np.int64)
             columns = Columns.to_dict(self._world.get_batch(ids, cls))
-            for own in layout_of(cls).fields:
-                if own.kind.is_entity:
-                    local_ids = self._ids.local(
-                        [targets.get(own.name, 0) for targets in holders.values()]
-                    )
-                    columns[own.name] = np.where(local_ids != 0, local_ids, columns[own.name])
+            for name in _entity_fields(cls):
+                local_ids = self._ids.local([targets.get(name, 0) for targets in holders.values()])
+                columns[name] = np.where(local_ids != 0, local_ids, columns[name])
             # Its objects are not written again, which would count as changing them.
             native = {name: column for name, column in columns.items() if column.dtype != object}
             update.stored.append((ids, Arrays(cls, native)))
+
+
+def _entity_fields(cls: type) -> list[str]:
+    return [field.name for field in layout_of(cls).fields if field.kind.is_entity]
 
 
 def _ids(data: memoryview) -> Ids:

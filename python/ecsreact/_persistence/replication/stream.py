@@ -14,7 +14,7 @@ from ..._world import World
 from ..checks import check_world
 from ..formats import envelope, records
 from ..saving.codecs import CodecRegistry
-from ..saving.net_changes import Gatherer
+from ..saving.net_changes import NetChanges
 from ..saving.snapshots import Selection
 
 
@@ -23,6 +23,21 @@ class DeltaStream:
 
     It sends the types that have a codec now. With `query`, it sends only the entities that match,
     and the edges between them; leaving the query is a despawn to the replica.
+
+    Examples:
+        >>> from ecsreact import CodecRegistry, Component, DeltaStream, Replica, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> codecs = CodecRegistry(Health)
+        >>> server, client = World(), World()
+        >>> stream = DeltaStream(server, codecs)
+        >>> player = server.spawn(Health(70))
+        >>> server.tick()
+        >>> Replica(client, codecs).apply(stream.drain())
+        >>> len(client)
+        1
+        >>> stream.drain()  # Nothing has changed since.
+        b''
     """
 
     def __init__(
@@ -34,11 +49,14 @@ class DeltaStream:
     ) -> None:
         check_world(world)
         selection = Selection(codecs)
-        self._world, self._types = world, [codec._info for codec in selection.codecs]
-        self._gatherer = Gatherer(
+        self._world = world
+        self._types = [codec._info for codec in selection.codecs]
+        self._net_changes = NetChanges(
             world, selection, None if query is None else as_query(world, query), has_ranks=True
         )
-        self._name, self._sent, self._is_closed = os.urandom(8), 0, False
+        self._name = os.urandom(8)
+        self._sent = 0
+        self._is_closed = False
 
     def drain(self, timeout: float | None = None) -> bytes:
         """Return the next delta, or `b""` if nothing has changed. `timeout` waits for a change."""
@@ -47,7 +65,7 @@ class DeltaStream:
         self._world._refuse_in_callback("drain() with a timeout")
         deadline = time.monotonic() + seconds
         while not (delta := self._next()) and (left := deadline - time.monotonic()) > 0:
-            self._gatherer.scope.wait(left)
+            self._net_changes.scope.wait(left)
         return delta
 
     def _next(self) -> bytes:
@@ -57,7 +75,7 @@ class DeltaStream:
         """
         if self._is_closed:
             raise ClosedError("this stream is closed; make another, with a new Replica")
-        scope = self._gatherer.scope
+        scope = self._net_changes.scope
         try:
             while held := scope.hold():
                 delta = self._encode(*held)
@@ -67,7 +85,8 @@ class DeltaStream:
                     self._sent += 1
                     return delta
         except Exception as error:
-            if isinstance(error, EcsMemoryError if scope.held is None else MemoryError):
+            retryable = EcsMemoryError if scope.held is None else MemoryError
+            if isinstance(error, retryable):
                 raise  # The changes are still there, for when there is memory.
             # The value that cannot be encoded would be in every later delta too.
             self.close()
@@ -79,14 +98,15 @@ class DeltaStream:
         return b""
 
     def _encode(self, tick: int, drained: list[Changes[Any] | None]) -> bytes:
-        net = self._gatherer.encode(drained)
+        net = self._net_changes.encode(drained)
+        # A delta describes only the types that it changes, and so numbers them anew.
         types = [self._types[changes.type] for changes in net.changes]
         for number, changes in enumerate(net.changes):
             changes.type = number
         return b"".join(envelope.pack(records.Delta(self._name, self._sent, tick, types, net)))
 
     def _is_quiet(self) -> bool:
-        return self._gatherer.scope.is_quiet()
+        return self._net_changes.scope.is_quiet()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return waiting.drains(self)
@@ -94,7 +114,7 @@ class DeltaStream:
     def close(self) -> None:
         """Stop following the world. Closing again does nothing."""
         self._is_closed = True
-        self._gatherer.close()
+        self._net_changes.close()
         waiting.wake(self._world)
 
     def __enter__(self) -> Self:

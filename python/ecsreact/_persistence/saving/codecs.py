@@ -37,8 +37,11 @@ class Codec(Generic[_T_co]):
         encode: Callable[[Any], Any] | None = None,
         decode: Callable[[Any], Any] | None = None,
     ) -> None:
-        self._type, self._layout = cls, layout_of(cls)
-        self._migrate, self._encode, self._decode = migrate, encode, decode
+        self._type = cls
+        self._layout = layout_of(cls)
+        self._migrate = migrate
+        self._encode = encode
+        self._decode = decode
         role: Any = "component" if self._layout.is_component else self._layout.role
         if role == "event":
             raise EcsTypeError(
@@ -56,14 +59,14 @@ class Codec(Generic[_T_co]):
             return
         fields = self._layout.fields
         self._objects = {
-            own.name: ObjectColumn(own.label, own.annotation)
-            for own in fields
-            if own.kind.is_object
+            field.name: ObjectColumn(field.label, field.annotation)
+            for field in fields
+            if field.kind.is_object
         }
         is_plain = self._layout.role == "plain" and dataclasses.is_dataclass(cls)
-        attributes = [own.name for own in dataclasses.fields(cls)] if is_plain else []  # type: ignore[arg-type]
+        attributes = [field.name for field in dataclasses.fields(cls)] if is_plain else []  # type: ignore[arg-type]
         self._info = records.TypeInfo(
-            name, role, version, [_describe(own) for own in fields], False, attributes
+            name, role, version, [_describe(field) for field in fields], False, attributes
         )
 
     @property
@@ -85,6 +88,7 @@ class Codec(Generic[_T_co]):
         return f"<Codec of {self._type.__name__} as {self.name!r}, version {self.version}>"
 
     def _write(self, columns: ColumnsByName) -> list[memoryview]:
+        """The bytes that are stored for each column."""
         if self._encode is not None:
             encoded = [self._encode(value) for value in self._instances(columns)]
             return [self._objects["value"].encode(encoded)]
@@ -98,18 +102,15 @@ class Codec(Generic[_T_co]):
         if self._layout.role == "plain":
             return list(columns["object"])
         lists = {
-            name: own.tolist() if isinstance(own, np.ndarray) else own
-            for name, own in columns.items()
+            name: column.tolist() if isinstance(column, np.ndarray) else column
+            for name, column in columns.items()
         }
         values = []
         for row in range(max(map(len, lists.values()), default=count)):
             value: Any = self._type.__new__(self._type)
             for field in self._layout.fields:
-                object.__setattr__(
-                    value,
-                    field.name,
-                    lists[field.name][row] if field.name in lists else default_of(field),
-                )
+                item = lists[field.name][row] if field.name in lists else default_of(field)
+                object.__setattr__(value, field.name, item)
             values.append(value)
         return values
 
@@ -123,16 +124,16 @@ class Codec(Generic[_T_co]):
         columns: dict[str, Any] = {}
         for field in self._layout.fields:
             column = [getattr(value, field.name) for value in values]
-            is_object = field.kind.is_object
-            columns[field.name] = (
-                column
-                if is_object
-                else np.array([0 if v is None else v for v in column], field.dtype)
-            )
+            if field.kind.is_object:
+                columns[field.name] = column
+            else:
+                numbers = [0 if value is None else value for value in column]
+                columns[field.name] = np.array(numbers, field.dtype)
         return columns
 
 
 def default_of(field: FieldLayout) -> Any:
+    """The value for a field that was not saved. Raises `FormatError` if it has no default."""
     if field.factory is None and not field.has_default:
         raise FormatError(
             f"{field.label} has no saved value and no default; give it a default, or a migrate="
@@ -148,6 +149,19 @@ class CodecRegistry:
     """The types that can be saved and replicated. Built-in tags and `ChildOf` are always known.
 
     Iterating gives the codecs registered, and `codecs[T]` gives one.
+
+    Examples:
+        >>> import io
+        >>> from ecsreact import CodecRegistry, Component, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> codecs = CodecRegistry(Health)
+        >>> world = World()
+        >>> player = world.spawn(Health(70))
+        >>> file = io.BytesIO()
+        >>> world.save(file, codecs)
+        >>> World.load(io.BytesIO(file.getvalue()), codecs).get(player, Health).points
+        70
     """
 
     def __init__(self, *types: type) -> None:
@@ -155,7 +169,9 @@ class CodecRegistry:
         self._built_in: dict[type, Codec[Any]] = {
             cls: Codec(cls, f"ecsreact.{cls.__name__}", 1) for cls in BUILT_IN
         }
-        self._by_name: dict[str, Codec[Any]] = {own.name: own for own in self._built_in.values()}
+        self._by_name: dict[str, Codec[Any]] = {
+            codec.name: codec for codec in self._built_in.values()
+        }
         for cls in types:
             self.register(cls)
 

@@ -1,4 +1,4 @@
-"""Fits saved values to a class as it is declared now."""
+"""Reads saved columns for a class as it is declared now: by widening, defaults or `migrate=`."""
 
 from typing import Any
 
@@ -18,7 +18,9 @@ _REMEDY = "raise its codec's version= and give a migrate="
 
 
 def codec_for(codecs: CodecRegistry, info: records.TypeInfo) -> Codec[Any]:
-    name, codec = printable(info.name), codecs._by_name.get(info.name)
+    """The codec that can read a saved type. Raises `FormatError` if there is none."""
+    name = printable(info.name)
+    codec = codecs._by_name.get(info.name)
     if codec is None:
         raise FormatError(
             f"the data has the type {name}, which has no codec; "
@@ -48,15 +50,20 @@ def read(
     if codec._migrate is not None and info.version < codec.version:
         return _by_value(codec, info, _saved_values(codec, info, columns, count), migrates=True)
     if info.is_encoded != codec._info.is_encoded:
-        raise FormatError(
-            f"{codec.name} was saved with{'out' * (not info.is_encoded)} encode=, unlike now; "
-            f"{_REMEDY}"
-        )
+        how = "with" if info.is_encoded else "without"
+        raise FormatError(f"{codec.name} was saved {how} encode=, unlike now; {_REMEDY}")
     if info.is_encoded:
         return _by_value(codec, info, _saved_values(codec, info, columns, count), migrates=False)
+    return _by_column(codec, info, columns, count)
+
+
+def _by_column(
+    codec: Codec[Any], info: records.TypeInfo, columns: list[memoryview], count: int
+) -> dict[str, Any]:
+    """Fits each saved column to the field of its name."""
     fields = {field.name: field for field in codec._layout.fields}
     fitted: dict[str, Any] = {}
-    lost = [name for name in names if name not in fields]
+    lost = [saved.name for saved in info.fields if saved.name not in fields]
     lost += [name for name in info.attributes if name not in codec._info.attributes]
     if lost:
         raise FormatError(
@@ -77,7 +84,7 @@ def read(
             fitted[field.name] = _widen(saved, field, column_bytes.native(info, saved, data, count))
     for field in fields.values():
         if field.factory is None:
-            default_of(field)
+            default_of(field)  # This refuses a new field that has no default.
     return fitted
 
 
@@ -112,7 +119,8 @@ def _is_number(kind: FieldKind) -> bool:
 
 def _widen(saved: records.FieldInfo, field: FieldLayout, values: NDArray[Any]) -> NDArray[Any]:
     """A native column as the field stores it now, if no value changes by that."""
-    old, new = saved.kind, field.kind
+    old = saved.kind
+    new = field.kind
     if old.is_enum and new.is_enum:
         return enum_numbers.renumbered(field, saved.members, values, _REMEDY)
     if old.name == new.name or (old.is_entity and new.is_optional_entity):
@@ -130,9 +138,10 @@ def _saved_values(
     codec: Codec[Any], info: records.TypeInfo, columns: list[memoryview], count: int
 ) -> list[Any]:
     """Each row as `migrate` and `decode` are given it."""
-    named = [field.annotation for field in codec._layout.fields if field.kind.is_enum]
-    named += [cls for column in codec._objects.values() for cls in column.classes]
-    presenter, lists = migrated_data.MigrationPresenter(named), {}
+    held = [field.annotation for field in codec._layout.fields if field.kind.is_enum]
+    held += [cls for column in codec._objects.values() for cls in column.classes]
+    presenter = migrated_data.MigrationPresenter(held)
+    lists = {}
     for field, data in zip(info.fields, columns, strict=True):
         label = printable(f"{info.name}.{field.name}")
         if not field.kind.is_object:
@@ -166,10 +175,12 @@ def _native_values(
 def _by_value(
     codec: Codec[Any], info: records.TypeInfo, values: list[Any], *, migrates: bool
 ) -> dict[str, Any]:
+    """Makes an instance from each row's data, through the program's `migrate=` or `decode=`."""
     step = "decode="
     try:
         if migrates and codec._migrate is not None:
-            step, version = "migrate=", (info.version,) if takes(codec._migrate, 2) else ()
+            step = "migrate="
+            version = (info.version,) if takes(codec._migrate, 2) else ()
             values = [codec._migrate(value, *version) for value in values]
         return codec._columns([_instance(codec, value, migrates) for value in values])
     except (FormatError, MemoryError):
@@ -187,12 +198,14 @@ def _instance(codec: Codec[Any], data: Any, is_migrated: bool) -> Any:
         return codec._decode(data)
     is_plain = codec._layout.role == "plain"
     known = codec._info.attributes if is_plain else [field.name for field in codec._layout.fields]
-    for name in data if known or not is_plain else ():
-        if name not in known:
-            raise FormatError(
-                f"the migrate= of {codec.name} left the field {printable(str(name))}, "
-                "which the class lacks"
-            )
+    # A plain class that is no dataclass declares no fields to check against.
+    if known or not is_plain:
+        for name in data:
+            if name not in known:
+                raise FormatError(
+                    f"the migrate= of {codec.name} left the field {printable(str(name))}, "
+                    "which the class lacks"
+                )
     if is_plain:
         return codec._objects["object"].convert(data if known else data["object"])
     columns = {name: [_field_value(codec, name, value)] for name, value in data.items()}

@@ -9,26 +9,26 @@ from ..formats import records
 from ..formats.column_bytes import as_bytes
 from .snapshots import Selection
 
-_GONE = {
+_REMOVALS = {
     "component": ChangeKind.COMPONENT_REMOVED,
     "tag": ChangeKind.TAG_REMOVED,
     "relation": ChangeKind.RELATION_UNLINKED,
 }
 
 
-def _split(changes: Changes[Any], gone: ChangeKind) -> tuple[Changes[Any], Changes[Any]]:
+def _split(changes: Changes[Any], removal: ChangeKind) -> tuple[Changes[Any], Changes[Any]]:
     """The removals, and the rest."""
-    if not (removed := changes.of(gone)):
+    if not (removed := changes.of(removal)):
         return removed, changes
-    return removed, changes.of(*(kind for kind in ChangeKind if kind is not gone))
+    return removed, changes.of(*(kind for kind in ChangeKind if kind is not removal))
 
 
 def _ids(changes: Changes[Any], name: str = "entities") -> memoryview:
     return as_bytes(getattr(changes, name)) if changes else records.NOTHING
 
 
-class Gatherer:
-    """At first it holds the whole state, and after that each tick's changes, coalesced.
+class NetChanges:
+    """Follows a world: its scope holds the whole state at first, and then the changes, coalesced.
 
     With `has_ranks`, each edge comes with its rank, and a new rank is a change.
     """
@@ -36,39 +36,34 @@ class Gatherer:
     def __init__(
         self, world: WorldBase, selection: Selection, query: Any = None, *, has_ranks: bool = False
     ) -> None:
-        self._codecs, self._has_ranks = selection.codecs, has_ranks
+        self._codecs = selection.codecs
+        self._has_ranks = has_ranks
         self.scope = world._scope([None, *(codec.type for codec in self._codecs)], query, has_ranks)
 
     def discard(self) -> None:
+        """Forgets what has gathered so far."""
         self.scope.drain()
 
-    def drain(self) -> tuple[int, records.Net, int]:
-        """The tick that the change leads up to, the change, and how many changes it is."""
-        tick, drained = self.scope.drain()
-        count = sum(len(changes) for changes in drained if changes is not None)
-        return tick, self.encode(drained), count
-
     def encode(self, drained: list[Changes[Any] | None]) -> records.Net:
-        """What the scope gave, as it is stored."""
-        net, (lifecycle, *others) = records.Net(), drained
+        """Makes a record of what the scope gave: spawns and despawns, and then each type."""
+        net = records.Net()
+        lifecycle, *others = drained
         if lifecycle is not None:
             net.despawned, net.spawned = map(_ids, _split(lifecycle, ChangeKind.ENTITY_DESTROYED))
         for number, (codec, changes) in enumerate(zip(self._codecs, others, strict=True)):
             if changes is None:
                 continue
             role = codec._info.role
-            removed, stored = _split(changes, _GONE[role])
-            own = records.TypeChanges(number, _ids(removed), _ids(stored))
+            removed, stored = _split(changes, _REMOVALS[role])
+            of_type = records.TypeChanges(number, _ids(removed), _ids(stored))
             if role == "relation":
-                own.removed_targets, own.stored_targets = (
-                    _ids(removed, "related"),
-                    _ids(stored, "related"),
-                )
+                of_type.removed_targets = _ids(removed, "related")
+                of_type.stored_targets = _ids(stored, "related")
                 if self._has_ranks:
-                    own.stored_ranks = as_bytes(self.scope.ranks(stored))
+                    of_type.stored_ranks = as_bytes(self.scope.ranks(stored))
             elif role == "component" and stored:
-                own.columns = codec._write(Columns.to_dict(stored.values))
-            net.changes.append(own)
+                of_type.columns = codec._write(Columns.to_dict(stored.values))
+            net.changes.append(of_type)
         return net
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from ..formats import plain_data, value_forms
 from ..formats.damage import printable
 from ..formats.messagepack import Buffer
 from . import class_fields, equality, migrated_data
-from .shapes import Open, Shape, Shapes
+from .shapes import PlainShape, Shape, Shapes
 
 MAX_DEPTH = 200
 _REMEDY = "annotate it exactly, or register the type with encode= and decode="
@@ -27,7 +27,8 @@ class ObjectColumn:
     """The encoding of one field, by its annotation."""
 
     def __init__(self, label: str, annotation: Any) -> None:
-        self._label, shapes = label, Shapes()
+        self._label = label
+        shapes = Shapes()
         try:
             self._shape: Shape = shapes.of(annotation)
         except (*_ERRORS, NameError, SyntaxError) as error:
@@ -88,12 +89,13 @@ class EncodedColumn(ObjectColumn):
     """The encoding of what an `encode=` gives.
 
     Args:
-        there_and_back: Calls `decode=` on data, and `encode=` on the result.
+        round_trip: Calls `decode=` on data, and `encode=` on the result.
     """
 
-    def __init__(self, label: str, there_and_back: Callable[[Any], Any]) -> None:
+    def __init__(self, label: str, round_trip: Callable[[Any], Any]) -> None:
         super().__init__(label, Any)
-        self._shape, self._there_and_back = Open(is_encoded=True), there_and_back
+        self._shape = PlainShape(is_encoded=True)
+        self._round_trip = round_trip
 
     def _write(self, values: list[Any]) -> list[Any]:
         try:
@@ -108,7 +110,7 @@ class EncodedColumn(ObjectColumn):
         except TypeError:
             data = plain_data.encode(value)
         try:
-            again = self._there_and_back(plain_data.decode(data))
+            again = self._round_trip(plain_data.decode(data))
         except MemoryError:
             raise
         except Exception as error:

@@ -8,27 +8,30 @@ from ..._systems.clock import Clock
 from ..formats import envelope
 from . import enum_numbers, snapshots, world_arrays
 
-_INTERNAL = "_ecs_"
+_PRIVATE_PREFIX = "_ecs_"
 
 
 def state_of(world: Any) -> dict[str, Any]:
-    own = world._exclusively(lambda: world_arrays.capture(world, lambda cls: True))
+    """A world's entities, clock and resources, and the attributes that a subclass has added."""
+    arrays = world._exclusively(lambda: world_arrays.capture(world, lambda cls: True))
     attributes: Any = object.__getstate__(world)
     if isinstance(attributes, tuple):  # A subclass has __slots__.
         attributes = attributes[0] | attributes[1]
     return {
         "format": envelope.VERSION,
-        "tick": own.tick,
-        "clock": tuple(own.clock),
-        "spare": own.spare,
-        "tables": own.tables,
-        "values": own.values,
-        "members": enum_numbers.numbers_in(own.values),
-        "edges": own.edges,
+        "tick": arrays.tick,
+        "clock": tuple(arrays.clock),
+        "spare": arrays.spare,
+        "tables": arrays.tables,
+        "values": arrays.values,
+        "members": enum_numbers.numbers_in(arrays.values),
+        "edges": arrays.edges,
         "resources": dict(world.resources),
         "reaction_limit": world._reaction_limit(),
         "attributes": {
-            name: value for name, value in attributes.items() if not name.startswith(_INTERNAL)
+            name: value
+            for name, value in attributes.items()
+            if not name.startswith(_PRIVATE_PREFIX)
         },
     }
 
@@ -43,7 +46,9 @@ def set_state(
     world._set_reaction_limit(saved["reaction_limit"])
     parts = (saved[name] for name in ("spare", "tables", "values", "edges"))
     with snapshots.as_format_errors():
-        world_arrays.build(world, world_arrays.State(saved["tick"], Clock(*saved["clock"]), *parts))
+        world_arrays.build(
+            world, world_arrays.WorldArrays(saved["tick"], Clock(*saved["clock"]), *parts)
+        )
     world.resources.update(saved["resources"])
     for name, value in saved["attributes"].items():
         if isinstance(getattr(type(world), name, None), MemberDescriptorType):

@@ -14,8 +14,9 @@ from ..._systems.clock import Clock
 from ..formats import envelope, records
 from ..formats.column_bytes import as_bytes, as_ids
 from ..formats.damage import damaged, printable
+from ..formats.records import Ids
 from . import migration, world_arrays
-from .codecs import CodecRegistry, check_registry
+from .codecs import Codec, CodecRegistry, check_registry
 
 
 class Selection:
@@ -23,7 +24,9 @@ class Selection:
 
     def __init__(self, codecs: CodecRegistry, skip: type | Iterable[type] = ()) -> None:
         self._skip = set(as_types(skip, "skip="))
-        self.codecs = [own for own in check_registry(codecs)._all() if own.type not in self._skip]
+        self.codecs = [
+            codec for codec in check_registry(codecs)._all() if codec.type not in self._skip
+        ]
         self.numbers = {codec.type: number for number, codec in enumerate(self.codecs)}
 
     def number_types(self, types: tuple[type, ...], is_used: bool) -> list[int] | None:
@@ -50,23 +53,24 @@ class Selection:
 
 
 def take(world: Any, selection: Selection) -> records.Snapshot:
-    """Must be called through `_exclusively`, or from a callback."""
-    own, numbers = world_arrays.capture(world, selection.numbers.__contains__), selection.numbers
+    """The world as it is now. This must be called through `_exclusively`, or from a callback."""
+    numbers = selection.numbers
+    arrays = world_arrays.capture(world, numbers.__contains__)
     return records.Snapshot(
-        tick=own.tick,
-        clock=own.clock,
+        tick=arrays.tick,
+        clock=arrays.clock,
         types=[codec._info for codec in selection.codecs],
-        spare=as_bytes(own.spare),
+        spare=as_bytes(arrays.spare),
         tables=[
             records.Table(selection.number_types(types, len(ids) > 0), as_bytes(ids))
-            for types, ids in own.tables
+            for types, ids in arrays.tables
         ],
         values=[
             records.Values(numbers[cls], selection.codecs[numbers[cls]]._write(columns))
-            for cls, columns in own.values.items()
+            for cls, columns in arrays.values.items()
         ],
         edges=[
-            records.Edges(numbers[cls], *map(as_bytes, ends)) for cls, ends in own.edges.items()
+            records.Edges(numbers[cls], *map(as_bytes, ends)) for cls, ends in arrays.edges.items()
         ],
         resources=selection.resources(world),
     )
@@ -103,57 +107,77 @@ def as_format_errors() -> Iterator[None]:
 def fill(world: Any, snapshot: records.Snapshot, codecs: CodecRegistry) -> None:
     """Fills a new world, which is of no use if this raises."""
     check_registry(codecs)
-    types, clock = snapshot.types, Clock(*snapshot.clock)
-    if len({info.name for info in types}) < len(types):
+    clock = Clock(*snapshot.clock)
+    if len({info.name for info in snapshot.types}) < len(snapshot.types):
         raise damaged("two types have one name")
     if not (0 <= clock.elapsed < math.inf and abs(clock.residue) <= math.ulp(clock.elapsed)):
         raise damaged("its clock is no time")
-    counts: Counter[int] = Counter()
-    tables = []
-    for table in snapshot.tables:
-        numbers, ids = table.types or [], as_ids(table.ids)
-        if len(set(numbers)) < len(numbers) or (table.types is None and len(ids)):
-            raise damaged("a table's types are repeated or missing")
-        infos = [records.type_at(types, number) for number in numbers]
-        if len(ids) or (table.types is not None and all(_fits(codecs, info) for info in infos)):
-            counts.update(dict.fromkeys(numbers, len(ids)))
-            tables.append((tuple(migration.codec_for(codecs, info).type for info in infos), ids))
-
-    def read(saved: records.Values, count: int) -> tuple[Any, dict[str, Any]]:
-        info = records.type_at(types, saved.type, "component")
-        codec = migration.codec_for(codecs, info)
-        return codec, migration.read(codec, info, saved.columns, count)
-
-    values = {
-        codec.type: columns
-        for codec, columns in (
-            read(own, counts[own.type]) for own in snapshot.values if counts[own.type]
-        )
-    }
-    for number, count in counts.items():
-        if (
-            count
-            and types[number].role == "component"
-            and migration.codec_for(codecs, types[number]).type not in values
-        ):
-            raise damaged(f"the values of {printable(types[number].name)} are missing")
-    edges = {}
-    for saved in snapshot.edges:
-        if len(sources := as_ids(saved.sources)):
-            relation = migration.codec_for(
-                codecs, records.type_at(types, saved.type, "relation")
-            ).type
-            edges[relation] = sources, as_ids(saved.targets, len(sources))
+    tables, counts = _read_tables(snapshot, codecs)
+    values = _read_values(snapshot, codecs, counts)
+    edges = _read_edges(snapshot, codecs)
     with as_format_errors():
         # Types are numbered in the order met, which decides the order of an entity's types.
         for cls in _in_saved_order(tables):
             world.type_index(cls)
-        world_arrays.build(
-            world,
-            world_arrays.State(snapshot.tick, clock, as_ids(snapshot.spare), tables, values, edges),
-        )
-        for codec, columns in (read(own, 1) for own in snapshot.resources):
+        spare = as_ids(snapshot.spare)
+        arrays = world_arrays.WorldArrays(snapshot.tick, clock, spare, tables, values, edges)
+        world_arrays.build(world, arrays)
+        for saved in snapshot.resources:
+            codec, columns = _read_columns(snapshot, codecs, saved, 1)
             world.resources[codec.type] = codec._instances(columns, 1)[0]
+
+
+def _read_tables(
+    snapshot: records.Snapshot, codecs: CodecRegistry
+) -> tuple[world_arrays.Tables, Counter[int]]:
+    """The tables, and how many entities have each type. An empty one may be left out."""
+    tables = []
+    counts: Counter[int] = Counter()
+    for table in snapshot.tables:
+        numbers = table.types or []
+        ids = as_ids(table.ids)
+        if len(set(numbers)) < len(numbers) or (table.types is None and len(ids)):
+            raise damaged("a table's types are repeated or missing")
+        infos = [records.type_at(snapshot.types, number) for number in numbers]
+        if len(ids) or (table.types is not None and all(_fits(codecs, info) for info in infos)):
+            counts.update(dict.fromkeys(numbers, len(ids)))
+            tables.append((tuple(migration.codec_for(codecs, info).type for info in infos), ids))
+    return tables, counts
+
+
+def _read_columns(
+    snapshot: records.Snapshot, codecs: CodecRegistry, saved: records.Values, count: int
+) -> tuple[Codec[Any], dict[str, Any]]:
+    info = records.type_at(snapshot.types, saved.type, "component")
+    codec = migration.codec_for(codecs, info)
+    return codec, migration.read(codec, info, saved.columns, count)
+
+
+def _read_values(
+    snapshot: records.Snapshot, codecs: CodecRegistry, counts: Counter[int]
+) -> dict[type, dict[str, Any]]:
+    values = {}
+    for saved in snapshot.values:
+        if counts[saved.type]:
+            codec, columns = _read_columns(snapshot, codecs, saved, counts[saved.type])
+            values[codec.type] = columns
+    for number, count in counts.items():
+        info = snapshot.types[number]
+        needs_values = count > 0 and info.role == "component"
+        if needs_values and migration.codec_for(codecs, info).type not in values:
+            raise damaged(f"the values of {printable(info.name)} are missing")
+    return values
+
+
+def _read_edges(snapshot: records.Snapshot, codecs: CodecRegistry) -> dict[type, tuple[Ids, Ids]]:
+    edges = {}
+    for saved in snapshot.edges:
+        sources = as_ids(saved.sources)
+        if len(sources):
+            info = records.type_at(snapshot.types, saved.type, "relation")
+            relation = migration.codec_for(codecs, info).type
+            edges[relation] = sources, as_ids(saved.targets, len(sources))
+    return edges
 
 
 def _fits(codecs: CodecRegistry, info: records.TypeInfo) -> bool:

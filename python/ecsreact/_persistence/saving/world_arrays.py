@@ -13,41 +13,45 @@ Tables = list[tuple[tuple[type, ...], Ids]]
 
 
 @dataclass
-class State:
+class WorldArrays:
     tick: int
     clock: Clock
     spare: Ids
+    """The ids that are to be issued next."""
     tables: Tables
     values: dict[type, dict[str, Any]]
-    """By field, over all the tables that have the component, in their order."""
+    """For each component, a column for each field, over all the tables that have it, in order."""
     edges: dict[type, tuple[Ids, Ids]]
 
 
-def capture(world: Any, is_wanted: Callable[[type], bool]) -> State:
+def capture(world: Any, is_wanted: Callable[[type], bool]) -> WorldArrays:
     """Must be called through `_exclusively`. The tables keep their unwanted types."""
     spare, tables = world._tables()
     used = dict.fromkeys(
         cls for types, ids in tables if len(ids) for cls in types if is_wanted(cls)
     )
     layouts = [layout_of(cls) for cls in used]
-    values = {own.cls: world._values(own.cls) for own in layouts if own.is_component}
-    edges = {own.cls: world._edges(own.cls) for own in layouts if own.role == "relation"}
-    return State(world.current_tick, world._ecs_schedule.clock, spare, tables, values, edges)
+    values = {layout.cls: world._values(layout.cls) for layout in layouts if layout.is_component}
+    edges = {
+        layout.cls: world._edges(layout.cls) for layout in layouts if layout.role == "relation"
+    }
+    return WorldArrays(world.current_tick, world._ecs_schedule.clock, spare, tables, values, edges)
 
 
-def build(world: Any, state: State) -> None:
+def build(world: Any, arrays: WorldArrays) -> None:
     """Fills a new world."""
-    taken = dict.fromkeys(state.values, 0)
+    taken = dict.fromkeys(arrays.values, 0)
 
     def part(cls: type, count: int) -> object:
+        """The next `count` values of a component, or the class alone if there are none."""
         if not count or cls not in taken:
             return cls
         rows = slice(taken[cls], taken[cls] + count)
         taken[cls] += count
-        return Arrays(cls, {name: column[rows] for name, column in state.values[cls].items()})
+        return Arrays(cls, {name: column[rows] for name, column in arrays.values[cls].items()})
 
-    tables = [(ids, [part(cls, len(ids)) for cls in types]) for types, ids in state.tables]
+    tables = [(ids, [part(cls, len(ids)) for cls in types]) for types, ids in arrays.tables]
     world._load(
-        state.tick, state.spare, tables, [(cls, *ends) for cls, ends in state.edges.items()]
+        arrays.tick, arrays.spare, tables, [(cls, *ends) for cls, ends in arrays.edges.items()]
     )
-    world._ecs_schedule.clock = state.clock
+    world._ecs_schedule.clock = arrays.clock

@@ -2,6 +2,6 @@
 
 from .annotations import Shapes
 from .base import Shape
-from .containers import Open
+from .containers import PlainShape
 
-__all__ = ["Open", "Shape", "Shapes"]
+__all__ = ["PlainShape", "Shape", "Shapes"]

@@ -12,10 +12,10 @@ from ...._core import Instance
 from ...._schema.layout import layout_of
 from .. import class_fields
 from .base import Shape
-from .containers import Entries, Items, Keyed, Open, Positions, Queue
-from .instances import record_for
-from .leaves import Literals, Members, leaf_for
-from .unions import Union
+from .containers import DequeShape, DictShape, PlainShape, SequenceShape, TupleShape, TypedDictShape
+from .instances import instance_shape_for
+from .leaves import EnumShape, LiteralShape, leaf_for
+from .unions import UnionShape
 
 _SEQUENCES: dict[Any, type] = {
     **{cls: cls for cls in (list, tuple, set, frozenset)},
@@ -28,8 +28,8 @@ _MAPPINGS: dict[Any, type] = {
 }
 
 
-class _Link:
-    """Stands for a shape within itself."""
+class _Reference:
+    """Stands for a shape that is still being made, where an annotation refers to itself."""
 
     direct = None
 
@@ -49,16 +49,18 @@ class Shapes:
         """Whether the annotations limit how deeply a value nests."""
         self.classes: list[type] = []
         """The enums and the classes with named fields."""
-        self._links: list[tuple[Any, bool, _Link]] = []
+        self._references: list[tuple[Any, bool, _Reference]] = []
 
     def of(self, annotation: Any, *, is_key: bool = False) -> Shape:
         """With `is_key`, the values are a dict's keys or a set's members, or parts of those."""
-        for known, was_key, link in self._links:
+        for known, was_key, reference in self._references:
             if was_key == is_key and known == annotation:
-                self.is_bounded &= link.target is not None
-                return typing.cast(Shape, link.target or link)
-        self._links.append((annotation, is_key, link := _Link(annotation)))
-        shapes, literals = [], collections.defaultdict(list)
+                self.is_bounded &= reference.target is not None
+                return typing.cast(Shape, reference.target or reference)
+        reference = _Reference(annotation)
+        self._references.append((annotation, is_key, reference))
+        shapes = []
+        literals = collections.defaultdict(list)
         for alternative in _alternatives(annotation):
             if typing.get_origin(alternative) is Literal:
                 for value in typing.get_args(alternative):
@@ -67,39 +69,41 @@ class Shapes:
                 shapes.append(self._single(alternative, is_key))
             else:
                 shapes.append(self.of(alternative, is_key=is_key))
-        shapes += [Literals(self.of(cls), values) for cls, values in literals.items()]
-        link.target = shape = shapes[0] if len(shapes) == 1 else Union(shapes)
+        shapes += [LiteralShape(self.of(cls), values) for cls, values in literals.items()]
+        reference.target = shape = shapes[0] if len(shapes) == 1 else UnionShape(shapes)
         return shape
 
     def _single(self, annotation: Any, is_key: bool) -> Shape:
-        cls, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+        cls = typing.get_origin(annotation) or annotation
+        parts = typing.get_args(annotation)
+        # A type argument that is not given is `Any`.
         first, second, *_ = *parts, Any, Any
         if isinstance(cls, str | typing.ForwardRef):
             raise NameError(f"{cls!r} is not defined")
         if cls is Any or not isinstance(cls, type):
             cls = object
         if cls is tuple and ... not in parts and (parts or annotation == tuple[()]):
-            return Positions([self.of(part, is_key=is_key) for part in parts])
+            return TupleShape([self.of(part, is_key=is_key) for part in parts])
         if cls in _SEQUENCES:
             cls = _SEQUENCES[cls]
-            return Items(cls, self.of(first, is_key=is_key or cls in (set, frozenset)))
+            return SequenceShape(cls, self.of(first, is_key=is_key or cls in (set, frozenset)))
         if cls in _MAPPINGS:
-            return Entries(_MAPPINGS[cls], self.of(first, is_key=True), self.of(second))
+            return DictShape(_MAPPINGS[cls], self.of(first, is_key=True), self.of(second))
         if cls is collections.deque:
-            return Queue(self.of(first))
+            return DequeShape(self.of(first))
         if (leaf := leaf_for(cls)) is not None:
             return leaf
         if issubclass(cls, Enum):
             self.classes.append(cls)
-            return Members(cls)
+            return EnumShape(cls)
         if issubclass(cls, dict) and hasattr(cls, "__required_keys__"):
             return self._typed_dict(cls, parts)
         if (names := class_fields.field_names(cls)) is not None:
             self.classes.append(cls)
             hints = _hints(cls, parts)
-            return record_for(cls, {name: self.of(hints.get(name, Any)) for name in names})
+            return instance_shape_for(cls, {name: self.of(hints.get(name, Any)) for name in names})
         self.is_bounded = False
-        return Open(cls, is_key=is_key)
+        return PlainShape(cls, is_key=is_key)
 
     def _typed_dict(self, cls: Any, parts: tuple[Any, ...]) -> Shape:
         self.is_bounded = False
@@ -107,12 +111,13 @@ class Shapes:
         # `__required_keys__` misses a `NotRequired` in a postponed annotation.
         optional = {key for key, hint in hints.items() if typing.get_origin(hint) is NotRequired}
         shapes = {key: self.of(hint) for key, hint in hints.items()}
-        return Keyed(cls, shapes, set(cls.__required_keys__) - optional)
+        return TypedDictShape(cls, shapes, set(cls.__required_keys__) - optional)
 
 
 def _alternatives(annotation: Any) -> list[Any]:
     """The members of a union, or else the annotation alone, without their wrappers."""
-    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    origin = typing.get_origin(annotation)
+    parts = typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
         found: list[Any] = []
         for part in parts:

@@ -35,7 +35,7 @@ class Shape:
         classes = set(map(type, values))
         if len(classes) == 1:
             return self.write_alike(classes.pop(), values)
-        forms = Gathering(values, map(type, values))
+        forms = Groups(values, map(type, values))
         for cls, alike in forms:
             forms.put(cls, self.write_alike(cls, alike))
         return forms.result()
@@ -57,7 +57,7 @@ class Shape:
         kinds = set(map(type, forms))
         if len(kinds) == 1 and kinds.isdisjoint((Key, Choice)):
             return self.read_alike(kinds.pop(), forms)
-        values = Gathering(forms, map(type, forms))
+        values = Groups(forms, map(type, forms))
         for kind, alike in values:
             if kind is Key:
                 values.put(kind, self.read([key.form for key in alike]))
@@ -68,7 +68,7 @@ class Shape:
         return values.result()
 
     def _read_choices(self, choices: list[Choice]) -> list[Any]:
-        values = Gathering(choices, (choice.label for choice in choices))
+        values = Groups(choices, (choice.label for choice in choices))
         for label, alike in values:
             values.put(label, self.alternative(label).read([choice.form for choice in alike]))
         return values.result()
@@ -94,7 +94,7 @@ class Shape:
         return TypeError(f"expected {self.label}, got {found.__name__}")
 
 
-class Gathering:
+class Groups:
     """Splits a list into groups, and puts what is made of each group back in the list's order."""
 
     def __init__(self, items: list[Any], keys: Iterable[Any]) -> None:

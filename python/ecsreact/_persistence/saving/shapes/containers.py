@@ -13,7 +13,7 @@ import numpy as np
 from ...._errors import shown
 from ...formats import scalars, value_forms
 from ...formats.value_forms import NATIVE, Classed, Named
-from .base import Gathering, Shape, regrouped, rows_of
+from .base import Groups, Shape, regrouped, rows_of
 from .leaves import self_describing
 
 
@@ -23,11 +23,12 @@ def _check_lengths(made: list[Any], sources: list[Any]) -> list[Any]:
     return made
 
 
-class Items(Shape):
+class SequenceShape(Shape):
     """A list, a set, or a tuple of any length. It keeps any of those classes that it is given."""
 
     def __init__(self, cls: type, item: Shape) -> None:
-        self.cls, self._item = cls, item
+        self.cls = cls
+        self._item = item
         if cls in (list, tuple) and item.direct:
             self.direct = GenericAlias(cls, item.direct if cls is list else (item.direct, ...))
 
@@ -48,7 +49,7 @@ class Items(Shape):
 
     def read_alike(self, kind: Any, forms: list[Any]) -> list[Any]:
         if kind is Classed:
-            values = Gathering(forms, (form.cls for form in forms))
+            values = Groups(forms, (form.cls for form in forms))
             for cls, alike in values:
                 values.put(cls, self._built(cls, list, [form.content for form in alike]))
             return values.result()
@@ -69,11 +70,12 @@ class Items(Shape):
         return _check_lengths(values, forms)
 
 
-class Positions(Items):
+class TupleShape(SequenceShape):
     """A tuple with an annotation for each position."""
 
     def __init__(self, shapes: list[Shape]) -> None:
-        self.cls, self._shapes = tuple, shapes
+        self.cls = tuple
+        self._shapes = shapes
         if all(shape.direct for shape in shapes):
             self.direct = GenericAlias(tuple, tuple(shape.direct for shape in shapes))
 
@@ -82,8 +84,8 @@ class Positions(Items):
         return f"tuple[{', '.join(shape.label for shape in self._shapes)}]"
 
     def _columns(self, rows: list[Any]) -> list[tuple[Shape, list[Any]]]:
-        for length in set(map(len, rows)) - {len(self._shapes)}:
-            raise ValueError(f"expected {len(self._shapes)} items, got {length}")
+        if wrong := set(map(len, rows)) - {len(self._shapes)}:
+            raise ValueError(f"expected {len(self._shapes)} items, got {wrong.pop()}")
         return [(shape, list(map(itemgetter(at), rows))) for at, shape in enumerate(self._shapes)]
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
@@ -100,11 +102,13 @@ class Positions(Items):
         return list(map(cls, rows_of(columns, len(forms))))
 
 
-class Entries(Shape):
+class DictShape(Shape):
     """A `dict`, an `OrderedDict` or a `Counter`."""
 
     def __init__(self, cls: type, key: Shape, value: Shape) -> None:
-        self.cls, self._key, self._value = cls, key, value
+        self.cls = cls
+        self._key = key
+        self._value = value
         if cls is dict and key.direct and value.direct:
             self.direct = GenericAlias(dict, (key.direct, value.direct))
 
@@ -116,7 +120,8 @@ class Entries(Shape):
         if cls is not self.cls:
             raise self.misfit(cls)
         keys, items = self._flat(cls, values)
-        key_forms, item_forms = self._key.write(keys), self._value.write(items)
+        key_forms = self._key.write(keys)
+        item_forms = self._value.write(items)
         if key_forms is keys and item_forms is items and cls is dict:
             return values
         if key_forms is not keys:
@@ -130,7 +135,8 @@ class Entries(Shape):
         if kind is not dict:
             raise self.misfit(kind)
         key_forms, item_forms = self._flat(dict, forms)
-        keys, items = self._key.read(key_forms), self._value.read(item_forms)
+        keys = self._key.read(key_forms)
+        items = self._value.read(item_forms)
         if keys is not key_forms or items is not item_forms:
             forms = self._joined(dict, keys, items, forms)
         return forms if self.cls is dict else list(map(self.cls, forms))
@@ -144,14 +150,16 @@ class Entries(Shape):
         return _check_lengths(regrouped(list(zip(keys, items, strict=True)), sources, cls), sources)
 
 
-class Keyed(Shape):
+class TypedDictShape(Shape):
     """A `TypedDict`. Keys that it does not declare are kept, as values with no annotation."""
 
     cls = dict
 
     def __init__(self, declared: Any, shapes: dict[str, Shape], required: set[str]) -> None:
-        self._name, self._shapes, self._required = declared.__name__, shapes, required
-        self._other = Open()
+        self._name = declared.__name__
+        self._shapes = shapes
+        self._required = required
+        self._other = PlainShape()
 
     @property
     def label(self) -> str:
@@ -169,29 +177,29 @@ class Keyed(Shape):
     def _converted(self, cls: type, maps: list[Any], *, is_writing: bool) -> list[Any]:
         if cls is not dict:
             raise self.misfit(cls)
-        for other in set(map(type, chain.from_iterable(maps))) - {str}:
-            raise TypeError(f"a key of {self.label} is a {other.__name__}, and no str")
-        converted = Gathering(maps, map(tuple, maps))
+        if others := set(map(type, chain.from_iterable(maps))) - {str}:
+            raise TypeError(f"a key of {self.label} is a {others.pop().__name__}, and no str")
+        converted = Groups(maps, map(tuple, maps))
         for keys, alike in converted:
-            for key in sorted(self._required.difference(keys)):
-                raise ValueError(f"{self.label} lacks the key {shown(key)}")
+            if missing := self._required.difference(keys):
+                raise ValueError(f"{self.label} lacks the key {shown(min(missing))}")
             columns = []
             for key in keys:
-                shape, column = (
-                    self._shapes.get(key, self._other),
-                    list(map(itemgetter(key), alike)),
-                )
+                shape = self._shapes.get(key, self._other)
+                column = list(map(itemgetter(key), alike))
                 columns.append(shape.write(column) if is_writing else shape.read(column))
             rows = rows_of(columns, len(alike))
             converted.put(keys, [dict(zip(keys, row, strict=True)) for row in rows])
         return converted.result()
 
 
-class Queue(Shape):
+class DequeShape(Shape):
+    """A `deque`, which is stored as a map of its items and its `maxlen`."""
+
     cls = deque
 
     def __init__(self, item: Shape) -> None:
-        self._items = Items(list, item)
+        self._items = SequenceShape(list, item)
 
     @property
     def label(self) -> str:
@@ -216,7 +224,7 @@ class Queue(Shape):
         return [deque(items, form.get("maxlen")) for items, form in zip(lists, forms, strict=True)]
 
 
-class Open(Shape):
+class PlainShape(Shape):
     """Plain data, which needs no annotation: leaves, NumPy arrays, lists and dicts.
 
     Args:
@@ -229,17 +237,19 @@ class Open(Shape):
     def __init__(
         self, cls: Any = object, *, is_key: bool = False, is_encoded: bool = False
     ) -> None:
-        self.cls, self._is_key, self._is_encoded = cls, is_key, is_encoded
+        self.cls = cls
+        self._is_key = is_key
+        self._is_encoded = is_encoded
 
     @functools.cached_property
-    def _items(self) -> Items:
-        item = Open(is_key=self._is_key, is_encoded=self._is_encoded)
-        return Items(tuple if self._is_key else list, self if self.cls is object else item)
+    def _items(self) -> SequenceShape:
+        item = PlainShape(is_key=self._is_key, is_encoded=self._is_encoded)
+        return SequenceShape(tuple if self._is_key else list, self if self.cls is object else item)
 
     @functools.cached_property
-    def _entries(self) -> Entries:
-        key = Open(is_key=True, is_encoded=self._is_encoded)
-        return Entries(dict, key, self if self.cls is object else Open())
+    def _entries(self) -> DictShape:
+        key = PlainShape(is_key=True, is_encoded=self._is_encoded)
+        return DictShape(dict, key, self if self.cls is object else PlainShape())
 
     def _check_class(self, values: list[Any]) -> list[Any]:
         if self.cls is not object:

@@ -15,21 +15,24 @@ from ...formats import messagepack, value_forms
 from ...formats.messagepack import Buffer
 from ...formats.value_forms import Classed, Named
 from .. import class_fields, equality
-from .base import Gathering, Shape, decode_directly, rows_of
-from .containers import Positions
+from .base import Groups, Shape, decode_directly, rows_of
+from .containers import TupleShape
 
 Columns = dict[str, list[Any]]
 
 
 def _exhaust(calls: Iterable[Any]) -> None:
+    """Runs a `map` for its effects, which is quicker than a loop in Python."""
     deque(calls, maxlen=0)
 
 
-class Record(Shape):
+class InstanceShape(Shape):
     """What dataclasses, attrs classes, Structs and named tuples share."""
 
     def __init__(self, cls: type, shapes: dict[str, Shape]) -> None:
-        self.cls, self._shapes, self._defaults = cls, shapes, class_fields.defaults(cls)
+        self.cls = cls
+        self._shapes = shapes
+        self._defaults = class_fields.defaults(cls)
         self._keys = {name: name for name in shapes}
         """What each field is stored under."""
 
@@ -53,9 +56,10 @@ class Record(Shape):
         elif kind is not dict:
             forms = list(map(self._by_position, forms))
         names = {key: name for name, key in self._keys.items()}
-        values = Gathering(forms, map(tuple, forms))
+        values = Groups(forms, map(tuple, forms))
         for keys, alike in values:
-            columns, others = {}, {}
+            columns = {}
+            others = {}
             for key in keys:
                 column = list(map(itemgetter(key), alike))
                 if key in names:
@@ -75,8 +79,8 @@ class Record(Shape):
 
     def _checked(self, columns: Columns, others: Columns, count: int) -> list[Any]:
         """The instances, unless a field would be lost. `others` holds forms that have no field."""
-        for key in others:
-            raise self._lost(key)
+        if others:
+            raise self._lost(next(iter(others)))
         return self._built(columns, count)
 
     def _lost(self, key: object) -> ValueError:
@@ -92,12 +96,12 @@ class Record(Shape):
         raise NotImplementedError
 
 
-class NamedTuple(Record):
+class NamedTupleShape(InstanceShape):
     """Version 1 stored it as an array, which is read by position."""
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
         if cls in (tuple, list):
-            forms = Positions(list(self._shapes.values())).write(list(map(tuple, values)))
+            forms = TupleShape(list(self._shapes.values())).write(list(map(tuple, values)))
             return [Classed(cls, form) for form in forms]
         return list(map(Named, super().write_alike(cls, values)))
 
@@ -128,7 +132,7 @@ class NamedTuple(Record):
 
     def read_alike(self, kind: Any, forms: list[Any]) -> list[Any]:
         if kind is Classed:
-            return Positions(list(self._shapes.values())).read_alike(kind, forms)
+            return TupleShape(list(self._shapes.values())).read_alike(kind, forms)
         return super().read_alike(kind, forms)
 
     def _built(self, columns: Columns, count: int) -> list[Any]:
@@ -139,7 +143,7 @@ class NamedTuple(Record):
         return list(map(tuple.__new__, repeat(self.cls), rows_of(ordered, count)))
 
 
-class Attributes(Record):
+class DataclassShape(InstanceShape):
     """A dataclass or an attrs class. It is built without its `__init__`.
 
     Its `__post_init__` runs, to make the attributes that are no fields, and then the saved fields
@@ -161,11 +165,13 @@ class Attributes(Record):
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
         forms = super().write_alike(cls, values)
-        for value in values if self._needs_arguments else ():
-            for name in sorted(getattr(value, "__dict__", {}).keys() - self._shapes.keys()):
-                raise ValueError(
-                    f"{self.label}.{name} is no field, and cannot be made again without an InitVar"
-                )
+        if self._needs_arguments:
+            for value in values:
+                if extra := getattr(value, "__dict__", {}).keys() - self._shapes.keys():
+                    raise ValueError(
+                        f"{self.label}.{min(extra)} is no field, "
+                        "and cannot be made again without an InitVar"
+                    )
         return forms
 
     def _checked(self, columns: Columns, others: Columns, count: int) -> list[Any]:
@@ -183,10 +189,14 @@ class Attributes(Record):
         saved = {name: self._encoded(name, column) for name, column in hooked.items()}
         instances = self._constructed(columns, count)
         self._put_back(instances, hooked, saved)
-        for name, column in columns.items() if self._has_properties else ():
+        if self._has_properties:
+            self._check_kept(instances, columns)
+        return instances
+
+    def _check_kept(self, instances: list[Any], columns: Columns) -> None:
+        for name, column in columns.items():
             if not equality.same(list(map(attrgetter(name), instances)), column):
                 raise ValueError(f"{self.label}.{name} does not keep the value that it is given")
-        return instances
 
     def _constructed(self, columns: Columns, count: int) -> list[Any]:
         is_native = issubclass(self.cls, Instance | BaseException)
@@ -197,13 +207,14 @@ class Attributes(Record):
         for name, column in columns.items():
             _exhaust(map(self._set, instances, repeat(name), column))
         for name in self._shapes:
-            for instance in instances if name not in columns else ():
-                self._set(instance, name, self._default(name, instance))
+            if name not in columns:
+                for instance in instances:
+                    self._set(instance, name, self._default(name, instance))
         if self._hook is not None and not self._needs_arguments:
-            self._own_code(map(self._hook, instances))
+            self._run_class_code(map(self._hook, instances))
         return instances
 
-    def _own_code(self, calls: Iterable[Any]) -> list[Any]:
+    def _run_class_code(self, calls: Iterable[Any]) -> list[Any]:
         try:
             return list(calls)
         except (MemoryError, RecursionError):
@@ -246,7 +257,7 @@ def _is_computed(attribute: Any) -> bool:
     return hasattr(attribute, "__set__") and type(attribute).__name__ != "member_descriptor"
 
 
-class Struct(Attributes):
+class StructShape(DataclassShape):
     """A msgspec Struct, under its own names for its fields, and with its tag if it has one."""
 
     _set = staticmethod(msgspec.structs.force_setattr)
@@ -268,7 +279,9 @@ class Struct(Attributes):
     def _constructed(self, columns: Columns, count: int) -> list[Any]:
         # A Struct can be made only by calling its class, which runs the hook.
         rows = rows_of(list(columns.values()), count)
-        return self._own_code(self.cls(**dict(zip(columns, row, strict=True))) for row in rows)
+        return self._run_class_code(
+            self.cls(**dict(zip(columns, row, strict=True))) for row in rows
+        )
 
     def _positions(self) -> list[str]:
         return [*self._tag, *super()._positions()]
@@ -283,9 +296,9 @@ class Struct(Attributes):
         return super()._checked(columns, others, count)
 
 
-def record_for(cls: type, shapes: dict[str, Shape]) -> Shape:
+def instance_shape_for(cls: type, shapes: dict[str, Shape]) -> Shape:
     if class_fields.is_named_tuple(cls):
-        return NamedTuple(cls, shapes)
+        return NamedTupleShape(cls, shapes)
     if issubclass(cls, msgspec.Struct):
-        return Struct(cls, shapes)
-    return Attributes(cls, shapes)
+        return StructShape(cls, shapes)
+    return DataclassShape(cls, shapes)

@@ -41,11 +41,14 @@ def _is_numpy_number(cls: type) -> bool:
 
 
 class Leaf(Shape):
+    """A value with no parts, of exactly one class. Subclasses admit more classes."""
+
     def __init__(self, cls: type) -> None:
-        self.cls, self.direct = cls, cls if cls in NATIVE else None
+        self.cls = cls
+        self.direct = cls if cls in NATIVE else None
 
     def _admits(self, cls: type) -> bool:
-        """Whether an instance of `cls` is at home here as it is."""
+        """Whether an instance of `cls` may be stored here without being converted."""
         return cls is self.cls
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
@@ -186,7 +189,7 @@ def leaf_for(cls: type) -> Leaf | None:
     return Leaf(cls) if cls in (NoneType, msgspec.UnsetType) else None
 
 
-class Members(Shape):
+class EnumShape(Shape):
     """An enum, whose members are matched by name. A bare value, as in version 1, is by value."""
 
     def __init__(self, cls: type[Enum]) -> None:
@@ -243,15 +246,17 @@ class Members(Shape):
         return list(map(members.__getitem__, forms))
 
     def _valued(self, form: Any) -> Any:
+        """The member that has this value."""
         member = self._by_value.get(bytes(value_forms.encode(form)))
         return self.cls(form) if member is None else member
 
     def _named(self, tag: Member) -> Any:
+        """The member that has the tag's name, or the flag that has its names."""
         if isinstance(tag.name, str):
             return self._member(tag.name)
         if not issubclass(self.cls, Flag):
             raise self.misfit(Flag)
-        named = functools.reduce(operator.or_, (m.value for m in self.cls), 0)
+        named = functools.reduce(operator.or_, (member.value for member in self.cls), 0)
         bits = 0
         for part in tag.name:
             if isinstance(part, int) and part & named:
@@ -265,19 +270,21 @@ class Members(Shape):
         return self.cls.__members__[name]
 
 
-class Literals(Shape):
+class LiteralShape(Shape):
     """Some of the values of one class."""
 
     def __init__(self, shape: Shape, allowed: list[Any]) -> None:
-        self.cls, self._shape, self._allowed = shape.cls, shape, allowed
+        self.cls = shape.cls
+        self._shape = shape
+        self._allowed = allowed
 
     @property
     def label(self) -> str:
         return f"Literal[{self._shape.label}]"
 
     def _checked(self, values: list[Any]) -> list[Any]:
-        for value in set(values).difference(self._allowed):
-            raise ValueError(f"{shown(value)} is not one of {shown(self._allowed)}")
+        if others := set(values).difference(self._allowed):
+            raise ValueError(f"{shown(others.pop())} is not one of {shown(self._allowed)}")
         return values
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:

@@ -9,13 +9,13 @@ from typing import Any
 from ...._errors import shown
 from ...formats import value_forms
 from ...formats.value_forms import Choice, Scalar
-from .base import Gathering, Shape
+from .base import Groups, Shape
 
 # The forms that stand for values of several classes.
 _AMBIGUOUS = (str, bytes, list, tuple, dict)
 
 
-class Union(Shape):
+class UnionShape(Shape):
     """A form says which alternative wrote it, unless only one could have."""
 
     def __init__(self, alternatives: list[Shape]) -> None:
@@ -42,12 +42,14 @@ class Union(Shape):
     def _readers(self, kind: type) -> list[Shape]:
         """The alternatives that a form may be meant for, if it does not say."""
         readers = [shape for shape in self._alternatives if shape.reads(kind)]
-        own = [shape for shape in readers if shape.cls is kind and kind not in _AMBIGUOUS]
-        return own or [shape for shape in readers if shape.cls is object] or readers
+        exact = [shape for shape in readers if shape.cls is kind and kind not in _AMBIGUOUS]
+        return exact or [shape for shape in readers if shape.cls is object] or readers
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
         # An integer of another class should become an int rather than a float.
-        writers = sorted(self._alternatives, key=lambda s: (s.cls is not cls, s.cls is not int))
+        writers = sorted(
+            self._alternatives, key=lambda shape: (shape.cls is not cls, shape.cls is not int)
+        )
         errors = []
         for shape in writers:
             try:
@@ -60,11 +62,12 @@ class Union(Shape):
         raise errors[0] if writers[0].cls is cls else self.misfit(cls)
 
     def _marked(self, shape: Shape, forms: list[Any]) -> list[Any]:
+        """Wraps in a `Choice` each form that another alternative could read."""
         label = self._labels[self._alternatives.index(shape)]
         kinds: list[type] = list(map(type, forms))
         if Scalar in kinds:
             kinds = [type(form.value if type(form) is Scalar else form) for form in forms]
-        marked = Gathering(forms, kinds)
+        marked = Groups(forms, kinds)
         for kind, alike in marked:
             if self._readers(list if kind in value_forms.SEQUENCES else kind) != [shape]:
                 marked.put(kind, [Choice(label, form) for form in alike])

@@ -14,10 +14,12 @@ class Finished(Message):
 
     def __init__(self, show: Callable[[Any], None], result: Any, error: Exception | None) -> None:
         super().__init__()
-        self.show, self.result, self.error = show, result, error
+        self.show = show
+        self.result = result
+        self.error = error
 
 
-class Lane:
+class Worker:
     """Runs one job at a time, and of those that arrive meanwhile only the newest.
 
     Textual's thread workers would start a load for each repeat of a held key, and make quitting
@@ -25,7 +27,8 @@ class Lane:
     """
 
     def __init__(self, owner: MessagePump, show: Callable[[Any], None]) -> None:
-        self._owner, self._show = owner, show
+        self._owner = owner
+        self._show = show
         self._lock = threading.Lock()
         self._next: Callable[[], Any] | None = None
         self._is_running = False
