@@ -15,12 +15,11 @@ import pytest
 
 from components import Frozen, Health, Inventory, Position
 from ecsreact import ChildOf, CodecRegistry, DeltaStream, FormatError, OnAdd, Replica, World
+from forks import needs_fork
 from interrupts import at_each_point
 from isolated import isolated
 from replication import CODECS, Link, contents
 from scenes import chain
-
-needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
 
 
 @pytest.mark.parametrize("timeout", [None, 5])

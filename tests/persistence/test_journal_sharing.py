@@ -19,11 +19,11 @@ from components import Label
 from ecsreact import ClosedError, Journal, World
 from ecsreact._inspector.source import Source
 from ecsreact._persistence.formats import envelope, journal_reader
+from forks import needs_fork
 from isolated import isolated
 from specimens import CODECS, churned, content
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "v1" / "journal.db"
-needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 
 
 @pytest.fixture

@@ -150,7 +150,9 @@ def history_of(
             count += len(entries)
         while len(kept) > 1 and count > _ENTRIES * reach:
             dropped = kept.popleft()
-            count, first, is_complete = count - len(dropped), dropped[0].tick + 1, False
+            count -= len(dropped)
+            first = dropped[0].tick + 1
+            is_complete = False
     newest_first = [entry for entries in reversed(kept) for entry in entries]
     is_complete = is_complete or any(entry.action == "spawned" for entry in newest_first)
     return EntityHistory(entity, first, tick, newest_first, is_complete)

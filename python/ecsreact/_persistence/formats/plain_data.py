@@ -27,6 +27,7 @@ class Presenter:
             raise FormatError(f"{what} cannot be read: {printable(str(error))}") from None
 
     def present(self, form: Any, *, is_key: bool = False) -> Any:
+        """With `is_key`, the data must be hashable, so an array becomes a tuple."""
         if type(form) in NATIVE:
             return form
         match form:

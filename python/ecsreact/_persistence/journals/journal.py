@@ -66,7 +66,8 @@ class Journal:
         overwrite: bool = False,
     ) -> None:
         check_world(world)
-        path, selection = as_path(path), snapshots.Selection(codecs, skip)
+        path = as_path(path)
+        selection = snapshots.Selection(codecs, skip)
         frame_every = as_count(frame_every, "frame_every=", 1)
         keep = None if keep is None else as_count(keep, "keep=", 1)
         if durability not in tuple(DURABILITIES):

@@ -36,9 +36,7 @@ def state_of(world: Any) -> dict[str, Any]:
     }
 
 
-def set_state(
-    world: Any, saved: dict[str, Any], initialise: Callable[[Any], None] = snapshots.initialise
-) -> None:
+def set_state(world: Any, saved: dict[str, Any], initialise: Callable[[Any], None]) -> None:
     """Fills a blank world from what `state_of` gave. `initialise` is `World.__init__`."""
     envelope.check_version(saved["format"], "a pickled world")
     enum_numbers.renumber(saved["values"], saved.get("members", {}))

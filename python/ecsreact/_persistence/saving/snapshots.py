@@ -80,19 +80,6 @@ def encode(world: Any, selection: Selection) -> tuple[bytes, bytearray]:
     return envelope.pack(take(world, selection))
 
 
-def initialise(world: Any) -> None:
-    """As `pickle` does, this leaves out a subclass's `__init__`, which might spawn."""
-    from ..._world import World
-
-    World.__init__(world)
-
-
-def new_world(cls: Any) -> Any:
-    world = cls.__new__(cls)
-    initialise(world)
-    return world
-
-
 @contextlib.contextmanager
 def as_format_errors() -> Iterator[None]:
     """Within this, a value that the world refuses came from the data."""
