@@ -1,9 +1,7 @@
 """Reads a kernel's signature, to find the parameters that take the row's components."""
 
 import inspect
-import sys
 import typing
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from .._errors import EcsTypeError
@@ -19,15 +17,6 @@ class ComponentParameter:
     name: str
     cls: type
     is_optional: bool
-
-
-def signature_of(function: Callable[..., object]) -> inspect.Signature:
-    """The function's signature, even if an annotation names what is not defined yet."""
-    if sys.version_info >= (3, 14):
-        import annotationlib
-
-        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
-    return inspect.signature(function)
 
 
 def component_parameters(

@@ -9,10 +9,11 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec
 
+from .._checks import signature_of
 from .._core import ReentrantLock
 from .._errors import EcsError, EcsTypeError, shown
 from .._schema.annotations import AnnotationScope
-from .parameters import ComponentParameter, component_parameters, signature_of
+from .parameters import ComponentParameter, component_parameters
 
 _P = ParamSpec("_P")
 
