@@ -29,7 +29,7 @@ impl Members {
     pub fn forget(&mut self, id: ObserverId) {
         for entity in self.by_observer.remove(&id).into_iter().flatten() {
             let ids = self.by_entity.get_mut(&entity).expect("the two maps agree");
-            ids.retain(|own| *own != id);
+            ids.retain(|other| *other != id);
             if ids.is_empty() {
                 self.by_entity.remove(&entity);
             }

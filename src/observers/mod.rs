@@ -2,116 +2,38 @@
 
 mod members;
 mod named;
+mod observer;
 mod route;
 pub mod triggers;
 
-use crate::query::{ABSTRACT, DISABLED, Query};
-use crate::storage::{Entity, Object, Place, Storage, TypeId, Types};
+pub use observer::{Event, Observer, ObserverId, ObserverIds};
+
+use crate::storage::{Entity, Object, Place, Storage, TypeId};
 use members::Members;
 use named::NamedEntities;
-use route::{Route, Scope};
+use observer::WRITTEN;
+use route::Route;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use std::collections::BTreeSet;
 
-/// Ascending in the order of registration.
-pub type ObserverId = u64;
-pub type ObserverIds = SmallVec<[ObserverId; 4]>;
-
-/// The events before `Enter` are about one type, and are routed by it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
-    Add,
-    Set,
-    Changed,
-    Remove,
-    RelationSet,
-    RelationRemove,
-    Triggered,
-    Enter,
-    Exit,
-    Structural,
-    /// A tick has been published. Only the library listens.
-    Ticked,
-}
-
-/// Beside a route for each event, a type has one for all who care when its value is written.
-const WRITTEN: usize = Event::Enter as usize;
-
-pub struct Observer<O> {
-    pub event: Event,
-    pub query: Query<O>,
-    /// The types that fire it.
-    pub triggers: Types,
-    pub entity: Option<Entity>,
-    pub is_enabled: bool,
-    pub callback: O,
-}
-
-impl<O: Object> Observer<O> {
-    pub fn follows_members(&self) -> bool {
-        matches!(self.event, Event::Enter | Event::Exit)
-    }
-
-    fn scope(&self) -> Scope {
-        match (self.entity, self.query.targets.first()) {
-            (Some(entity), _) => Scope::Entity(entity),
-            (_, Some((ty, target))) => Scope::Target(*ty, *target),
-            _ => Scope::Tables,
-        }
-    }
-
-    /// The types whose routes list it, each with the route's number.
-    fn routes(&self) -> Vec<(TypeId, usize)> {
-        let own = |route| self.triggers.iter().map(move |ty| (*ty, route));
-        match self.event {
-            Event::Structural | Event::Ticked => Vec::new(),
-            Event::Enter | Event::Exit => {
-                self.query.tested_types().iter().map(|ty| (*ty, WRITTEN)).collect()
-            }
-            Event::Set | Event::Changed => own(self.event as usize).chain(own(WRITTEN)).collect(),
-            event => own(event as usize).collect(),
-        }
-    }
-
-    /// The types whose coming and going concerns it, or `None` for every structural change.
-    fn interests(&self) -> Option<Types> {
-        match self.event {
-            Event::Structural => None,
-            Event::Enter | Event::Exit if self.query.filter.requires_nothing() => None,
-            Event::Enter | Event::Exit => {
-                Some(self.query.filter.types().chain([DISABLED, ABSTRACT]).collect())
-            }
-            _ => Some(self.triggers.clone()),
-        }
-    }
-
-    /// [`Self::covers`], for a candidate. One filed by table is known to pass its filter.
-    #[inline(always)]
-    pub fn still_covers(&self, storage: &Storage<O>, entity: Entity) -> bool {
-        self.entity.is_none() && self.query.takes_whole_tables() || self.covers(storage, entity)
-    }
-
-    /// Whether it is about `entity`, as that is now.
-    #[inline]
-    pub fn covers(&self, storage: &Storage<O>, entity: Entity) -> bool {
-        self.entity.is_none_or(|own| own == entity) && self.query.matches(storage, entity)
-    }
-}
-
+/// The observers that have to do with one type.
 #[derive(Default)]
 struct OfType {
+    /// How many care that an entity gains or loses the type.
     interested: usize,
+    /// By event, and then the route of all who care about writes.
     routes: [Route; WRITTEN + 1],
 }
 
 type All<O> = FxHashMap<ObserverId, Observer<O>>;
 
+/// All observers of a world, filed by what they are about.
 pub struct Observers<O> {
     all: All<O>,
-    registered: ObserverId,
+    last_id: ObserverId,
     /// A type that nobody observes has none.
     types: Vec<Option<Box<OfType>>>,
+    /// How many care about every structural change, whatever its type.
     interested_in_all: usize,
     structural: BTreeSet<ObserverId>,
     pub of_ticks: BTreeSet<ObserverId>,
@@ -125,25 +47,23 @@ pub struct Observers<O> {
 
 impl<O> Default for Observers<O> {
     fn default() -> Self {
-        let (all, types, structural, of_ticks, pinned, following, members, named) =
-            Default::default();
         Self {
-            all,
-            registered: 0,
-            types,
+            all: All::default(),
+            last_id: 0,
+            types: Vec::new(),
             interested_in_all: 0,
-            structural,
-            of_ticks,
-            pinned,
-            following,
-            members,
-            named,
+            structural: BTreeSet::new(),
+            of_ticks: BTreeSet::new(),
+            pinned: BTreeSet::new(),
+            following: Route::default(),
+            members: Members::default(),
+            named: NamedEntities::default(),
         }
     }
 }
 
 impl<O: Object> Observers<O> {
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }
@@ -172,49 +92,71 @@ impl<O: Object> Observers<O> {
         observer: Observer<O>,
         members: &[Entity],
     ) -> ObserverId {
-        self.registered += 1;
-        let (id, scope) = (self.registered, observer.scope());
+        self.last_id += 1;
+        let id = self.last_id;
+        let focus = observer.focus();
         match observer.interests() {
-            Some(types) => types.iter().for_each(|ty| self.of_type(*ty).interested += 1),
+            Some(types) => {
+                for ty in types {
+                    self.of_type(ty).interested += 1;
+                }
+            }
             None => self.interested_in_all += 1,
         }
         for (ty, route) in observer.routes() {
-            self.of_type(ty).routes[route].insert(scope, id);
+            self.of_type(ty).routes[route].insert(focus, id);
         }
         if observer.follows_members() {
-            self.following.insert(scope, id);
-            members.iter().for_each(|entity| self.members.insert(*entity, id));
+            self.following.insert(focus, id);
+            for entity in members {
+                self.members.insert(*entity, id);
+            }
         }
-        self.named.add(storage, scope);
-        self.structural.extend((observer.event == Event::Structural).then_some(id));
-        self.of_ticks.extend((observer.event == Event::Ticked).then_some(id));
-        self.pinned.extend(observer.entity.map(|entity| (entity, id)));
+        self.named.add(storage, focus);
+        if observer.event == Event::Structural {
+            self.structural.insert(id);
+        }
+        if observer.event == Event::Ticked {
+            self.of_ticks.insert(id);
+        }
+        if let Some(entity) = observer.entity {
+            self.pinned.insert((entity, id));
+        }
         self.all.insert(id, observer);
         id
     }
 
     pub fn close(&mut self, id: ObserverId) {
         let Some(observer) = self.all.remove(&id) else { return };
-        let (scope, routes, interests) =
-            (observer.scope(), observer.routes(), observer.interests());
-        routes.iter().for_each(|(ty, route)| self.of_type(*ty).routes[*route].remove(scope, id));
+        let focus = observer.focus();
+        for (ty, route) in observer.routes() {
+            self.of_type(ty).routes[route].remove(focus, id);
+        }
+        let interests = observer.interests();
         match &interests {
-            Some(types) => types.iter().for_each(|ty| self.of_type(*ty).interested -= 1),
+            Some(types) => {
+                for ty in types {
+                    self.of_type(*ty).interested -= 1;
+                }
+            }
             None => self.interested_in_all -= 1,
         }
         for ty in interests.iter().flatten() {
             self.types[ty.index()].take_if(|of_type| of_type.interested == 0);
         }
         if observer.follows_members() {
-            self.following.remove(scope, id);
+            self.following.remove(focus, id);
             self.members.forget(id);
         }
-        self.named.remove(scope);
+        self.named.remove(focus);
         self.structural.remove(&id);
         self.of_ticks.remove(&id);
-        self.pinned.remove(&(observer.entity.unwrap_or(Entity::NONE), id));
+        if let Some(entity) = observer.entity {
+            self.pinned.remove(&(entity, id));
+        }
     }
 
+    /// Closes the observers that were about this entity alone.
     #[inline]
     pub fn entity_died(&mut self, entity: Entity) {
         while let Some((_, id)) = self.pinned.range((entity, 0)..=(entity, ObserverId::MAX)).next()
@@ -243,7 +185,7 @@ impl<O: Object> Observers<O> {
         let store = storage
             .types
             .get(place.ty.index())
-            .and_then(|own| own.stores.get(place.store as usize));
+            .and_then(|of_storage| of_storage.stores.get(place.store as usize));
         store.is_some_and(|store| of_type.routes[WRITTEN].is_known_to_skip(store.table))
             && !self.named.may_include(entity)
     }
@@ -308,16 +250,19 @@ impl<O: Object> Observers<O> {
         [left, joined]
     }
 
-    /// Called when the tables have been numbered anew.
     /// What judging enter and exit for this many entities allocates.
     #[inline]
     pub fn growth_bytes(&self, entities: usize) -> usize {
         if self.any_follow_members() { self.members.growth_bytes(entities) } else { 0 }
     }
 
+    /// Called when the tables have been numbered anew.
     pub fn forget_tables(&mut self) {
         let routes = self.types.iter_mut().flatten().flat_map(|of_type| &mut of_type.routes);
-        routes.chain([&mut self.following]).for_each(Route::forget_tables);
+        for route in routes {
+            route.forget_tables();
+        }
+        self.following.forget_tables();
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &O> {

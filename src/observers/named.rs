@@ -2,7 +2,7 @@
 //!
 //! A write to any other entity need look only at the observers of its table.
 
-use super::route::Scope;
+use super::route::Focus;
 use crate::storage::{End, Entity, Link, Object, Storage, TypeId};
 use rustc_hash::FxHashMap;
 
@@ -12,6 +12,7 @@ pub struct NamedEntities {
     marks: Vec<u64>,
     /// How many observers name each target.
     targets: FxHashMap<(TypeId, Entity), usize>,
+    /// How many observers name an entity or a target.
     observers: usize,
 }
 
@@ -20,7 +21,7 @@ fn word_and_bit(entity: Entity) -> (usize, u64) {
 }
 
 impl NamedEntities {
-    #[inline(always)]
+    #[inline]
     pub fn may_include(&self, entity: Entity) -> bool {
         let (word, bit) = word_and_bit(entity);
         self.marks.get(word).is_some_and(|marks| marks & bit != 0)
@@ -32,32 +33,32 @@ impl NamedEntities {
         self.marks[word] |= bit;
     }
 
-    pub fn add<O: Object>(&mut self, storage: &Storage<O>, scope: Scope) {
-        match scope {
-            Scope::Tables => return,
-            Scope::Entity(entity) => self.mark(entity),
-            Scope::Target(ty, target) => {
+    pub fn add<O: Object>(&mut self, storage: &Storage<O>, focus: Focus) {
+        match focus {
+            Focus::Tables => return,
+            Focus::Entity(entity) => self.mark(entity),
+            Focus::Target(ty, target) => {
                 let count = self.targets.entry((ty, target)).or_default();
                 *count += 1;
                 if *count == 1 {
-                    storage
-                        .edges
-                        .of(ty)
-                        .others(End::Target, target)
-                        .for_each(|source| self.mark(source));
+                    for source in storage.edges.of(ty).others(End::Target, target) {
+                        self.mark(source);
+                    }
                 }
             }
         }
         self.observers += 1;
     }
 
-    pub fn remove(&mut self, scope: Scope) {
-        match scope {
-            Scope::Tables => return,
-            Scope::Entity(_) => {}
-            Scope::Target(ty, target) => {
+    pub fn remove(&mut self, focus: Focus) {
+        match focus {
+            Focus::Tables => return,
+            Focus::Entity(_) => {}
+            Focus::Target(ty, target) => {
                 let count = self.targets.remove(&(ty, target)).unwrap_or(1) - 1;
-                self.targets.extend((count > 0).then_some(((ty, target), count)));
+                if count > 0 {
+                    self.targets.insert((ty, target), count);
+                }
             }
         }
         self.observers -= 1;
@@ -66,6 +67,7 @@ impl NamedEntities {
         }
     }
 
+    /// Marks the source of a new edge, if an observer names its target.
     #[inline]
     pub fn linked(&mut self, link: Link) {
         if self.targets.contains_key(&(link.ty, link.target)) {

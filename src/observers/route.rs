@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 /// The narrowest thing that an observer is about.
 #[derive(Clone, Copy)]
-pub enum Scope {
+pub enum Focus {
     Entity(Entity),
     Target(TypeId, Entity),
     Tables,
@@ -19,6 +19,7 @@ type ByEntity = FxHashMap<Entity, BTreeSet<ObserverId>>;
 pub struct Route {
     by_entity: ByEntity,
     by_target: Vec<(TypeId, ByEntity)>,
+    /// Those whose focus is [`Focus::Tables`].
     general: BTreeSet<ObserverId>,
     /// Those of `general` whose filter a table passes, found when first needed.
     by_table: Vec<Option<Box<[ObserverId]>>>,
@@ -37,7 +38,7 @@ impl Route {
     }
 
     /// Whether the table has been found to pass no general observer's filter.
-    #[inline(always)]
+    #[inline]
     pub fn is_known_to_skip(&self, table: TableId) -> bool {
         matches!(self.by_table.get(table.index()), Some(Some(ids)) if ids.is_empty())
     }
@@ -47,32 +48,33 @@ impl Route {
     }
 
     fn targets(&mut self, ty: TypeId) -> &mut ByEntity {
-        let at = self.by_target.iter().position(|(own, _)| *own == ty).unwrap_or_else(|| {
-            self.by_target.push((ty, ByEntity::default()));
-            self.by_target.len() - 1
-        });
+        let at =
+            self.by_target.iter().position(|(relation, _)| *relation == ty).unwrap_or_else(|| {
+                self.by_target.push((ty, ByEntity::default()));
+                self.by_target.len() - 1
+            });
         &mut self.by_target[at].1
     }
 
-    pub fn insert(&mut self, scope: Scope, id: ObserverId) {
-        match scope {
-            Scope::Entity(entity) => self.by_entity.entry(entity).or_default().insert(id),
-            Scope::Target(ty, target) => self.targets(ty).entry(target).or_default().insert(id),
-            Scope::Tables => {
+    pub fn insert(&mut self, focus: Focus, id: ObserverId) {
+        match focus {
+            Focus::Entity(entity) => self.by_entity.entry(entity).or_default().insert(id),
+            Focus::Target(ty, target) => self.targets(ty).entry(target).or_default().insert(id),
+            Focus::Tables => {
                 self.by_table.clear();
                 self.general.insert(id)
             }
         };
     }
 
-    pub fn remove(&mut self, scope: Scope, id: ObserverId) {
-        match scope {
-            Scope::Entity(entity) => remove_from(&mut self.by_entity, entity, id),
-            Scope::Target(ty, target) => {
+    pub fn remove(&mut self, focus: Focus, id: ObserverId) {
+        match focus {
+            Focus::Entity(entity) => remove_from(&mut self.by_entity, entity, id),
+            Focus::Target(ty, target) => {
                 remove_from(self.targets(ty), target, id);
                 self.by_target.retain(|(_, filed)| !filed.is_empty());
             }
-            Scope::Tables => {
+            Focus::Tables => {
                 self.by_table.clear();
                 self.general.remove(&id);
             }
@@ -101,31 +103,36 @@ impl Route {
 
     /// Calls `visit` with those filed under the entity or under one of its targets.
     #[inline(always)]
-    fn scoped<O: Object>(
+    fn focused<O: Object>(
         &self,
         storage: &Storage<O>,
         entity: Entity,
         table: TableId,
         mut visit: impl FnMut(&BTreeSet<ObserverId>),
     ) {
-        self.by_entity.get(&entity).into_iter().for_each(&mut visit);
+        if let Some(ids) = self.by_entity.get(&entity) {
+            visit(ids);
+        }
         for (ty, filed) in self.by_target.iter().filter(|(ty, _)| storage.table(table).has(*ty)) {
             // Go through the entity's targets or the observed ones, whichever are fewer.
             let relation = storage.edges.of(*ty);
             if relation.others(End::Source, entity).nth(filed.len()).is_none() {
-                relation
-                    .others(End::Source, entity)
-                    .filter_map(|target| filed.get(&target))
-                    .for_each(&mut visit);
+                for target in relation.others(End::Source, entity) {
+                    if let Some(ids) = filed.get(&target) {
+                        visit(ids);
+                    }
+                }
             } else {
-                filed
-                    .iter()
-                    .filter(|(target, _)| relation.has(entity, **target))
-                    .for_each(|(_, ids)| visit(ids));
+                for (target, ids) in filed {
+                    if relation.has(entity, *target) {
+                        visit(ids);
+                    }
+                }
             }
         }
     }
 
+    /// Whether any may be about `entity`.
     #[inline]
     pub fn has_any<O: Object>(
         &mut self,
@@ -136,7 +143,7 @@ impl Route {
         let Some(at) = storage.entities.locate(entity) else { return false };
         let mut any = !self.of_table(all, storage, at.table).is_empty();
         if !any {
-            self.scoped(storage, entity, at.table, |_| any = true);
+            self.focused(storage, entity, at.table, |_| any = true);
         }
         any
     }
@@ -151,9 +158,11 @@ impl Route {
         ids: &mut ObserverIds,
     ) {
         let Some(at) = storage.entities.locate(entity).filter(|_| !self.is_empty()) else { return };
-        self.of_table(all, storage, at.table).iter().for_each(|id| ids.push(*id));
+        for id in self.of_table(all, storage, at.table) {
+            ids.push(*id);
+        }
         let general = ids.len();
-        self.scoped(storage, entity, at.table, |scoped| ids.extend(scoped.iter().copied()));
+        self.focused(storage, entity, at.table, |focused| ids.extend(focused.iter().copied()));
         if ids.len() > general {
             ids.sort_unstable();
         }

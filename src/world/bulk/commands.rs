@@ -1,7 +1,7 @@
 //! Applies a buffer of commands, merging those that a later one makes pointless.
 
 use crate::storage::{Entity, Link, Object};
-use crate::world::react::run::Run;
+use crate::world::react::turn::Turn;
 use crate::world::{Data, Host, Op, Refusal};
 use rustc_hash::FxHashMap;
 
@@ -58,30 +58,31 @@ impl<O: Object> Data<O> {
 
 /// Applies `ops`, whose ids are issued, in order. Inside a callback they join the queue.
 pub fn apply_commands<H: Host>(host: &H, mut ops: Vec<Op<H::Object>>) -> Result<(), H::Error> {
-    let mut run = Run::begin(host, host.lock()?);
-    if run.is_outermost() {
-        run.allow(ops.len());
+    let mut turn = Turn::begin(host, host.lock()?);
+    if turn.is_outermost() {
+        turn.allow(ops.len());
     }
-    let (is_replaced, mut held) = (run.merge(&mut ops), Held::default());
+    let is_replaced = turn.merge(&mut ops);
+    let mut held = Held::default();
     for (at, op) in ops.into_iter().enumerate() {
         let earlier = match op {
             Op::Link(link) if is_replaced[at] => {
                 held.entry(link.source).or_default().push((at, link));
                 continue;
             }
-            Op::Link(link) if !held.is_empty() => run.unmerged(link, &mut held),
+            Op::Link(link) if !held.is_empty() => turn.unmerged(link, &mut held),
             _ => Vec::new(),
         };
         for mut op in earlier.into_iter().map(|(_, link)| Op::Link(link)).chain([op]) {
-            if !run.is_outermost() {
-                run.call_from_callback(&mut op)?;
-            } else if run.is_interrupted() {
-                run.abandon(&op);
+            if !turn.is_outermost() {
+                turn.call_from_callback(&mut op)?;
+            } else if turn.is_interrupted() {
+                turn.abandon(&op);
             } else {
-                run.apply(&op);
-                run.flush();
+                turn.apply(&op);
+                turn.flush();
             }
         }
     }
-    run.finish()
+    turn.finish()
 }

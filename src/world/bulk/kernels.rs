@@ -1,8 +1,9 @@
 //! Runs compiled code over columns, and records the rows that it says it changed.
 
 use crate::query::Matches;
-use crate::storage::{Buffer, CHUNK, Column, Object, Selection, TypeId, mask_of, vectorised};
-use crate::world::react::run::Run;
+use crate::storage::{Buffer, CHUNK, Column, Object, Selection, TypeId, bits, mask_of, vectorised};
+use crate::world::react::turn::Turn;
+use crate::world::unobserved::Change;
 use crate::world::{Data, Host, Op, Patch};
 
 /// The memory that a kernel works on.
@@ -26,20 +27,21 @@ impl<O: Object> Data<O> {
             for (at, entity) in rows.ids(&self.storage).iter().enumerate() {
                 let mut cells = Column::row(&columns, at);
                 self.call_state.queue.overlay(*entity, ty, &mut cells);
-                columns
-                    .iter_mut()
-                    .zip(&cells)
-                    .for_each(|(column, cell)| _ = column.replace(at, cell));
+                for (column, cell) in columns.iter_mut().zip(&cells) {
+                    column.replace(at, cell);
+                }
             }
         }
         columns
     }
 
+    /// Lays out the memory for a kernel over `types` in `rows`.
     fn begin_pass(&mut self, rows: &Matches, types: &[TypeId], in_place: bool) -> Pass<O> {
         let copied = if in_place { &[] } else { types };
         let mut copies: Vec<Vec<_>> =
             copied.iter().map(|ty| self.newest_columns(rows, *ty)).collect();
-        let (mut plan, mut flags) = (Buffer::default(), vec![vec![0; rows.count()]; types.len()]);
+        let mut plan = Buffer::default();
+        let mut flags = vec![vec![0; rows.count()]; types.len()];
         if in_place {
             self.before_change();
         }
@@ -67,33 +69,16 @@ impl<O: Object> Data<O> {
         Pass { plan, flags, copies }
     }
 
+    /// Stamps those of `rows` whose flag the kernel has set.
     fn stamp_flagged(&mut self, rows: &Matches, ty: TypeId, mut flags: &[u8]) {
         self.tracking.end_shortcuts(&self.storage);
         let Some(tracker) = self.tracking.tracker(ty) else { return };
         for (table, rows) in &rows.0 {
-            let (table, own) =
-                (self.storage.table(*table), flags.split_off(..rows.len()).expect("a flag a row"));
-            let Some(store) = table.store_of(ty) else { continue };
-            let (mut masks, mut taken) = (vec![0; table.ids.len().div_ceil(CHUNK)], 0);
-            vectorised(
-                #[inline(always)]
-                || {
-                    rows.for_each_chunk(
-                        #[inline(always)]
-                        |start, mask| {
-                            let own = &own[taken..];
-                            masks[start / CHUNK] = match mask {
-                                u32::MAX => mask_of(own, own, |flag, _| *flag != 0),
-                                _ => crate::storage::bits(mask)
-                                    .zip(own)
-                                    .fold(0, |set, (at, flag)| set | u32::from(*flag != 0) << at),
-                            };
-                            taken += mask.count_ones() as usize;
-                        },
-                    )
-                },
-            );
-            tracker.written_masks(store, &masks);
+            let table = self.storage.table(*table);
+            let table_flags = flags.split_off(..rows.len()).expect("each row has a flag");
+            if let Some(store) = table.store_of(ty) {
+                tracker.written_masks(store, &flagged_masks(rows, table_flags, table.ids.len()));
+            }
         }
     }
 
@@ -104,17 +89,46 @@ impl<O: Object> Data<O> {
         types: &[TypeId],
         copies: Vec<Vec<Column<O>>>,
     ) -> Vec<Patch<O>> {
-        let (mut patches, all) = (Vec::new(), Selection::all(rows.count()));
+        let mut patches = Vec::new();
+        let all = Selection::all(rows.count());
         for (ty, columns) in types.iter().copied().zip(copies) {
             for (field, (values, start)) in
                 columns.into_iter().zip(self.newest_columns(rows, ty)).enumerate()
             {
                 let rows = Column::differing(&[start], std::slice::from_ref(&values), &all);
-                patches.extend((!rows.is_empty()).then_some(Patch { ty, field, values, rows }));
+                if !rows.is_empty() {
+                    patches.push(Patch { ty, field, values, rows });
+                }
             }
         }
         patches
     }
+}
+
+/// Turns a flag for each of `rows` into a mask for each chunk of a table of `table_len` rows.
+fn flagged_masks(rows: &Selection, flags: &[u8], table_len: usize) -> Vec<u32> {
+    let mut masks = vec![0; table_len.div_ceil(CHUNK)];
+    let mut taken = 0;
+    // Only what is inlined into `vectorised` is compiled with its wider instructions.
+    vectorised(
+        #[inline(always)]
+        || {
+            rows.for_each_chunk(
+                #[inline(always)]
+                |start, mask| {
+                    let rest = &flags[taken..];
+                    masks[start / CHUNK] = match mask {
+                        u32::MAX => mask_of(rest, rest, |flag, _| *flag != 0),
+                        _ => bits(mask)
+                            .zip(rest)
+                            .fold(0, |set, (at, flag)| set | u32::from(*flag != 0) << at),
+                    };
+                    taken += mask.count_ones() as usize;
+                },
+            )
+        },
+    );
+    masks
 }
 
 /// Calls `work` with the plan of a pass over `types` in the rows that `find` gives. Whether or not
@@ -127,28 +141,28 @@ pub fn run_kernel<H: Host>(
     types: &[TypeId],
     work: impl FnOnce(Buffer) -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
-    let mut run = Run::begin(host, host.lock()?);
+    let mut turn = Turn::begin(host, host.lock()?);
     let in_place =
-        run.is_outermost() && !types.iter().any(|ty| run.observers.care_about_writes(*ty));
-    let rows = find(&mut run);
-    if let Err(shortage) = run.ask_for_pass(&rows, types, in_place) {
-        let error = host.refuse(&run, shortage.into());
-        return run.finish().and(Err(error));
+        turn.is_outermost() && types.iter().all(|ty| turn.is_unobserved(Change::WritesTo(*ty)));
+    let rows = find(&mut turn);
+    if let Err(shortage) = turn.ask_for_pass(&rows, types, in_place) {
+        let error = host.refuse(&turn, shortage.into());
+        return turn.finish().and(Err(error));
     }
-    let Pass { plan, mut flags, copies } = run.begin_pass(&rows, types, in_place);
-    let result = run.frozen(|| work(plan));
-    let patches = run.patches_of(&rows, types, copies);
+    let Pass { plan, mut flags, copies } = turn.begin_pass(&rows, types, in_place);
+    let result = turn.frozen(|| work(plan));
+    let patches = turn.patches_of(&rows, types, copies);
     for (ty, flags) in types.iter().zip(&mut flags) {
         // A patch stamps its own rows. Any other that is flagged was changed and put back, which
         // counts as a write here as it does through a handle.
         for patch in patches.iter().filter(|patch| patch.ty == *ty) {
             patch.rows.for_each(|at| flags[at] = 0);
         }
-        run.stamp_flagged(&rows, *ty, flags);
+        turn.stamp_flagged(&rows, *ty, flags);
     }
     if !patches.is_empty() {
-        let mut op = Op::Patch { ids: rows.ids(&run.storage), patches };
-        run.perform(&mut op)?;
+        let mut op = Op::Patch { ids: rows.ids(&turn.storage), patches };
+        turn.perform(&mut op)?;
     }
-    run.finish().and(result)
+    turn.finish().and(result)
 }

@@ -1,7 +1,6 @@
 //! Work on many entities that is more than one operation.
 
 pub mod blocks;
-pub mod cloning;
 pub mod commands;
 pub mod id_map;
 pub mod kernels;

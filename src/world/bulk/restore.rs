@@ -3,6 +3,7 @@
 //! What differs is first changed through the ordinary operations, so that watchers hear of it.
 //! Then the copy takes the storage's place, which brings back the order of rows, edges and ids.
 
+use crate::query::TableCache;
 use crate::storage::room::{self, Grow, Shortage};
 use crate::storage::{
     Column, End, Entity, Ids, Link, Object, Relation, Selection, Storage, Table, TableId, Types,
@@ -10,7 +11,8 @@ use crate::storage::{
 };
 use crate::world::commit::memory::WALK_BYTES;
 use crate::world::op::parts_of;
-use crate::world::react::run::Run;
+use crate::world::react::turn::Turn;
+use crate::world::unobserved::Change;
 use crate::world::{Data, Host, Op, Patch};
 use rustc_hash::FxHashSet;
 
@@ -26,12 +28,12 @@ impl<O: Object> Steps<O> {
     /// that has changed its table and each edge that is missing.
     fn bytes_between(now: &Storage<O>, past: &Storage<O>, revived: usize) -> usize {
         let moved_from = |table: &Table| {
-            let own = now.find_table(&table.types);
-            if own.is_some_and(|own| now.table(own).ids[..] == table.ids[..]) {
+            let Some(present) = now.find_table(&table.types) else { return table.ids.len() };
+            if now.table(present).ids[..] == table.ids[..] {
                 return 0;
             }
             let has_left =
-                |id: &&Entity| now.entities.locate(**id).map(|at| at.table) != own || own.is_none();
+                |id: &&Entity| now.entities.locate(**id).is_none_or(|at| at.table != present);
             table.ids.iter().filter(has_left).count()
         };
         let moved = past.tables.iter().map(moved_from).sum::<usize>().max(revived);
@@ -52,9 +54,11 @@ impl<O: Object> Steps<O> {
             parts: parts_of(past, *entity, |_| true),
         };
         steps.additions.extend(revived.iter().map(spawn));
-        let (doomed, revived) = (doomed.into_iter().collect(), revived.iter().copied().collect());
-        (0..past.tables.len())
-            .for_each(|table| steps.compare_table(now, past, TableId::from_index(table), &revived));
+        let doomed = doomed.into_iter().collect();
+        let revived = revived.iter().copied().collect();
+        for table in 0..past.tables.len() {
+            steps.compare_table(now, past, TableId::from_index(table), &revived);
+        }
         steps.compare_edges(now, past, &doomed, &revived);
         steps
     }
@@ -67,22 +71,26 @@ impl<O: Object> Steps<O> {
         table: TableId,
         revived: &FxHashSet<Entity>,
     ) {
-        let (ids, own) = (&past.table(table).ids, now.find_table(&past.table(table).types));
-        let own_ids = own.map_or(&[][..], |own| &now.table(own).ids);
+        let ids = &past.table(table).ids;
+        let present = now.find_table(&past.table(table).types);
+        let present_ids = present.map_or(&[][..], |present| &now.table(present).ids);
         let in_place = Selection::all(ids.len()).filter(|row| {
-            let (entity, is_revived) =
-                (ids[row], !revived.is_empty() && revived.contains(&ids[row]));
-            let has_stayed = own_ids.get(row) == Some(&entity);
+            let entity = ids[row];
+            let is_revived = !revived.is_empty() && revived.contains(&entity);
+            let has_stayed = present_ids.get(row) == Some(&entity);
             if !has_stayed && !is_revived {
                 self.compare_entity(now, past, entity);
             }
             has_stayed && !is_revived
         });
-        let Some(own) = own else { return };
+        let Some(present) = present else { return };
         for place in past.table(table).places(0) {
             let columns = past.columns(place);
-            let rows =
-                Column::differing(columns, now.columns(now.first_place(own, place.ty)), &in_place);
+            let rows = Column::differing(
+                columns,
+                now.columns(now.first_place(present, place.ty)),
+                &in_place,
+            );
             if !rows.is_empty() {
                 let patch = |(field, column): (usize, &Column<O>)| {
                     let mut values = column.like();
@@ -99,6 +107,7 @@ impl<O: Object> Steps<O> {
         }
     }
 
+    /// Adds the steps for an entity that has changed its row or its table.
     fn compare_entity(&mut self, now: &Storage<O>, past: &Storage<O>, entity: Entity) {
         let had = now.table_of(entity).expect("it is alive").types.iter().copied();
         let types: Types = had
@@ -153,7 +162,9 @@ impl<O: Object> Steps<O> {
     }
 }
 
+/// All that a restore will do, worked out before it changes anything.
 struct Plan<O> {
+    /// The entities that were alive then and are not now.
     revived: Vec<Entity>,
     /// `None` if nobody is there to hear of them.
     steps: Option<[Op<O>; 3]>,
@@ -161,13 +172,15 @@ struct Plan<O> {
 
 impl<O: Object> Data<O> {
     /// Works out a restore, and asks for the memory that carrying it out takes.
-    fn plan_restore(&self, past: &Storage<O>) -> Result<Plan<O>, Shortage> {
-        let (now, copy) = (&self.storage, past.memory() + self.deferred_bytes());
+    fn plan_restore(&mut self, past: &Storage<O>) -> Result<Plan<O>, Shortage> {
+        let needs_no_steps = self.is_unobserved(Change::Any) && self.tracking.is_idle();
+        let now = &self.storage;
+        let copy = past.memory() + self.deferred_bytes();
         room::ask(copy)?;
         let revived = now.entities.missing_from(&past.entities);
         // Births are noted by slot, and cost nothing until an entity is revived.
         let births = if revived.is_empty() { 0 } else { 2 * past.entities.memory() };
-        if self.observers.is_empty() && self.tracking.is_idle() {
+        if needs_no_steps {
             room::ask(copy + births)?;
             return Ok(Plan { revived, steps: None });
         }
@@ -179,16 +192,19 @@ impl<O: Object> Data<O> {
         Ok(Plan { revived, steps: Some(steps) })
     }
 
+    /// Puts a copy of `past` in the place of the storage.
     fn adopt(&mut self, past: &Storage<O>, revived: &[Entity]) {
         self.before_change();
         let next = past.copy_to_replace(&self.storage, revived);
         self.tracking.rearrange(&self.storage, &next);
         self.storage = next;
-        self.tables_of = Default::default();
+        self.tables_of = TableCache::default();
         self.observers.forget_tables();
     }
 }
 
+/// Takes the world back to `past`.
+///
 /// The calls that callbacks make meanwhile are dropped: the past already holds their effects.
 /// `first` is called before anything changes, when other threads are already kept out.
 pub fn restore<H: Host>(
@@ -196,28 +212,30 @@ pub fn restore<H: Host>(
     past: &Storage<H::Object>,
     first: impl FnOnce() -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
-    let mut run = Run::begin(host, host.lock()?);
-    run.call_state.is_dropping = true;
-    let planned = run.plan_restore(past).map_err(|shortage| host.refuse(&run, shortage.into()));
-    let Plan { revived, steps } = match planned.and_then(|plan| run.frozen(first).map(|()| plan)) {
+    let mut turn = Turn::begin(host, host.lock()?);
+    turn.call_state.is_dropping = true;
+    let planned = turn.plan_restore(past).map_err(|shortage| host.refuse(&turn, shortage.into()));
+    let Plan { revived, steps } = match planned.and_then(|plan| turn.frozen(first).map(|()| plan)) {
         Ok(plan) => plan,
-        Err(error) => return run.finish().and(Err(error)),
+        Err(error) => return turn.finish().and(Err(error)),
     };
-    let had_observers = !run.observers.is_empty();
+    let had_observers = !turn.observers.is_empty();
     let Some(steps) = steps else {
-        run.adopt(past, &revived);
-        return run.finish();
+        turn.adopt(past, &revived);
+        return turn.finish();
     };
-    run.in_steps(&steps, |data, last| {
-        revived.iter().for_each(|entity| data.storage.entities.reserve_exactly(*entity));
+    turn.execute_in_steps(&steps, |data, last| {
+        for entity in &revived {
+            data.storage.entities.reserve_exactly(*entity);
+        }
         data.commit(last);
         data.adopt(past, &revived);
     });
     if had_observers {
         // Spawns that were dropped, or recorded by other threads meanwhile, have used up ids.
-        let storage = &mut run.storage;
+        let storage = &mut turn.storage;
         storage.version += 1;
         storage.entities.rewind(&past.entities, storage.version);
     }
-    run.finish()
+    turn.finish()
 }

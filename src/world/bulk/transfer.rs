@@ -2,8 +2,9 @@
 
 use crate::storage::room::{self, Shortage};
 use crate::storage::{End, Entities, Entity, Ids, Link, Object, Relation, TypeId, has_cycle};
+use crate::world::commit::check::check_complete;
 use crate::world::commit::memory::WALK_BYTES;
-use crate::world::react::run::Run;
+use crate::world::react::turn::Turn;
 use crate::world::{BatchPart, Data, Host, Op, Refusal};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -91,7 +92,8 @@ impl<O: Object> Data<O> {
     fn ask_for_update(&self, update: &Update<O>) -> Result<(), Shortage> {
         let stored = update.stored.iter().map(|(ids, part)| self.store_bytes(ids, part.ty));
         let removed = update.removed.iter().map(|(ty, ids)| self.removal_bytes(ids, *ty));
-        let (edges, spawned) = (update.linked.len() + update.unlinked.len(), update.spawned.len());
+        let edges = update.linked.len() + update.unlinked.len();
+        let spawned = update.spawned.len();
         let edge = 2 * size_of::<Op<O>>() + 3 * WALK_BYTES + self.storage.most_per_change;
         let passed = update
             .stored
@@ -125,18 +127,26 @@ impl<O: Object> Data<O> {
             let stays = |entity: &Entity| {
                 self.storage.place(*entity, part.ty).is_some() && !is_removed(entity)
             };
-            crate::world::commit::check::check_complete(part)
-                .or_else(|no| if ids.iter().all(stays) { Ok(()) } else { Err(no) })?;
+            if let Err(refusal) = check_complete(part)
+                && !ids.iter().all(stays)
+            {
+                return Err(refusal);
+            }
         }
         for links in update.linked.chunk_by(|a, b| a.ty == b.ty) {
-            let (ty, relation) = (links[0].ty, self.storage.edges.of(links[0].ty));
+            let ty = links[0].ty;
+            let relation = self.storage.edges.of(ty);
             let mut added: FxHashMap<Entity, Vec<Entity>> = FxHashMap::default();
-            links.iter().for_each(|link| added.entry(link.source).or_default().push(link.target));
+            for link in links {
+                added.entry(link.source).or_default().push(link.target);
+            }
             let unlinked = update.unlinked.iter().filter(|link| link.ty == ty);
             let unlinked: FxHashSet<_> = unlinked.map(|link| (link.source, link.target)).collect();
             let despawned: FxHashSet<_> = update.despawned.iter().collect();
             let targets = |source: Entity| {
-                let (new, unlinked, despawned) = (added.get(&source), &unlinked, &despawned);
+                let new = added.get(&source);
+                let unlinked = &unlinked;
+                let despawned = &despawned;
                 let is_kept = move |target: &Entity| {
                     !(unlinked.contains(&(source, *target))
                         || despawned.contains(target)
@@ -164,22 +174,22 @@ pub fn apply_update<H: Host>(
     prepare: impl FnOnce() -> Result<Update<H::Object>, H::Error>,
     accept: impl FnOnce() -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
-    let mut run = Run::begin(host, host.lock()?);
-    let accepted = run.frozen(prepare).and_then(|update| {
-        run.check_update(&update).map_err(|refusal| host.refuse(&run, refusal))?;
-        run.frozen(accept).map(|()| update)
+    let mut turn = Turn::begin(host, host.lock()?);
+    let accepted = turn.frozen(prepare).and_then(|update| {
+        turn.check_update(&update).map_err(|refusal| host.refuse(&turn, refusal))?;
+        turn.frozen(accept).map(|()| update)
     });
     let Update { mut unlinked, removed, despawned, spawned, stored, linked, ranks } = match accepted
     {
         Ok(update) => update,
-        Err(error) => return run.finish().and(Err(error)),
+        Err(error) => return turn.finish().and(Err(error)),
     };
     let ranked: Vec<_> = linked.iter().copied().zip(ranks).filter(|(_, rank)| *rank > 0).collect();
     // A new link retargets an exclusive relation by itself, unless the old target is to go first,
     // or the program has despawned the new one.
     let exclusive = linked.iter().filter(|link| {
-        run.storage.edges.of(link.ty).rules.exclusive
-            && !matches!(run.locate(link.target), Err(Refusal::Dead(_)))
+        turn.storage.edges.of(link.ty).rules.exclusive
+            && !matches!(turn.locate(link.target), Err(Refusal::Dead(_)))
     });
     let retargeted: FxHashSet<_> = exclusive.map(|link| (link.ty, link.source)).collect();
     let going: FxHashSet<_> =
@@ -204,10 +214,10 @@ pub fn apply_update<H: Host>(
             [spawns].into_iter().chain(sets).chain(linked.into_iter().map(Op::Link)).collect(),
         ),
     ];
-    run.allow(steps.iter().map(Op::rows).sum());
-    run.in_steps(&steps, |data, last| {
+    turn.allow(steps.iter().map(Op::rows).sum());
+    turn.execute_in_steps(&steps, |data, last| {
         data.commit(last);
         data.rank_edges(&ranked);
     });
-    run.finish()
+    turn.finish()
 }

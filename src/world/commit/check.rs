@@ -5,6 +5,7 @@ use crate::storage::{Entity, Link, Object, TypeId};
 use crate::world::{BatchPart, Data, Op, Refusal};
 
 impl<O: Object> Data<O> {
+    /// Whether `op` keeps the world's rules, and there is memory for it.
     #[inline(always)]
     pub fn check(&self, op: &Op<O>) -> Result<(), Refusal> {
         self.check_rules(op)?;
@@ -14,7 +15,7 @@ impl<O: Object> Data<O> {
     #[inline(always)]
     pub(crate) fn check_rules(&self, op: &Op<O>) -> Result<(), Refusal> {
         match op {
-            Op::Spawn { entity: Entity::NONE, .. } => self.check_room(1),
+            Op::Spawn { entity: Entity::NONE, .. } => self.check_entity_limit(1),
             Op::Insert { entity, parts, replace } => {
                 let table = self.storage.table(self.locate(*entity)?.table);
                 let mut added = parts.iter().filter(|part| !replace && !part.is_tag);
@@ -36,9 +37,9 @@ impl<O: Object> Data<O> {
             Op::Link(link) => self.check_link(*link),
             Op::Clone { entity, source, .. } => self
                 .locate(*source)
-                .and_then(|_| self.check_room(usize::from(*entity == Entity::NONE))),
+                .and_then(|_| self.check_entity_limit(usize::from(*entity == Entity::NONE))),
             Op::SpawnBatch { count, parts, .. } => {
-                self.check_room(*count)?;
+                self.check_entity_limit(*count)?;
                 parts.iter().try_for_each(check_complete)
             }
             Op::SetBatch { ids, parts } => {
@@ -82,11 +83,16 @@ impl<O: Object> Data<O> {
 
     /// Whether every field has a value wherever a part is new.
     fn check_values(&self, ids: &[Entity], parts: &[BatchPart<O>]) -> Result<(), Refusal> {
-        parts.iter().try_for_each(|part| {
-            let lacks =
+        for part in parts {
+            let lacks_part =
                 |id: &Entity| self.storage.table_of(*id).is_some_and(|table| !table.has(part.ty));
-            check_complete(part).or_else(|no| if ids.iter().any(lacks) { Err(no) } else { Ok(()) })
-        })
+            if let Err(refusal) = check_complete(part)
+                && ids.iter().any(lacks_part)
+            {
+                return Err(refusal);
+            }
+        }
+        Ok(())
     }
 
     fn check_alive(&self, ids: &[Entity]) -> Result<(), Refusal> {
@@ -94,7 +100,7 @@ impl<O: Object> Data<O> {
     }
 
     #[inline]
-    fn check_room(&self, count: usize) -> Result<(), Refusal> {
+    fn check_entity_limit(&self, count: usize) -> Result<(), Refusal> {
         if count > self.storage.entities.room() {
             return Err(Refusal::TooManyEntities(count));
         }
@@ -107,10 +113,11 @@ impl<O: Object> Data<O> {
         count: usize,
         types: impl Iterator<Item = TypeId> + Clone,
     ) -> Result<(), Refusal> {
-        self.check_room(count)?;
+        self.check_entity_limit(count)?;
         Ok(room::ask(self.spawn_bytes(count, types))?)
     }
 
+    /// Reserves the ids of the entities that `op` spawns, and writes them into it.
     #[inline(always)]
     pub fn issue_ids(&mut self, op: &mut Op<O>) {
         match op {
@@ -128,9 +135,12 @@ impl<O: Object> Data<O> {
 
     /// Ends the ids of an operation that will not happen.
     pub fn abandon(&mut self, op: &Op<O>) {
-        op.spawned().iter().for_each(|entity| self.release_reserved(*entity));
+        for entity in op.spawned() {
+            self.release_reserved(*entity);
+        }
     }
 
+    /// Ends an id that was issued, unless its entity has been spawned.
     pub fn release_reserved(&mut self, entity: Entity) {
         if self.storage.entities.is_reserved(entity) {
             self.storage.entities.release(entity);
@@ -139,6 +149,7 @@ impl<O: Object> Data<O> {
     }
 }
 
+/// Whether the part has values for all of its fields.
 pub(crate) fn check_complete<O>(part: &BatchPart<O>) -> Result<(), Refusal> {
     match part.fields.iter().position(|source| source.values.is_none()) {
         Some(field) => Err(Refusal::NoValue(part.ty, field)),

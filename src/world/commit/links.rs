@@ -23,8 +23,10 @@ impl<O: Object> Data<O> {
         }
     }
 
+    /// Adds an edge, in the place of the old one if the relation is exclusive.
     pub(crate) fn link(&mut self, link: Link) {
-        let (relation, Link { ty, source, target }) = (self.storage.edges.of(link.ty), link);
+        let Link { ty, source, target } = link;
+        let relation = self.storage.edges.of(ty);
         if relation.has(source, target) || self.locate(source).and(self.locate(target)).is_err() {
             return;
         }
@@ -38,6 +40,7 @@ impl<O: Object> Data<O> {
         self.note_edge(ChangeKind::RelationLinked, link);
     }
 
+    /// Removes an edge, and with the source's last edge its relation type.
     #[inline]
     pub(crate) fn unlink(&mut self, link: Link) {
         self.drop_edge(link);
@@ -46,8 +49,9 @@ impl<O: Object> Data<O> {
         }
     }
 
+    /// Removes an edge, and leaves its source in its table.
     #[inline]
-    pub(crate) fn drop_edge(&mut self, link: Link) {
+    fn drop_edge(&mut self, link: Link) {
         if self.storage.edges.of_mut(link.ty).remove(link.source, link.target) {
             self.note_edge(ChangeKind::RelationUnlinked, link);
         }
@@ -70,11 +74,17 @@ impl<O: Object> Data<O> {
     #[inline]
     pub(crate) fn despawn_all(&mut self, ids: &[Entity]) {
         if self.storage.edges.in_use().next().is_none() {
-            ids.iter().for_each(|entity| self.drop_entity(*entity));
+            for entity in ids {
+                self.drop_entity(*entity);
+            }
         } else if ids.iter().any(|entity| self.storage.edges.dependants(*entity).next().is_some()) {
-            self.doomed(ids).into_iter().for_each(|entity| self.despawn_one(entity));
+            for entity in self.doomed(ids) {
+                self.despawn_one(entity);
+            }
         } else {
-            ids.iter().for_each(|entity| self.despawn_one(*entity));
+            for entity in ids {
+                self.despawn_one(*entity);
+            }
         }
     }
 

@@ -3,9 +3,8 @@
 use crate::query::{CHILD_OF, Matches};
 use crate::storage::room::{self, Shortage};
 use crate::storage::{Cell, End, Entities, Entity, Link, Object, Place, Relation, Table, TypeId};
-use crate::world::react::effects::Effect;
-use crate::world::react::queue::Concern;
-use crate::world::{Data, Op, Refusal};
+use crate::world::op::{Concern, Effect};
+use crate::world::{Data, Op, Patch};
 
 /// For each entity of a walk along edges or of a search for repeats: a hash table and some lists.
 pub const WALK_BYTES: usize = 80;
@@ -17,12 +16,6 @@ const FEW_BYTES: usize = 1 << 20;
 /// Whether `bytes` more can be allocated and then used.
 pub fn can_hold(bytes: usize) -> bool {
     room::ask(bytes).is_ok()
-}
-
-impl From<Shortage> for Refusal {
-    fn from(Shortage(bytes): Shortage) -> Self {
-        Refusal::OutOfMemory { count: 1, bytes }
-    }
 }
 
 /// How an estimate treats the entities of an operation.
@@ -88,14 +81,18 @@ impl<O: Object> Data<O> {
     fn ask_for_clone(&self, source: Entity) -> Result<(), Shortage> {
         let Self { storage, observers, .. } = self;
         let originals = storage.edges.of(CHILD_OF).walk(End::Target, source, room::ask)?;
-        let (count, mut links) = (originals.len(), 0);
+        let count = originals.len();
+        let mut links = 0;
         for entity in &originals {
             links += storage.edges.links_at(End::Source, *entity).count();
         }
         // Each copy and each link is an operation, and each copy's parts are read into a list.
         let each = size_of::<Op<O>>() + self.edge_end_bytes();
-        let rehashed: usize =
-            storage.edges.in_use().map(|own| own.rehash_bytes(links.min(own.len()))).sum();
+        let rehashed: usize = storage
+            .edges
+            .in_use()
+            .map(|relation| relation.rehash_bytes(links.min(relation.len())))
+            .sum();
         room::ask_to_keep(
             (2 * count + links) * each
                 + rehashed
@@ -219,7 +216,7 @@ impl<O: Object> Data<O> {
                     + self.storage.edges.count() * self.edge_end_bytes()
             }
             Op::Patch { patches, .. } => {
-                let of_type = |patches: &[crate::world::Patch<O>]| {
+                let of_type = |patches: &[Patch<O>]| {
                     let rows = patches.iter().map(|patch| patch.rows.len()).max().unwrap_or(0);
                     rows * self.effect_bytes(patches[0].ty)
                 };
@@ -268,15 +265,18 @@ impl<O: Object> Data<O> {
         fresh * stored + count * (size_of::<Entity>() + self.report_bytes(types))
     }
 
+    /// What setting `ty` on `ids` takes.
     pub fn store_bytes(&self, ids: &[Entity], ty: TypeId) -> usize {
         ids.len() * size_of::<Place>()
             + self.reshape_bytes(ids, [ty].into_iter(), true, Estimate::Close)
     }
 
+    /// What removing `ty` from `ids` takes.
     pub fn removal_bytes(&self, ids: &[Entity], ty: TypeId) -> usize {
         self.reshape_bytes(ids, [ty].into_iter(), false, Estimate::Close)
     }
 
+    /// What despawning `ids` takes, with their cascades.
     pub fn despawns_bytes(&self, ids: &[Entity]) -> usize {
         self.despawn_bytes(ids, Estimate::Close)
     }
@@ -313,10 +313,10 @@ impl<O: Object> Data<O> {
     /// Despawns are walked if there are edges, and listed for observers whatever those observe.
     fn doom_bytes(&self, types: usize) -> usize {
         let walked = if self.storage.edges.in_use().next().is_some() { WALK_BYTES } else { 0 };
-        match self.observers.is_empty() {
-            true => walked,
-            false => WALK_BYTES + (3 + types) * size_of::<Effect>() + 2 * self.storage.widest_row,
+        if self.observers.is_empty() {
+            return walked;
         }
+        WALK_BYTES + (3 + types) * size_of::<Effect>() + 2 * self.storage.widest_row
     }
 
     /// What an edge takes when its target goes: its source is despawned, or changes its table.
@@ -326,10 +326,11 @@ impl<O: Object> Data<O> {
 
     fn despawn_bytes(&self, ids: &[Entity], estimate: Estimate) -> usize {
         let edges = &self.storage.edges;
-        let (own, reached) = match estimate {
+        let (named_bytes, reached) = match estimate {
             Estimate::Quick => {
                 // A cascade that takes a good part of the edges is assumed to take them all.
-                let (all, part) = (edges.count(), edges.count() / 32);
+                let all = edges.count();
+                let part = all / 32;
                 let reached = if ids.len() < part { edges.count_reached(ids, part) } else { part };
                 (ids.len() * self.edge_end_bytes(), if reached < part { reached } else { all })
             }
@@ -341,6 +342,6 @@ impl<O: Object> Data<O> {
                 )
             }
         };
-        own + reached * self.edge_end_bytes()
+        named_bytes + reached * self.edge_end_bytes()
     }
 }

@@ -48,12 +48,12 @@ pub struct Gate {
 }
 
 impl Gate {
-    #[inline(always)]
+    #[inline]
     pub fn is_claimed(&self) -> bool {
         self.owner != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn admits_this_thread(&self) -> bool {
         self.owner == 0 || self.owner == this_thread()
     }

@@ -1,9 +1,14 @@
-//! Operations that callbacks take part in.
+//! Operations that callbacks take part in. `execute` has their way from plan to commit.
 
-pub mod call_state;
-pub mod dispatch;
-pub mod effects;
+pub mod callback_state;
+mod calls;
+mod cloning;
+mod dispatch;
+mod execute;
 pub mod gate;
-pub mod queue;
-pub mod run;
-pub mod running;
+mod membership;
+pub mod observe;
+mod operation_stack;
+mod plan;
+mod queue;
+pub mod turn;

@@ -1,28 +1,31 @@
 //! The calls that callbacks have made, and what they concern.
 
 use crate::storage::{Cell, Entity, Object, TypeId};
-use crate::world::op::last_occurrences;
-use crate::world::react::effects::WHOLE;
+use crate::world::op::{Concern, WHOLE, last_occurrences};
 use crate::world::{Incoming, Op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 
-/// One component of one entity, or with [`WHOLE`] all of them.
-pub type Concern = (Entity, TypeId);
-
 /// The newest queued call that concerns a component, and the newest value queued for each field.
 /// Calls leave in the order of their numbers, so whatever names one that has left is void.
 struct Pending<O> {
     call: u64,
-    fields: SmallVec<[(usize, u64, Cell<O>); 1]>,
+    values: SmallVec<[QueuedValue<O>; 1]>,
     /// The queued call that removes the component, if none after it adds the component again.
     removal: Option<u64>,
 }
 
+/// The value that a queued call gives to a field.
+struct QueuedValue<O> {
+    field: usize,
+    call: u64,
+    cell: Cell<O>,
+}
+
 impl<O> Pending<O> {
     fn new(call: u64) -> Self {
-        Self { call, fields: SmallVec::new(), removal: None }
+        Self { call, values: SmallVec::new(), removal: None }
     }
 }
 
@@ -75,6 +78,7 @@ impl<O: Object> Queue<O> {
         Some(call)
     }
 
+    /// Brings `pending` up to date with the calls that were queued since the last time.
     fn index(&mut self) {
         let start = self.indexed.max(self.first);
         for ((op, _), call) in self.calls.range((start - self.first) as usize..).zip(start..) {
@@ -94,8 +98,8 @@ impl<O: Object> Queue<O> {
                 if matches!(op, Op::Insert { replace: false, .. }) && pending.removal.is_none() {
                     return;
                 }
-                pending.fields.retain(|(own, ..)| *own != field);
-                pending.fields.push((field, call, cell));
+                pending.values.retain(|value| value.field != field);
+                pending.values.push(QueuedValue { field, call, cell });
             });
             if matches!(op, Op::Insert { .. } | Op::SetBatch { .. }) {
                 op.for_each_concern(&mut |concern| {
@@ -106,37 +110,42 @@ impl<O: Object> Queue<O> {
         self.indexed = self.first + self.calls.len() as u64;
     }
 
+    /// Whether a queued call may change the component.
     pub fn concerns(&mut self, entity: Entity, ty: TypeId) -> bool {
-        !self.calls.is_empty() && {
-            self.index();
-            let is_pending =
-                |concern| self.pending.get(concern).is_some_and(|own| own.call >= self.first);
-            [(entity, ty), (entity, WHOLE), (EVERYONE, WHOLE)].iter().any(is_pending)
+        if self.calls.is_empty() {
+            return false;
         }
+        self.index();
+        let is_pending =
+            |concern| self.pending.get(concern).is_some_and(|pending| pending.call >= self.first);
+        [(entity, ty), (entity, WHOLE), (EVERYONE, WHOLE)].iter().any(is_pending)
     }
 
     /// Puts the newest queued values over a component's stored ones.
     #[inline]
     pub fn overlay(&mut self, entity: Entity, ty: TypeId, cells: &mut [Cell<O>]) {
-        if !self.calls.is_empty() {
-            self.index();
-            let fields = self.pending.get(&(entity, ty)).into_iter().flat_map(|own| &own.fields);
-            fields
-                .filter(|(_, call, _)| *call >= self.first)
-                .for_each(|(field, _, cell)| cells[*field] = cell.clone());
+        if self.calls.is_empty() {
+            return;
+        }
+        self.index();
+        let Some(pending) = self.pending.get(&(entity, ty)) else { return };
+        for value in &pending.values {
+            if value.call >= self.first {
+                cells[value.field] = value.cell.clone();
+            }
         }
     }
 }
 
+/// Visits each field that `op` gives a value, with that value.
 fn for_each_value<O: Object>(op: &Op<O>, mut visit: impl FnMut(Concern, usize, Cell<O>)) {
     match op {
         Op::Assign { entity, ty, field, cell } => visit((*entity, *ty), *field, cell.clone()),
         Op::Insert { entity, parts, .. } => {
             for part in parts {
-                part.cells
-                    .iter()
-                    .enumerate()
-                    .for_each(|(field, cell)| visit((*entity, part.ty), field, cell.clone()));
+                for (field, cell) in part.cells.iter().enumerate() {
+                    visit((*entity, part.ty), field, cell.clone());
+                }
             }
         }
         Op::SetBatch { ids, parts } => last_occurrences(ids).for_each(|at| {

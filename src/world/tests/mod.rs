@@ -3,11 +3,13 @@
 mod counters;
 mod order;
 
-use crate::observers::Event;
-use crate::storage::{Cell, Kind, Rules};
-use crate::tracking::{Category, Drained, Options};
+use crate::observers::{Event, Observer};
+use crate::query::Query;
+use crate::storage::{Cell, Entity, Kind, Object, Rules, TypeId};
+use crate::tracking::{Category, Drained, Inbox, Options};
 use crate::world::*;
 use std::cell::{RefCell, RefMut};
+use std::sync::Arc;
 
 impl Object for char {
     fn none() -> Self {

@@ -1,22 +1,20 @@
 //! The operations that have started and not ended, and what they concern.
 
 use crate::storage::{Entity, TypeId};
-use crate::world::react::effects::WHOLE;
-use crate::world::react::queue::Concern;
+use crate::world::op::{Concern, ITSELF, WHOLE};
 use rustc_hash::FxHashMap;
 
-/// The type in a concern that is about an entity and none of its components.
-pub const ITSELF: TypeId = TypeId::highest(1);
-
+/// One operation that is under way.
 struct Frame {
     /// Where its concerns start.
     first: usize,
-    /// Entities of its own that nested operations have written.
+    /// Those of its entities that nested operations have written, and left to it to judge.
     revisit: Vec<Entity>,
 }
 
+/// Operations nest when a callback assigns to a field. The innermost is last.
 #[derive(Default)]
-pub struct Running {
+pub struct OperationStack {
     frames: Vec<Frame>,
     pub concerns: Vec<Concern>,
     /// The first position of each of `concerns[..indexed]`, and of its entity under [`ITSELF`].
@@ -25,7 +23,11 @@ pub struct Running {
     indexed: usize,
 }
 
-impl Running {
+impl OperationStack {
+    pub fn is_empty(&self) -> bool {
+        self.frames.is_empty() && self.concerns.is_empty()
+    }
+
     /// Starts an operation, whose concerns are those pushed from the position returned.
     #[inline]
     pub fn begin(&mut self) -> usize {
@@ -61,21 +63,23 @@ impl Running {
         self.positions.get(&concern).copied()
     }
 
+    /// Whether an operation under way despawns the entity.
     pub fn is_dying(&mut self, entity: Entity) -> bool {
         self.position((entity, WHOLE)).is_some()
     }
 
+    /// Whether an operation under way may change the component.
     pub fn concerns(&mut self, entity: Entity, ty: TypeId) -> bool {
         self.position((entity, ty)).is_some() || self.is_dying(entity)
     }
 
-    /// Leaves the entity to the outermost operation on it, unless that is the innermost one.
+    /// Leaves judging the entity's exits and enters to the outermost operation on it, unless that is
+    /// the innermost one. Says whether it did.
     pub fn leave_to_outer_operation(&mut self, entity: Entity) -> bool {
-        let Some(position) =
-            (self.frames.len() > 1).then(|| self.position((entity, ITSELF))).flatten()
-        else {
+        if self.frames.len() <= 1 {
             return false;
-        };
+        }
+        let Some(position) = self.position((entity, ITSELF)) else { return false };
         let outermost = self.frames.partition_point(|frame| frame.first <= position) - 1;
         let is_outer = outermost + 1 < self.frames.len();
         if is_outer {
@@ -84,7 +88,7 @@ impl Running {
         is_outer
     }
 
-    /// What has been handed to the innermost operation.
+    /// Takes the entities that have been left to the innermost operation to judge.
     pub fn take_left_by_inner_operations(&mut self) -> Vec<Entity> {
         std::mem::take(&mut self.frames.last_mut().expect("an operation is running").revisit)
     }

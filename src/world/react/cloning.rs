@@ -3,11 +3,11 @@
 use crate::query::{ABSTRACT, CHILD_OF};
 use crate::storage::{Cell, End, Entity, Link};
 use crate::world::op::parts_of;
-use crate::world::react::run::Run;
+use crate::world::react::turn::Turn;
 use crate::world::{Host, Op, Parts, Refusal};
 use rustc_hash::FxHashMap;
 
-impl<H: Host> Run<'_, H> {
+impl<H: Host> Turn<'_, H> {
     /// Brings `root`, a reserved id, to life as a copy of `source` with `overrides`.
     pub(crate) fn clone_tree(
         &mut self,
@@ -32,19 +32,21 @@ impl<H: Host> Run<'_, H> {
         let has_room = self.storage.entities.room() >= originals.len() - 1;
         if copied.is_none() || !has_room {
             self.release_reserved(root);
-            return copied
-                .into_iter()
-                .for_each(|()| self.fail(Refusal::TooManyEntities(originals.len())));
+            if copied.is_some() {
+                self.fail(Refusal::TooManyEntities(originals.len()));
+            }
+            return;
         }
         let mut ids = vec![root];
         self.storage.entities.reserve_many(originals.len() - 1, &mut ids);
         let copy_of: FxHashMap<Entity, Entity> =
             originals.iter().copied().zip(ids.iter().copied()).collect();
-        let inward = |entity: Entity| copy_of.get(&entity).copied().unwrap_or(entity);
+        // A reference into the tree goes to the copy, and any other stays.
+        let in_copy = |entity: Entity| copy_of.get(&entity).copied().unwrap_or(entity);
         for part in copies.iter_mut().flatten() {
             for field in &self.storage.types[part.ty.index()].entity_fields {
                 if let Cell::Bits(bits) = &mut part.cells[*field] {
-                    *bits = inward(Entity::from_bits(*bits)).to_bits();
+                    *bits = in_copy(Entity::from_bits(*bits)).to_bits();
                 }
             }
         }
@@ -54,8 +56,8 @@ impl<H: Host> Run<'_, H> {
         let links = self.storage.edges.links_from(&originals).into_iter();
         let links = links.map(|Link { ty, source, target }| Link {
             ty,
-            source: inward(source),
-            target: inward(target),
+            source: in_copy(source),
+            target: in_copy(target),
         });
         if self.is_outermost() && self.call_state.is_outer_operation {
             self.allow(ids.len() - 1);
