@@ -8,14 +8,20 @@ use crate::world::{Host, Op, Refusal};
 
 impl<H: Host> Turn<'_, H> {
     /// Carries out the call's own operation, a checked one, or from a callback queues it.
-    #[inline]
+    #[inline(always)]
     pub fn perform(&mut self, op: &mut Op<H::Object>) -> Result<(), H::Error> {
         if !self.is_outermost() {
             return self.call_from_callback(op);
         }
         self.issue_ids(op);
         self.allow(op.rows());
-        self.execute(op);
+        match op {
+            // `execute` would first ask once more whether it is observed.
+            Op::Trigger { entity, ty, payload, bubble } => {
+                self.trigger(*entity, *ty, payload, *bubble);
+            }
+            _ => self.execute(op),
+        }
         Ok(())
     }
 
@@ -88,6 +94,13 @@ impl<H: Host> Turn<'_, H> {
     /// Applies the queue, and what its callbacks add to it, until it is empty.
     #[inline]
     pub fn flush(&mut self) {
+        if !self.call_state.queue.is_empty() {
+            self.apply_queue();
+        }
+    }
+
+    #[inline(never)]
+    fn apply_queue(&mut self) {
         self.call_state.is_outer_operation = false;
         while let Some((op, origin)) = self.call_state.queue.pop() {
             self.call_state.origin = origin;

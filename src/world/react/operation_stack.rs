@@ -35,23 +35,28 @@ impl OperationStack {
         self.concerns.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end(&mut self) {
         let first = self.frames.pop().expect("an operation is running").first;
         if self.indexed > first {
-            for (entity, ty) in &self.concerns[first..self.indexed] {
-                for key in [(*entity, *ty), (*entity, ITSELF)] {
-                    if self.positions.get(&key).is_some_and(|position| *position >= first) {
-                        self.positions.remove(&key);
-                    }
-                }
-            }
-            self.indexed = first;
+            self.forget_positions_from(first);
         }
         self.concerns.truncate(first);
         if self.frames.is_empty() && self.concerns.capacity() > 1024 {
             *self = Self::default();
         }
+    }
+
+    #[inline(never)]
+    fn forget_positions_from(&mut self, first: usize) {
+        for (entity, ty) in &self.concerns[first..self.indexed] {
+            for key in [(*entity, *ty), (*entity, ITSELF)] {
+                if self.positions.get(&key).is_some_and(|position| *position >= first) {
+                    self.positions.remove(&key);
+                }
+            }
+        }
+        self.indexed = first;
     }
 
     fn position(&mut self, concern: Concern) -> Option<usize> {

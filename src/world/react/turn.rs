@@ -46,7 +46,7 @@ pub fn exclusively<'h, H: Host, R>(
 }
 
 impl<'h, H: Host> Turn<'h, H> {
-    #[inline]
+    #[inline(always)]
     pub fn begin(host: &'h H, mut data: H::Guard<'h>) -> Self {
         let is_outermost = !data.gate.is_claimed();
         if is_outermost {
@@ -108,7 +108,7 @@ impl<'h, H: Host> Turn<'h, H> {
     }
 
     /// Ends the call. The outermost applies the queue, and raises what went wrong.
-    #[inline]
+    #[inline(always)]
     pub fn finish(mut self) -> Result<(), H::Error> {
         let host = self.host;
         if !self.is_outermost {
