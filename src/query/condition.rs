@@ -3,15 +3,19 @@
 use crate::storage::{Kind, Object, Storage, TableId, TypeId, bits};
 use std::cmp::Ordering;
 
-/// Every comparison of numbers is a closed range, or the negation of one.
+/// What one field is compared with. Every comparison of numbers is a closed range, or the negation
+/// of one.
 #[derive(Clone)]
 pub enum Test<O> {
+    /// Passes from the first bound to the second, both of which the field can hold.
     Integer(i128, i128),
+    /// Passes from the first bound to the second.
     Float(f64, f64),
     /// Passes when the field is ordered against the constant in one of these ways.
     Object(O, Vec<Ordering>),
 }
 
+/// Tests of fields, combined by and, or and not.
 #[derive(Clone)]
 pub enum Condition<O> {
     Field { ty: TypeId, field: usize, test: Test<O> },
@@ -21,11 +25,14 @@ pub enum Condition<O> {
 }
 
 impl<O: Object> Condition<O> {
+    /// Calls `visit` with each test, and the type whose field it reads.
     pub fn for_each_test<'a>(&'a self, visit: &mut impl FnMut(TypeId, &'a Test<O>)) {
         match self {
             Self::Field { ty, test, .. } => visit(*ty, test),
             Self::All(parts) | Self::Any(parts) => {
-                parts.iter().for_each(|part| part.for_each_test(visit));
+                for part in parts {
+                    part.for_each_test(visit);
+                }
             }
             Self::Not(inner) => inner.for_each_test(visit),
         }

@@ -3,11 +3,14 @@
 use crate::storage::{Table, TableId, TypeId, Types};
 use rustc_hash::FxHashMap;
 
-/// Every world registers these types first.
+/// The tag that hides a disabled entity. Every world registers it and the next two types first.
 pub const DISABLED: TypeId = TypeId::from_index(0);
+/// The tag that hides a template.
 pub const ABSTRACT: TypeId = TypeId::from_index(1);
+/// The relation of a child to its parent.
 pub const CHILD_OF: TypeId = TypeId::from_index(2);
 
+/// The types that a table must have, and must not have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Filter {
     all: Types,
@@ -19,6 +22,7 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Passes only tables that have `ty`.
     pub fn require(&mut self, ty: TypeId) {
         self.show(ty);
         if !self.all.contains(&ty) {
@@ -26,14 +30,18 @@ impl Filter {
         }
     }
 
+    /// Passes only tables that lack `ty`.
     pub fn exclude(&mut self, ty: TypeId) {
         if !self.none.contains(&ty) {
             self.none.push(ty);
         }
     }
 
+    /// Passes only tables that have at least one of `types`.
     pub fn require_any(&mut self, types: Types) {
-        types.iter().for_each(|ty| self.show(*ty));
+        for ty in &types {
+            self.show(*ty);
+        }
         self.any.push(types);
     }
 
@@ -49,10 +57,12 @@ impl Filter {
         self.all.is_empty() && self.any.is_empty()
     }
 
+    /// The types given to [`Self::exclude`].
     pub fn excluded(&self) -> &[TypeId] {
         &self.none
     }
 
+    /// The groups given to [`Self::require_any`].
     pub fn groups(&self) -> &[Types] {
         &self.any
     }
@@ -60,7 +70,7 @@ impl Filter {
     /// The tags that no longer hide an entity, though no other term names them.
     pub fn only_shown(&self) -> Vec<TypeId> {
         let is_only_shown =
-            |ty: &TypeId| self.shown[ty.index()] && !self.types().any(|own| own == *ty);
+            |ty: &TypeId| self.shown[ty.index()] && !self.types().any(|named| named == *ty);
         [DISABLED, ABSTRACT].into_iter().filter(is_only_shown).collect()
     }
 
@@ -69,6 +79,7 @@ impl Filter {
         self.all.iter().chain(&self.none).chain(self.any.iter().flatten()).copied()
     }
 
+    /// Whether a table passes.
     #[inline]
     pub fn matches(&self, table: &Table) -> bool {
         self.all.iter().all(|ty| table.has(*ty))
@@ -80,10 +91,11 @@ impl Filter {
 
 /// The tables of each filter in use. Tables are never dropped, so only new ones are tested.
 #[derive(Default)]
-pub struct TableCache(FxHashMap<Filter, Known>);
+pub struct TableCache(FxHashMap<Filter, MatchingTables>);
 
 #[derive(Default)]
-struct Known {
+struct MatchingTables {
+    /// How many of the world's tables have been tested.
     tested: usize,
     tables: Vec<TableId>,
 }
@@ -92,16 +104,17 @@ impl TableCache {
     /// Bounds the memory of a program that makes up new filters for ever.
     const MOST_FILTERS: usize = 4096;
 
+    /// Those of a world's `tables` that pass `filter`.
     pub fn tables(&mut self, filter: &Filter, tables: &[Table]) -> &[TableId] {
         if !self.0.contains_key(filter) {
             if self.0.len() == Self::MOST_FILTERS {
                 self.0.clear();
             }
-            self.0.insert(filter.clone(), Known::default());
+            self.0.insert(filter.clone(), MatchingTables::default());
         }
         let known = self.0.get_mut(filter).expect("just inserted");
         let new = (known.tested..tables.len()).filter(|table| filter.matches(&tables[*table]));
-        known.tables.extend(new.map(|table| TableId::from_index(table)));
+        known.tables.extend(new.map(TableId::from_index));
         known.tested = tables.len();
         &known.tables
     }

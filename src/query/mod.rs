@@ -10,6 +10,7 @@ use crate::storage::{
     CHUNK, Column, End, Entity, Ids, Location, Object, Selection, Storage, TableId, TypeId, Types,
 };
 
+/// A description of entities by their types, their values and their edges.
 #[derive(Clone)]
 pub struct Query<O> {
     pub filter: Filter,
@@ -26,6 +27,7 @@ impl<O> Default for Query<O> {
 }
 
 impl<O: Object> Query<O> {
+    /// Adds a condition, and requires the types that it reads.
     pub fn add_condition(&mut self, condition: Condition<O>) {
         condition.for_each_test(&mut |ty, _| self.filter.require(ty));
         self.conditions.push(condition);
@@ -40,14 +42,15 @@ impl<O: Object> Query<O> {
     /// The types whose values decide whether a row matches.
     pub fn tested_types(&self) -> Types {
         let mut types = Types::new();
-        self.conditions
-            .iter()
-            .for_each(|condition| condition.for_each_test(&mut |ty, _| types.push(ty)));
+        for condition in &self.conditions {
+            condition.for_each_test(&mut |ty, _| types.push(ty));
+        }
         types.sort_unstable();
         types.dedup();
         types
     }
 
+    /// Whether an entity is alive and matches.
     #[inline]
     pub fn matches(&self, storage: &Storage<O>, entity: Entity) -> bool {
         storage.entities.locate(entity).is_some_and(|location| {
@@ -68,6 +71,7 @@ impl<O: Object> Query<O> {
                 && self.narrow(storage, at.table, row - row % CHUNK, 1 << (row % CHUNK)) != 0
     }
 
+    /// Those rows of `mask`, counted from `start`, that pass every condition.
     fn narrow(&self, storage: &Storage<O>, table: TableId, start: usize, mask: u32) -> u32 {
         self.conditions.iter().fold(mask, |mask, test| test.narrow(storage, table, start, mask))
     }
@@ -92,12 +96,15 @@ impl<O: Object> Query<O> {
         rows.sort_unstable_by_key(|at| (at.table, at.row));
         let of_table = |rows: &[Location]| {
             let mut selection = Selection::default();
-            rows.iter().for_each(|at| selection.push_row(at.row as usize));
+            for at in rows {
+                selection.push_row(at.row as usize);
+            }
             (rows[0].table, selection)
         };
         Matches(rows.chunk_by(|a, b| a.table == b.table).map(of_table).collect())
     }
 
+    /// Every row that matches.
     pub fn find(&self, storage: &Storage<O>, cache: &mut TableCache) -> Matches {
         if let Some((ty, target)) = self.targets.first() {
             let sources: Vec<_> = storage.edges.of(*ty).others(End::Target, *target).collect();
@@ -122,13 +129,17 @@ impl<O: Object> Query<O> {
 pub struct Matches(pub Vec<(TableId, Selection)>);
 
 impl Matches {
+    /// How many rows there are.
     pub fn count(&self) -> usize {
         self.0.iter().map(|(_, rows)| rows.len()).sum()
     }
 
+    /// The entity in each row.
     pub fn ids<O: Object>(&self, storage: &Storage<O>) -> Ids {
         let mut ids = Ids::with_capacity(self.count());
-        self.0.iter().for_each(|(table, rows)| rows.gather(&storage.table(*table).ids, &mut ids));
+        for (table, rows) in &self.0 {
+            rows.gather(&storage.table(*table).ids, &mut ids);
+        }
         ids
     }
 

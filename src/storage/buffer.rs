@@ -9,12 +9,13 @@ use bytemuck::{Pod, cast_vec};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// In words. The allocator reuses smaller vectors well by itself.
+/// The smallest vector that is kept, in words. The allocator reuses smaller ones well by itself.
 const SMALLEST: usize = 4096;
+/// The kept vectors hold no more than this together.
 const MOST_WORDS: usize = (256 << 20) / 8;
 const MOST_BUFFERS: usize = 32;
 
-/// Oldest first.
+/// The kept vectors, oldest first.
 static SPARE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
 
 fn spare() -> MutexGuard<'static, Vec<Vec<u64>>> {
@@ -30,6 +31,7 @@ pub(super) fn release_spares() {
 #[derive(Debug)]
 pub struct Buffer<T: Pod = u64>(Vec<T>);
 
+/// A list of entities.
 pub type Ids = Buffer<Entity>;
 
 impl<T: Pod> Default for Buffer<T> {
@@ -44,12 +46,14 @@ impl<T: Pod> Buffer<T> {
         Buffer(cast_vec(std::mem::take(&mut self.0)))
     }
 
+    /// An empty buffer that has room for this many words.
     pub fn with_capacity(words: usize) -> Self {
         let mut buffer = Self::default();
         buffer.reserve(words);
         buffer
     }
 
+    /// Makes room for `more` words, in a kept vector if one fits.
     #[inline]
     pub fn reserve(&mut self, more: usize) {
         if self.0.capacity() - self.0.len() < more {
@@ -123,6 +127,7 @@ impl<T: Pod> Drop for Buffer<T> {
     }
 }
 
+/// Keeps a vector for reuse, and drops the oldest if too many are kept.
 fn keep(mut words: Vec<u64>) {
     words.clear();
     let mut spare = spare();

@@ -1,8 +1,13 @@
 //! One field's values. Numbers compare by bits, so only their width matters here.
 
-use super::room::Grow;
-use super::{Buffer, CHUNK, Cell, Kind, Object, Row, Selection, bits, mask_of, row_of, vectorised};
+mod compare;
+mod item;
 
+use super::room::Grow;
+use super::{Buffer, Cell, Kind, Object, Row, Selection, row_of};
+use item::Item;
+
+/// One field's values, a row each. A native column's variant gives the width of a value in bytes.
 #[derive(Clone, Debug)]
 pub enum Column<O> {
     W8(Buffer),
@@ -12,56 +17,7 @@ pub enum Column<O> {
     Objects(Vec<O>),
 }
 
-/// What the loops below need of a column's items.
-trait Item<O>: Clone {
-    fn blank() -> Self;
-    fn differs(&self, other: &Self) -> bool;
-    fn to_cell(&self) -> Cell<O>;
-    fn from_cell(cell: &Cell<O>) -> Self;
-}
-
-macro_rules! native_item {
-    ($($word:ty),*) => {$(
-        impl<O> Item<O> for $word {
-            fn blank() -> Self {
-                0
-            }
-            #[inline(always)]
-            fn differs(&self, other: &Self) -> bool {
-                self != other
-            }
-            #[inline(always)]
-            fn to_cell(&self) -> Cell<O> {
-                Cell::Bits((*self).into())
-            }
-            #[inline(always)]
-            fn from_cell(cell: &Cell<O>) -> Self {
-                match cell {
-                    Cell::Bits(bits) => *bits as $word,
-                    Cell::Object(_) => unreachable!("an object for a native column"),
-                }
-            }
-        }
-    )*};
-}
-native_item!(u8, u16, u32, u64);
-
-impl<O: Object> Item<O> for O {
-    fn blank() -> Self {
-        O::none()
-    }
-    fn differs(&self, other: &Self) -> bool {
-        !self.same(other)
-    }
-    fn to_cell(&self) -> Cell<O> {
-        Cell::Object(self.clone())
-    }
-    fn from_cell(cell: &Cell<O>) -> Self {
-        cell.object().expect("an object for a column of objects").clone()
-    }
-}
-
-/// Expands `$body` once for each variant, with the vectors of one or two like columns bound.
+/// Expands `$body` once for each variant, with the vectors of one or two columns of one kind.
 macro_rules! each {
     ($column:expr, $a:ident => $body:expr) => {
         match $column {
@@ -83,8 +39,10 @@ macro_rules! each {
         }
     };
 }
+use each;
 
 impl<O: Object> Column<O> {
+    /// An empty column for a field of this kind.
     pub fn new(kind: Kind) -> Self {
         match kind.width() {
             Some(8) => Column::W8(Buffer::default()),
@@ -106,6 +64,7 @@ impl<O: Object> Column<O> {
         })
     }
 
+    /// An empty column for each of `kinds`.
     pub fn for_each_of(kinds: &[Kind]) -> Vec<Self> {
         kinds.iter().map(|kind| Self::new(*kind)).collect()
     }
@@ -154,7 +113,8 @@ impl<O: Object> Column<O> {
         }
     }
 
-    #[inline(always)]
+    /// Hints that a row will soon be read.
+    #[inline]
     pub fn prefetch(&self, row: usize) {
         each!(self, items => super::prefetch(items, row));
     }
@@ -178,18 +138,20 @@ impl<O: Object> Column<O> {
         self.len() == 0
     }
 
+    /// The bytes in use, without spare capacity.
     pub fn memory(&self) -> usize {
         each!(self, items => size_of_val(&items[..]))
     }
 
     /// The size of one value.
     pub fn width(&self) -> usize {
-        fn of<T>(_: &[T]) -> usize {
+        fn item_size<T>(_: &[T]) -> usize {
             size_of::<T>()
         }
-        each!(self, items => of(items))
+        each!(self, items => item_size(items))
     }
 
+    /// The values of a column of objects. A native column has none.
     pub fn objects(&self) -> &[O] {
         match self {
             Column::Objects(objects) => objects,
@@ -197,6 +159,7 @@ impl<O: Object> Column<O> {
         }
     }
 
+    /// Makes room for `more` rows.
     pub fn reserve(&mut self, more: usize) {
         match self {
             Column::W8(words) => words.reserve(more),
@@ -204,6 +167,7 @@ impl<O: Object> Column<O> {
         }
     }
 
+    /// A copy of one row's value.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Cell<O> {
         // Most columns are of this sort, and a test is quicker than a jump table.
@@ -220,7 +184,8 @@ impl<O: Object> Column<O> {
             return std::mem::replace(&mut words[row], *bits) != *bits;
         }
         each!(self, items => {
-            let (item, new) = (&mut items[row], Item::from_cell(cell));
+            let item = &mut items[row];
+            let new = Item::from_cell(cell);
             let differs = Item::<O>::differs(item, &new);
             if differs {
                 *item = new;
@@ -229,6 +194,7 @@ impl<O: Object> Column<O> {
         })
     }
 
+    /// Appends a row.
     #[inline(always)]
     pub fn push(&mut self, cell: &Cell<O>) {
         if let (Column::W8(words), Cell::Bits(bits)) = (&mut *self, cell) {
@@ -237,18 +203,21 @@ impl<O: Object> Column<O> {
         each!(self, items => items.put(Item::from_cell(cell)));
     }
 
+    /// Appends `count` rows that have the same value.
     pub fn push_repeated(&mut self, cell: &Cell<O>, count: usize) {
         self.reserve(count);
         let len = self.len() + count;
         each!(self, items => items.resize(len, Item::from_cell(cell)));
     }
 
+    /// Appends `count` rows of zero, or of [`Object::none`].
     pub fn push_blanks(&mut self, count: usize) {
         self.reserve(count);
         let len = self.len() + count;
         each!(self, items => items.resize(len, Item::<O>::blank()));
     }
 
+    /// Appends a copy of one row of `from`.
     #[inline(always)]
     pub fn push_from(&mut self, from: &Self, row: usize) {
         each!(self, from, to, from => to.put(Clone::clone(&from[row])));
@@ -276,6 +245,7 @@ impl<O: Object> Column<O> {
         each!(self, from, to, from => to.extend_from_slice(&from[first..]));
     }
 
+    /// Drops a row, whose place the last row takes.
     #[inline(always)]
     pub fn swap_remove(&mut self, row: usize) {
         each!(self, items => _ = items.swap_remove(row));
@@ -300,100 +270,4 @@ impl<O: Object> Column<O> {
     pub fn scatter(&mut self, rows: &Selection, from: &Self, offset: usize) {
         each!(self, from, to, from => rows.scatter(&from[offset..], to));
     }
-
-    /// Like [`Self::scatter`], and sets the bit of each row that changed in `changed`, which has
-    /// a mask per chunk of this column.
-    pub fn scatter_noting(
-        &mut self,
-        rows: &Selection,
-        from: &Self,
-        offset: usize,
-        changed: &mut [u32],
-    ) {
-        each!(self, from, to, from => scatter_noting::<O, _>(rows, &from[offset..], to, changed));
-    }
-
-    #[inline(always)]
-    pub fn differs_at(&self, row: usize, other: &Self, other_row: usize) -> bool {
-        each!(self, other, a, b => Item::<O>::differs(&a[row], &b[other_row]))
-    }
-
-    /// Those of `rows` in which any column of `a` differs from its like in `b`.
-    pub fn differing(a: &[Self], b: &[Self], rows: &Selection) -> Selection {
-        for column in a.iter().chain(b) {
-            each!(column, items => rows.prefetch(items));
-        }
-        vectorised(
-            #[inline(always)]
-            || {
-                rows.narrow(
-                    #[inline(always)]
-                    |start, mask| {
-                        let mut found = 0;
-                        for (a, b) in a.iter().zip(b) {
-                            let open = mask & !found;
-                            found |= each!(a, b, a, b => {
-                                differing::<O, _>(&a[start..], &b[start..], open)
-                            });
-                        }
-                        found
-                    },
-                )
-            },
-        )
-    }
-
-    /// A bit for each of the rows of `mask`, counted from `start`, whose bits pass `test`.
-    #[inline(always)]
-    pub fn test_bits(&self, start: usize, mask: u32, test: impl Fn(u64) -> bool) -> u32 {
-        each!(self, items => {
-            let passes = |item: &_| matches!(Item::<O>::to_cell(item), Cell::Bits(bits) if test(bits));
-            let items = &items[start..];
-            if mask == u32::MAX {
-                mask_of(items, items, |item, _| passes(item))
-            } else {
-                bits(mask).fold(0, |found, at| found | u32::from(passes(&items[at])) << at)
-            }
-        })
-    }
-}
-
-/// The bits of `mask` at which `a` and `b` differ.
-#[inline(always)]
-fn differing<O, T: Item<O>>(a: &[T], b: &[T], mask: u32) -> u32 {
-    // Comparing a whole chunk touches memory that a few scattered rows do not need.
-    if mask.count_ones() > 4 {
-        mask & mask_of(a, b, T::differs)
-    } else {
-        bits(mask).fold(0, |found, at| found | u32::from(a[at].differs(&b[at])) << at)
-    }
-}
-
-fn scatter_noting<O, T: Item<O>>(rows: &Selection, from: &[T], to: &mut [T], changed: &mut [u32]) {
-    let mut taken = 0;
-    vectorised(
-        #[inline(always)]
-        || {
-            rows.for_each_chunk(
-                #[inline(always)]
-                |start, mask| {
-                    let (to, changed) = (&mut to[start..], &mut changed[start / CHUNK]);
-                    if mask == u32::MAX {
-                        let (to, from) = (&mut to[..CHUNK], &from[taken..taken + CHUNK]);
-                        if *changed != u32::MAX {
-                            *changed |= mask_of(to, from, T::differs);
-                        }
-                        to.clone_from_slice(from);
-                        taken += CHUNK;
-                        return;
-                    }
-                    for at in bits(mask) {
-                        *changed |= u32::from(to[at].differs(&from[taken])) << at;
-                        to[at] = from[taken].clone();
-                        taken += 1;
-                    }
-                },
-            );
-        },
-    );
 }

@@ -3,6 +3,8 @@
 //! Each edge is in two circular lists, its source's and its target's, in link order. So linking,
 //! unlinking and finding an entity's first edge all take constant time.
 
+#[cfg(test)]
+mod invariants;
 mod ranks;
 
 use super::room::{Grow, rehash_bytes};
@@ -10,9 +12,12 @@ use super::{Entity, TypeId};
 use ranks::SERIAL_STEP;
 use rustc_hash::FxHashMap;
 
+/// What a relation permits.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
+    /// Whether a source has one target at most.
     pub exclusive: bool,
+    /// Whether an edge that would close a cycle is refused.
     pub acyclic: bool,
     /// Whether despawning a target despawns its sources.
     pub cascades: bool,
@@ -25,6 +30,7 @@ pub enum End {
     Target = 1,
 }
 
+/// Names one edge: its relation and its two ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Link {
     pub ty: TypeId,
@@ -32,10 +38,12 @@ pub struct Link {
     pub target: Entity,
 }
 
+/// Stands for the first edge of an empty list.
 const NONE: u32 = u32::MAX;
+/// How many entities share a page of [`Relation::firsts`].
 const PAGE: usize = 512;
 
-/// Its arrays are indexed by [`End`].
+/// An edge as it is stored, with its neighbours in two lists. Its arrays are indexed by [`End`].
 #[derive(Clone, Copy, PartialEq)]
 struct Edge {
     ends: [Entity; 2],
@@ -45,11 +53,13 @@ struct Edge {
     serial: u64,
 }
 
+/// The edges of one relation.
 #[derive(Clone)]
 pub struct Relation {
     pub ty: TypeId,
     pub rules: Rules,
     edges: Vec<Edge>,
+    /// The positions in `edges` that can be used again.
     free: Vec<u32>,
     /// Each entity's first edge at either end, by its slot, in pages made on demand.
     firsts: Vec<Option<Box<[[u32; 2]; PAGE]>>>,
@@ -58,12 +68,13 @@ pub struct Relation {
 }
 
 impl Relation {
-    /// An edge, and the first edges of its two ends.
+    /// What an edge takes, with the first edges of its two ends.
     pub const BYTES_EACH: usize = size_of::<Edge>() + 2 * size_of::<[u32; 2]>();
 
     /// What listing one edge in link order takes.
     pub const LISTING_BYTES: usize = 2 * size_of::<(TypeId, &Edge)>() + size_of::<Link>();
 
+    /// How many edges it has.
     #[inline]
     pub fn len(&self) -> usize {
         self.edges.len() - self.free.len()
@@ -81,6 +92,7 @@ impl Relation {
         self.edges.len() == self.free.len()
     }
 
+    /// The position of the earliest edge of which `entity` is this `end`.
     #[inline]
     fn first(&self, end: End, entity: Entity) -> Option<u32> {
         let slot = entity.slot();
@@ -88,6 +100,7 @@ impl Relation {
         (self.edges.get(at as usize)?.ends[end as usize] == entity).then_some(at)
     }
 
+    /// Where an entity's first edge is noted. Its page is made if need be.
     #[inline]
     fn first_mut(&mut self, end: usize, entity: Entity) -> &mut u32 {
         let slot = entity.slot();
@@ -98,6 +111,7 @@ impl Relation {
         &mut page[slot % PAGE][end]
     }
 
+    /// The edges of which `entity` is this `end`, in link order.
     #[inline]
     fn edges_at(&self, end: End, entity: Entity) -> impl Iterator<Item = &Edge> + use<'_> {
         let first = self.first(end, entity);
@@ -113,6 +127,7 @@ impl Relation {
         self.edges_at(end, entity).map(move |edge| edge.ends[1 - end as usize])
     }
 
+    /// The first of [`Self::others`].
     #[inline]
     pub fn first_other(&self, end: End, entity: Entity) -> Option<Entity> {
         Some(self.edges[self.first(end, entity)? as usize].ends[1 - end as usize])
@@ -127,12 +142,19 @@ impl Relation {
         }
     }
 
+    /// Whether there is an edge from `source` to `target`.
     #[inline]
     pub fn has(&self, source: Entity, target: Entity) -> bool {
         self.find(source, target).is_some()
     }
 
+    /// Adds an edge at the end of both its lists.
     fn insert(&mut self, ends: [Entity; 2], serial: u64) {
+        debug_assert!(!self.has(ends[0], ends[1]), "an edge is linked once");
+        debug_assert!(
+            !self.rules.exclusive || self.first(End::Source, ends[0]).is_none(),
+            "a source has one edge of an exclusive relation"
+        );
         let at = self.free.pop().unwrap_or(self.edges.len() as u32);
         let edge = Edge { ends, previous: [at; 2], next: [at; 2], serial };
         match self.edges.get_mut(at as usize) {
@@ -140,27 +162,30 @@ impl Relation {
             None => self.edges.put(edge),
         }
         for (end, entity) in ends.into_iter().enumerate() {
-            match self.first_mut(end, entity) {
-                first @ &mut NONE => *first = at,
-                &mut first => {
-                    let last = std::mem::replace(&mut self.edges[first as usize].previous[end], at);
-                    self.edges[last as usize].next[end] = at;
-                    let edge = &mut self.edges[at as usize];
-                    (edge.previous[end], edge.next[end]) = (last, first);
-                }
+            let first = self.first_mut(end, entity);
+            if *first == NONE {
+                *first = at;
+                continue;
             }
+            let first = *first;
+            let last = std::mem::replace(&mut self.edges[first as usize].previous[end], at);
+            self.edges[last as usize].next[end] = at;
+            let edge = &mut self.edges[at as usize];
+            edge.previous[end] = last;
+            edge.next[end] = first;
         }
         if !self.rules.exclusive {
             self.by_ends.insert(ends, at);
         }
     }
 
-    /// Says whether the edge was there.
+    /// Removes an edge, and says whether it was there.
     #[inline]
     pub fn remove(&mut self, source: Entity, target: Entity) -> bool {
-        let found = match self.rules.exclusive {
-            true => self.find(source, target),
-            false => self.by_ends.remove(&[source, target]),
+        let found = if self.rules.exclusive {
+            self.find(source, target)
+        } else {
+            self.by_ends.remove(&[source, target])
         };
         let Some(at) = found else { return false };
         self.detach(at);
@@ -174,6 +199,8 @@ impl Relation {
     fn detach(&mut self, at: u32) {
         let Edge { ends, previous, next, .. } = self.edges[at as usize];
         for end in 0..2 {
+            debug_assert_eq!(self.edges[previous[end] as usize].next[end], at, "a list is whole");
+            debug_assert_eq!(self.edges[next[end] as usize].previous[end], at, "a list is whole");
             self.edges[previous[end] as usize].next[end] = next[end];
             self.edges[next[end] as usize].previous[end] = previous[end];
             let first = self.first_mut(end, ends[end]);
@@ -203,6 +230,7 @@ fn in_link_order<'a>(edges: impl Iterator<Item = (TypeId, &'a Edge)>) -> Vec<Lin
         .collect()
 }
 
+/// The edges of all of a world's relations.
 #[derive(Clone, Default)]
 pub struct Edges {
     /// In the order of their types.
@@ -214,9 +242,17 @@ pub struct Edges {
 }
 
 impl Edges {
+    /// Makes a type a relation. It must be later than every other relation's type.
     pub fn add_relation(&mut self, ty: TypeId, rules: Rules) {
-        let (edges, free, firsts, by_ends) = Default::default();
-        self.relations.push(Relation { ty, rules, edges, free, firsts, by_ends });
+        debug_assert!(self.relations.last().is_none_or(|last| last.ty < ty), "relations ascend");
+        self.relations.push(Relation {
+            ty,
+            rules,
+            edges: Vec::new(),
+            free: Vec::new(),
+            firsts: Vec::new(),
+            by_ends: FxHashMap::default(),
+        });
     }
 
     #[inline]
@@ -224,16 +260,19 @@ impl Edges {
         self.relations.binary_search_by_key(&ty, |relation| relation.ty).ok()
     }
 
+    /// Whether [`Self::add_relation`] was called for `ty`.
     #[inline]
     pub fn is_relation(&self, ty: TypeId) -> bool {
         self.position(ty).is_some()
     }
 
+    /// The edges of a type that is known to be a relation.
     #[inline]
     pub fn of(&self, ty: TypeId) -> &Relation {
         &self.relations[self.position(ty).expect("a relation")]
     }
 
+    /// [`Self::of`], for changing them.
     #[inline]
     pub fn of_mut(&mut self, ty: TypeId) -> &mut Relation {
         let at = self.position(ty).expect("a relation");
@@ -277,12 +316,13 @@ impl Edges {
         }))
     }
 
+    /// About how many bytes the edges and their indexes take.
     pub fn memory(&self) -> usize {
-        let of = |relation: &Relation| {
+        let bytes_of = |relation: &Relation| {
             size_of_val(&relation.edges[..])
                 + relation.firsts.iter().flatten().count() * size_of::<[[u32; 2]; PAGE]>()
                 + relation.by_ends.capacity() * size_of::<([Entity; 2], u32)>()
         };
-        self.relations.iter().map(of).sum()
+        self.relations.iter().map(bytes_of).sum()
     }
 }

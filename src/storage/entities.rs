@@ -3,19 +3,24 @@
 use super::room::Grow;
 use super::{Entity, TableId};
 
+/// The most entities that a world can hold at once.
 pub const MAX_ENTITIES: usize = 1 << 31;
+/// How many entities can use one slot in turn. It keeps ids below 2**53.
 pub(super) const GENERATIONS: u32 = 1 << 21;
 
+/// Stands for the table of a slot that no entity has.
 pub(super) const FREE: TableId = TableId::highest(0);
-/// The id is issued, and its row not yet made.
+/// Stands for the table of an id that is issued, and whose row is not yet made.
 pub(super) const RESERVED: TableId = TableId::highest(1);
 
+/// Where an entity's row is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
     pub table: TableId,
     pub row: u32,
 }
 
+/// The generation and row of the entity that has a slot, or the generation of the next to have it.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     pub generation: u32,
@@ -34,14 +39,17 @@ pub(super) struct Birth {
 
 const VACANT: Slot = Slot { generation: 0, location: Location { table: FREE, row: 0 } };
 
+/// Issues ids, and finds the row of each.
 #[derive(Clone)]
 pub struct Entities {
     /// Slot 0 stays vacant, which keeps ids above 0.
     pub(super) slots: Vec<Slot>,
+    /// The slots that can be used again, the next to be issued last.
     pub(super) free: Vec<u32>,
     alive: usize,
     /// By slot, as far as any is not the default. A world that is never restored has none.
     pub(super) births: Vec<Birth>,
+    /// The birth of any entity that is spawned now.
     pub(super) newborn: Birth,
     /// How many times ids have been issued, placed or released.
     pub(super) steps: u64,
@@ -64,23 +72,27 @@ impl Default for Entities {
 }
 
 impl Entities {
+    /// What one more id takes.
     pub const BYTES_EACH: usize = size_of::<Slot>();
 
+    /// How many entities are alive.
     pub fn alive(&self) -> usize {
         self.alive
     }
 
-    /// Changes at each restore.
-    #[inline(always)]
+    /// The storage's version just after the last restore, or 0 if there has been none.
+    #[inline]
     pub fn epoch(&self) -> u64 {
         self.newborn.origin
     }
 
-    #[inline(always)]
-    fn step(&mut self) {
-        (self.steps, self.changed_in) = (self.steps + 1, self.epoch());
+    #[inline]
+    fn count_step(&mut self) {
+        self.steps += 1;
+        self.changed_in = self.epoch();
     }
 
+    /// How many times ids have been issued, placed or released.
     pub fn steps(&self) -> u64 {
         self.steps
     }
@@ -123,6 +135,7 @@ impl Entities {
         size_of_val(&self.slots[..]) + size_of_val(&self.free[..]) + size_of_val(&self.births[..])
     }
 
+    /// The row of a live entity.
     #[inline(always)]
     pub fn locate(&self, entity: Entity) -> Option<Location> {
         let slot = self.slots.get(entity.slot())?;
@@ -137,6 +150,7 @@ impl Entities {
         Some((Entity::new(index, slot.generation), slot.location))
     }
 
+    /// Whether the id has been issued, and has no row yet.
     pub fn is_reserved(&self, entity: Entity) -> bool {
         self.slots.get(entity.slot()).is_some_and(|slot| {
             slot.generation == entity.generation() && slot.location.table == RESERVED
@@ -150,7 +164,7 @@ impl Entities {
             self.slots.put(VACANT);
             (self.slots.len() - 1) as u32
         });
-        self.step();
+        self.count_step();
         let slot = &mut self.slots[index as usize];
         slot.location.table = RESERVED;
         Entity::new(index, slot.generation)
@@ -163,7 +177,7 @@ impl Entities {
         let fresh = self.slots.len()..self.slots.len() + count - reused;
         let reserved = Slot { location: Location { table: RESERVED, row: 0 }, ..VACANT };
         self.slots.lengthen(fresh.end, reserved);
-        self.step();
+        self.count_step();
         ids.extend(fresh.map(|index| Entity::new(index as u32, 0)));
     }
 
@@ -171,31 +185,53 @@ impl Entities {
     #[inline]
     pub fn place(&mut self, ids: &[Entity], first: Location) {
         self.alive += ids.len();
-        self.step();
+        self.count_step();
         if self.epoch() > 0 {
-            ids.iter().for_each(|entity| *self.birth_mut(*entity) = self.newborn);
+            for entity in ids {
+                *self.birth_mut(*entity) = self.newborn;
+            }
         }
         for (entity, row) in ids.iter().zip(first.row..) {
+            debug_assert!(self.is_reserved(*entity), "only a reserved id is given a row");
             self.relocate(*entity, Location { row, ..first });
         }
     }
 
+    /// Notes that an entity's row is now at `location`.
     #[inline]
     pub fn relocate(&mut self, entity: Entity, location: Location) {
-        self.slots[entity.slot()].location = location;
+        let slot = &mut self.slots[entity.slot()];
+        debug_assert_eq!(slot.generation, entity.generation(), "a row holds a current id");
+        slot.location = location;
     }
 
     /// Ends a live or reserved id. A slot whose generations have run out is never used again.
     #[inline]
     pub fn release(&mut self, entity: Entity) {
         let slot = &mut self.slots[entity.slot()];
+        debug_assert!(slot.location.table != FREE, "an id is released once");
         self.alive -= usize::from(slot.location.table != RESERVED);
         slot.location.table = FREE;
         slot.generation += 1;
         if slot.generation < GENERATIONS {
             self.free.put(entity.slot() as u32);
         }
-        self.step();
+        self.count_step();
+    }
+
+    /// Panics unless the count of the living and the free list agree with the slots.
+    #[cfg(test)]
+    pub(super) fn check_invariants(&self) {
+        let alive = self.slots.iter().filter(|slot| slot.location.table < RESERVED).count();
+        assert_eq!(alive, self.alive, "the living are counted");
+        let is_reusable = |index: &u32| {
+            let slot = self.slots[*index as usize];
+            slot.location.table == FREE && slot.generation < GENERATIONS
+        };
+        let reusable: Vec<u32> = (1..self.slots.len() as u32).filter(is_reusable).collect();
+        let mut free = self.free.clone();
+        free.sort_unstable();
+        assert_eq!(free, reusable, "the free list has each reusable slot once");
     }
 }
 
@@ -220,7 +256,9 @@ mod tests {
     fn many_ids_are_those_issued_one_by_one() {
         let mut one = Entities::default();
         let first: Vec<_> = (0..3).map(|_| one.reserve()).collect();
-        first.iter().for_each(|entity| one.release(*entity));
+        for entity in &first {
+            one.release(*entity);
+        }
         let (mut many, mut ids) = (one.clone(), Vec::new());
         many.reserve_many(5, &mut ids);
         assert_eq!(ids, (0..5).map(|_| one.reserve()).collect::<Vec<_>>());

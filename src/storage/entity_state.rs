@@ -12,7 +12,7 @@ impl Entities {
     /// not come along, and issuing it again would change the ids that follow.
     pub fn spare_ids(&self) -> Ids {
         let mut ids = Ids::default();
-        if self.slots.len() - 1 > self.alive() + self.free.len() {
+        if self.has_unusable_slots() {
             let is_retired =
                 |slot: &Slot| slot.generation == GENERATIONS || slot.location.table == RESERVED;
             ids.extend(
@@ -40,8 +40,11 @@ impl Entities {
         const UNSEEN: Slot =
             Slot { generation: u32::MAX, location: Location { table: FREE, row: 0 } };
         let count = spare.len() + live.clone().map(<[_]>::len).sum::<usize>();
+        if count > MAX_ENTITIES {
+            return None;
+        }
         let mut entities = Self::default();
-        entities.slots.resize((count <= MAX_ENTITIES).then_some(count + 1)?, UNSEEN);
+        entities.slots.resize(count + 1, UNSEEN);
         let mut take = |id: Entity, table, generations: u32| {
             let slot = entities
                 .slots
@@ -50,8 +53,12 @@ impl Entities {
             *slot = Slot { generation: id.generation(), location: Location { table, row: 0 } };
             (slot.generation < generations).then_some(())
         };
-        live.flatten().try_for_each(|id| take(*id, RESERVED, GENERATIONS))?;
-        spare.iter().try_for_each(|id| take(*id, FREE, GENERATIONS + 1))?;
+        for id in live.flatten() {
+            take(*id, RESERVED, GENERATIONS)?;
+        }
+        for id in spare {
+            take(*id, FREE, GENERATIONS + 1)?;
+        }
         entities.free = spare
             .iter()
             .filter(|id| id.generation() < GENERATIONS)
@@ -62,7 +69,8 @@ impl Entities {
 
     /// Reserves exactly this id. The free list is wrong until [`Self::rewind`].
     pub fn reserve_exactly(&mut self, entity: Entity) {
-        let (index, location) = (entity.slot(), Location { table: FREE, row: 0 });
+        let index = entity.slot();
+        let location = Location { table: FREE, row: 0 };
         self.slots.lengthen(index + 1, Slot { generation: 0, location });
         self.slots[index] = Slot {
             generation: entity.generation(),
@@ -95,7 +103,9 @@ impl Entities {
         for (index, birth) in self.births.iter_mut().enumerate() {
             birth.since = present.birth(Entity::new(index as u32, 0)).since;
         }
-        revived.iter().for_each(|entity| self.birth_mut(*entity).since = version);
+        for entity in revived {
+            self.birth_mut(*entity).since = version;
+        }
         self.retire_reserved();
     }
 
@@ -108,10 +118,17 @@ impl Entities {
         self.retire_reserved();
     }
 
+    /// Whether any slot is retired or reserved.
+    fn has_unusable_slots(&self) -> bool {
+        self.slots.len() - 1 > self.alive() + self.free.len()
+    }
+
+    /// Ends every reservation, and keeps its slot from being used again.
     fn retire_reserved(&mut self) {
-        if self.slots.len() - 1 > self.alive() + self.free.len() {
+        if self.has_unusable_slots() {
             for slot in self.slots.iter_mut().filter(|slot| slot.location.table == RESERVED) {
-                (slot.generation, slot.location.table) = (GENERATIONS, FREE);
+                slot.generation = GENERATIONS;
+                slot.location.table = FREE;
             }
         }
     }

@@ -6,12 +6,18 @@ mod edges;
 mod entities;
 mod entity_state;
 mod id;
+#[cfg(test)]
+mod invariants;
 mod kind;
 pub mod room;
+mod rows;
 mod selection;
 mod simd;
 mod sparse;
-mod tables;
+mod store;
+mod table;
+#[cfg(test)]
+pub(crate) mod tests;
 mod value;
 mod walks;
 
@@ -24,6 +30,82 @@ pub use kind::Kind;
 pub use selection::{CHUNK, Selection, bits};
 pub use simd::{mask_of, prefetch, vectorised};
 pub use sparse::SparseSet;
-pub use tables::{Place, Storage, Store, Table, Types};
+pub use store::{Place, Store, TypeStorage};
+pub use table::{Table, Types};
 pub use value::{Cell, Object, Row, row_of, same_row};
 pub use walks::has_cycle;
+
+use rustc_hash::FxHashMap;
+
+/// About what one entity's slot, id, stamps and entries in lists take.
+const BOOKKEEPING_BYTES: usize = 64;
+
+/// All of a world's entities, components and edges. It tells nobody of a change.
+#[derive(Clone)]
+pub struct Storage<O> {
+    pub entities: Entities,
+    pub edges: Edges,
+    /// Indexed by [`TableId`]. A table stays when it becomes empty.
+    pub tables: Vec<Table>,
+    /// Indexed by [`TypeId`].
+    pub types: Vec<TypeStorage<O>>,
+    /// The table of each ascending list of types.
+    by_types: FxHashMap<Types, TableId>,
+    /// The types of the last spawn, in the order given, and their table.
+    last_spawned: Option<(Vec<TypeId>, TableId)>,
+    /// Advances whenever a row moves or goes.
+    pub version: u64,
+    /// The most bytes that the values of one row of any table take.
+    pub widest_row: usize,
+    /// A bound on the bytes that a change to one entity takes, however it is tracked.
+    pub most_per_change: usize,
+}
+
+impl<O> Default for Storage<O> {
+    fn default() -> Self {
+        Self {
+            entities: Entities::default(),
+            edges: Edges::default(),
+            tables: Vec::new(),
+            types: Vec::new(),
+            by_types: FxHashMap::default(),
+            last_spawned: None,
+            version: 0,
+            widest_row: 0,
+            most_per_change: BOOKKEEPING_BYTES,
+        }
+    }
+}
+
+impl<O: Object> Storage<O> {
+    /// A copy of this past state, to take the place of `present`. `revived` are not alive there.
+    pub fn copy_to_replace(&self, present: &Self, revived: &[Entity]) -> Self {
+        let mut next = Self { version: present.version + 1, ..self.clone() };
+        for TypeStorage { kinds, entity_fields, .. } in &present.types[self.types.len()..] {
+            let ty = next.add_type(kinds.clone(), entity_fields.clone());
+            if present.edges.is_relation(ty) {
+                next.edges.add_relation(ty, present.edges.of(ty).rules);
+            }
+        }
+        next.entities.take_over_from(&present.entities, revived, next.version);
+        next
+    }
+
+    /// Every live id, table by table.
+    pub fn all_ids(&self) -> Ids {
+        let mut ids = Ids::with_capacity(self.entities.alive());
+        for table in &self.tables {
+            ids.extend_from_slice(&table.ids);
+        }
+        ids
+    }
+
+    /// The bytes in use, without spare capacity.
+    pub fn memory(&self) -> usize {
+        let columns: usize = self.all_columns().map(Column::memory).sum();
+        columns
+            + self.edges.memory()
+            + self.entities.memory()
+            + self.entities.alive() * size_of::<Entity>()
+    }
+}

@@ -6,6 +6,9 @@ use smallvec::SmallVec;
 /// Rows are tested, compared and summarised this many at a time: one bit each of a `u32`.
 pub const CHUNK: usize = 32;
 
+/// Prefetching any more pieces would push the first out of the cache again.
+const MOST_PREFETCHED: usize = 4096;
+
 /// The positions of the set bits, lowest first.
 #[inline(always)]
 pub fn bits(mut mask: u32) -> impl Iterator<Item = usize> {
@@ -16,24 +19,34 @@ pub fn bits(mut mask: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Every piece starts at a multiple of [`CHUNK`].
+/// The lowest bit of each run of set bits.
+fn run_starts(mask: u32) -> u32 {
+    mask & !(mask << 1)
+}
+
+/// Part of a selection. It starts at a multiple of [`CHUNK`], after the piece before it.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Piece {
+enum Piece {
+    /// Every row from `start` up to `end`.
     Span { start: usize, end: usize },
+    /// The rows of one chunk whose bits are set.
     Bits { start: usize, mask: u32 },
 }
 
+/// A set of rows of one table or list, in ascending order.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    pub(super) pieces: SmallVec<[Piece; 1]>,
+    pieces: SmallVec<[Piece; 1]>,
     len: usize,
 }
 
 impl Selection {
+    /// The rows from 0 up to `len`.
     pub fn all(len: usize) -> Self {
         Self { pieces: smallvec::smallvec![Piece::Span { start: 0, end: len }], len }
     }
 
+    /// The selection of this row alone.
     pub fn one(row: usize) -> Self {
         let mut one = Self::default();
         one.push_row(row);
@@ -43,9 +56,11 @@ impl Selection {
     /// Adds a row that lies after all those added before.
     #[inline]
     pub fn push_row(&mut self, row: usize) {
-        let (first, bit) = (row - row % CHUNK, 1 << (row % CHUNK));
+        let first = row - row % CHUNK;
+        let bit = 1 << (row % CHUNK);
         match self.pieces.last_mut() {
             Some(Piece::Bits { start, mask }) if *start == first => {
+                debug_assert!(bit > *mask, "a selection is ascending");
                 *mask |= bit;
                 self.len += 1;
             }
@@ -68,9 +83,20 @@ impl Selection {
         self.len == 0
     }
 
+    /// The first row after the last piece.
+    fn end(&self) -> usize {
+        match self.pieces.last() {
+            Some(Piece::Span { end, .. }) => *end,
+            Some(Piece::Bits { start, .. }) => start + CHUNK,
+            None => 0,
+        }
+    }
+
     /// Adds rows of the chunk at `start`, which must lie after all those added before.
     #[inline(always)]
     pub fn push(&mut self, start: usize, mask: u32) {
+        debug_assert!(start.is_multiple_of(CHUNK), "a piece starts with a chunk");
+        debug_assert!(self.end() <= start, "a selection is ascending");
         self.len += mask.count_ones() as usize;
         match (mask, self.pieces.last_mut()) {
             (0, _) => {}
@@ -89,15 +115,22 @@ impl Selection {
                 Piece::Bits { start, mask } => (start, start + CHUNK, mask),
             };
             while start < end {
-                visit(start, mask & u32::MAX >> CHUNK.saturating_sub(end - start));
+                // A span may end inside its last chunk.
+                let before_end = u32::MAX >> CHUNK.saturating_sub(end - start);
+                visit(start, mask & before_end);
                 start += CHUNK;
             }
         }
     }
 
+    /// Calls `visit` with each row, in ascending order.
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(usize)) {
-        self.for_each_chunk(|start, mask| bits(mask).for_each(|at| visit(start + at)));
+        self.for_each_chunk(|start, mask| {
+            for at in bits(mask) {
+                visit(start + at);
+            }
+        });
     }
 
     /// Calls `visit` with the first row and the length of each run of consecutive rows.
@@ -106,7 +139,7 @@ impl Selection {
             match *piece {
                 Piece::Span { start, end } => visit(start, end - start),
                 Piece::Bits { start, mask } => {
-                    for first in bits(mask & !(mask << 1)) {
+                    for first in bits(run_starts(mask)) {
                         visit(start + first, (mask >> first).trailing_ones() as usize);
                     }
                 }
@@ -118,7 +151,7 @@ impl Selection {
     pub fn count_runs(&self) -> usize {
         let of_piece = |piece: &Piece| match *piece {
             Piece::Span { .. } => 1,
-            Piece::Bits { mask, .. } => (mask & !(mask << 1)).count_ones() as usize,
+            Piece::Bits { mask, .. } => run_starts(mask).count_ones() as usize,
         };
         self.pieces.iter().map(of_piece).sum()
     }
@@ -141,11 +174,11 @@ impl Selection {
         kept
     }
 
-    /// Scattered rows miss the cache. Asking for them all first lets the misses overlap.
+    /// Hints that the selected items will soon be read. Scattered rows miss the cache, and asking
+    /// for them all first lets the misses overlap.
     #[inline]
     pub fn prefetch<T>(&self, items: &[T]) {
-        // Any more would push the first out again.
-        for piece in self.pieces.iter().take(4096) {
+        for piece in self.pieces.iter().take(MOST_PREFETCHED) {
             if let Piece::Bits { start, mask } = *piece {
                 super::prefetch(items, start + mask.trailing_zeros() as usize);
             }
@@ -161,7 +194,9 @@ impl Selection {
             match *piece {
                 Piece::Span { start, end } => to.extend_from_slice(&from[start..end]),
                 Piece::Bits { start, mask } => {
-                    bits(mask).for_each(|at| to.push(from[start + at].clone()));
+                    for at in bits(mask) {
+                        to.push(from[start + at].clone());
+                    }
                 }
             }
         }
@@ -177,7 +212,12 @@ impl Selection {
                     end - start
                 }
                 Piece::Bits { start, mask } => {
-                    bits(mask).zip(from).map(|(at, item)| to[start + at] = item.clone()).count()
+                    let mut taken = 0;
+                    for (at, item) in bits(mask).zip(from) {
+                        to[start + at] = item.clone();
+                        taken += 1;
+                    }
+                    taken
                 }
             };
             from = &from[taken..];

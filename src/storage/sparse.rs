@@ -8,9 +8,9 @@ use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 /// Scatters groups of four ids and keeps each together, so that neighbours share a cache line.
 #[derive(Default)]
-struct Neighbourly(u64);
+struct LocalityHasher(u64);
 
-impl Hasher for Neighbourly {
+impl Hasher for LocalityHasher {
     fn write(&mut self, _: &[u8]) {
         unreachable!("only ids are hashed");
     }
@@ -28,14 +28,16 @@ impl Hasher for Neighbourly {
     }
 }
 
-/// `K` is an entity, or a program's own 64-bit id.
+/// A row of values for each of some ids. `K` is an entity, or a program's own 64-bit id.
 pub struct SparseSet<K: Pod, O> {
+    /// The id in each row.
     pub ids: Buffer<K>,
     pub columns: Vec<Column<O>>,
-    rows: HashMap<K, usize, BuildHasherDefault<Neighbourly>>,
+    rows: HashMap<K, usize, BuildHasherDefault<LocalityHasher>>,
 }
 
 impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
+    /// An empty set whose fields have these kinds.
     pub fn new(kinds: &[Kind]) -> Self {
         Self {
             ids: Buffer::default(),
@@ -49,11 +51,13 @@ impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
         Self { columns: self.columns.iter().map(Column::like).collect(), ..Self::new(&[]) }
     }
 
+    /// The row of an id that is present.
     #[inline]
     pub fn row_of(&self, id: K) -> Option<usize> {
         self.rows.get(&id).copied()
     }
 
+    /// A copy of one row's values.
     #[inline]
     pub fn read(&self, row: usize) -> Row<O> {
         Column::row(&self.columns, row)
@@ -65,6 +69,7 @@ impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
         room::ask_to_keep(self.growth_bytes(more))
     }
 
+    /// What `more` rows take.
     #[inline]
     pub fn growth_bytes(&self, more: usize) -> usize {
         more * (1 + self.columns.len()) * size_of::<u64>()
@@ -73,26 +78,32 @@ impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
 
     /// Adds an id that is absent.
     pub fn push(&mut self, id: K, cells: &[Cell<O>]) {
-        self.rows.insert(id, self.ids.len());
+        let earlier = self.rows.insert(id, self.ids.len());
+        debug_assert!(earlier.is_none(), "an id has one row");
         self.ids.push(id);
-        self.columns.iter_mut().zip(cells).for_each(|(column, cell)| column.push(cell));
+        for (column, cell) in self.columns.iter_mut().zip(cells) {
+            column.push(cell);
+        }
     }
 
-    /// Says whether any cell was different.
+    /// Stores a row's values, and says whether any was different.
     #[inline]
     pub fn replace(&mut self, row: usize, cells: &[Cell<O>]) -> bool {
-        self.columns
-            .iter_mut()
-            .zip(cells)
-            .fold(false, |any, (column, cell)| column.replace(row, cell) | any)
+        let mut has_changed = false;
+        for (column, cell) in self.columns.iter_mut().zip(cells) {
+            has_changed |= column.replace(row, cell);
+        }
+        has_changed
     }
 
-    /// Swap and pop: the last row takes the place of the one removed.
+    /// Removes an id and returns its values. The last row takes the place of its row.
     pub fn remove(&mut self, id: K) -> Option<Row<O>> {
         let row = self.rows.remove(&id)?;
         let old = self.read(row);
         self.ids.swap_remove(row);
-        self.columns.iter_mut().for_each(|column| column.swap_remove(row));
+        for column in &mut self.columns {
+            column.swap_remove(row);
+        }
         if let Some(filler) = self.ids.get(row) {
             self.rows.insert(*filler, row);
         }

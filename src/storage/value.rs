@@ -26,6 +26,7 @@ pub enum Cell<O> {
 pub type Row<O> = SmallVec<[Cell<O>; 4]>;
 
 impl<O: Object> Cell<O> {
+    /// Whether storing `other` over this would be no change.
     #[inline]
     pub fn same(&self, other: &Self) -> bool {
         match (self, other) {
@@ -35,6 +36,7 @@ impl<O: Object> Cell<O> {
         }
     }
 
+    /// The object in a cell that holds one.
     #[inline]
     pub fn object(&self) -> Option<&O> {
         match self {
@@ -48,10 +50,13 @@ impl<O: Object> Cell<O> {
 #[inline(always)]
 pub fn row_of<O>(len: usize, mut cell: impl FnMut(usize) -> Cell<O>) -> Row<O> {
     let mut row = Row::new();
-    (0..len).for_each(|at| row.push(cell(at)));
+    for at in 0..len {
+        row.push(cell(at));
+    }
     row
 }
 
+/// Whether two values of one type are the same in every field.
 pub fn same_row<O: Object>(a: &[Cell<O>], b: &[Cell<O>]) -> bool {
     a.iter().zip(b).all(|(a, b)| a.same(b))
 }

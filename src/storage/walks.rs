@@ -5,6 +5,16 @@ use super::{Edges, End, Entity, Relation};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::hash_map::Entry;
 
+/// A depth-first search that is advanced one edge at a time.
+struct Search<I> {
+    /// The end from which it follows edges.
+    end: End,
+    goal: Entity,
+    /// For each entity on the current path, the edges that are still to be followed.
+    open: Vec<I>,
+    seen: FxHashSet<Entity>,
+}
+
 impl Relation {
     /// `start`, then all that edges lead to from this `end`, nearest first and once each.
     pub fn reach(&self, end: End, start: Entity) -> Vec<Entity> {
@@ -19,7 +29,8 @@ impl Relation {
         start: Entity,
         ask: impl Fn(usize) -> Result<(), E>,
     ) -> Result<Vec<Entity>, E> {
-        let (mut found, mut seen) = (vec![start], FxHashSet::default());
+        let mut found = vec![start];
+        let mut seen = FxHashSet::default();
         let mut next = 0;
         while let Some(entity) = found.get(next).copied() {
             // Along an exclusive relation, only a cycle through `start` meets a source twice.
@@ -58,15 +69,23 @@ impl Relation {
     /// It searches from both ends, an edge of each in turn, and so costs as the smaller side does.
     /// A chain is then built in linear time from either end.
     pub fn would_cycle(&self, source: Entity, target: Entity) -> bool {
-        let is_inner = |end, entity| self.first_other(end, entity).is_some();
-        if source == target || !is_inner(End::Target, source) || !is_inner(End::Source, target) {
-            return source == target;
+        if source == target {
+            return true;
         }
-        let mut sides = [(End::Source, target, source), (End::Target, source, target)].map(
-            |(end, start, goal)| (end, goal, vec![self.others(end, start)], FxHashSet::default()),
-        );
+        let has_edge = |end, entity| self.first_other(end, entity).is_some();
+        if !has_edge(End::Target, source) || !has_edge(End::Source, target) {
+            return false;
+        }
+        let search = |end, start, goal| Search {
+            end,
+            goal,
+            open: vec![self.others(end, start)],
+            seen: FxHashSet::default(),
+        };
+        let mut searches =
+            [search(End::Source, target, source), search(End::Target, source, target)];
         loop {
-            for (end, goal, open, seen) in &mut sides {
+            for Search { end, goal, open, seen } in &mut searches {
                 let Some(edges) = open.last_mut() else { return false };
                 match edges.next() {
                     Some(entity) if entity == *goal => return true,
@@ -90,7 +109,8 @@ impl Edges {
     /// How many edges end at `roots` or at what goes with them, counting no further than `most`.
     /// An edge counts once for each path to it.
     pub fn count_reached(&self, roots: &[Entity], most: usize) -> usize {
-        let (mut count, mut open) = (0, Vec::new());
+        let mut count = 0;
+        let mut open = Vec::new();
         for root in roots {
             let mut next = Some(*root);
             while let Some(target) = next {
@@ -121,7 +141,8 @@ impl Edges {
         }
     }
 
-    /// An entity's depth is its longest path from a root, leaving out edges that close a cycle.
+    /// [`Self::cascade`] for any graph. An entity's depth is its longest path from a root, leaving
+    /// out edges that close a cycle.
     fn graph_by_depth(&self, roots: &[Entity]) -> Vec<Entity> {
         const OPEN: usize = usize::MAX;
         let mut positions: FxHashMap<Entity, usize> = FxHashMap::default();
@@ -157,7 +178,8 @@ impl Edges {
 
 /// What `graph_by_depth` gives for a tree, without its bookkeeping.
 fn tree_by_depth(relation: &Relation, root: Entity) -> Vec<Entity> {
-    let (mut found, mut level) = (vec![root], 0..1);
+    let mut found = vec![root];
+    let mut level = 0..1;
     while !level.is_empty() {
         for at in level.clone() {
             found.extend(relation.others(End::Target, found[at]).filter(|source| *source != root));

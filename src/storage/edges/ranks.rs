@@ -8,6 +8,7 @@ use super::{Edge, Edges, End, NONE, Relation};
 use crate::storage::{Entity, TypeId};
 use rustc_hash::FxHashMap;
 
+/// The distance between the serials of edges that are linked one after the other.
 pub(super) const SERIAL_STEP: u64 = 256;
 
 impl Relation {
@@ -30,21 +31,25 @@ impl Relation {
     fn attach_in_order(&mut self, end: usize, at: u32, later: Option<u32>) {
         let Edge { ends, serial, .. } = self.edges[at as usize];
         let first = *self.first_mut(end, ends[end]);
-        let (mut previous, mut next) = (at, at);
+        let mut previous = at;
+        let mut next = at;
         if first == NONE || serial < self.edges[first as usize].serial {
             *self.first_mut(end, ends[end]) = at;
             if first != NONE {
-                (previous, next) = (self.edges[first as usize].previous[end], first);
+                previous = self.edges[first as usize].previous[end];
+                next = first;
             }
         } else {
             next = later.unwrap_or(first);
             previous = self.edges[next as usize].previous[end];
             while self.edges[previous as usize].serial > serial {
-                (previous, next) = (self.edges[previous as usize].previous[end], previous);
+                next = previous;
+                previous = self.edges[previous as usize].previous[end];
             }
         }
         let edge = &mut self.edges[at as usize];
-        (edge.previous[end], edge.next[end]) = (previous, next);
+        edge.previous[end] = previous;
+        edge.next[end] = next;
         self.edges[previous as usize].next[end] = at;
         self.edges[next as usize].previous[end] = at;
     }
@@ -61,10 +66,12 @@ impl Relation {
     }
 
     /// Moves edges that have new serials to their places. No list is walked more than once.
-    fn sort_in(&mut self, mut moved: Vec<u32>) {
+    fn reorder(&mut self, mut moved: Vec<u32>) {
         moved.sort_unstable_by_key(|at| std::cmp::Reverse((self.edges[*at as usize].serial, *at)));
         moved.dedup();
-        moved.iter().for_each(|at| self.detach(*at));
+        for at in &moved {
+            self.detach(*at);
+        }
         for end in 0..2 {
             let mut last_attached = FxHashMap::default();
             for &at in &moved {
@@ -79,7 +86,8 @@ impl Edges {
     /// Gives edges, each a source and a target, their ranks. Those that are absent are skipped.
     pub fn adopt_ranks(&mut self, ty: TypeId, edges: &[([Entity; 2], u64)]) {
         let relation = self.of_mut(ty);
-        let (mut ranked, mut highest) = (Vec::new(), 0);
+        let mut ranked = Vec::new();
+        let mut highest = 0;
         for &([source, target], rank) in edges {
             if let Some(at) = relation.find(source, target) {
                 relation.edges[at as usize].serial = rank + 1;
@@ -88,7 +96,7 @@ impl Edges {
             }
         }
         if !ranked.iter().all(|at| relation.is_in_order(*at)) {
-            relation.sort_in(ranked);
+            relation.reorder(ranked);
             self.reorders += 1;
         }
         self.linked = self.linked.max(highest.next_multiple_of(SERIAL_STEP));

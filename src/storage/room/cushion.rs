@@ -6,13 +6,14 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
-/// It lets several large columns be moved at once.
+/// The size of a whole cushion, which lets several large columns be moved at once.
 const FULL: usize = 128 << 20;
 /// A cushion that cannot be had whole is taken back to within this much.
 const STEP: usize = 1 << 20;
 
 /// Null, or a block whose first word is its size.
 static BLOCK: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
+/// The size of [`BLOCK`].
 static HELD: AtomicUsize = AtomicUsize::new(0);
 /// The size to return to: less than [`FULL`] in a process that was capped from the start.
 static TARGET: AtomicUsize = AtomicUsize::new(0);
@@ -50,7 +51,8 @@ unsafe impl GlobalAlloc for Cushioned {
     }
 }
 
-#[inline(always)]
+/// Calls `allocate`, and if that fails calls it again without the cushion.
+#[inline]
 fn retrying(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let block = allocate();
     if !block.is_null() {
@@ -82,6 +84,7 @@ fn hold(block: *mut u8, size: usize) {
     }
 }
 
+/// Whether any of the cushion is left to give up.
 pub fn is_held() -> bool {
     HELD.load(Relaxed) > 0
 }

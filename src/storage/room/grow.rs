@@ -7,6 +7,7 @@ const LEAST_SPARE: usize = 256;
 
 /// For vectors whose length follows the size of a world. `Vec`'s own methods always double.
 pub trait Grow<T> {
+    /// Like `reserve`.
     fn make_room(&mut self, more: usize);
     /// Like `push`.
     fn put(&mut self, item: T);

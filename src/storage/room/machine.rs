@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 const MARGIN: usize = 16 << 20;
 /// A reading is trusted for this long, and for requests that add up to half of it.
 const FRESH: Duration = Duration::from_secs(1);
+/// How long a reading is trusted for a request of [`LARGE`] or more.
 const FRESH_FOR_LARGE: Duration = Duration::from_millis(20);
 const LARGE: usize = 64 << 20;
 
 /// When the last reading was taken, and how much of it may still be handed out.
 static READING: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
 
+/// Whether the process could write to this many more bytes.
 pub fn has_free(bytes: usize) -> bool {
     let mut reading = READING.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((taken, left)) = &mut *reading
@@ -51,12 +53,14 @@ fn free_under(root: &Path) -> Option<usize> {
     Some(usize::try_from(free).unwrap_or(usize::MAX))
 }
 
+/// What a cgroup of version 2 has left, given the machine's free `swap`.
 fn free_in_v2(group: &Path, swap: u64) -> Option<u64> {
     let memory = unused(group, "memory.max", "memory.current")?;
-    let own_swap = unused(group, "memory.swap.max", "memory.swap.current").unwrap_or(swap);
-    Some(memory + cached(group, ["active_file", "inactive_file"]) + swap.min(own_swap))
+    let group_swap = unused(group, "memory.swap.max", "memory.swap.current").unwrap_or(swap);
+    Some(memory + cached(group, ["active_file", "inactive_file"]) + swap.min(group_swap))
 }
 
+/// What a cgroup of version 1 has left, given the machine's free `swap`.
 fn free_in_v1(group: &Path, swap: u64) -> Option<u64> {
     let memory = unused(group, "memory.limit_in_bytes", "memory.usage_in_bytes")?;
     let with_swap = unused(group, "memory.memsw.limit_in_bytes", "memory.memsw.usage_in_bytes");
@@ -77,6 +81,7 @@ fn cached(group: &Path, names: [&str; 2]) -> u64 {
     names.into_iter().filter_map(|name| entry(&report, name)).sum()
 }
 
+/// The number on the line of `report` that starts with `name`.
 fn entry(report: &str, name: &str) -> Option<u64> {
     report.lines().find_map(|line| {
         let mut words = line.split_whitespace();

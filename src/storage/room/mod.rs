@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The allowances that are tried, in turn. With less to spare than the last, calls are refused.
 const ALLOWANCES: [usize; 3] = [16 << 20, 2 << 20, SMALL];
+/// A request of this size at most may count on the cushion.
 const SMALL: usize = 256 << 10;
 
 /// What may still be asked for without consulting the system. Callers hold the GIL, and a lost
@@ -30,8 +31,9 @@ pub struct Shortage(pub usize);
 /// Takes `bytes` from the allowance, if it has them.
 #[inline(always)]
 pub fn is_allowed(bytes: usize) -> bool {
-    let left = ALLOWANCE.load(Relaxed).checked_sub(bytes);
-    left.inspect(|left| ALLOWANCE.store(*left, Relaxed)).is_some()
+    let Some(left) = ALLOWANCE.load(Relaxed).checked_sub(bytes) else { return false };
+    ALLOWANCE.store(left, Relaxed);
+    true
 }
 
 /// Asks for memory that a world will keep.
@@ -44,8 +46,10 @@ pub fn ask_to_keep(bytes: usize) -> Result<(), Shortage> {
 /// that a program which has run out can still look around and clean up.
 #[inline]
 pub fn ask(bytes: usize) -> Result<(), Shortage> {
-    ask_to_keep(bytes)
-        .or_else(|no| if bytes <= SMALL && cushion::is_held() { Ok(()) } else { Err(no) })
+    match ask_to_keep(bytes) {
+        Err(_) if bytes <= SMALL && cushion::is_held() => Ok(()),
+        answer => answer,
+    }
 }
 
 /// Whether a call that is under way can have `bytes` besides what it asked for.
@@ -62,10 +66,12 @@ fn renew(bytes: usize) -> bool {
         let total = bytes.saturating_add(*allowance);
         cushion::refill() && cushion::can_allocate(total) && machine::has_free(total)
     };
-    let allowance = Some(ALLOWANCES[0]).filter(fits).or_else(|| {
+    let allowance = if fits(&ALLOWANCES[0]) {
+        Some(ALLOWANCES[0])
+    } else {
         super::buffer::release_spares();
         ALLOWANCES.into_iter().find(fits)
-    });
+    };
     ALLOWANCE.store(allowance.unwrap_or(0), Relaxed);
     PROMISED.store(allowance.map_or(0, |allowance| bytes + allowance), Relaxed);
     allowance.is_some()

@@ -1,0 +1,88 @@
+//! Adding rows to tables, moving them between tables and dropping them.
+
+use super::{Entity, Location, Object, Place, Storage, TableId, Types};
+
+impl<O: Object> Storage<O> {
+    /// Gives reserved ids their rows, and returns the first. The caller fills the columns.
+    #[inline]
+    pub fn add_rows(&mut self, table: TableId, ids: &[Entity]) -> Location {
+        debug_assert!(self.has_even_columns(table), "a table's columns and ids have one length");
+        let table_ids = &mut self.tables[table.index()].ids;
+        let first = Location { table, row: table_ids.len() as u32 };
+        match ids {
+            [entity] => table_ids.push(*entity),
+            _ => table_ids.extend_from_slice(ids),
+        }
+        self.entities.place(ids, first);
+        first
+    }
+
+    /// Moves a row to the end of `to`, or drops it. The last row of its table takes its place.
+    ///
+    /// The caller fills the columns of types that the row gains. `on_moved` is told of every type
+    /// that it had, and of the store that this went to.
+    #[inline]
+    pub fn move_row(
+        &mut self,
+        from: Location,
+        to: Option<TableId>,
+        mut on_moved: impl FnMut(Place, Option<usize>),
+    ) {
+        debug_assert!(
+            self.has_even_columns(from.table),
+            "a table's columns and ids have one length"
+        );
+        debug_assert_eq!(
+            self.entities.locate(self.table(from.table).ids[from.row as usize]),
+            Some(from),
+            "a row and its slot point at each other"
+        );
+        self.version += 1;
+        let row = from.row as usize;
+        for place in self.tables[from.table.index()].places(from.row) {
+            let stores = &mut self.types[place.ty.index()].stores;
+            let target = to.and_then(|to| self.tables[to.index()].store_of(place.ty));
+            if let Some(target) = target {
+                let [source, target] = stores
+                    .get_disjoint_mut([place.store as usize, target])
+                    .expect("the row changes table");
+                for (source, target) in source.columns.iter_mut().zip(&mut target.columns) {
+                    source.move_to(row, target);
+                }
+            } else {
+                for column in &mut stores[place.store as usize].columns {
+                    column.swap_remove(row);
+                }
+            }
+            on_moved(place, target);
+        }
+        let ids = &mut self.tables[from.table.index()].ids;
+        let entity = ids.swap_remove(row);
+        if let Some(filler) = ids.get(row) {
+            self.entities.relocate(*filler, from);
+        }
+        match to {
+            Some(table) => {
+                let ids = &mut self.tables[table.index()].ids;
+                self.entities.relocate(entity, Location { table, row: ids.len() as u32 });
+                ids.push(entity);
+            }
+            None => self.entities.release(entity),
+        }
+    }
+
+    /// About how many entities of these types fit where despawned ones were.
+    pub fn vacated_rows(&self, mut types: Types) -> usize {
+        types.sort_unstable();
+        let ids = self.find_table(&types).map(|table| &self.table(table).ids);
+        let spare_rows = ids.map_or(0, |ids| ids.capacity() - ids.len());
+        spare_rows.min(self.entities.reusable())
+    }
+
+    /// Whether a table's columns are as long as its list of ids. No entity is visited.
+    fn has_even_columns(&self, table: TableId) -> bool {
+        let table = self.table(table);
+        let mut columns = table.places(0).flat_map(|place| self.columns(place));
+        columns.all(|column| column.len() == table.ids.len())
+    }
+}
