@@ -53,7 +53,8 @@ pub struct Entities {
     pub(super) newborn: Birth,
     /// How many times ids have been issued, placed or released.
     pub(super) steps: u64,
-    /// The epoch of the last step. A restore rewinds `steps`, so only the two together identify a state.
+    /// The epoch of the last step. A restore rewinds `steps`, so only the two together identify a
+    /// state.
     pub(super) changed_in: u64,
 }
 
@@ -259,7 +260,8 @@ mod tests {
         for entity in &first {
             one.release(*entity);
         }
-        let (mut many, mut ids) = (one.clone(), Vec::new());
+        let mut many = one.clone();
+        let mut ids = Vec::new();
         many.reserve_many(5, &mut ids);
         assert_eq!(ids, (0..5).map(|_| one.reserve()).collect::<Vec<_>>());
     }

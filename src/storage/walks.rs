@@ -2,6 +2,7 @@
 
 use super::room::{self, Grow, Shortage};
 use super::{Edges, End, Entity, Relation};
+use crate::shortcuts;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::hash_map::Entry;
 
@@ -136,7 +137,9 @@ impl Edges {
     pub fn cascade(&self, roots: &[Entity]) -> Vec<Entity> {
         let mut cascading = self.in_use().filter(|relation| relation.rules.cascades);
         match (roots, cascading.next(), cascading.next()) {
-            ([root], Some(only), None) if only.rules.exclusive => tree_by_depth(only, *root),
+            ([root], Some(only), None) if shortcuts::ENABLED && only.rules.exclusive => {
+                tree_by_depth(only, *root)
+            }
             _ => self.graph_by_depth(roots),
         }
     }

@@ -1,80 +1,50 @@
 //! A list of changes of one type, held as columns.
 
+use super::{Category, ChangeKind};
 use crate::storage::room::Grow;
 use crate::storage::{Buffer, Column, Entity, Ids, Kind, Link, Object, Selection, Storage, TypeId};
 use smallvec::SmallVec;
 
-/// The numbers are those of the public `ChangeKind`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub enum ChangeKind {
-    ComponentAdded = 1,
-    ValueChanged,
-    ComponentRemoved,
-    TagAdded,
-    TagRemoved,
-    RelationLinked,
-    RelationUnlinked,
-    EntityCreated,
-    EntityDestroyed,
-}
-
-/// What a batch is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Category {
-    Component,
-    Tag,
-    Relation,
-    Lifecycle,
-}
-
-impl Category {
-    pub fn addition(self) -> ChangeKind {
-        match self {
-            Category::Component => ChangeKind::ComponentAdded,
-            Category::Tag => ChangeKind::TagAdded,
-            Category::Relation => ChangeKind::RelationLinked,
-            Category::Lifecycle => ChangeKind::EntityCreated,
-        }
-    }
-
-    pub fn removal(self) -> ChangeKind {
-        match self {
-            Category::Component => ChangeKind::ComponentRemoved,
-            Category::Tag => ChangeKind::TagRemoved,
-            Category::Relation => ChangeKind::RelationUnlinked,
-            Category::Lifecycle => ChangeKind::EntityDestroyed,
-        }
-    }
-}
-
 /// Set in a kind's byte when a value change is due to `touch`, and so concerns every field.
 const TOUCHED: u8 = 0x80;
 
-/// One row of some columns.
-pub type Source<'a, O> = Option<(&'a [Column<O>], usize)>;
+/// A value that is to be copied: some columns, and a row in them.
+pub type RowRef<'a, O> = (&'a [Column<O>], usize);
 
+/// Changes of one type, or of the lifecycle, in the order in which they were logged. Each list has
+/// an item for each change.
 #[derive(Clone)]
 pub struct Batch<O> {
     pub category: Category,
     pub entities: Ids,
+    /// A [`ChangeKind`], and perhaps [`TOUCHED`].
     kinds: Vec<u8>,
-    /// Empty unless the batch is about a relation.
+    /// The target of each edge. It is empty unless the batch is about a relation.
     pub related: Vec<Entity>,
     /// Each tick, with the position at which its changes end.
     ticks: SmallVec<[(usize, u64); 1]>,
+    /// Each field after the change, or blank after a removal.
     pub values: Vec<Column<O>>,
+    /// Each field before the change, or blank before an addition.
     pub old: Vec<Column<O>>,
 }
 
 impl<O: Object> Batch<O> {
+    /// An empty batch about a type whose fields have these kinds.
     pub fn new(category: Category, kinds: &[Kind]) -> Self {
         Self::with_columns(category, Column::for_each_of(kinds))
     }
 
     fn with_columns(category: Category, values: Vec<Column<O>>) -> Self {
-        let (entities, kinds, related, ticks) = Default::default();
-        Self { category, entities, kinds, related, ticks, old: values.clone(), values }
+        Self {
+            category,
+            entities: Ids::default(),
+            kinds: Vec::new(),
+            related: Vec::new(),
+            ticks: SmallVec::new(),
+            old: values.clone(),
+            values,
+        }
     }
 
     /// An empty batch about the same type.
@@ -92,11 +62,13 @@ impl<O: Object> Batch<O> {
         self.kinds.is_empty()
     }
 
+    /// The [`ChangeKind`] of one change, as a number.
     #[inline]
     pub fn kind(&self, at: usize) -> u8 {
         self.kinds[at] & !TOUCHED
     }
 
+    /// [`Self::kind`] for every change.
     pub fn kinds(&self) -> Vec<u8> {
         self.kinds.iter().map(|kind| kind & !TOUCHED).collect()
     }
@@ -113,22 +85,30 @@ impl<O: Object> Batch<O> {
         self.kind(at) != self.category.addition() as u8
     }
 
+    /// Whether a change is due to a touch.
     pub fn is_touched(&self, at: usize) -> bool {
         self.kinds[at] & TOUCHED != 0
     }
 
+    /// Marks a change as due to a touch, if `touched` is set. It never takes the mark away.
     pub fn set_touched(&mut self, at: usize, touched: bool) {
-        self.kinds[at] |= if touched { TOUCHED } else { 0 };
+        if touched {
+            self.kinds[at] |= TOUCHED;
+        }
     }
 
+    /// The tick in which a change was published.
     #[inline]
     pub fn tick(&self, at: usize) -> u64 {
         self.ticks[self.ticks.partition_point(|(end, _)| *end <= at)].1
     }
 
+    /// [`Self::tick`] for every change.
     pub fn ticks(&self) -> Buffer {
         let mut ticks = Buffer::with_capacity(self.len());
-        self.ticks.iter().for_each(|(end, tick)| ticks.resize(*end, *tick));
+        for (end, tick) in &self.ticks {
+            ticks.resize(*end, *tick);
+        }
         ticks
     }
 
@@ -140,6 +120,7 @@ impl<O: Object> Batch<O> {
         }
     }
 
+    /// The columns of the new values, and then those of the old.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
         self.values.iter().chain(&self.old)
     }
@@ -154,17 +135,28 @@ impl<O: Object> Batch<O> {
         self.len() * self.bytes_each()
     }
 
+    /// Makes room for `more` changes.
     pub fn reserve(&mut self, more: usize) {
         self.entities.reserve(more);
         self.kinds.make_room(more);
-        self.values.iter_mut().chain(&mut self.old).for_each(|column| column.reserve(more));
+        for column in self.values.iter_mut().chain(&mut self.old) {
+            column.reserve(more);
+        }
     }
 
+    /// Whether any field holds objects.
     pub fn has_objects(&self) -> bool {
         self.values.iter().any(|column| matches!(column, Column::Objects(_)))
     }
 
-    pub fn push(&mut self, kind: ChangeKind, entity: Entity, value: Source<O>, old: Source<O>) {
+    /// Appends one change. A value that is `None` is left blank.
+    pub fn push(
+        &mut self,
+        kind: ChangeKind,
+        entity: Entity,
+        value: Option<RowRef<O>>,
+        old: Option<RowRef<O>>,
+    ) {
         self.entities.push(entity);
         self.kinds.put(kind as u8);
         for (columns, source) in [(&mut self.values, value), (&mut self.old, old)] {
@@ -185,6 +177,7 @@ impl<O: Object> Batch<O> {
         self.kinds.lengthen(self.entities.len(), kind as u8);
     }
 
+    /// Appends the linking or unlinking of an edge.
     pub fn push_edge(&mut self, kind: ChangeKind, link: Link) {
         self.push_ids(kind, &[link.source]);
         self.related.put(link.target);
@@ -193,15 +186,21 @@ impl<O: Object> Batch<O> {
     /// Appends additions whose values are the rows of `columns` from `first` to the end.
     pub fn push_added(&mut self, ids: &[Entity], columns: &[Column<O>], first: usize) {
         self.push_ids(self.category.addition(), ids);
-        self.values.iter_mut().zip(columns).for_each(|(to, from)| to.push_tail(from, first));
-        self.old.iter_mut().for_each(|column| column.push_blanks(ids.len()));
+        for (to, from) in self.values.iter_mut().zip(columns) {
+            to.push_tail(from, first);
+        }
+        for column in &mut self.old {
+            column.push_blanks(ids.len());
+        }
     }
 
     /// Appends all that there is of a type, as additions.
     pub fn push_whole_state(&mut self, storage: &Storage<O>, ty: TypeId) {
         if self.category == Category::Relation {
-            let links = storage.edges.of(ty).links().into_iter();
-            return links.for_each(|link| self.push_edge(ChangeKind::RelationLinked, link));
+            for link in storage.edges.of(ty).links() {
+                self.push_edge(ChangeKind::RelationLinked, link);
+            }
+            return;
         }
         for store in storage.stores(ty) {
             self.push_added(&storage.table(store.table).ids, &store.columns, 0);
@@ -242,7 +241,9 @@ impl<O: Object> Batch<O> {
         self.entities.reserve(rows.len());
         rows.gather(ids, &mut self.entities);
         let columns = self.old.iter_mut().zip(old).chain(self.values.iter_mut().zip(values));
-        columns.for_each(|(to, from)| to.gather(from, rows));
+        for (to, from) in columns {
+            to.gather(from, rows);
+        }
     }
 
     /// Appends the selected changes of `from`.
@@ -280,7 +281,7 @@ impl<O: Object> Batch<O> {
     }
 
     /// Appends a change of `from` that leads from the state before `first` to that after `last`.
-    pub fn push_span(&mut self, from: &Self, first: usize, last: usize, touched: bool) {
+    pub fn push_net_change(&mut self, from: &Self, first: usize, last: usize, touched: bool) {
         let old = from.has_old(first).then_some((&from.old[..], first));
         let value = from.has_value(last).then_some((&from.values[..], last));
         let kind = match (old, value) {
@@ -289,7 +290,9 @@ impl<O: Object> Batch<O> {
             _ => ChangeKind::ValueChanged,
         };
         self.push(kind, from.entities[last], value, old);
-        self.related.extend(from.related.get(last));
+        if let Some(target) = from.related.get(last) {
+            self.related.push(*target);
+        }
         self.set_touched(self.len() - 1, touched && kind == ChangeKind::ValueChanged);
         self.date(self.len(), from.tick(last));
     }

@@ -4,18 +4,22 @@ use super::{Batch, Category, Inbox};
 use crate::storage::{Kind, Object, Relation};
 use std::sync::Arc;
 
+/// The log of one type, or of the lifecycle, and the inboxes of its subscriptions.
 pub struct Channel<O> {
+    /// The changes since the last tick.
     pub log: Batch<O>,
     inboxes: Vec<Arc<Inbox<O>>>,
-    /// Those whose first tick is to report the whole state.
+    /// The inboxes whose first tick is to report the whole state.
     newcomers: Vec<Arc<Inbox<O>>>,
 }
 
 impl<O: Object> Channel<O> {
+    /// A channel for a type whose fields have these kinds.
     pub fn new(category: Category, kinds: &[Kind]) -> Self {
         Self { log: Batch::new(category, kinds), inboxes: Vec::new(), newcomers: Vec::new() }
     }
 
+    /// Adds a subscription.
     pub fn join(&mut self, inbox: Arc<Inbox<O>>) {
         let list = if inbox.options.existing { &mut self.newcomers } else { &mut self.inboxes };
         list.push(inbox);
@@ -28,6 +32,7 @@ impl<O: Object> Channel<O> {
         self.inboxes.len() + self.newcomers.len() > 0
     }
 
+    /// How many changes wait in its inboxes.
     pub fn undrained(&self) -> usize {
         self.inboxes.iter().map(|inbox| inbox.undrained()).sum()
     }
@@ -71,6 +76,7 @@ impl<O: Object> Channel<O> {
     }
 }
 
+/// Gives a tick's batch to each inbox, and says whether all are still open.
 fn deliver<O: Object>(mut batch: Batch<O>, tick: u64, inboxes: &[Arc<Inbox<O>>]) -> bool {
     let Some((last, others)) = inboxes.split_last() else { return true };
     batch.date(batch.len(), tick);
@@ -78,8 +84,9 @@ fn deliver<O: Object>(mut batch: Batch<O>, tick: u64, inboxes: &[Arc<Inbox<O>>])
     let mut all_open = true;
     for inbox in others {
         // A garbage collector must find each reference to an object under exactly one owner.
-        let own = if batch.has_objects() { Arc::new(Batch::clone(&batch)) } else { batch.clone() };
-        all_open &= inbox.receive(own);
+        let share =
+            if batch.has_objects() { Arc::new(Batch::clone(&batch)) } else { batch.clone() };
+        all_open &= inbox.receive(share);
     }
     all_open & last.receive(batch)
 }

@@ -4,13 +4,15 @@ use super::Batch;
 use crate::storage::Object;
 use rustc_hash::FxHashMap;
 
+/// Where the first and the last change of one entity or edge are, and whether any was a touch.
 struct Span {
     first: usize,
     last: usize,
     touched: bool,
 }
 
-/// One change at most per entity (per edge), where its last change stood.
+/// The net effect of `batch`: one change at most for each entity or edge, where its last change
+/// stood.
 pub fn net<O: Object>(batch: &Batch<O>) -> Batch<O> {
     let mut spans = FxHashMap::with_capacity_and_hasher(batch.len(), Default::default());
     for at in 0..batch.len() {
@@ -29,7 +31,7 @@ pub fn net<O: Object>(batch: &Batch<O>) -> Batch<O> {
             (before, after) => before != after,
         };
         if is_change {
-            net.push_span(batch, first, last, touched);
+            net.push_net_change(batch, first, last, touched);
             // A later addition of the same object must still find that it was touched.
             net.set_touched(net.len() - 1, touched && batch.has_old(first));
         }

@@ -1,20 +1,27 @@
 //! One subscription's buffer. It has its own lock, so draining never waits for the world.
 
 use super::{Batch, Category, coalesce};
+use crate::shortcuts;
 use crate::storage::room::{self, Shortage};
 use crate::storage::{Object, Selection};
 use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 
+/// What a subscription has asked for.
 #[derive(Clone, Default)]
 pub struct Options {
+    /// Whether its first tick reports the whole state, as additions.
     pub existing: bool,
+    /// Whether a drain gives only the net effect of its changes.
     pub coalesce: bool,
+    /// If given, a value change is kept only if it concerns one of these fields.
     pub fields: Option<Vec<usize>>,
+    /// The most changes that may wait. With more, the inbox overflows.
     pub limit: Option<usize>,
 }
 
+/// What a drain found.
 pub enum Drained<O> {
     Changes(Arc<Batch<O>>),
     Nothing,
@@ -35,12 +42,15 @@ enum Status {
 struct Contents<O> {
     status: Status,
     batches: SmallVec<[Arc<Batch<O>>; 1]>,
+    /// How many changes the batches hold.
     len: usize,
     /// The length after the last merge.
     merged_len: usize,
+    /// The threads to unpark when something arrives or the inbox closes.
     waiters: Vec<Thread>,
 }
 
+/// The changes that were published to one subscription, and that it has not drained.
 pub struct Inbox<O> {
     pub category: Category,
     pub options: Options,
@@ -50,13 +60,23 @@ pub struct Inbox<O> {
 /// Coalescing waits until the buffer has doubled and grown by this much, which keeps its cost
 /// constant per change and its memory within a multiple of the net change.
 const MERGE_SLACK: usize = 256;
-/// The hash table and the list in which coalescing keeps one change.
+/// What one change takes in the hash table and the list that coalescing uses.
 const NET_BYTES: usize = 120;
+
+/// Whether coalescing is known to leave a batch as it is.
+fn is_already_net<O: Object>(batch: &Batch<O>) -> bool {
+    shortcuts::ENABLED && batch.is_one_scan()
+}
 
 impl<O: Object> Inbox<O> {
     pub fn new(category: Category, options: Options) -> Self {
-        let (batches, waiters) = Default::default();
-        let contents = Contents { status: Status::Open, batches, len: 0, merged_len: 0, waiters };
+        let contents = Contents {
+            status: Status::Open,
+            batches: SmallVec::new(),
+            len: 0,
+            merged_len: 0,
+            waiters: Vec::new(),
+        };
         Self { category, options, contents: Mutex::new(contents) }
     }
 
@@ -65,10 +85,12 @@ impl<O: Object> Inbox<O> {
         self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether it has neither been closed nor overflowed.
     pub fn is_open(&self) -> bool {
         self.contents().status == Status::Open
     }
 
+    /// How many changes a drain would give.
     pub fn undrained(&self) -> usize {
         let mut contents = self.contents();
         if self.options.coalesce && room::can_spare(self.merge_bytes(&contents)) {
@@ -77,11 +99,12 @@ impl<O: Object> Inbox<O> {
         contents.len
     }
 
+    /// Drops the changes that wait, and takes no more.
     pub fn close(&self) {
         self.contents().end(Status::Closed);
     }
 
-    /// Says whether the inbox is still open.
+    /// Adds a published batch, and says whether the inbox is still open.
     pub(super) fn receive(&self, mut batch: Arc<Batch<O>>) -> bool {
         if let Some(fields) = &self.options.fields {
             batch = Arc::new(batch.only_fields(fields));
@@ -111,7 +134,7 @@ impl<O: Object> Inbox<O> {
         match &contents.batches[..] {
             [] => 0,
             [_] if !self.options.coalesce || contents.len == contents.merged_len => 0,
-            [only] if only.is_one_scan() => 0,
+            [only] if is_already_net(only) => 0,
             [first, ..] if self.options.coalesce => {
                 contents.len * (2 * first.bytes_each() + NET_BYTES)
             }
@@ -130,7 +153,7 @@ impl<O: Object> Inbox<O> {
         Ok(())
     }
 
-    /// Leaves one batch at most.
+    /// Joins the batches into one at most, and coalesces it if that was asked for.
     fn merge(&self, contents: &mut Contents<O>) {
         if contents.len == contents.merged_len {
             return;
@@ -139,10 +162,12 @@ impl<O: Object> Inbox<O> {
         let mut merged = batches[0].clone();
         if batches.len() > 1 {
             let mut all = merged.like();
-            batches.iter().for_each(|batch| all.append(batch, &Selection::all(batch.len())));
+            for batch in &batches {
+                all.append(batch, &Selection::all(batch.len()));
+            }
             merged = Arc::new(all);
         }
-        if self.options.coalesce && !merged.is_one_scan() {
+        if self.options.coalesce && !is_already_net(&merged) {
             let net = coalesce::net(&merged);
             // A removal and an addition may have become a change of other fields only.
             merged = Arc::new(match &self.options.fields {
@@ -150,8 +175,11 @@ impl<O: Object> Inbox<O> {
                 None => net,
             });
         }
-        (contents.len, contents.merged_len) = (merged.len(), merged.len());
-        contents.batches.extend((!merged.is_empty()).then_some(merged));
+        contents.len = merged.len();
+        contents.merged_len = merged.len();
+        if !merged.is_empty() {
+            contents.batches.push(merged);
+        }
     }
 
     /// Takes all that is there. If that is nothing and `will_park` is set, this thread is unparked
@@ -176,7 +204,8 @@ impl<O: Object> Inbox<O> {
             }
         }
         self.merge(&mut contents);
-        (contents.len, contents.merged_len) = (0, 0);
+        contents.len = 0;
+        contents.merged_len = 0;
         if let Some(batch) = contents.batches.pop() {
             return Drained::Changes(batch);
         }
@@ -213,6 +242,7 @@ impl<O: Object> Inbox<O> {
         self.contents().waiters.retain(|waiter| waiter.id() != me);
     }
 
+    /// Calls `visit` with each batch that waits, until it fails.
     pub fn try_for_each_batch<E>(
         &self,
         mut visit: impl FnMut(&Batch<O>) -> Result<(), E>,
@@ -223,11 +253,16 @@ impl<O: Object> Inbox<O> {
 
 impl<O> Contents<O> {
     fn wake(&mut self) {
-        self.waiters.drain(..).for_each(|waiter| waiter.unpark());
+        for waiter in self.waiters.drain(..) {
+            waiter.unpark();
+        }
     }
 
     fn end(&mut self, status: Status) {
-        (self.status, self.batches, self.len, self.merged_len) = (status, SmallVec::new(), 0, 0);
+        self.status = status;
+        self.batches = SmallVec::new();
+        self.len = 0;
+        self.merged_len = 0;
         self.wake();
     }
 }

@@ -1,8 +1,8 @@
 //! About how much memory tracking takes, for calls to ask for beforehand.
 
 use super::stamps::Stamp;
-use super::{Batch, Category, Feed, Scope, Tracker, Tracking, WatcherId};
-use crate::storage::{Entity, Object, Relation, Storage, TypeId};
+use super::{Batch, Category, Recorder, ScopedSubscription, Tracker, Tracking, WatcherId};
+use crate::storage::{Column, Entity, Object, Relation, Storage, TypeId};
 
 /// A follower's flag for an entity, and its place in a list that doubles.
 const FOLLOWED_BYTES: usize = 2 * (1 + size_of::<u32>());
@@ -13,10 +13,7 @@ const MEMBER_BYTES: usize = 32;
 
 /// How many changes the whole state of a type is.
 fn count_all<O: Object>(storage: &Storage<O>, ty: TypeId) -> usize {
-    match storage.edges.is_relation(ty) {
-        true => storage.edges.of(ty).len(),
-        false => storage.count_of(ty),
-    }
+    if storage.edges.is_relation(ty) { storage.edges.of(ty).len() } else { storage.count_of(ty) }
 }
 
 impl<O: Object> Tracking<O> {
@@ -26,19 +23,19 @@ impl<O: Object> Tracking<O> {
     }
 
     #[inline]
-    fn feed_of(&self, ty: TypeId) -> Option<&Feed<O>> {
-        self.tracker_of(ty)?.feed.as_ref()
+    fn recorder_of(&self, ty: TypeId) -> Option<&Recorder<O>> {
+        self.tracker_of(ty)?.recorder.as_ref()
     }
 
-    /// The stamp and the shadow of one value of `ty`.
+    /// What the stamp and the shadow of one value of `ty` take.
     pub fn row_bytes(&self, storage: &Storage<O>, ty: TypeId) -> usize {
         self.tracker_of(ty).map_or(0, |_| size_of::<Stamp>())
-            + self.feed_of(ty).map_or(0, |_| storage.value_bytes(ty))
+            + self.recorder_of(ty).map_or(0, |_| storage.value_bytes(ty))
     }
 
     /// What logging one change of `ty` takes.
     pub fn log_bytes(&self, ty: TypeId) -> usize {
-        self.feed_of(ty).map_or(0, |feed| feed.channel.log.bytes_each())
+        self.recorder_of(ty).map_or(0, |recorder| recorder.channel.log.bytes_each())
     }
 
     /// What noting one entity's spawn, move or despawn takes.
@@ -46,14 +43,23 @@ impl<O: Object> Tracking<O> {
         self.lifecycle.as_ref().map_or(0, |_| CHANGE_BYTES) + self.followers.len() * FOLLOWED_BYTES
     }
 
+    /// What noting one touch of `ty` takes.
     pub fn touch_bytes(&self, ty: TypeId) -> usize {
         self.tracker_of(ty).map_or(0, |tracker| tracker.touches.growth_bytes())
     }
 
     /// What [`Self::end_shortcuts`] copies.
     pub fn shortcut_bytes(&self, storage: &Storage<O>) -> usize {
-        let of_type = |ty: &TypeId| Some(self.feed_of(*ty)?.shortcut_bytes(storage, *ty));
-        self.tracked.iter().filter_map(of_type).sum()
+        let mut bytes = 0;
+        for ty in &self.tracked {
+            if let Some(store) =
+                self.recorder_of(*ty).and_then(|recorder| recorder.shadows.omitted())
+            {
+                bytes +=
+                    storage.stores(*ty)[store].columns.iter().map(Column::memory).sum::<usize>();
+            }
+        }
+        bytes
     }
 
     /// What starting to subscribe to `ty` takes.
@@ -81,9 +87,10 @@ impl<O: Object> Tracking<O> {
         let of_type = |ty: Option<TypeId>| match ty {
             None => 3 * alive * CHANGE_BYTES,
             Some(ty) => {
-                let each = match storage.edges.is_relation(ty) {
-                    true => Relation::LISTING_BYTES,
-                    false => CHANGE_BYTES + 2 * storage.value_bytes(ty),
+                let each = if storage.edges.is_relation(ty) {
+                    Relation::LISTING_BYTES
+                } else {
+                    CHANGE_BYTES + 2 * storage.value_bytes(ty)
                 };
                 self.subscribe_bytes(storage, ty) + 3 * count_all(storage, ty) * each
             }
@@ -102,12 +109,12 @@ impl<O: Object> Tracking<O> {
     pub fn publish_bytes(&self, storage: &Storage<O>) -> usize {
         let mut bytes = 0;
         for ty in &self.tracked {
-            let Some((tracker, feed)) = self.tracker_of(*ty).zip(self.feed_of(*ty)) else {
+            let Some((tracker, recorder)) = self.tracker_of(*ty).zip(self.recorder_of(*ty)) else {
                 continue;
             };
-            let is_scanned = feed.channel.log.category == Category::Component;
+            let is_scanned = recorder.channel.log.category == Category::Component;
             let scanned = if is_scanned { tracker.unscanned(storage) } else { 0 };
-            bytes += feed.channel.publish_bytes(scanned, || count_all(storage, *ty));
+            bytes += recorder.channel.publish_bytes(scanned, || count_all(storage, *ty));
         }
         if let Some(channel) = &self.lifecycle {
             bytes += channel.publish_bytes(0, || 2 * storage.entities.alive());
@@ -118,10 +125,11 @@ impl<O: Object> Tracking<O> {
     /// Each scope filters the changes, reports the entities that entered or left, and at its
     /// first tick lists its whole state again.
     fn relay_bytes(&self, storage: &Storage<O>, scanned: usize) -> usize {
-        let logged: usize = self.feeds().map(|feed| feed.channel.log.memory()).sum();
+        let logged: usize = self.recorders().map(|recorder| recorder.channel.log.memory()).sum();
         let moved =
             self.moves.min(storage.entities.alive()) * (MEMBER_BYTES + storage.most_per_change / 2);
-        let restated: usize = self.scopes.iter().flat_map(Scope::batches).map(Batch::memory).sum();
+        let restated: usize =
+            self.scopes.iter().flat_map(ScopedSubscription::batches).map(Batch::memory).sum();
         self.scopes.len() * (scanned + logged + moved) + 2 * restated
     }
 }

@@ -4,47 +4,59 @@
 //! since, so a write costs the same for one watcher as for fifty.
 
 mod batch;
+mod change_kind;
 mod channel;
 mod coalesce;
-mod feed;
 mod follower;
 mod inbox;
 mod memory;
+mod recorder;
 mod scope;
+mod shadows;
 mod stamps;
+mod touches;
 mod tracker;
 
-pub use batch::{Batch, Category, ChangeKind};
+pub use batch::Batch;
+pub use change_kind::{Category, ChangeKind};
 pub use follower::Delta;
 pub use inbox::{Drained, Inbox, Options};
-pub use tracker::{Touches, Tracker, WatcherId};
+pub use touches::Touches;
+pub use tracker::{Tracker, WatcherId};
 
 use crate::storage::{Column, Entity, Object, Storage, TableId, TypeId};
 use channel::Channel;
-use feed::Feed;
 use follower::Follower;
-use scope::Scope;
+use recorder::Recorder;
+use scope::ScopedSubscription;
 use std::sync::Arc;
 
+/// How much looking for changes has been done, for a world's statistics.
 #[derive(Clone, Copy, Default)]
 pub struct Counters {
+    /// How many times a tick has looked for a subscribed component's changes.
     pub scans_run: u64,
+    /// How many rows' stamps have been read.
     pub rows_scanned: u64,
 }
 
+/// All that a world keeps for those who watch it.
 pub struct Tracking<O> {
+    /// The tick that is under way, and will be published next.
     pub tick: u64,
     pub counters: Counters,
-    /// Whether a feed may be counting on the storage as it is.
+    /// Whether a shadow may be omitted, or known to differ from its store. Either holds only while
+    /// the storage stays as it is.
     pub has_shortcuts: bool,
     /// By type. A type that nobody watches has none.
     trackers: Vec<Option<Box<Tracker<O>>>>,
     /// The types that have a tracker, in the order in which they got it.
     tracked: Vec<TypeId>,
+    /// The log of spawns and despawns, while they have a subscription.
     lifecycle: Option<Channel<O>>,
     /// In the order of their ids.
     followers: Vec<Follower<O>>,
-    scopes: Vec<Scope<O>>,
+    scopes: Vec<ScopedSubscription<O>>,
     /// The last id given to a follower.
     watchers: WatcherId,
     /// How many entities have been spawned or moved in this tick, while anything was followed.
@@ -53,16 +65,15 @@ pub struct Tracking<O> {
 
 impl<O> Default for Tracking<O> {
     fn default() -> Self {
-        let (counters, trackers, tracked, followers, scopes) = Default::default();
         Self {
             tick: 0,
-            counters,
+            counters: Counters::default(),
             has_shortcuts: false,
-            trackers,
-            tracked,
+            trackers: Vec::new(),
+            tracked: Vec::new(),
             lifecycle: None,
-            followers,
-            scopes,
+            followers: Vec::new(),
+            scopes: Vec::new(),
             watchers: 0,
             moves: 0,
         }
@@ -70,10 +81,12 @@ impl<O> Default for Tracking<O> {
 }
 
 impl<O: Object> Tracking<O> {
+    /// The types that anyone watches.
     pub fn tracked(&self) -> &[TypeId] {
         &self.tracked
     }
 
+    /// The tracker of `ty`, if anyone watches it.
     #[inline(always)]
     pub fn tracker(&mut self, ty: TypeId) -> Option<&mut Tracker<O>> {
         self.trackers.get_mut(ty.index())?.as_deref_mut()
@@ -98,12 +111,15 @@ impl<O: Object> Tracking<O> {
         }
     }
 
+    /// Called when `ids` are spawned into `table`.
     #[inline]
     pub fn spawned(&mut self, storage: &Storage<O>, ids: &[Entity], table: TableId) {
         self.log_lifecycle(ChangeKind::EntityCreated, ids);
         if !self.followers.is_empty() {
             self.moves = self.moves.saturating_add(ids.len());
-            self.followers.iter_mut().for_each(|follower| follower.spawned(storage, ids, table));
+            for follower in &mut self.followers {
+                follower.spawned(storage, ids, table);
+            }
         }
     }
 
@@ -118,16 +134,16 @@ impl<O: Object> Tracking<O> {
     ) {
         if !self.followers.is_empty() {
             self.moves = self.moves.saturating_add(1);
-            self.followers
-                .iter_mut()
-                .for_each(|follower| follower.moved(storage, entity, from, to));
+            for follower in &mut self.followers {
+                follower.moved(storage, entity, from, to);
+            }
         }
     }
 
     /// Subscribes to a type, or to the lifecycle of entities.
     pub fn subscribe(&mut self, storage: &Storage<O>, ty: Option<TypeId>, inbox: Arc<Inbox<O>>) {
         let channel = match ty {
-            Some(ty) => &mut self.track(storage, ty).feed(storage, inbox.category).channel,
+            Some(ty) => &mut self.track(storage, ty).recorder(storage, inbox.category).channel,
             None => self.lifecycle.get_or_insert_with(|| Channel::new(Category::Lifecycle, &[])),
         };
         channel.join(inbox);
@@ -136,11 +152,16 @@ impl<O: Object> Tracking<O> {
     /// Forgets closed subscriptions, and stops tracking what nobody watches any more.
     pub fn prune(&mut self) {
         while let Some(at) = self.scopes.iter().position(|scope| !scope.is_open()) {
-            self.scopes.remove(at).close().into_iter().for_each(|follower| self.unfollow(follower));
+            if let Some(follower) = self.scopes.remove(at).close() {
+                self.unfollow(follower);
+            }
         }
         self.lifecycle.take_if(|channel| !channel.prune());
-        self.tracked
-            .retain(|ty| self.trackers[ty.index()].take_if(|tracker| !tracker.prune()).is_none());
+        self.tracked.retain(|ty| {
+            let tracker = &mut self.trackers[ty.index()];
+            tracker.take_if(|tracker| !tracker.prune());
+            tracker.is_some()
+        });
     }
 
     /// Publishes the current tick to every subscription, then advances it.
@@ -149,7 +170,9 @@ impl<O: Object> Tracking<O> {
         for ty in &self.tracked {
             let tracker = self.trackers[ty.index()].as_mut().expect("a tracked type");
             all_open &= tracker.publish(storage, self.tick, &mut self.counters);
-            self.has_shortcuts |= tracker.feed.as_ref().is_some_and(Feed::has_shortcuts);
+            if let Some(recorder) = &tracker.recorder {
+                self.has_shortcuts |= recorder.shadows.omitted().is_some();
+            }
         }
         if let Some(channel) = &mut self.lifecycle {
             all_open &= channel.publish(self.tick, |batch| {
@@ -164,19 +187,23 @@ impl<O: Object> Tracking<O> {
         self.tick = self.tick.wrapping_add(1);
     }
 
+    /// Copies the shadows that are omitted. Called before the storage changes in any way but
+    /// [`Tracker::exchanged`].
     #[inline(always)]
     pub fn end_shortcuts(&mut self, storage: &Storage<O>) {
         if self.has_shortcuts {
-            self.end_all_shortcuts(storage);
+            self.rebuild_omitted_shadows(storage);
         }
     }
 
     #[cold]
-    fn end_all_shortcuts(&mut self, storage: &Storage<O>) {
+    fn rebuild_omitted_shadows(&mut self, storage: &Storage<O>) {
         self.has_shortcuts = false;
         for ty in &self.tracked {
-            let feed = self.trackers[ty.index()].as_mut().and_then(|tracker| tracker.feed.as_mut());
-            feed.into_iter().for_each(|feed| feed.end_shortcuts(storage, *ty));
+            let tracker = self.trackers[ty.index()].as_mut().expect("a tracked type");
+            if let Some(recorder) = &mut tracker.recorder {
+                recorder.shadows.rebuild(storage.stores(*ty));
+            }
         }
     }
 
@@ -188,21 +215,27 @@ impl<O: Object> Tracking<O> {
     /// Follows the rows of `old` to where they are in `new`, which holds the same entities with
     /// the same types.
     pub fn rearrange(&mut self, old: &Storage<O>, new: &Storage<O>) {
-        self.trackers.iter_mut().flatten().for_each(|tracker| tracker.rearrange(old, new));
-        self.followers.iter_mut().for_each(Follower::forget_tables);
+        for tracker in self.trackers.iter_mut().flatten() {
+            tracker.rearrange(old, new);
+        }
+        for follower in &mut self.followers {
+            follower.forget_tables();
+        }
     }
 
     fn all_trackers(&self) -> impl Iterator<Item = &Tracker<O>> {
         self.tracked.iter().filter_map(|ty| self.trackers[ty.index()].as_deref())
     }
 
-    fn feeds(&self) -> impl Iterator<Item = &Feed<O>> {
-        self.all_trackers().filter_map(|tracker| tracker.feed.as_ref())
+    fn recorders(&self) -> impl Iterator<Item = &Recorder<O>> {
+        self.all_trackers().filter_map(|tracker| tracker.recorder.as_ref())
     }
 
+    /// Every column that tracking owns, apart from those in inboxes.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
-        let undone = self.scopes.iter().flat_map(Scope::batches).flat_map(Batch::all_columns);
-        self.feeds().flat_map(Feed::all_columns).chain(undone)
+        let undone =
+            self.scopes.iter().flat_map(ScopedSubscription::batches).flat_map(Batch::all_columns);
+        self.recorders().flat_map(Recorder::all_columns).chain(undone)
     }
 
     /// The constants of the followed queries.
@@ -210,14 +243,19 @@ impl<O: Object> Tracking<O> {
         self.followers.iter().flat_map(|follower| follower.query.objects())
     }
 
+    /// What stamps, followers, shadows and logs take.
     pub fn memory(&self) -> usize {
         let stamps: usize = self.all_trackers().map(Tracker::memory).sum();
         let followers: usize = self.followers.iter().map(Follower::memory).sum();
         stamps + followers + self.all_columns().map(Column::memory).sum::<usize>()
     }
 
+    /// How many changes wait in all the inboxes.
     pub fn undrained(&self) -> usize {
-        let channels = self.feeds().map(|feed| &feed.channel).chain(&self.lifecycle);
-        channels.map(Channel::undrained).chain(self.scopes.iter().map(Scope::undrained)).sum()
+        let channels = self.recorders().map(|recorder| &recorder.channel).chain(&self.lifecycle);
+        channels
+            .map(Channel::undrained)
+            .chain(self.scopes.iter().map(ScopedSubscription::undrained))
+            .sum()
     }
 }

@@ -1,104 +1,103 @@
 //! All that is kept about one type while someone watches it.
 
-use super::stamps::{Stamp, Stamps};
-use super::{Category, ChangeKind, Counters, Feed};
-use crate::storage::room::rehash_bytes;
-use crate::storage::{Column, Entity, Link, Object, Place, Selection, Storage, TypeId};
-use rustc_hash::FxHashMap;
+#[cfg(test)]
+mod invariants;
 
+use super::shadows::StoreOrigin;
+use super::stamps::{Stamp, Stamps};
+use super::{Category, ChangeKind, Counters, Recorder, Touches};
+use crate::storage::{Column, Entity, Link, Object, Place, Selection, Storage, Table, TypeId};
+
+/// Names a reader of stamps: a follower, or a type's recorder.
 pub type WatcherId = u64;
 
 /// All of a type's subscriptions share one scan, and so one watermark.
-const SCANNER: WatcherId = 0;
+const RECORDER: WatcherId = 0;
 
-/// Which entities were touched, and in what order. A touch is a change that no value shows.
-#[derive(Default)]
-pub struct Touches {
-    pub count: u64,
-    last: FxHashMap<Entity, u64>,
+/// How far one watcher has read.
+struct Watermark {
+    watcher: WatcherId,
+    /// It has seen every write that has this stamp or an earlier one.
+    stamp: Stamp,
+    /// The value of [`Tracker::writes`] when it last asked.
+    writes: usize,
 }
 
-impl Touches {
-    /// What noting one more allocates.
-    pub fn growth_bytes(&self) -> usize {
-        rehash_bytes::<(Entity, u64)>(self.last.len(), self.last.capacity(), 1)
-    }
-
-    /// Whether `entity` was touched after `count` had this value.
-    #[inline]
-    pub fn after(&self, count: u64, entity: Entity) -> bool {
-        self.count > count && self.last.get(&entity).is_some_and(|last| *last > count)
-    }
-}
-
+/// The stamps of one type's rows, and how far each of its watchers has read them.
 pub struct Tracker<O> {
     ty: TypeId,
     /// The stamp that a write gets. It is above every watermark.
     now: Stamp,
+    /// No row has a later stamp.
     newest: Stamp,
-    /// By store, like `stamps`.
+    /// Like `newest`, for each store.
     newest_in: Vec<Stamp>,
+    /// By store. The list ends early if the last stores have never had a row.
     stamps: Vec<Stamps>,
-    watermarks: Vec<(WatcherId, Stamp)>,
-    /// How many times a row has been stamped, and like `watermarks` how many each watcher has seen.
+    watermarks: Vec<Watermark>,
+    /// How many times a row has been stamped.
     writes: usize,
-    writes_seen: Vec<usize>,
     /// How many of the stamps since the last scan were those of additions.
     added: usize,
     pub touches: Touches,
-    pub(super) feed: Option<Feed<O>>,
+    /// It is there while the type has a subscription.
+    pub(super) recorder: Option<Recorder<O>>,
 }
 
 impl<O: Object> Tracker<O> {
+    /// Starts to track `ty`. The rows that it has count as never written.
     pub fn new(storage: &Storage<O>, ty: TypeId) -> Self {
-        let (newest_in, stamps, watermarks, touches) = Default::default();
         let mut tracker = Self {
             ty,
             now: 1,
             newest: 0,
-            newest_in,
-            stamps,
-            watermarks,
+            newest_in: Vec::new(),
+            stamps: Vec::new(),
+            watermarks: Vec::new(),
             writes: 0,
             added: 0,
-            writes_seen: Vec::new(),
-            touches,
-            feed: None,
+            touches: Touches::default(),
+            recorder: None,
         };
-        for (store, own) in storage.stores(ty).iter().enumerate() {
-            tracker.push(store, 0, storage.table(own.table).ids.len());
+        for (at, store) in storage.stores(ty).iter().enumerate() {
+            tracker.push(at, 0, storage.table(store.table).ids.len());
         }
         tracker
     }
 
+    /// What the stamps take.
     pub fn memory(&self) -> usize {
         self.stamps.iter().map(Stamps::memory).sum()
     }
 
     /// Starts a watermark at the present.
     pub fn watch(&mut self, watcher: WatcherId) {
-        self.watermarks.push((watcher, self.now));
-        self.writes_seen.push(self.writes);
+        self.watermarks.push(Watermark { watcher, stamp: self.now, writes: self.writes });
         self.advance();
     }
 
+    /// Drops a watermark.
     pub fn unwatch(&mut self, watcher: WatcherId) {
         if let Some(at) = self.position(watcher) {
             self.watermarks.remove(at);
-            self.writes_seen.remove(at);
         }
     }
 
     #[inline]
     fn position(&self, watcher: WatcherId) -> Option<usize> {
-        self.watermarks.iter().position(|(own, _)| *own == watcher)
+        self.watermarks.iter().position(|mark| mark.watcher == watcher)
+    }
+
+    /// How many times a row was stamped since `watcher` last asked.
+    #[inline]
+    fn unseen_writes(&self, watcher: WatcherId) -> usize {
+        self.position(watcher).map_or(0, |at| self.writes.wrapping_sub(self.watermarks[at].writes))
     }
 
     /// A bound on how many rows were stamped since `watcher` last asked.
     #[inline]
     pub fn unseen(&self, storage: &Storage<O>, watcher: WatcherId) -> usize {
-        let seen = self.position(watcher).map_or(self.writes, |at| self.writes_seen[at]);
-        match self.writes.wrapping_sub(seen) {
+        match self.unseen_writes(watcher) {
             // Counting the rows visits every table of the type.
             few @ 0..4096 => few,
             many => many.min(storage.count_of(self.ty)),
@@ -108,16 +107,15 @@ impl<O: Object> Tracker<O> {
     /// A bound on how many changes the next scan logs.
     #[inline]
     pub(super) fn unscanned(&self, storage: &Storage<O>) -> usize {
-        let seen = self.position(SCANNER).map_or(self.writes, |at| self.writes_seen[at]);
-        self.writes.wrapping_sub(seen).saturating_sub(self.added).min(self.unseen(storage, SCANNER))
+        self.unseen_writes(RECORDER).saturating_sub(self.added).min(self.unseen(storage, RECORDER))
     }
 
     #[inline]
-    fn watermark(&mut self, watcher: WatcherId) -> &mut Stamp {
-        let found = self.watermarks.iter_mut().find(|(own, _)| *own == watcher);
-        &mut found.expect("a watcher of this type").1
+    fn watermark(&self, watcher: WatcherId) -> Stamp {
+        self.watermarks[self.position(watcher).expect("a watcher of this type")].stamp
     }
 
+    /// Makes later writes get a higher stamp than all so far.
     fn advance(&mut self) {
         if self.now == Stamp::MAX {
             self.renumber();
@@ -129,15 +127,18 @@ impl<O: Object> Tracker<O> {
     /// becomes the number of watermarks below it.
     #[cold]
     fn renumber(&mut self) {
-        let mut marks: Vec<Stamp> = self.watermarks.iter().map(|(_, mark)| *mark).collect();
+        let mut marks: Vec<Stamp> = self.watermarks.iter().map(|mark| mark.stamp).collect();
         marks.sort_unstable();
         let stamps = (self.stamps.iter_mut().flat_map(Stamps::iter_mut))
             .chain(&mut self.newest_in)
-            .chain(self.watermarks.iter_mut().map(|(_, mark)| mark))
+            .chain(self.watermarks.iter_mut().map(|mark| &mut mark.stamp))
             .chain([&mut self.newest, &mut self.now]);
-        stamps.for_each(|stamp| *stamp = marks.partition_point(|mark| mark < stamp) as Stamp);
+        for stamp in stamps {
+            *stamp = marks.partition_point(|mark| mark < stamp) as Stamp;
+        }
     }
 
+    /// Jumps ahead, so that a test can reach the end of the stamps.
     #[cfg(test)]
     pub fn skip_to(&mut self, now: Stamp) {
         self.now = now;
@@ -146,7 +147,7 @@ impl<O: Object> Tracker<O> {
     /// Whether nothing was stamped since `watcher` last asked.
     #[inline]
     pub fn is_quiet(&self, watcher: WatcherId) -> bool {
-        self.watermarks.iter().any(|(own, mark)| *own == watcher && self.newest <= *mark)
+        self.watermarks.iter().any(|mark| mark.watcher == watcher && self.newest <= mark.stamp)
     }
 
     /// The rows of each store that were stamped since `watcher` last asked.
@@ -157,8 +158,8 @@ impl<O: Object> Tracker<O> {
         counters: &mut Counters,
     ) -> Vec<(usize, Selection)> {
         let at = self.position(watcher).expect("a watcher of this type");
-        let since = self.watermarks[at].1;
-        self.writes_seen[at] = self.writes;
+        let since = self.watermarks[at].stamp;
+        self.watermarks[at].writes = self.writes;
         if self.newest <= since {
             return Vec::new();
         }
@@ -166,11 +167,12 @@ impl<O: Object> Tracker<O> {
         let written = stores
             .map(|(store, _)| (store, self.stamps[store].after(since, &mut counters.rows_scanned)))
             .collect();
-        self.watermarks[at].1 = self.now;
+        self.watermarks[at].stamp = self.now;
         self.advance();
         written
     }
 
+    /// Stamps a row whose value has been changed.
     #[inline(always)]
     pub fn written(&mut self, place: Place) {
         self.stamps[place.store as usize].mark(place.row as usize, self.now);
@@ -190,6 +192,7 @@ impl<O: Object> Tracker<O> {
     }
 
     /// Called when whole columns of a store have been replaced, which `changed` these rows.
+    /// `columns` are those that it has now, and `displaced` the replaced ones, each with its field.
     pub fn exchanged(
         &mut self,
         store: usize,
@@ -199,17 +202,18 @@ impl<O: Object> Tracker<O> {
     ) {
         let len = columns.first().map_or(0, Column::len);
         self.written_masks(store, &changed.masks(len));
-        if let Some(feed) = &mut self.feed {
-            feed.exchanged(store, columns, displaced, changed.len() == len);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.shadows.exchanged(store, columns, displaced, changed.len() == len);
         }
     }
 
+    /// Stamps a row, and notes that it counts as changed whatever its value is.
     pub fn touched(&mut self, entity: Entity, place: Place) {
-        self.touches.count += 1;
-        self.touches.last.insert(entity, self.touches.count);
+        self.touches.note(entity);
         self.written(place);
     }
 
+    /// Appends `count` rows that have this stamp to those of a store.
     #[inline]
     fn push(&mut self, store: usize, stamp: Stamp, count: usize) {
         if self.stamps.len() <= store {
@@ -224,31 +228,34 @@ impl<O: Object> Tracker<O> {
     /// Called when `ids` have gained the type, in the last rows of its store, from `first` on.
     pub fn added(&mut self, storage: &Storage<O>, first: Place, ids: &[Entity]) {
         self.push(first.store as usize, self.now, ids.len());
+        debug_assert_eq!(
+            self.stamps[first.store as usize].len(),
+            first.row as usize + ids.len(),
+            "each row of a store has a stamp"
+        );
         self.writes = self.writes.wrapping_add(ids.len());
         self.added = self.added.wrapping_add(ids.len());
-        if let Some(feed) = &mut self.feed {
-            feed.added(storage, first, ids);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.added(storage, first, ids);
         }
     }
 
     /// Called before `entity` loses the type.
     pub fn removing(&mut self, storage: &Storage<O>, place: Place, entity: Entity) {
-        if self.feed.is_some() {
+        if self.recorder.is_some() {
             let stamp = self.stamps[place.store as usize].get(place.row as usize);
-            let written = stamp > *self.watermark(SCANNER);
-            let feed = self.feed.as_mut().expect("just seen");
-            feed.removing(storage, place, entity, written.then_some(&self.touches));
+            let written = stamp > self.watermark(RECORDER);
+            let recorder = self.recorder.as_mut().expect("just seen");
+            recorder.removing(storage, place, entity, written.then_some(&self.touches));
         }
-        if !self.touches.last.is_empty() {
-            self.touches.last.remove(&entity);
-        }
+        self.touches.forget(entity);
     }
 
     /// Called after an edge of this relation was linked or unlinked. It counts as a write.
     pub fn edge_changed(&mut self, storage: &Storage<O>, kind: ChangeKind, link: Link) {
         self.written(storage.place(link.source, link.ty).expect("a source has its relation"));
-        if let Some(feed) = &mut self.feed {
-            feed.channel.log.push_edge(kind, link);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.channel.log.push_edge(kind, link);
         }
     }
 
@@ -258,48 +265,48 @@ impl<O: Object> Tracker<O> {
         if let Some(to) = to {
             self.push(to, stamp, 1);
         }
-        if let Some(feed) = &mut self.feed {
-            feed.moved(from, to);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.shadows.moved(from, to);
         }
     }
 
     /// See [`super::Tracking::rearrange`].
     pub(super) fn rearrange(&mut self, old: &Storage<O>, new: &Storage<O>) {
-        let (mut stamps, newest_in) =
-            (std::mem::take(&mut self.stamps), std::mem::take(&mut self.newest_in));
-        let mut sources = Vec::new();
-        for table in new.stores(self.ty).iter().map(|store| new.table(store.table)) {
-            let was = old
-                .find_table(&table.types)
-                .map(|own| old.table(own))
-                .filter(|_| !table.ids.is_empty());
-            let store = was.and_then(|was| was.store_of(self.ty));
-            let ids = table.ids.iter().zip(was.iter().flat_map(|was| was.ids.iter())).enumerate();
-            let old_row =
-                |entity: &Entity| old.entities.locate(*entity).expect("it is alive").row as usize;
-            let moves: Vec<_> = ids
-                .filter(|(_, (is, was))| is != was)
-                .map(|(row, (is, _))| (row, old_row(is)))
-                .collect();
-            let mut own = store.map(|store| std::mem::take(&mut stamps[store])).unwrap_or_default();
-            let moved: Vec<_> = moves.iter().map(|(_, from)| own.get(*from)).collect();
-            moves.iter().zip(moved).for_each(|((to, _), stamp)| own.set(*to, stamp));
-            self.stamps.push(own);
-            self.newest_in.push(store.map_or(0, |store| newest_in[store]));
-            sources.push(store.map(|store| (store, moves)));
+        let mut old_stamps = std::mem::take(&mut self.stamps);
+        let old_newest_in = std::mem::take(&mut self.newest_in);
+        let origin = |table| origin_of(self.ty, new.table(table), old);
+        let origins: Vec<_> = new.stores(self.ty).iter().map(|store| origin(store.table)).collect();
+        for origin in &origins {
+            let Some(StoreOrigin { store, moves }) = origin else {
+                self.stamps.push(Stamps::default());
+                self.newest_in.push(0);
+                continue;
+            };
+            let mut stamps = std::mem::take(&mut old_stamps[*store]);
+            let moved: Vec<_> = moves.iter().map(|(_, from)| stamps.get(*from)).collect();
+            for ((to, _), stamp) in moves.iter().zip(moved) {
+                stamps.set(*to, stamp);
+            }
+            self.stamps.push(stamps);
+            self.newest_in.push(old_newest_in[*store]);
         }
-        if let Some(feed) = &mut self.feed {
-            feed.rearrange(&sources);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.shadows.rearrange(&origins);
         }
     }
 
-    /// The state that subscriptions need, started if there was none.
-    pub(super) fn feed(&mut self, storage: &Storage<O>, category: Category) -> &mut Feed<O> {
-        if self.feed.is_none() {
-            self.watch(SCANNER);
+    /// The type's recorder, started if there was none.
+    pub(super) fn recorder(
+        &mut self,
+        storage: &Storage<O>,
+        category: Category,
+    ) -> &mut Recorder<O> {
+        if self.recorder.is_none() {
+            self.watch(RECORDER);
             self.added = 0;
         }
-        self.feed.get_or_insert_with(|| Feed::new(storage, self.ty, category, self.touches.count))
+        self.recorder
+            .get_or_insert_with(|| Recorder::new(storage, self.ty, category, self.touches.count))
     }
 
     /// Scans and publishes. Says whether every subscription is still open.
@@ -308,24 +315,40 @@ impl<O: Object> Tracker<O> {
         &mut self,
         storage: &Storage<O>,
         tick: u64,
-        stats: &mut Counters,
+        counters: &mut Counters,
     ) -> bool {
-        let Some(feed) = &self.feed else { return true };
+        let Some(recorder) = &self.recorder else { return true };
         let mut written = Vec::new();
-        if feed.channel.log.category == Category::Component {
-            stats.scans_run += 1;
-            written = self.take_written(SCANNER, stats);
+        if recorder.channel.log.category == Category::Component {
+            counters.scans_run += 1;
+            written = self.take_written(RECORDER, counters);
             self.added = 0;
         }
-        let feed = self.feed.as_mut().expect("just seen");
-        feed.publish(storage, self.ty, tick, &written, &self.touches)
+        let recorder = self.recorder.as_mut().expect("just seen");
+        recorder.publish(storage, self.ty, tick, &written, &self.touches)
     }
 
     /// Forgets closed subscriptions, and says whether anyone still watches.
     pub(super) fn prune(&mut self) -> bool {
-        if self.feed.take_if(|feed| !feed.channel.prune()).is_some() {
-            self.unwatch(SCANNER);
+        if self.recorder.take_if(|recorder| !recorder.channel.prune()).is_some() {
+            self.unwatch(RECORDER);
         }
         !self.watermarks.is_empty()
     }
+}
+
+/// Where in `old` the rows of the store of `ty` in `table` were. `None` if it has no rows.
+fn origin_of<O: Object>(ty: TypeId, table: &Table, old: &Storage<O>) -> Option<StoreOrigin> {
+    if table.ids.is_empty() {
+        return None;
+    }
+    let old_table = old.table(old.find_table(&table.types)?);
+    let mut moves = Vec::new();
+    for (row, (entity, old_entity)) in table.ids.iter().zip(old_table.ids.iter()).enumerate() {
+        if entity != old_entity {
+            let old_row = old.entities.locate(*entity).expect("it is alive").row;
+            moves.push((row, old_row as usize));
+        }
+    }
+    Some(StoreOrigin { store: old_table.store_of(ty)?, moves })
 }

@@ -41,7 +41,9 @@ impl<O: Object> Column<O> {
     #[inline(always)]
     pub fn test_bits(&self, start: usize, mask: u32, test: impl Fn(u64) -> bool) -> u32 {
         each!(self, items => {
-            let passes = |item: &_| matches!(Item::<O>::to_cell(item), Cell::Bits(bits) if test(bits));
+            let passes = |item: &_| {
+                matches!(Item::<O>::to_cell(item), Cell::Bits(bits) if test(bits))
+            };
             let items = &items[start..];
             if mask == u32::MAX {
                 mask_of(items, items, |item, _| passes(item))

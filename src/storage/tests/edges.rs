@@ -26,7 +26,7 @@ struct Modelled {
 impl Modelled {
     fn new(exclusive: bool) -> Self {
         let mut edges = Edges::default();
-        edges.add_relation(RELATION, Rules { exclusive, ..Rules::default() });
+        edges.add_relation(RELATION, Rules { exclusive, acyclic: false, cascades: true });
         Self { edges, model: Vec::new() }
     }
 
@@ -115,6 +115,18 @@ proptest! {
             let would_cycle = graph.edges.of(RELATION).would_cycle(source, target);
             assert_eq!(would_cycle, graph.has_path(target, source));
             graph.toggle([source, target]);
+        }
+    }
+
+    #[test]
+    fn a_tree_cascades_in_the_order_of_any_graph(toggles in vec(ends(), 0..12)) {
+        let mut graph = Modelled::new(true);
+        for ends in toggles {
+            graph.toggle(ends);
+        }
+        for root in ENTITIES {
+            // Only a lone root takes the shortcut for trees.
+            assert_eq!(graph.edges.cascade(&[root]), graph.edges.cascade(&[root, root]));
         }
     }
 

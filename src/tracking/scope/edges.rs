@@ -8,10 +8,13 @@ use std::sync::Arc;
 /// An edge's source and target.
 type Ends = [Entity; 2];
 
-/// Its batches have one column, the rank, so a new rank coalesces as a new value does.
+/// Passes the edges of one relation to a subscriber. Its batches have one column, the rank, so a
+/// new rank coalesces as a new value does.
 pub struct EdgeRelay<O> {
-    pub raw: Arc<Inbox<O>>,
-    pub out: Arc<Inbox<O>>,
+    /// It receives every change of the relation.
+    pub input: Arc<Inbox<O>>,
+    /// The subscriber's inbox, which coalesces.
+    pub output: Arc<Inbox<O>>,
     /// The rank of each edge in the scope, as last reported.
     reported: FxHashMap<Ends, u64>,
     /// The edges that may no longer be as reported. They may be repeated.
@@ -19,18 +22,20 @@ pub struct EdgeRelay<O> {
 }
 
 impl<O: Object> EdgeRelay<O> {
-    pub fn new(raw: Arc<Inbox<O>>, out: Arc<Inbox<O>>, relation: &Relation) -> Self {
+    /// A relay whose first report will have every edge in the scope.
+    pub fn new(input: Arc<Inbox<O>>, output: Arc<Inbox<O>>, relation: &Relation) -> Self {
         let suspects = relation.links().iter().map(|link| [link.source, link.target]).collect();
-        Self { raw, out, reported: FxHashMap::default(), suspects }
+        Self { input, output, reported: FxHashMap::default(), suspects }
     }
 
+    /// Has the next report look at these edges.
     pub fn suspect(&mut self, edges: impl Iterator<Item = Ends>) {
         self.suspects.extend(edges);
     }
 
     /// Notes the edges that a tick may have changed. A restore changes ranks and logs nothing.
     pub fn note_tick(&mut self, relation: &Relation, delta: &Delta, was_restored: bool) {
-        if let Drained::Changes(log) = self.raw.drain(false) {
+        if let Drained::Changes(log) = self.input.drain(false) {
             let ends = log.entities.iter().zip(&log.related);
             self.suspect(ends.map(|(source, target)| [*source, *target]));
         }
@@ -75,6 +80,6 @@ impl<O: Object> EdgeRelay<O> {
             batch.values[0].push(&Cell::Bits(rank.unwrap_or(0)));
         }
         batch.date(batch.len(), tick);
-        self.out.receive(Arc::new(batch));
+        self.output.receive(Arc::new(batch));
     }
 }

@@ -1,0 +1,141 @@
+//! Turns one type's stamps and structural changes into changes with old and new values.
+
+use super::shadows::Shadows;
+use super::{Category, ChangeKind, Channel, Touches};
+use crate::storage::room;
+use crate::storage::{CHUNK, Column, Entity, Object, Place, Selection, Storage, TypeId};
+
+/// Logs the changes of one type, once for all its subscriptions.
+pub struct Recorder<O> {
+    pub channel: Channel<O>,
+    pub shadows: Shadows<O>,
+    /// The count of touches at the last scan.
+    touches_seen: u64,
+}
+
+impl<O: Object> Recorder<O> {
+    /// Starts to record from the present values of `ty`, and the present count of its touches.
+    pub fn new(storage: &Storage<O>, ty: TypeId, category: Category, touches_seen: u64) -> Self {
+        let kinds = storage.kinds(ty);
+        Self {
+            channel: Channel::new(category, kinds),
+            shadows: Shadows::new(kinds, storage.stores(ty)),
+            touches_seen,
+        }
+    }
+
+    /// The columns of the shadows and of the log.
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
+        self.shadows.all_columns().chain(self.channel.log.all_columns())
+    }
+
+    /// Logs that `ids` have gained the type, in the last rows of a store, from `first` on. A
+    /// relation logs its edges instead.
+    pub fn added(&mut self, storage: &Storage<O>, first: Place, ids: &[Entity]) {
+        let columns = storage.columns(first);
+        self.shadows.added(first, columns);
+        if self.channel.log.category != Category::Relation {
+            self.channel.log.push_added(ids, columns, first.row as usize);
+        }
+    }
+
+    /// Logs a removal. `written` is given if the row may hold a change that no scan has seen.
+    pub fn removing(
+        &mut self,
+        storage: &Storage<O>,
+        place: Place,
+        entity: Entity,
+        written: Option<&Touches>,
+    ) {
+        let columns = storage.columns(place);
+        let row = place.row as usize;
+        let shadow = self.shadows.of(place.store as usize);
+        let log = &mut self.channel.log;
+        if let Some(touches) = written {
+            let touched = touches.after(self.touches_seen, entity);
+            if touched || columns.iter().zip(shadow).any(|(a, b)| a.differs_at(row, b, row)) {
+                log.push(
+                    ChangeKind::ValueChanged,
+                    entity,
+                    Some((columns, row)),
+                    Some((shadow, row)),
+                );
+                log.set_touched(log.len() - 1, touched);
+            }
+        }
+        if log.category != Category::Relation {
+            log.push(log.category.removal(), entity, None, Some((columns, row)));
+        }
+    }
+
+    /// Logs those of the `written` rows that did change, and publishes the log. Says whether every
+    /// subscription is still open.
+    #[inline]
+    pub fn publish(
+        &mut self,
+        storage: &Storage<O>,
+        ty: TypeId,
+        tick: u64,
+        written: &[(usize, Selection)],
+        touches: &Touches,
+    ) -> bool {
+        if !written.is_empty() {
+            self.scan(storage, ty, written, touches);
+        }
+        self.touches_seen = touches.count;
+        self.channel.publish(tick, |batch| batch.push_whole_state(storage, ty))
+    }
+
+    /// Logs the `written` rows of each store that differ from their shadows or were touched, and
+    /// brings the shadows up to date.
+    fn scan(
+        &mut self,
+        storage: &Storage<O>,
+        ty: TypeId,
+        written: &[(usize, Selection)],
+        touches: &Touches,
+    ) {
+        let log = &mut self.channel.log;
+        let seen = self.touches_seen;
+        let wholly_changed = self.shadows.take_wholly_changed();
+        let is_one_store = written.len() == 1;
+        let most: usize = written.iter().map(|(_, rows)| rows.len()).sum();
+        if !is_one_store && room::can_spare(most * log.bytes_each()) {
+            // Growing table by table would copy the log again and again, into fresh memory.
+            log.reserve(most);
+        }
+        for (at, rows) in written {
+            let shadow = self.shadows.of(*at);
+            let store = &storage.stores(ty)[*at];
+            let ids = &storage.table(store.table).ids;
+            let mut changed = if wholly_changed == Some(*at) {
+                rows.clone()
+            } else {
+                Column::differing(&store.columns, shadow, rows)
+            };
+            if touches.count > seen {
+                let differing = changed.masks(ids.len());
+                changed = rows.filter(|row| {
+                    differing[row / CHUNK] >> (row % CHUNK) & 1 != 0
+                        || touches.after(seen, ids[row])
+                });
+            }
+            let first = log.len();
+            let is_whole_store = !changed.is_empty() && changed.len() == ids.len();
+            if is_one_store && first == 0 && is_whole_store && self.shadows.can_omit() {
+                // The shadow as a whole is the old values, and need not be copied.
+                log.push_ids(ChangeKind::ValueChanged, ids);
+                log.values.clone_from(&store.columns);
+                log.old = self.shadows.omit(*at);
+            } else {
+                log.push_changed(&changed, ids, &store.columns, shadow);
+                self.shadows.update(*at, &changed, &log.values, first);
+            }
+            if touches.count > seen {
+                for at in first..log.len() {
+                    log.set_touched(at, touches.after(seen, log.entities[at]));
+                }
+            }
+        }
+    }
+}
