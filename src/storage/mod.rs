@@ -8,7 +8,7 @@ mod entity_state;
 mod id;
 #[cfg(test)]
 mod invariants;
-mod kind;
+pub mod kind;
 pub mod room;
 mod rows;
 mod selection;
