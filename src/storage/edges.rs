@@ -101,7 +101,7 @@ impl Relation {
     }
 
     /// Where an entity's first edge is noted. Its page is made if need be.
-    #[inline]
+    #[inline(always)]
     fn first_mut(&mut self, end: usize, entity: Entity) -> &mut u32 {
         let slot = entity.slot();
         if self.firsts.len() <= slot / PAGE {

@@ -203,7 +203,9 @@ impl<O: Object> Inbox<O> {
                 return Drained::OutOfMemory(shortage);
             }
         }
-        self.merge(&mut contents);
+        if contents.len != contents.merged_len {
+            self.merge(&mut contents);
+        }
         contents.len = 0;
         contents.merged_len = 0;
         if let Some(batch) = contents.batches.pop() {

@@ -107,7 +107,8 @@ impl<O: Object> Tracker<O> {
     /// A bound on how many changes the next scan logs.
     #[inline]
     pub(super) fn unscanned(&self, storage: &Storage<O>) -> usize {
-        self.unseen_writes(RECORDER).saturating_sub(self.added).min(self.unseen(storage, RECORDER))
+        let written = self.unseen_writes(RECORDER).saturating_sub(self.added);
+        if written == 0 { 0 } else { written.min(self.unseen(storage, RECORDER)) }
     }
 
     #[inline]
