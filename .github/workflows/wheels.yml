@@ -21,8 +21,9 @@ defaults:
 env:
   # These need only pytest and psutil, and import the installed package, not python/ecsreact.
   SMOKE_TESTS: >-
-    tests/test_public_names.py tests/test_entities.py tests/test_columns.py
-    tests/test_subscriptions.py tests/test_callbacks.py tests/test_saving.py
+    tests/declaring/test_public_names.py tests/entities/test_entities.py tests/data/test_columns.py
+    tests/watching/test_subscriptions.py tests/observers/test_callbacks.py
+    tests/persistence/test_saving.py
 
 jobs:
   wheel:

@@ -5,7 +5,7 @@ use crate::bindings::convert::ids::{entity_of, list_of};
 use crate::bindings::model::schema::{Role, reported};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::macros::{closes_on_exit, generic};
+use crate::bindings::runtime::macros::{closes_on_exit, docstring, generic};
 use crate::bindings::runtime::object::{Obj, visit_columns};
 use crate::bindings::runtime::record::Record;
 use crate::bindings::runtime::{Any, upcalls};
@@ -35,7 +35,7 @@ const RECORD_BYTES: usize = 400;
 
 type Core = views::History<Obj>;
 
-/// Compares a type's values with those that were last balanced. Made by `World.history`.
+#[doc = docstring!("History")]
 #[pyclass(frozen, weakref, module = "ecsreact")]
 pub struct History {
     ty: TypeId,
@@ -48,7 +48,7 @@ closes_on_exit!(History);
 
 #[pymethods]
 impl WorldBase {
-    /// Return a new, independent history of a component or tag, which has seen nothing yet.
+    #[doc = docstring!("WorldBase.history")]
     fn history(slf: &World<'_>, r#type: &Any<'_>) -> PyResult<History> {
         let known = slf.get().know(r#type)?;
         if known.schema.get().role == Role::Relation {
@@ -151,27 +151,27 @@ impl History {
 
 #[pymethods]
 impl History {
-    /// Compare the entity's value with the one last balanced. This changes nothing.
+    #[doc = docstring!("History.diff")]
     fn diff<'py>(&self, entity: &Any<'py>) -> PyResult<Any<'py>> {
         self.one(entity, false)
     }
 
-    /// Return what `diff` would, and accept the current value.
+    #[doc = docstring!("History.balance")]
     fn balance<'py>(&self, entity: &Any<'py>) -> PyResult<Any<'py>> {
         self.one(entity, true)
     }
 
-    /// Return every `Diff` that is a change.
+    #[doc = docstring!("History.diff_all")]
     fn diff_all<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         self.all(py, false)
     }
 
-    /// Return what `diff_all` would, and accept every current value.
+    #[doc = docstring!("History.balance_all")]
     fn balance_all<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         self.all(py, true)
     }
 
-    /// Forget the balanced values. Closing again does nothing.
+    #[doc = docstring!("History.close")]
     fn close(&self, _py: Python<'_>) -> PyResult<()> {
         self.__clear__();
         Ok(())

@@ -8,7 +8,7 @@ use crate::bindings::model::world::World;
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::macros::{closes_on_exit, generic};
+use crate::bindings::runtime::macros::{closes_on_exit, docstring, generic};
 use crate::bindings::runtime::object::Obj;
 use crate::stack;
 use crate::storage::{Column, Entity, TypeId, room};
@@ -30,7 +30,7 @@ struct State {
     is_refiling: bool,
 }
 
-/// Finds entities by a key, and is correct at every lookup. Made by `World.index`.
+#[doc = docstring!("Index")]
 #[pyclass(frozen, mapping, weakref, module = "ecsreact")]
 pub struct Index {
     following: Following,
@@ -81,13 +81,13 @@ impl Query {
 }
 
 impl Index {
-    #[inline]
+    #[inline(always)]
     fn with_state<R>(&self, py: Python<'_>, step: impl FnOnce(&mut State) -> R) -> PyResult<R> {
         self.state.lock(py)?.as_mut().map(step).ok_or_else(|| closed("index"))
     }
 
     /// Brings the index up to date, and returns the number of each key's bucket.
-    #[inline]
+    #[inline(always)]
     fn current<'py>(&self, py: Python<'py>) -> PyResult<&Bound<'py, PyDict>> {
         let world = self.following.world.bind(py);
         let data = world.lock()?;
@@ -195,7 +195,7 @@ impl Index {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn ids(&self, key: &Any<'_>) -> PyResult<SmallVec<[Entity; 32]>> {
         self.current(key.py())?;
         let Some(bucket) = self.find_bucket(key)? else { return Ok(SmallVec::new()) };
@@ -213,7 +213,7 @@ impl Index {
         list_of(key.py(), &self.ids(key)?)
     }
 
-    /// Return the only entity with this key. Raises `LookupError` if there are none or several.
+    #[doc = docstring!("Index.one")]
     fn one(&self, key: &Any<'_>) -> PyResult<Entity> {
         match &self.ids(key)?[..] {
             [entity] => Ok(*entity),
@@ -241,7 +241,7 @@ impl Index {
         PyList::new(py, keys.iter().map(|key| key.bind(py)))?.try_iter()
     }
 
-    /// Stop following the world. Closing again does nothing.
+    #[doc = docstring!("Index.close")]
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.__clear__();
         self.buckets.bind(py).clear();
