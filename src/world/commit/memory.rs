@@ -55,7 +55,8 @@ impl<O: Object> Data<O> {
             Op::Tick => return room::ask(self.tracking.publish_bytes(storage)),
             _ => false,
         };
-        if is_simple && observers.growth_bytes(1) <= FEW_BYTES && self.has_room_for_one() {
+        let observers_fit = observers.is_empty() || observers.growth_bytes(1) <= FEW_BYTES;
+        if is_simple && observers_fit && self.has_room_for_one() {
             return Ok(());
         }
         self.ask_for(std::slice::from_ref(op), 0)

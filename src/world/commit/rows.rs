@@ -82,7 +82,8 @@ impl<O: Object> Data<O> {
         }
     }
 
-    /// For each part its place in each entity, unless some entity lacks some part.
+    /// For each part its place in each entity, unless some entity lacks some part. This is a
+    /// shortcut: it saves no instructions, but much waiting for memory in a large world.
     fn places_if_all_exist(
         &self,
         ids: &[Entity],

@@ -111,6 +111,9 @@ impl Fake {
 
     fn run(&self, mut op: Op<char>) -> Entity {
         perform(self, &mut op).unwrap();
+        let data = self.lock_past_gate();
+        data.storage.check_invariants();
+        data.tracking.check_invariants(&data.storage);
         op.spawned().first().copied().unwrap_or(Entity::NONE)
     }
 
