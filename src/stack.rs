@@ -6,6 +6,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// Whether a call may go on in a new stack.
 const CAN_GROW: bool = cfg!(not(Py_3_14));
 /// A nested call has at least this many bytes of stack.
 const ROOM: usize = 64 << 10;
@@ -21,15 +22,15 @@ pub fn with_room<R>(work: impl FnOnce() -> R) -> R {
     if !CAN_GROW {
         return work();
     }
-    let others = UNDER_WAY.load(Relaxed);
-    UNDER_WAY.store(others.wrapping_add(1), Relaxed);
-    let result = if others > 0 && is_short() { on_new_stack(work) } else { work() };
+    let already_under_way = UNDER_WAY.load(Relaxed);
+    UNDER_WAY.store(already_under_way.wrapping_add(1), Relaxed);
+    let result = if already_under_way > 0 && is_short() { on_new_stack(work) } else { work() };
     UNDER_WAY.store(UNDER_WAY.load(Relaxed).wrapping_sub(1), Relaxed);
     result
 }
 
 /// Whether work that can wait should, because the stack is short and cannot grow.
-#[inline(always)]
+#[inline]
 pub fn is_running_out() -> bool {
     !CAN_GROW && is_short()
 }

@@ -2,7 +2,7 @@
 //!
 //! Each group of modules uses only those listed after it.
 
-// The core shares batches and inboxes through `Arc` whatever its objects are, and ours are not `Send`.
+// The core shares batches and inboxes through `Arc`, although an `Obj` in them is not `Send`.
 #![allow(clippy::arc_with_non_send_sync)]
 
 mod entity_set;
@@ -17,11 +17,13 @@ mod convert;
 mod runtime;
 
 use calls::{block, commands, fast_methods, query, rows, transfer};
-use model::{class, schema, world};
+use convert::arrays;
+use model::{attributes, class, schema, world};
 use pyo3::prelude::*;
 use runtime::{errors, exit, memory, object, reentrant, waiting};
 use watchers::{changes, collector, history, index, observer, subscription};
 
+/// Fills the module `ecsreact._core`.
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     exit::prepare();
     errors::prepare(module.py());
@@ -45,8 +47,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<subscription::SubscriptionGroup>()?;
     module.add_class::<world::WorldBase>()?;
     module.add_function(wrap_pyfunction!(waiting::note_fork, module)?)?;
+    module.add("FIELD_KINDS", arrays::field_kinds(module.py())?)?;
     module.add("Instance", class::base_class(module.py())?)?;
-    module.add_function(wrap_pyfunction!(class::add_field, module)?)?;
+    module.add_function(wrap_pyfunction!(attributes::add_field, module)?)?;
     module.add_function(wrap_pyfunction!(class::set_allocator, module)?)?;
     module.add_function(wrap_pyfunction!(class::use_python_constructor, module)?)?;
     module.add_function(wrap_pyfunction!(fast_methods::add_fast_methods, module)?)?;

@@ -1,5 +1,6 @@
-//! How a field is stored.
+//! The kinds of field, and how each is stored.
 
+/// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     F64,
@@ -16,25 +17,60 @@ pub enum Kind {
     Object,
 }
 
-/// NumPy's name for each kind.
-const NAMES: [(Kind, &str); 12] = [
-    (Kind::F64, "float64"),
-    (Kind::F32, "float32"),
-    (Kind::I64, "int64"),
-    (Kind::I32, "int32"),
-    (Kind::I16, "int16"),
-    (Kind::I8, "int8"),
-    (Kind::U64, "uint64"),
-    (Kind::U32, "uint32"),
-    (Kind::U16, "uint16"),
-    (Kind::U8, "uint8"),
-    (Kind::Bool, "bool"),
-    (Kind::Object, "object"),
+/// What the values of a field stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// Numbers or objects, which stand for nothing else.
+    Themselves,
+    /// The ids of entities.
+    Entity,
+    /// The ids of entities, with 0 for `None`.
+    OptionalEntity,
+    /// The values of an `IntEnum`'s members.
+    Enum,
+}
+
+/// One way to store a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FieldKind {
+    /// The storage name. Files hold it, so it never changes.
+    pub name: &'static str,
+    pub column: Kind,
+    pub meaning: Meaning,
+}
+
+/// Every kind of field. One whose values stand for themselves has NumPy's name for its column.
+pub const FIELD_KINDS: &[FieldKind] = &[
+    FieldKind { name: "float64", column: Kind::F64, meaning: Meaning::Themselves },
+    FieldKind { name: "float32", column: Kind::F32, meaning: Meaning::Themselves },
+    FieldKind { name: "int64", column: Kind::I64, meaning: Meaning::Themselves },
+    FieldKind { name: "int32", column: Kind::I32, meaning: Meaning::Themselves },
+    FieldKind { name: "int16", column: Kind::I16, meaning: Meaning::Themselves },
+    FieldKind { name: "int8", column: Kind::I8, meaning: Meaning::Themselves },
+    FieldKind { name: "uint64", column: Kind::U64, meaning: Meaning::Themselves },
+    FieldKind { name: "uint32", column: Kind::U32, meaning: Meaning::Themselves },
+    FieldKind { name: "uint16", column: Kind::U16, meaning: Meaning::Themselves },
+    FieldKind { name: "uint8", column: Kind::U8, meaning: Meaning::Themselves },
+    FieldKind { name: "bool", column: Kind::Bool, meaning: Meaning::Themselves },
+    FieldKind { name: "object", column: Kind::Object, meaning: Meaning::Themselves },
+    FieldKind { name: "entity", column: Kind::I64, meaning: Meaning::Entity },
+    FieldKind { name: "entity?", column: Kind::I64, meaning: Meaning::OptionalEntity },
+    FieldKind { name: "enum", column: Kind::I64, meaning: Meaning::Enum },
 ];
 
-impl Kind {
+impl FieldKind {
+    /// The kind of field that has this storage name.
     pub fn named(name: &str) -> Option<Self> {
-        NAMES.iter().find(|(_, own)| *own == name).map(|(kind, _)| *kind)
+        FIELD_KINDS.iter().copied().find(|field| field.name == name)
+    }
+}
+
+impl Kind {
+    /// NumPy's name for the type of such a column.
+    pub fn dtype_name(self) -> &'static str {
+        let is_plain =
+            |field: &&FieldKind| field.column == self && field.meaning == Meaning::Themselves;
+        FIELD_KINDS.iter().find(is_plain).expect("each column has a plain kind of field").name
     }
 
     /// The least and the greatest value of an integer field.
@@ -86,6 +122,7 @@ impl Kind {
     /// The bits of an integer that is within this kind's range.
     #[inline]
     pub fn bits_of(self, integer: i128) -> u64 {
-        integer as u64 & u64::MAX >> (64 - 8 * self.width().unwrap_or(8))
+        let unused_bits = 64 - 8 * self.width().unwrap_or(8);
+        integer as u64 & (u64::MAX >> unused_bits)
     }
 }

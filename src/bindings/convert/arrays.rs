@@ -7,15 +7,18 @@ use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::slots::is_unshared;
 use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::kind::FIELD_KINDS;
 use crate::storage::{Buffer, Column, Entity, Ids, Kind, room};
 use crate::tracking::Batch;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{IntoPyDict, PyDict, PyList, PyTuple};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+/// What keeps the numbers of an array alive.
 enum Memory {
     Column(Column<Obj>),
     #[expect(dead_code, reason = "held to keep its columns alive")]
@@ -52,23 +55,22 @@ impl Backing {
     }
 }
 
-fn dtype(py: Python<'_>, kind: Kind) -> Bound<'_, PyArrayDescr> {
-    match kind {
-        Kind::F64 => numpy::dtype::<f64>(py),
-        Kind::F32 => numpy::dtype::<f32>(py),
-        Kind::I64 => numpy::dtype::<i64>(py),
-        Kind::I32 => numpy::dtype::<i32>(py),
-        Kind::I16 => numpy::dtype::<i16>(py),
-        Kind::I8 => numpy::dtype::<i8>(py),
-        Kind::U64 => numpy::dtype::<u64>(py),
-        Kind::U32 => numpy::dtype::<u32>(py),
-        Kind::U16 => numpy::dtype::<u16>(py),
-        Kind::U8 => numpy::dtype::<u8>(py),
-        Kind::Bool => numpy::dtype::<bool>(py),
-        Kind::Object => PyArrayDescr::object(py),
-    }
+/// NumPy's type for a column.
+fn dtype(py: Python<'_>, kind: Kind) -> PyResult<&Bound<'_, PyArrayDescr>> {
+    // There are no more kinds of column than kinds of field.
+    static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; FIELD_KINDS.len()] =
+        [const { PyOnceLock::new() }; FIELD_KINDS.len()];
+    let look_up = || PyArrayDescr::new(py, kind.dtype_name()).map(Bound::unbind);
+    Ok(DTYPES[kind as usize].get_or_try_init(py, look_up)?.bind(py))
 }
 
+/// The name of NumPy's type for each kind of field, by its storage name.
+pub fn field_kinds(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    FIELD_KINDS.iter().map(|field| (field.name, field.column.dtype_name())).into_py_dict(py)
+}
+
+/// An array over `bytes`, with `backing` as its base.
+///
 /// # Safety
 /// `backing` keeps `bytes` alive and in place, and they are aligned for `kind`, a native one.
 /// If the array is writable, the pointer was made from a mutable reference.
@@ -85,7 +87,7 @@ unsafe fn view<'py>(
         let array = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
             npyffi::get_type_object(py, NpyTypes::PyArray_Type),
-            dtype(py, kind).into_dtype_ptr(),
+            dtype(py, kind)?.clone().into_dtype_ptr(),
             1,
             &mut len,
             null_mut(),
@@ -116,6 +118,7 @@ pub fn working_array<'py>(
     Ok((unsafe { view(backing.clone(), bytes, kind, writable) }?, backing))
 }
 
+/// A new array of references to some objects.
 pub fn object_array<'py>(py: Python<'py>, objects: &[Obj], writable: bool) -> PyResult<Any<'py>> {
     room::ask(objects.len() * size_of::<Py<PyAny>>())?;
     let objects = objects.iter().map(|object| object.bind(py).clone().unbind());
@@ -126,6 +129,7 @@ pub fn object_array<'py>(py: Python<'py>, objects: &[Obj], writable: bool) -> Py
     Ok(array)
 }
 
+/// An array of a column's values, of any kind.
 pub fn array_of(
     py: Python<'_>,
     column: Column<Obj>,
@@ -163,23 +167,23 @@ pub fn batch_array<'py>(
 pub fn native_column(array: &Any<'_>, kind: Kind) -> Option<Column<Obj>> {
     let array = array.cast_exact::<PyUntypedArray>().ok()?;
     let width = kind.width()?;
-    let fits = array.ndim() == 1 && array.is_c_contiguous();
-    (fits && array.dtype().is_equiv_to(&dtype(array.py(), kind))).then(|| {
-        // SAFETY: a contiguous array has this many bytes, and nothing runs while they are copied.
-        let bytes = unsafe {
-            match array.len() {
-                0 => &[][..],
-                len => std::slice::from_raw_parts(
-                    (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast(),
-                    len * width,
-                ),
-            }
-        };
-        Column::from_bytes(kind, bytes)
-    })
+    let wanted = dtype(array.py(), kind).ok()?;
+    if array.ndim() != 1 || !array.is_c_contiguous() || !array.dtype().is_equiv_to(wanted) {
+        return None;
+    }
+    // An empty array need not have an address.
+    if array.is_empty() {
+        return Some(Column::new(kind));
+    }
+    // SAFETY: a contiguous array has this many bytes, and nothing runs while they are copied.
+    let bytes = unsafe {
+        let first = (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data;
+        std::slice::from_raw_parts(first.cast(), array.len() * width)
+    };
+    Some(Column::from_bytes(kind, bytes))
 }
 
-/// Copies the `count` values that `_converting.convert` made for a field.
+/// Copies `count` values for a field into a column, and refuses any that it does not take.
 pub fn column_of(field: &Field, values: &Any<'_>, count: usize) -> PyResult<Column<Obj>> {
     room::ask(count * field.kind.width().unwrap_or(size_of::<Obj>()))?;
     let column = match native_column(values, field.kind) {
@@ -199,7 +203,7 @@ pub fn column_of(field: &Field, values: &Any<'_>, count: usize) -> PyResult<Colu
     Ok(column)
 }
 
-/// [`native_column`] for ids, if there is memory for the copy.
+/// Copies an `int64` array of ids, if there is memory for it. `None` for any other object.
 fn native_ids(ids: &Any<'_>) -> PyResult<Option<Ids>> {
     if let Ok(array) = ids.cast_exact::<PyUntypedArray>()
         && array.is_c_contiguous()
@@ -210,27 +214,30 @@ fn native_ids(ids: &Any<'_>) -> PyResult<Option<Ids>> {
     Ok(Some(words.cast()))
 }
 
+/// The entities that an array, a list or any other collection of ids stands for.
 pub fn ids_of(ids: &Any<'_>) -> PyResult<Ids> {
-    let mut ids = ids.clone();
-    let is_list = |ids: &Any<'_>| {
-        ids.is_exact_instance_of::<PyList>() || ids.is_exact_instance_of::<PyTuple>()
-    };
-    if let Some(words) = native_ids(&ids)? {
-        return Ok(words);
+    if let Some(entities) = native_ids(ids)? {
+        return Ok(entities);
     }
-    if !is_list(&ids) {
-        ids = upcalls::id_sequence(ids.py())?.call1((ids,))?;
-        if let Some(words) = native_ids(&ids)? {
-            return Ok(words);
-        }
+    if ids.is_exact_instance_of::<PyList>() || ids.is_exact_instance_of::<PyTuple>() {
+        return listed_ids(ids);
     }
+    let sequence = upcalls::id_sequence(ids.py())?.call1((ids,))?;
+    match native_ids(&sequence)? {
+        Some(entities) => Ok(entities),
+        None => listed_ids(&sequence),
+    }
+}
+
+/// Reads a sequence of ids one by one.
+fn listed_ids(ids: &Any<'_>) -> PyResult<Ids> {
     let count = ids.len()?;
     room::ask(count.saturating_mul(size_of::<Entity>()))?;
-    let mut words = Ids::with_capacity(count);
+    let mut entities = Ids::with_capacity(count);
     for (row, id) in ids.try_iter()?.take(count).enumerate() {
         let id = id?;
         match entity_of(&id) {
-            Ok(entity) => words.push(entity),
+            Ok(entity) => entities.push(entity),
             Err(error) if error.is_instance_of::<EcsTypeError>(ids.py()) => bail!(
                 EcsTypeError,
                 "the ids have {} in row {row}; give only ints that spawn() returned",
@@ -239,5 +246,5 @@ pub fn ids_of(ids: &Any<'_>) -> PyResult<Ids> {
             Err(error) => return Err(error),
         }
     }
-    Ok(words)
+    Ok(entities)
 }

@@ -4,41 +4,59 @@ use crate::bindings::convert::ids::{int_of, small_integer};
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::upcalls;
+use crate::storage::kind::{FieldKind, Meaning};
 use crate::storage::{Cell, Column, Kind, Object};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyString};
 use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::FxHashMap;
 
+/// The greatest id of an entity. Every id is exact as a `float`.
 const MAX_ID: i128 = (1 << 53) - 1;
 
-/// What the integers of a field stand for.
-enum Meaning {
-    Themselves,
-    Entity { optional: bool },
-    Enum { name: String, members: FxHashMap<i64, Py<PyAny>> },
+/// The `IntEnum` whose members a field holds.
+struct Enum {
+    name: String,
+    members: FxHashMap<i64, Py<PyAny>>,
 }
 
+impl Enum {
+    fn new(class: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let mut members = FxHashMap::default();
+        for member in class.try_iter()? {
+            let member = member?;
+            members.insert(member.extract()?, member.unbind());
+        }
+        Ok(Self { name: class.getattr("__name__")?.extract()?, members })
+    }
+}
+
+/// One field of a component or an event.
 pub struct Field {
-    /// Interned.
+    /// The name is interned, so it can be compared by address.
     pub name: Py<PyString>,
-    /// Such as `Position.x`.
+    /// What messages call the field, such as `Position.x`.
     pub label: String,
     pub kind: Kind,
     meaning: Meaning,
+    /// Present exactly when the meaning is `Enum`.
+    enumeration: Option<Enum>,
     pub default: Option<Cell<Obj>>,
+    /// The function that makes a default for each new value.
     pub factory: Option<Py<PyAny>>,
 }
 
 impl Field {
-    /// Reads a `_layout.FieldLayout`.
+    /// Reads a `FieldLayout`.
     pub fn new(layout: &Bound<'_, PyAny>) -> PyResult<Self> {
         let storage: String = upcalls::field_layout::storage(layout)?.extract()?;
-        let (kind, meaning) = match storage.as_str() {
-            "entity" => (Kind::I64, Meaning::Entity { optional: false }),
-            "entity?" => (Kind::I64, Meaning::Entity { optional: true }),
-            "enum" => (Kind::I64, members_of(&upcalls::field_layout::annotation(layout)?)?),
-            name => (Kind::named(name).unwrap_or(Kind::Object), Meaning::Themselves),
+        let (kind, meaning) = match FieldKind::named(&storage) {
+            Some(known) => (known.column, known.meaning),
+            None => (Kind::Object, Meaning::Themselves),
+        };
+        let enumeration = match meaning {
+            Meaning::Enum => Some(Enum::new(&upcalls::field_layout::annotation(layout)?)?),
+            _ => None,
         };
         let name: String = upcalls::field_layout::name(layout)?.extract()?;
         let mut field = Self {
@@ -46,6 +64,7 @@ impl Field {
             label: upcalls::field_layout::label(layout)?.extract()?,
             kind,
             meaning,
+            enumeration,
             default: None,
             factory: upcalls::field_layout::factory(layout)?.extract()?,
         };
@@ -57,9 +76,9 @@ impl Field {
 
     /// The value of a field that `__init__` has yet to set.
     pub fn blank(&self) -> Cell<Obj> {
-        match (&self.default, &self.meaning) {
+        match (&self.default, &self.enumeration) {
             (Some(default), _) => default.clone(),
-            (_, Meaning::Enum { members, .. }) => {
+            (_, Some(Enum { members, .. })) => {
                 Cell::Bits(members.keys().min().map_or(0, |least| *least as u64))
             }
             _ if self.kind == Kind::Object => Cell::Object(Obj::none()),
@@ -67,6 +86,7 @@ impl Field {
         }
     }
 
+    /// The cell that stores `value`, or an error if the field does not take it.
     #[inline(always)]
     pub fn cell_of(&self, value: &Bound<'_, PyAny>) -> PyResult<Cell<Obj>> {
         match (self.kind, value.cast_exact::<PyFloat>()) {
@@ -103,11 +123,7 @@ impl Field {
     fn integer_bits(&self, value: &Bound<'_, PyAny>) -> PyResult<u64> {
         let integer = match small_integer(value) {
             Some(integer) => integer.into(),
-            None if value.is_none()
-                && matches!(self.meaning, Meaning::Entity { optional: true }) =>
-            {
-                0
-            }
+            None if value.is_none() && self.meaning == Meaning::OptionalEntity => 0,
             None => {
                 let convert = upcalls::as_integer(value.py())?;
                 let integer = convert.call1((value, &self.label))?;
@@ -118,25 +134,24 @@ impl Field {
         Ok(self.kind.bits_of(integer))
     }
 
+    /// The least and the greatest value of an integer field.
     fn range(&self) -> (i128, i128) {
-        match self.meaning {
-            Meaning::Entity { .. } => (0, MAX_ID),
-            _ => self.kind.range(),
-        }
+        if self.holds_entities() { (0, MAX_ID) } else { self.kind.range() }
     }
 
+    /// Refuses an integer that the field does not take. `label` names the field in the message.
     #[inline]
     fn check(&self, integer: i128, label: &str) -> PyResult<()> {
         let (low, high) = self.range();
         if !(low..=high).contains(&integer) {
             return self.out_of_range(integer.to_string(), label);
         }
-        match &self.meaning {
-            Meaning::Enum { name, members } if !members.contains_key(&(integer as i64)) => {
-                bail!(EcsValueError, "{integer} is no {name}; give {label} one of its members")
-            }
-            _ => Ok(()),
+        if let Some(Enum { name, members }) = &self.enumeration
+            && !members.contains_key(&(integer as i64))
+        {
+            bail!(EcsValueError, "{integer} is no {name}; give {label} one of its members");
         }
+        Ok(())
     }
 
     #[cold]
@@ -146,20 +161,21 @@ impl Field {
     }
 
     pub fn holds_entities(&self) -> bool {
-        matches!(self.meaning, Meaning::Entity { .. })
+        matches!(self.meaning, Meaning::Entity | Meaning::OptionalEntity)
     }
 
+    /// Whether an array of the field's NumPy type can hold values that the field does not take.
     pub fn is_narrower_than_its_array(&self) -> bool {
-        !matches!(self.meaning, Meaning::Themselves)
+        self.meaning != Meaning::Themselves
     }
 
     /// Refuses values that fit an array's type and not the field.
     pub fn check_column(&self, column: &Column<Obj>) -> PyResult<()> {
-        match (column, &self.meaning) {
-            (Column::W1(bytes), _) if self.kind == Kind::Bool => {
+        match column {
+            Column::W1(bytes) if self.kind == Kind::Bool => {
                 self.check(bytes.iter().copied().max().unwrap_or(0).into(), &self.label)
             }
-            (Column::W8(words), Meaning::Entity { .. } | Meaning::Enum { .. }) => {
+            Column::W8(words) if self.is_narrower_than_its_array() => {
                 let check = |word: u64, label: &str| self.check((word as i64).into(), label);
                 match words.iter().position(|word| check(*word, &self.label).is_err()) {
                     Some(row) => check(words[row], &format!("{} in row {row}", self.label)),
@@ -170,6 +186,7 @@ impl Field {
         }
     }
 
+    /// The Python value that a cell of this field stands for.
     #[inline(always)]
     pub fn value_of<'py>(&self, py: Python<'py>, cell: &Cell<Obj>) -> PyResult<Bound<'py, PyAny>> {
         match *cell {
@@ -180,40 +197,38 @@ impl Field {
     }
 
     fn native_value<'py>(&self, py: Python<'py>, bits: u64) -> PyResult<Bound<'py, PyAny>> {
-        match (self.kind, &self.meaning) {
+        if let Some(Enum { members, .. }) = &self.enumeration
+            && let Some(member) = members.get(&(bits as i64))
+        {
+            return Ok(member.bind(py).clone());
+        }
+        match (self.kind, self.meaning) {
             (Kind::F32, _) => float_of(py, self.kind.float(bits)),
             (Kind::Bool, _) => Ok(PyBool::new(py, bits != 0).to_owned().into_any()),
             // SAFETY: the GIL is held, and the call returns a new reference or sets an error.
             (Kind::U64, _) => unsafe {
                 Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyLong_FromUnsignedLongLong(bits))
             },
-            (_, Meaning::Entity { optional: true }) if bits == 0 => Ok(py.None().into_bound(py)),
-            (_, Meaning::Enum { members, .. }) if members.contains_key(&(bits as i64)) => {
-                Ok(members[&(bits as i64)].bind(py).clone())
-            }
+            (_, Meaning::OptionalEntity) if bits == 0 => Ok(py.None().into_bound(py)),
             _ => int_of(py, self.kind.integer(bits) as i64),
         }
     }
 
+    /// Shows the garbage collector what the field holds.
     pub fn visit(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
-        if let Meaning::Enum { members, .. } = &self.meaning {
-            members.values().try_for_each(|member| visit.call(member))?;
+        if let Some(Enum { members, .. }) = &self.enumeration {
+            for member in members.values() {
+                visit.call(member)?;
+            }
         }
-        self.default.iter().filter_map(Cell::object).try_for_each(|object| object.visit(visit))?;
+        if let Some(Cell::Object(default)) = &self.default {
+            default.visit(visit)?;
+        }
         visit.call(&self.factory)
     }
 }
 
-fn members_of(class: &Bound<'_, PyAny>) -> PyResult<Meaning> {
-    let member = |member: PyResult<Bound<'_, PyAny>>| {
-        let member = member?;
-        Ok((member.extract()?, member.unbind()))
-    };
-    let members = class.try_iter()?.map(member).collect::<PyResult<_>>()?;
-    Ok(Meaning::Enum { name: class.getattr("__name__")?.extract()?, members })
-}
-
-/// A `float`. PyO3's own conversion panics when Python is out of memory.
+/// Makes a `float`. PyO3's own conversion panics when Python is out of memory.
 #[inline(always)]
 fn float_of(py: Python<'_>, number: f64) -> PyResult<Bound<'_, PyAny>> {
     // SAFETY: the GIL is held, and the call returns a new reference or sets an error.

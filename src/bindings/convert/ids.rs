@@ -8,22 +8,23 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt, PyList};
 
 /// Stands for every id that does not fit 64 bits.
-pub const ABSURD_ID: Entity = Entity::from_bits(i64::MIN as u64);
+pub const OVERSIZED_ID: Entity = Entity::from_bits(i64::MIN as u64);
 
 thread_local! {
-    /// The last such id that this thread gave, for the message.
-    pub static LAST_ABSURD: std::cell::RefCell<String> = Default::default();
+    /// The text of the last such id that this thread gave, for the message that refuses it.
+    pub static LAST_OVERSIZED: std::cell::RefCell<String> = Default::default();
 }
 
 /// The entity that an int of any size stands for.
 pub fn entity_numbered(integer: &Bound<'_, PyAny>) -> Entity {
-    let entity = small_integer(integer).map_or(ABSURD_ID, |id| Entity::from_bits(id as u64));
-    if entity == ABSURD_ID {
-        LAST_ABSURD.set(shown(integer));
+    let entity = small_integer(integer).map_or(OVERSIZED_ID, |id| Entity::from_bits(id as u64));
+    if entity == OVERSIZED_ID {
+        LAST_OVERSIZED.set(shown(integer));
     }
     entity
 }
 
+/// The entity that an argument names. It need not be alive.
 #[inline(always)]
 pub fn entity_of(value: &Any<'_>) -> PyResult<Entity> {
     match small_integer(value) {
@@ -34,6 +35,7 @@ pub fn entity_of(value: &Any<'_>) -> PyResult<Entity> {
     }
 }
 
+/// [`entity_of`] for all but a plain, positive `int`.
 fn unusual_entity(value: &Any<'_>) -> PyResult<Entity> {
     match id_if_integer(value)? {
         Some(entity) => Ok(entity),
@@ -64,30 +66,26 @@ pub fn small_integer(value: &Bound<'_, PyAny>) -> Option<i64> {
     (overflow == 0).then_some(integer)
 }
 
-/// An `int`, and its place in a list.
+/// The bytes of an `int` and of its place in a list.
 const LISTED_BYTES: usize = 40;
 
-/// An id as an `int`. PyO3's own conversion panics when Python is out of memory.
+/// Makes an `int`. PyO3's own conversion panics when Python is out of memory.
 #[inline(always)]
 pub fn int_of(py: Python<'_>, integer: i64) -> PyResult<Any<'_>> {
     // SAFETY: the GIL is held, and the call returns a new reference or sets an error.
-    unsafe { Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyLong_FromLongLong(integer)) }
+    unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyLong_FromLongLong(integer)) }
 }
 
-/// Ids as a list. `PyList::new` panics when Python is out of memory.
+/// Makes a list of ids. `PyList::new` panics when Python is out of memory.
 #[inline]
 pub fn list_of<'py>(py: Python<'py>, ids: &[Entity]) -> PyResult<Bound<'py, PyList>> {
     room::ask(ids.len() * LISTED_BYTES)?;
     // SAFETY: the GIL is held, and the call returns a new list or sets an error. Each item is set
     // once, and a list that is dropped half filled skips the rest.
     unsafe {
-        let list = Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyList_New(ids.len() as isize))?;
-        for (at, entity) in ids.iter().enumerate() {
-            pyo3::ffi::PyList_SET_ITEM(
-                list.as_ptr(),
-                at as isize,
-                (*entity).into_pyobject(py)?.into_ptr(),
-            );
+        let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize))?;
+        for (at, &entity) in ids.iter().enumerate() {
+            ffi::PyList_SET_ITEM(list.as_ptr(), at as isize, entity.into_pyobject(py)?.into_ptr());
         }
         Ok(list.cast_into_unchecked())
     }

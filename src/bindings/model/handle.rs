@@ -4,11 +4,12 @@ use crate::bindings::model::instance::Instance;
 use crate::bindings::model::schema::{Role, Schema, detached};
 use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::object::Obj;
-use crate::storage::{Cell, Entity, Place, Row};
+use crate::storage::{Cell, Entity, Place, Row, TypeId};
 use crate::world::{Data, Host, Op, Refusal, perform};
 use pyo3::prelude::*;
+use std::sync::atomic::Ordering;
 
-/// Set in the version of a spot that has no place, so that it equals no real one.
+/// Set in the version of a [`CachedPlace`] that has no place, so that it equals no real version.
 const NOWHERE: u64 = 1 << 63;
 
 /// Which component a handle means, and where it was last found.
@@ -21,13 +22,13 @@ pub struct CachedPlace {
 }
 
 impl CachedPlace {
-    #[inline(always)]
+    #[inline]
     pub fn new(data: &Data<Obj>, entity: Entity, place: Place) -> Self {
         Self { entity, place, version: data.storage.version }
     }
 
-    /// That of a component which the entity does not have now.
-    pub fn absent(data: &Data<Obj>, entity: Entity, ty: crate::storage::TypeId) -> Self {
+    /// Stands for a component that the entity does not have now, but may gain.
+    pub fn absent(data: &Data<Obj>, entity: Entity, ty: TypeId) -> Self {
         Self {
             entity,
             place: Place { ty, ..Place::default() },
@@ -36,23 +37,25 @@ impl CachedPlace {
     }
 }
 
+/// What a live instance holds in place of values.
 pub struct Handle {
     world: Obj,
     pub cached: std::cell::Cell<CachedPlace>,
 }
 
 impl Handle {
-    #[inline(always)]
+    #[inline]
     pub fn new(world: &Bound<'_, WorldBase>, cached: CachedPlace) -> Self {
         Self { world: Obj::held(world), cached: cached.into() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn world<'py>(&self, py: Python<'py>) -> &Bound<'py, WorldBase> {
         // SAFETY: `new` took a world.
         unsafe { self.world.bind(py).cast_unchecked() }
     }
 
+    /// Where the component is now.
     #[inline(always)]
     fn place(&self, data: &Data<Obj>) -> Result<Place, Refusal> {
         let cached = self.cached.get();
@@ -63,6 +66,7 @@ impl Handle {
         }
     }
 
+    /// Looks the component up after rows have moved, and remembers where it is.
     fn find_again(&self, data: &Data<Obj>) -> Result<Place, Refusal> {
         let CachedPlace { entity, place, version } = self.cached.get();
         if !data.storage.entities.has_lived_since(entity, version & !NOWHERE) {
@@ -77,13 +81,16 @@ impl Handle {
     #[inline(always)]
     pub fn read_word(&self, py: Python<'_>, field: usize) -> Option<u64> {
         // SAFETY: reading a number runs no Python code.
-        let (data, cached) =
-            (unsafe { self.world(py).get().borrow_if_idle(py) }?, self.cached.get());
-        (cached.version == data.storage.version)
-            .then(|| data.storage.word_mut(cached.place, field).copied())?
+        let data = unsafe { self.world(py).get().borrow_if_idle(py) }?;
+        let cached = self.cached.get();
+        if cached.version != data.storage.version {
+            return None;
+        }
+        data.storage.word_mut(cached.place, field).copied()
     }
 
-    /// Likewise stores 64 bits, if also nobody is watching them. Says whether it did.
+    /// Stores the 64 bits of a field, if nothing has moved and nobody is watching. Says whether it
+    /// did.
     #[inline(always)]
     pub fn write_word(&self, py: Python<'_>, field: usize, bits: u64) -> bool {
         let cached = self.cached.get();
@@ -94,6 +101,7 @@ impl Handle {
         })
     }
 
+    /// The value of one field.
     #[inline(always)]
     pub fn read(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
         // SAFETY: finding and copying a cell runs no Python code.
@@ -110,6 +118,7 @@ impl Handle {
         Ok(self.read_all(py)?.swap_remove(field))
     }
 
+    /// The values of all fields, once no other thread's call is under way.
     pub fn read_all(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
         let world = self.world(py);
         let mut data = world.lock()?;
@@ -117,6 +126,7 @@ impl Handle {
         Ok(data.read_newest(self.cached.get().entity, place))
     }
 
+    /// Assigns to one field. A number that no observer hears of is stored without an operation.
     #[inline(always)]
     pub fn write(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
         if let Cell::Bits(bits) = cell
@@ -134,11 +144,13 @@ impl Handle {
         self.write_slowly(py, field, cell)
     }
 
+    /// The general way of [`Self::write`].
     #[inline(never)]
     fn write_slowly(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
-        let (world, CachedPlace { entity, place, .. }) = (self.world(py), self.cached.get());
+        let world = self.world(py);
+        let CachedPlace { entity, place, .. } = self.cached.get();
         // An id alone does not tell whether a restore has given it to another entity.
-        if world.get().was_restored.load(std::sync::atomic::Ordering::Relaxed) {
+        if world.get().was_restored.load(Ordering::Relaxed) {
             let data = world.lock()?;
             self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
         }
@@ -148,11 +160,14 @@ impl Handle {
 
 /// What `get` and a query's row hold for a component: found under the lock, and made after it.
 pub enum Found {
+    /// A mutable component, which becomes a live instance.
     Live(CachedPlace),
+    /// A frozen or plain component, which becomes a detached value.
     Value(Row<Obj>),
 }
 
 impl Found {
+    /// Finds the component at `place`. This runs no Python code.
     #[inline(always)]
     pub fn at(data: &mut Data<Obj>, schema: &Schema, entity: Entity, place: Place) -> Self {
         match schema.role {
@@ -161,6 +176,7 @@ impl Found {
         }
     }
 
+    /// Makes the Python object. No lock may be held.
     #[inline(always)]
     pub fn into_object<'py>(
         self,

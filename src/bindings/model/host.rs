@@ -1,8 +1,12 @@
-//! Python as the host of the core.
+//! Python as the host of the core: the lock, the callbacks, and the wording of each refusal.
 
-use crate::bindings::convert::ids::{ABSURD_ID, LAST_ABSURD};
+use crate::bindings::convert::ids::{LAST_OVERSIZED, OVERSIZED_ID};
+use crate::bindings::model::listener;
 use crate::bindings::model::world::WorldBase;
-use crate::bindings::runtime::errors::*;
+use crate::bindings::runtime::errors::{
+    ComponentExistsError, DeadEntityError, EcsMemoryError, EcsTypeError, FormatError,
+    MissingComponentError, ReactionLimitError, RelationError,
+};
 use crate::bindings::runtime::failures::{keep, raise};
 use crate::bindings::runtime::lock::Guard;
 use crate::bindings::runtime::object::Obj;
@@ -34,7 +38,7 @@ impl Host for Bound<'_, WorldBase> {
 
     #[inline]
     fn call(&self, callback: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
-        crate::bindings::model::listener::call(self, callback, notice)
+        listener::call(self, callback, notice)
     }
 
     fn copy(&self, object: &Obj) -> PyResult<Obj> {
@@ -71,7 +75,7 @@ impl Host for Bound<'_, WorldBase> {
                 "entity {} is not alive: it was despawned, or this world never issued it; \
                  test `entity in world` first",
                 match entity {
-                    ABSURD_ID => LAST_ABSURD.with_borrow(String::clone),
+                    OVERSIZED_ID => LAST_OVERSIZED.with_borrow(String::clone),
                     _ => entity.to_string(),
                 }
             )),
@@ -90,7 +94,8 @@ impl Host for Bound<'_, WorldBase> {
                 FormatError::new_err("the entity ids are repeated, missing or out of range")
             }
             Refusal::BadEdges(ty) => FormatError::new_err(format!(
-                "the edges of {} do not fit their entities, or are not exclusive or acyclic as it is declared",
+                "the edges of {} do not fit their entities, or are not exclusive or acyclic as \
+                 it is declared",
                 name(ty)
             )),
             Refusal::ReactionLimit => ReactionLimitError::new_err(format!(

@@ -5,24 +5,30 @@ use crate::bindings::model::member::Member;
 use crate::bindings::model::schema::Schema;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::object::{Obj, reassigned};
-use crate::bindings::runtime::release::Quiet;
+use crate::bindings::runtime::release::{Quiet, release};
 use crate::bindings::runtime::slots::{Spares, is_unshared};
-use crate::storage::{Cell, Row};
+use crate::shortcuts;
+use crate::storage::{Cell, Object, Row};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 
+/// Where the values of an instance are.
 enum State {
-    /// Borrowed only for steps that run no Python code.
-    Own {
+    /// In the instance itself. The cells are borrowed only for steps that run no Python code.
+    Detached {
         cells: UnsafeCell<Row<Obj>>,
+        /// Whether assigning to a field is refused.
         sealed: bool,
     },
+    /// In a world.
     Live(Handle),
+    /// In an entity set.
     Member(Member),
 }
 
+/// The layout of every component and event. It starts with CPython's header.
 #[repr(C)]
 pub struct Instance {
     head: UnsafeCell<ffi::PyObject>,
@@ -35,7 +41,7 @@ static SPARES: Spares = Spares::new();
 impl Instance {
     /// # Safety
     /// `object` is an instance of the base class, and outlives the result.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn at<'a>(object: *mut ffi::PyObject) -> &'a Self {
         // SAFETY: the caller's contract.
         unsafe { &*object.cast() }
@@ -52,19 +58,23 @@ impl Instance {
         std::ptr::eq(instance.schema(value.py()).get(), schema).then_some(instance)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn schema<'py>(&self, py: Python<'py>) -> &Bound<'py, Schema> {
         // SAFETY: `make` took a schema.
         unsafe { self.schema.bind(py).cast_unchecked() }
     }
 
+    /// A new instance that holds these cells itself.
     #[inline(always)]
     pub fn owning<'py>(
         schema: &Bound<'py, Schema>,
         cells: Row<Obj>,
         sealed: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        Self::make(schema, schema.get().can_cycle(), || State::Own { cells: cells.into(), sealed })
+        Self::make(schema, schema.get().can_cycle(), || State::Detached {
+            cells: cells.into(),
+            sealed,
+        })
     }
 
     /// Like `owning`, with the cells pushed where they will stay. `fill` gives one for each field.
@@ -74,46 +84,53 @@ impl Instance {
         sealed: bool,
         fill: impl FnOnce(&mut Row<Obj>) -> PyResult<()>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if !schema.get().is_bare || schema.get().can_cycle() {
+        if !shortcuts::ENABLED || !schema.get().is_bare || schema.get().can_cycle() {
             let mut cells = Row::new();
             fill(&mut cells)?;
             return Self::owning(schema, cells, sealed);
         }
-        let object = Self::make(schema, false, || State::Own { cells: Row::new().into(), sealed })?;
+        let object =
+            Self::make(schema, false, || State::Detached { cells: Row::new().into(), sealed })?;
         // SAFETY: the collector does not know the object, so no code that `fill` runs can reach it.
-        if let State::Own { cells, .. } = &unsafe { Self::at(object.as_ptr()) }.state {
+        if let State::Detached { cells, .. } = &unsafe { Self::at(object.as_ptr()) }.state {
             // SAFETY: as above.
             fill(unsafe { &mut *cells.get() })?;
         }
         Ok(object)
     }
 
-    /// Gives new values to a read-only instance of numbers that only its one holder can see.
+    /// Gives new values to a read-only instance of numbers that only its one holder can see, and
+    /// says whether it could.
     #[inline(always)]
     pub fn refill(object: &Bound<'_, PyAny>, schema: &Schema, values: &[Cell<Obj>]) -> bool {
-        let is_free = schema.is_bare && !schema.has_objects && is_unshared(object);
-        let instance = is_free.then(|| Self::of(object, schema)).flatten();
-        let Some(Self { state: State::Own { cells, sealed: true }, .. }) = instance else {
+        if !shortcuts::ENABLED || !schema.is_bare || schema.has_objects || !is_unshared(object) {
+            return false;
+        }
+        let instance = Self::of(object, schema);
+        let Some(Self { state: State::Detached { cells, sealed: true }, .. }) = instance else {
             return false;
         };
         // SAFETY: the cells are numbers, so replacing them runs no Python code.
         for pair in unsafe { &mut *cells.get() }.iter_mut().zip(values) {
-            if let (Cell::Bits(own), Cell::Bits(bits)) = pair {
-                *own = *bits;
+            if let (Cell::Bits(old), Cell::Bits(new)) = pair {
+                *old = *new;
             }
         }
         true
     }
 
+    /// A new instance whose fields are those of a component in a world.
     #[inline(always)]
     pub fn live<'py>(schema: &Bound<'py, Schema>, handle: Handle) -> PyResult<Bound<'py, PyAny>> {
         Self::make(schema, true, || State::Live(handle))
     }
 
+    /// A new instance whose fields are those of a value in an entity set.
     pub fn member<'py>(schema: &Bound<'py, Schema>, member: Member) -> PyResult<Bound<'py, PyAny>> {
         Self::make(schema, true, || State::Member(member))
     }
 
+    /// Allocates an instance. `state` is a function so that its result is written in place.
     #[inline(always)]
     fn make<'py>(
         schema: &Bound<'py, Schema>,
@@ -138,7 +155,7 @@ impl Instance {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn handle(&self) -> Option<&Handle> {
         match &self.state {
             State::Live(handle) => Some(handle),
@@ -152,7 +169,7 @@ impl Instance {
         match &self.state {
             State::Live(handle) => handle.read_word(py, field),
             // SAFETY: reading a number runs no Python code.
-            State::Own { cells, .. } => match unsafe { &*cells.get() }.get(field)? {
+            State::Detached { cells, .. } => match unsafe { &*cells.get() }.get(field)? {
                 Cell::Bits(bits) => Some(*bits),
                 Cell::Object(_) => None,
             },
@@ -160,10 +177,11 @@ impl Instance {
         }
     }
 
+    /// A copy of the values of all fields.
     pub fn cells(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
         match &self.state {
             // SAFETY: cloning runs no Python code.
-            State::Own { cells, .. } => Ok(unsafe { &*cells.get() }.clone()),
+            State::Detached { cells, .. } => Ok(unsafe { &*cells.get() }.clone()),
             State::Live(handle) => handle.read_all(py),
             State::Member(member) => member.read_all(py),
         }
@@ -172,36 +190,41 @@ impl Instance {
     /// Pushes the cells onto `row`, each object counting as assigned anew.
     #[inline(always)]
     pub fn push_cells(&self, py: Python<'_>, row: &mut Row<Obj>) -> PyResult<()> {
-        let mut copy =
-            |cells: &[Cell<Obj>]| cells.iter().for_each(|cell| row.push(reassigned(cell)));
+        let mut copy = |cells: &[Cell<Obj>]| {
+            for cell in cells {
+                row.push(reassigned(cell));
+            }
+        };
         match &self.state {
             // SAFETY: copying runs no Python code.
-            State::Own { cells, .. } => copy(unsafe { &*cells.get() }),
+            State::Detached { cells, .. } => copy(unsafe { &*cells.get() }),
             _ => copy(&self.cells(py)?),
         }
         Ok(())
     }
 
+    /// The value of one field.
     #[inline(always)]
     pub fn read<'py>(&self, py: Python<'py>, field: usize) -> PyResult<Bound<'py, PyAny>> {
         let cell = match &self.state {
             // SAFETY: cloning runs no Python code.
-            State::Own { cells, .. } => unsafe { (&*cells.get())[field].clone() },
+            State::Detached { cells, .. } => unsafe { (&*cells.get())[field].clone() },
             State::Live(handle) => handle.read(py, field)?,
             State::Member(_) => self.cells(py)?.swap_remove(field),
         };
         self.schema(py).get().fields[field].value_of(py, &cell)
     }
 
+    /// Assigns to one field, wherever the values are.
     #[inline(always)]
     pub fn write(&self, field: usize, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let own = &self.schema(value.py()).get().fields[field];
+        let declared = &self.schema(value.py()).get().fields[field];
         match &self.state {
-            State::Live(handle) => handle.write(value.py(), field, own.cell_of(value)?),
-            State::Member(member) => member.write(value.py(), field, own.cell_of(value)?),
-            State::Own { sealed: true, .. } => read_only(&own.label),
-            State::Own { cells, .. } => {
-                let cell = own.cell_of(value)?;
+            State::Live(handle) => handle.write(value.py(), field, declared.cell_of(value)?),
+            State::Member(member) => member.write(value.py(), field, declared.cell_of(value)?),
+            State::Detached { sealed: true, .. } => read_only(&declared.label),
+            State::Detached { cells, .. } => {
+                let cell = declared.cell_of(value)?;
                 // SAFETY: the displaced cell is dropped after the borrow has ended.
                 drop(std::mem::replace(unsafe { &mut (&mut *cells.get())[field] }, cell));
                 Ok(())
@@ -219,6 +242,7 @@ fn read_only(label: &str) -> PyResult<()> {
     )
 }
 
+/// `tp_traverse`.
 pub unsafe extern "C" fn traverse(
     object: *mut ffi::PyObject,
     visit: ffi::visitproc,
@@ -226,35 +250,40 @@ pub unsafe extern "C" fn traverse(
 ) -> c_int {
     // SAFETY: CPython passes a complete instance, and visiting runs no Python code.
     unsafe {
-        let (instance, py) = (Instance::at(object), Python::assume_attached());
+        let py = Python::assume_attached();
+        let instance = Instance::at(object);
         let (cells, owner) = match &instance.state {
-            State::Own { cells, .. } => (&(&*cells.get())[..], None),
+            State::Detached { cells, .. } => (&(&*cells.get())[..], None),
             State::Live(handle) => (&[][..], Some(handle.world(py).as_ptr())),
             State::Member(member) => (&[][..], Some(member.owner().as_ptr())),
         };
-        (cells.iter().filter_map(Cell::object).map(Obj::as_ptr))
-            .chain(owner)
-            .chain([instance.schema.as_ptr(), ffi::Py_TYPE(object).cast()])
-            .map(|held| visit(held, argument))
-            .find(|code| *code != 0)
-            .unwrap_or(0)
+        let values = cells.iter().filter_map(Cell::object).map(Obj::as_ptr);
+        let schema_and_class = [instance.schema.as_ptr(), ffi::Py_TYPE(object).cast()];
+        for held in values.chain(owner).chain(schema_and_class) {
+            let code = visit(held, argument);
+            if code != 0 {
+                return code;
+            }
+        }
+        0
     }
 }
 
-/// A handle keeps its world or set, which breaks any cycle through it.
+/// `tp_clear`. A live instance keeps its world or set, whose own `__clear__` breaks a cycle.
 pub unsafe extern "C" fn clear(object: *mut ffi::PyObject) -> c_int {
     // SAFETY: CPython calls a slot with the GIL held.
     let _quiet = Quiet::new(unsafe { Python::assume_attached() });
     // SAFETY: CPython passes a complete instance, and releases wait for the end of this function.
-    if let State::Own { cells, .. } = &unsafe { Instance::at(object) }.state {
+    if let State::Detached { cells, .. } = &unsafe { Instance::at(object) }.state {
         // SAFETY: as above.
         for cell in unsafe { &mut *cells.get() }.iter_mut().filter(|cell| cell.object().is_some()) {
-            *cell = Cell::Object(crate::storage::Object::none());
+            *cell = Cell::Object(Obj::none());
         }
     }
     0
 }
 
+/// `tp_dealloc`.
 pub unsafe extern "C" fn dealloc(object: *mut ffi::PyObject) {
     // SAFETY: CPython calls a slot with the GIL held.
     let _quiet = Quiet::new(unsafe { Python::assume_attached() });
@@ -262,7 +291,8 @@ pub unsafe extern "C" fn dealloc(object: *mut ffi::PyObject) {
     // owns a reference to it.
     unsafe {
         ffi::PyObject_GC_UnTrack(object.cast());
-        let (class, instance) = (ffi::Py_TYPE(object), object.cast::<Instance>());
+        let class = ffi::Py_TYPE(object);
+        let instance = object.cast::<Instance>();
         let is_bare = (*instance).schema(Python::assume_attached()).get().is_bare;
         (&raw mut (*instance).state).drop_in_place();
         (&raw mut (*instance).schema).drop_in_place();
@@ -271,6 +301,6 @@ pub unsafe extern "C" fn dealloc(object: *mut ffi::PyObject) {
         } else {
             ffi::PyObject_GC_Del(object.cast());
         }
-        crate::bindings::runtime::release::release(class.cast());
+        release(class.cast());
     }
 }

@@ -8,10 +8,10 @@ use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::record::Record;
 use crate::bindings::runtime::slots::is_unshared;
 use crate::bindings::runtime::{Any, upcalls};
-use crate::stack;
 use crate::storage::{Entity, row_of};
 use crate::tracking::ChangeKind;
 use crate::world::{Detail, Notice};
+use crate::{shortcuts, stack};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
@@ -22,6 +22,7 @@ use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 pub struct Listener {
     /// For a structural observer, a tuple with a method or `None` for each `ChangeKind`.
     callback: Py<PyAny>,
+    /// What the observer was registered for, which each event shows as `event`.
     event: Py<PyAny>,
     query: Py<PyAny>,
     user_data: Py<PyAny>,
@@ -34,15 +35,18 @@ unsafe_shared_under_gil!(Listener);
 #[pymethods]
 impl Listener {
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        [&self.callback, &self.event, &self.user_data]
-            .into_iter()
-            .try_for_each(|held| visit.call(held))?;
+        visit.call(&self.callback)?;
+        visit.call(&self.event)?;
+        visit.call(&self.user_data)?;
         // SAFETY: visiting runs no Python code.
-        unsafe { self.spare.get() }.iter().try_for_each(|spare| spare.visit(&visit))?;
+        if let Some(spare) = unsafe { self.spare.get() } {
+            spare.visit(&visit)?;
+        }
         visit.call(&self.query)
     }
 }
 
+/// The slots of `ObserverEvent`. The constants below are positions in this list.
 const SLOTS: [&str; 14] = [
     "_stopped",
     "entity",
@@ -72,6 +76,8 @@ const ORIGIN: usize = 9;
 /// From here on, the slots are the same in all of an observer's events.
 const FIXED: usize = 10;
 
+type EventRecord = Record<{ SLOTS.len() }>;
+
 impl Listener {
     pub fn new(
         callback: Py<PyAny>,
@@ -82,19 +88,22 @@ impl Listener {
         Self { callback, event, query, user_data, spare: GilCell::default() }
     }
 
+    /// Replaces the spare event, and returns the one that was there.
     #[inline(always)]
     fn swap_spare(&self, event: Option<Obj>) -> Option<Obj> {
         // SAFETY: a move, which runs no Python code.
         std::mem::replace(unsafe { self.spare.get() }, event)
     }
 
+    /// An event with the observer's fixed slots filled, and `None` in the others.
     #[inline(never)]
-    fn new_event(&self, world: &World<'_>, record: &Record<14>) -> PyResult<Obj> {
+    fn new_event(&self, world: &World<'_>, record: &EventRecord) -> PyResult<Obj> {
         let py = world.py();
         let fixed =
             [self.query.bind(py), world.as_any(), self.event.bind(py), self.user_data.bind(py)];
-        let slot = |at: usize| {
-            at.checked_sub(FIXED).map_or_else(|| py.None().into_bound(py), |at| fixed[at].clone())
+        let slot = |at: usize| match at.checked_sub(FIXED) {
+            Some(at) => fixed[at].clone(),
+            None => py.None().into_bound(py),
         };
         Ok(Obj::held(&record.make(std::array::from_fn(slot), true)?))
     }
@@ -103,7 +112,7 @@ impl Listener {
 /// Calls a listener, and says whether it stopped the event.
 #[inline]
 pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
-    static RECORD: PyOnceLock<Record<14>> = PyOnceLock::new();
+    static RECORD: PyOnceLock<EventRecord> = PyOnceLock::new();
     let py = world.py();
     if notice.event == crate::observers::Event::Ticked {
         return stack::with_room(|| listener.bind(py).call0()).map(|_| false);
@@ -115,11 +124,35 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
     }
     let record =
         RECORD.get_or_try_init(py, || Record::new(upcalls::observer_event_class(py)?, SLOTS))?;
-    let spare = listener.swap_spare(None).filter(|spare| is_unshared(spare.bind(py)));
-    let held = spare.map_or_else(|| listener.new_event(world, record), Ok)?;
+    let held = match listener.swap_spare(None).filter(|spare| is_unshared(spare.bind(py))) {
+        Some(spare) => spare,
+        None => listener.new_event(world, record)?,
+    };
     let event = held.bind(py);
-    let (none, set) =
-        (|| py.None().into_bound(py), |slot, value: Any<'_>| record.set(event, slot, value));
+    let to_release = fill_event(world, record, event, notice)?;
+    let callback = listener.callback.bind(py);
+    stack::with_room(move || callback.call1((event,)))?;
+    let is_stopped = record.test(event, STOPPED, |stopped| !stopped.is_none());
+    if shortcuts::ENABLED && !is_stopped && is_unshared(event) {
+        for slot in to_release {
+            record.set(event, *slot, py.None().into_bound(py));
+        }
+        listener.swap_spare(Some(held));
+    }
+    Ok(is_stopped)
+}
+
+/// Writes a notice into an event. Returns the slots that now hold the program's own objects, which
+/// a spare event must not keep alive.
+#[inline(always)]
+fn fill_event(
+    world: &World<'_>,
+    record: &EventRecord,
+    event: &Any<'_>,
+    notice: &Notice<'_, Obj>,
+) -> PyResult<&'static [usize]> {
+    let py = world.py();
+    let set = |slot, value: Any<'_>| record.set(event, slot, value);
     let entity = notice.entity.into_pyobject(py)?;
     let mut to_release: &[usize] = &[];
     match notice.detail {
@@ -130,16 +163,15 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
                 set(TYPE, schema.get().class.bind(py).clone().into_any());
             }
             for (slot, cells) in [(VALUE, value), (OLD, old)] {
-                match cells.filter(|_| schema.get().role != Role::Tag) {
-                    None => set(slot, none()),
-                    Some(cells)
-                        if record.test(event, slot, |last| {
-                            Instance::refill(last, schema.get(), cells)
-                        }) => {}
-                    Some(cells) => set(
-                        slot,
-                        detached(&schema, row_of(cells.len(), |at| cells[at].clone()), true)?,
-                    ),
+                let Some(cells) = cells.filter(|_| schema.get().role != Role::Tag) else {
+                    set(slot, py.None().into_bound(py));
+                    continue;
+                };
+                let was_refilled =
+                    record.test(event, slot, |last| Instance::refill(last, schema.get(), cells));
+                if !was_refilled {
+                    let row = row_of(cells.len(), |at| cells[at].clone());
+                    set(slot, detached(&schema, row, true)?);
                 }
             }
             if schema.get().has_objects {
@@ -153,28 +185,19 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
         }
         Detail::Payload { payload, origin } => {
             set(PAYLOAD, payload.bind(py).clone());
-            set(
-                ORIGIN,
-                if origin == notice.entity {
-                    entity.clone()
-                } else {
-                    origin.into_bound_py_any(py)?
-                },
-            );
+            if origin == notice.entity {
+                set(ORIGIN, entity.clone());
+            } else {
+                set(ORIGIN, origin.into_bound_py_any(py)?);
+            }
             to_release = &[PAYLOAD];
         }
     }
     set(ENTITY, entity);
-    let callback = listener.callback.bind(py);
-    stack::with_room(move || callback.call1((event,)))?;
-    let is_stopped = record.test(event, STOPPED, |stopped| !stopped.is_none());
-    if !is_stopped && is_unshared(event) {
-        to_release.iter().for_each(|slot| set(*slot, none()));
-        listener.swap_spare(Some(held));
-    }
-    Ok(is_stopped)
+    Ok(to_release)
 }
 
+/// Calls the method of a structural observer that is for this kind of change, if it has one.
 fn call_structural(
     world: &World<'_>,
     listener: &Listener,
@@ -188,6 +211,7 @@ fn call_structural(
         ChangeKind::ComponentRemoved if is_tag() => ChangeKind::TagRemoved,
         kind => kind,
     };
+    // The kinds are numbered from 1.
     let method =
         listener.callback.bind(world.py()).cast::<PyTuple>()?.get_item(kind as usize - 1)?;
     if method.is_none() {
@@ -197,6 +221,6 @@ fn call_structural(
         (ChangeKind::EntityCreated | ChangeKind::EntityDestroyed, _) => method.call1((entity,)),
         (_, None) => method.call1((entity, ty)),
         (_, Some(target)) => method.call1((entity, ty, target)),
-    })
-    .map(|_| false)
+    })?;
+    Ok(false)
 }

@@ -1,6 +1,9 @@
 //! A world, its types and their instances. These need each other, and so form the one circle.
 
+pub mod attributes;
 pub mod class;
+pub mod constructor;
+pub mod equality;
 pub mod handle;
 pub mod host;
 pub mod instance;

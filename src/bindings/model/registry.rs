@@ -11,13 +11,15 @@ use rustc_hash::FxHashMap;
 
 const MAX_TYPES: usize = 1 << 16;
 
-/// Only ever grows, so a schema found here lives as long as the world.
+/// The schema of each type of a world. It only grows, so one found here lives as long as the world.
 #[derive(Default)]
 pub struct Registry(GilCell<Types>);
 
 #[derive(Default)]
 struct Types {
+    /// By the number of the type.
     schemas: Vec<Py<Schema>>,
+    /// By the address of the class.
     by_class: FxHashMap<usize, TypeId>,
 }
 
@@ -35,6 +37,7 @@ impl Registry {
         step(unsafe { self.0.get() })
     }
 
+    /// The type with this number, if there is one.
     #[inline(always)]
     pub fn get<'a, 'py>(&'a self, py: Python<'py>, ty: TypeId) -> Option<Known<'a, 'py>> {
         let schema = self.with(|types| types.schemas.get(ty.index()).map(Py::as_ptr))?;
@@ -42,6 +45,7 @@ impl Registry {
         Some(Known { ty, schema: unsafe { Borrowed::from_ptr(py, schema).cast_unchecked() } })
     }
 
+    /// The type of the class at this address, if the world has met it.
     #[inline(always)]
     pub fn find<'a, 'py>(
         &'a self,
@@ -63,7 +67,7 @@ impl WorldBase {
         self.registry.get(py, ty).expect("a registered type").schema
     }
 
-    /// Any type, events too.
+    /// The type of any class, an event's too. A class that is new to the world is registered.
     #[inline(always)]
     pub fn know_any<'a, 'py>(&'a self, class: &Bound<'py, PyAny>) -> PyResult<Known<'a, 'py>> {
         match self.registry.find(class.py(), class.as_ptr()) {
@@ -72,7 +76,7 @@ impl WorldBase {
         }
     }
 
-    /// A type that an entity can have.
+    /// [`Self::know_any`] for a type that an entity can have, which refuses an event.
     #[inline(always)]
     pub fn know<'a, 'py>(&'a self, class: &Bound<'py, PyAny>) -> PyResult<Known<'a, 'py>> {
         let known = self.know_any(class)?;
@@ -84,7 +88,8 @@ impl WorldBase {
 
     #[cold]
     fn register<'a, 'py>(&'a self, class: &Bound<'py, PyAny>) -> PyResult<Known<'a, 'py>> {
-        let (py, schema) = (class.py(), Schema::of(class)?);
+        let py = class.py();
+        let schema = Schema::of(class)?;
         let class = schema.get().class.as_ptr();
         let mut data = self.data.lock(py)?;
         // Making the schema ran Python code, which may have registered the class.

@@ -1,12 +1,15 @@
 //! What the core knows of a Python class.
 
+use crate::bindings::convert::arrays::column_of;
 use crate::bindings::convert::field::Field;
 use crate::bindings::model::class::tune_class;
 use crate::bindings::model::instance::Instance;
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
+use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::upcalls;
+use crate::shortcuts;
 use crate::storage::{Cell, Column, Kind, Row, Rules};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -14,8 +17,10 @@ use pyo3::{PyTraverseError, PyVisit, ffi};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+/// What a class is to a world.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    /// A component whose fields can be assigned through a live instance.
     Component,
     /// A component that is read and replaced whole.
     Frozen,
@@ -26,16 +31,18 @@ pub enum Role {
     Event,
 }
 
+#[doc = docstring!("Schema")]
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct Schema {
     pub class: Py<PyType>,
-    /// The `_layout.Layout` that this was made from.
+    /// The `Layout` that this was made from.
     #[pyo3(get)]
     pub layout: Py<PyAny>,
     pub name: String,
     pub role: Role,
+    /// What a relation allows of its edges.
     pub rules: Rules,
-    /// The relation along which an event goes on.
+    /// The relation along which an event bubbles.
     pub bubble: Option<Py<PyAny>>,
     pub fields: Box<[Field]>,
     /// The fields' names again, close together for the search that every attribute access makes.
@@ -72,7 +79,7 @@ impl Schema {
         let fields = upcalls::layout::fields(layout)?.try_iter()?.map(|field| Field::new(&field?));
         let fields: Box<[Field]> = fields.collect::<PyResult<_>>()?;
         let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event);
-        let is_direct = upcalls::layout::has_plain_constructor(layout)?.is_truthy()?;
+        let has_plain_constructor = upcalls::layout::has_plain_constructor(layout)?.is_truthy()?;
         let (exclusive, acyclic, cascades) = upcalls::layout::rules(layout)?.extract()?;
         let has_objects = fields.iter().any(|field| field.kind == Kind::Object);
         let schema = Self {
@@ -89,7 +96,7 @@ impl Schema {
                 .sum(),
             has_objects,
             can_cycle: has_objects.into(),
-            is_bare: has_instances && tune_class(&class, is_direct)?,
+            is_bare: has_instances && tune_class(&class, has_plain_constructor)?,
             fields,
             class: class.clone().unbind(),
         };
@@ -101,28 +108,28 @@ impl Schema {
         Ok(schema)
     }
 
-    /// `value` as the field at `index` would store it and give it back.
+    #[doc = docstring!("Schema.coerce")]
     fn coerce<'py>(&self, index: usize, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let field = self.field(index)?;
         self.check_object(value)?;
         field.value_of(value.py(), &field.cell_of(value)?)
     }
 
-    /// A read-only copy of an instance.
+    #[doc = docstring!("Schema.seal")]
     fn seal<'py>(slf: &Bound<'py, Self>, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         sealed_copy(slf, value)
     }
 
-    /// Refuses an array, of the field's own type, that holds a value which the field does not take.
+    #[doc = docstring!("Schema.check")]
     fn check(&self, index: usize, values: &Bound<'_, PyAny>) -> PyResult<()> {
         let field = self.field(index)?;
         if field.is_narrower_than_its_array() {
-            crate::bindings::convert::arrays::column_of(field, values, values.len()?)?;
+            column_of(field, values, values.len()?)?;
         }
         Ok(())
     }
 
-    /// Shows an instance to the garbage collector.
+    #[doc = docstring!("Schema.track")]
     fn track(&self, value: &Bound<'_, PyAny>) {
         if self.is_bare && Instance::of(value, self).is_some() {
             // SAFETY: the instance is complete, and its class supports the collector.
@@ -134,7 +141,7 @@ impl Schema {
         }
     }
 
-    /// Shows each instance made from now on to the garbage collector.
+    #[doc = docstring!("Schema.track_new_instances")]
     fn track_new_instances(&self) {
         self.can_cycle.store(true, Ordering::Relaxed);
     }
@@ -143,7 +150,10 @@ impl Schema {
         visit.call(&self.class)?;
         visit.call(&self.layout)?;
         visit.call(&self.bubble)?;
-        self.fields.iter().try_for_each(|field| field.visit(&visit))
+        for field in &self.fields {
+            field.visit(&visit)?;
+        }
+        Ok(())
     }
 }
 
@@ -155,6 +165,7 @@ impl Drop for Schema {
 }
 
 impl Schema {
+    /// The schema of a class, which Python makes if the class has none yet.
     #[inline]
     pub fn of<'py>(class: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
         // SAFETY: a lookup. An entry is the address of a live schema.
@@ -167,7 +178,7 @@ impl Schema {
         Ok(upcalls::schema_of(class.py())?.call1((class,))?.cast_into()?)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn can_cycle(&self) -> bool {
         self.can_cycle.load(Ordering::Relaxed)
     }
@@ -175,15 +186,16 @@ impl Schema {
     /// The position of the field with this interned name.
     #[inline(always)]
     pub fn position(&self, name: *mut ffi::PyObject) -> Option<usize> {
-        self.names.iter().position(|own| *own == name as usize)
+        self.names.iter().position(|address| *address == name as usize)
     }
 
-    /// Whether a field is known at a glance to be a `float`.
-    #[inline(always)]
+    /// Whether a field may take the shortcut for a `float`.
+    #[inline]
     pub fn is_float(&self, field: usize) -> bool {
-        field < 64 && self.floats >> field & 1 != 0
+        shortcuts::ENABLED && field < 64 && (self.floats >> field) & 1 != 0
     }
 
+    /// The field with this number, which Python gave and so may be out of range.
     pub fn field(&self, index: usize) -> PyResult<&Field> {
         match self.fields.get(index) {
             Some(field) => Ok(field),
@@ -195,7 +207,7 @@ impl Schema {
         self.fields.iter().map(|field| field.kind).collect()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_component(&self) -> bool {
         matches!(self.role, Role::Component | Role::Frozen | Role::Plain)
     }
@@ -209,6 +221,7 @@ impl Schema {
         Ok(())
     }
 
+    /// Refuses a type of any other role, with the remedy given.
     pub fn expect(&self, role: Role, remedy: &str) -> PyResult<()> {
         if self.role != role {
             bail!(EcsTypeError, "{} is {}; {remedy}", self.name, self.noun());
@@ -216,6 +229,7 @@ impl Schema {
         Ok(())
     }
 
+    /// What messages call a type of this role.
     pub fn noun(&self) -> &'static str {
         match self.role {
             Role::Tag => "a tag",
@@ -242,7 +256,8 @@ impl Schema {
     #[inline(always)]
     pub fn cells_of(&self, value: &Bound<'_, PyAny>) -> PyResult<Row<Obj>> {
         let mut row = Row::new();
-        self.push_cells(value, &mut row).map(|()| row)
+        self.push_cells(value, &mut row)?;
+        Ok(row)
     }
 
     /// [`Self::cells_of`], into an empty row. Moving a row that was just filled stalls the processor.
@@ -284,7 +299,9 @@ pub fn reported<'py>(
             true,
             #[inline(always)]
             |cells| {
-                columns.iter().for_each(|column| cells.push(column.get(row)));
+                for column in columns {
+                    cells.push(column.get(row));
+                }
                 Ok(())
             },
         ),

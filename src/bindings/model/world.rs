@@ -4,6 +4,7 @@ use crate::bindings::model::registry::Registry;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
+use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::shortcuts;
@@ -12,24 +13,25 @@ use crate::world::Data;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
+use std::sync::atomic::AtomicBool;
 
+/// A world as calls receive it. This is the core's `Host`.
 pub type World<'py> = Bound<'py, WorldBase>;
 
+#[doc = docstring!("WorldBase")]
 #[pyclass(frozen, subclass, module = "ecsreact._core")]
 #[derive(Default)]
 pub struct WorldBase {
     pub data: Lock<Data<Obj>>,
     pub registry: Registry,
-    pub was_restored: std::sync::atomic::AtomicBool,
+    /// Whether a restore may have given the id in an old handle to another entity.
+    pub was_restored: AtomicBool,
 }
 
 unsafe_shared_under_gil!(WorldBase);
 
 impl WorldBase {
-    /// The data without locking, when nothing stands in the way.
-    ///
-    /// # Safety
-    /// As for [`Lock::borrow_if_idle`].
+    /// The data without a guard, unless a lock is held or a call is under way on any thread.
     #[inline(always)]
     #[allow(clippy::mut_from_ref)]
     pub unsafe fn borrow_if_idle(&self, py: Python<'_>) -> Option<&mut Data<Obj>> {
@@ -51,6 +53,7 @@ impl WorldBase {
         Some(work(&mut data))
     }
 
+    /// Raises if this thread is inside one of the world's callbacks. `call` names what is refused.
     pub fn refuse_in_callback(&self, py: Python<'_>, call: &str) -> PyResult<()> {
         let data = self.data.lock(py)?;
         if data.gate.is_claimed() && data.gate.admits_this_thread() {
@@ -62,6 +65,7 @@ impl WorldBase {
         Ok(())
     }
 
+    /// The class of a type that the core has named.
     pub fn class_of<'py>(&self, py: Python<'py>, ty: TypeId) -> Any<'py> {
         self.schema(py, ty).get().class.bind(py).clone().into_any()
     }
@@ -85,7 +89,9 @@ impl WorldBase {
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         if let Some(data) = self.data.lock_if_free() {
-            data.objects().try_for_each(|object| object.visit(&visit))?;
+            for object in data.objects() {
+                object.visit(&visit)?;
+            }
         }
         self.registry.visit(&visit)
     }

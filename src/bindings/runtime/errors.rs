@@ -1,5 +1,6 @@
 //! The exceptions of `ecsreact._errors`. Making one runs no Python code until it is raised.
 
+use super::upcalls;
 use pyo3::prelude::*;
 
 macro_rules! import {
@@ -43,7 +44,7 @@ pub(crate) use bail;
 
 /// A short text for a value in a message, whatever its size and its `__repr__`.
 pub fn shown(value: &Bound<'_, PyAny>) -> String {
-    crate::bindings::runtime::upcalls::shown(value.py())
+    upcalls::shown(value.py())
         .and_then(|shown| shown.call1((value,))?.extract())
         .unwrap_or_else(|_| "this value".into())
 }

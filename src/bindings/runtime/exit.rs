@@ -3,6 +3,7 @@
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+/// Makes a daemon thread that is ended during exit harmless. It is called once, on import.
 pub fn prepare() {
     #[cfg(all(not(Py_3_14), target_os = "linux", target_env = "gnu", not(target_arch = "arm")))]
     unwinding::park_threads_that_are_ended();

@@ -6,7 +6,7 @@ use crate::world::Failures;
 use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
 use pyo3::prelude::*;
 
-/// See [`Host::keep`].
+/// An error as an exception object, and whether it is Ctrl-C or `SystemExit`.
 #[cold]
 pub fn keep(py: Python<'_>, error: PyErr) -> (Obj, bool) {
     exit::attached(py, |py| {
@@ -19,12 +19,15 @@ pub fn keep(py: Python<'_>, error: PyErr) -> (Obj, bool) {
     })
 }
 
+/// The one error that stands for all that a call's callbacks raised.
 #[cold]
 pub fn raise(py: Python<'_>, Failures { errors, omitted, interrupt }: Failures<Obj>) -> PyErr {
     let errors: Vec<_> = errors.iter().map(|error| error.bind(py)).collect();
     let interrupt = interrupt.as_ref().map(|interrupt| interrupt.bind(py));
-    let combined = upcalls::combined_error(py);
-    combined
-        .and_then(|combined| combined.call1((errors, omitted, interrupt)))
-        .map_or_else(|error| error, PyErr::from_value)
+    let combined =
+        upcalls::combined_error(py).and_then(|combine| combine.call1((errors, omitted, interrupt)));
+    match combined {
+        Ok(exception) => PyErr::from_value(exception),
+        Err(error) => error,
+    }
 }

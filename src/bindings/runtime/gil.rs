@@ -68,7 +68,7 @@ impl<T> GilCell<T> {
     /// # Safety
     /// The caller holds the GIL, and until the result's last use neither runs Python code nor
     /// reaches this cell again.
-    #[inline(always)]
+    #[inline]
     #[allow(clippy::mut_from_ref)]
     pub unsafe fn get(&self) -> &mut T {
         // SAFETY: by the contract above, this is the only reference.

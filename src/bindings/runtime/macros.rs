@@ -44,11 +44,9 @@ pub(crate) use closes_on_exit;
 
 /// The docstring that `_core.pyi` gives a class, method or function, such as `"Query.having"`.
 /// `build.rs` cuts them out, so the build fails if the stub has none by that name.
-#[allow(unused_macros)]
 macro_rules! docstring {
     ($name:expr) => {
         include_str!(concat!(env!("OUT_DIR"), "/docstrings/", $name, ".txt"))
     };
 }
-#[allow(unused_imports)]
 pub(crate) use docstring;

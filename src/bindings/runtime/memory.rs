@@ -1,6 +1,7 @@
 //! A shortage of memory, as Python sees it.
 
 use super::errors::EcsMemoryError;
+use super::macros::docstring;
 use crate::storage::room::Shortage;
 use pyo3::prelude::*;
 
@@ -15,7 +16,7 @@ impl From<Shortage> for PyErr {
     }
 }
 
-/// Whether this many bytes can be allocated and used.
+#[doc = docstring!("can_hold")]
 #[pyfunction]
 pub fn can_hold(bytes: usize) -> bool {
     crate::world::can_hold(bytes)

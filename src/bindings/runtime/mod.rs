@@ -1,4 +1,4 @@
-//! The ground floor: locks, references, errors, raw slots, and the calls up into Python.
+//! What all the bindings use: locks, references, errors, raw slots, and the calls up into Python.
 
 pub mod errors;
 pub mod exit;
@@ -17,4 +17,5 @@ pub mod waiting;
 
 use pyo3::prelude::*;
 
+/// Any Python object.
 pub type Any<'py> = Bound<'py, PyAny>;

@@ -25,10 +25,12 @@ pub struct Obj {
 
 static ENUM: PyOnceLock<Py<PyType>> = PyOnceLock::new();
 
+/// Looks `Enum` up now, because it is needed under locks, where nothing can be imported.
 pub fn prepare(py: Python<'_>) -> PyResult<()> {
     ENUM.import(py, "enum", "Enum").map(drop)
 }
 
+/// A number that no earlier assignment has.
 #[inline]
 fn next_serial() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
@@ -38,9 +40,9 @@ fn next_serial() -> u64 {
     serial
 }
 
-#[inline(always)]
+#[inline]
 fn attached<'py>() -> Python<'py> {
-    // SAFETY: an `Obj` is only used while holding the GIL.
+    // SAFETY: no code of this crate runs without the GIL, as `gil` explains.
     unsafe { Python::assume_attached() }
 }
 
@@ -73,21 +75,23 @@ impl Obj {
         again
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn bind<'py>(&self, py: Python<'py>) -> &Bound<'py, PyAny> {
         self.object.bind(py)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn as_ptr(&self) -> *mut ffi::PyObject {
         self.object.as_ptr()
     }
 
+    /// Shows the object to the garbage collector.
     pub fn visit(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&*self.object)
     }
 }
 
+/// The result of assigning the value of this cell again.
 #[inline]
 pub fn reassigned(cell: &Cell<Obj>) -> Cell<Obj> {
     match cell {
@@ -96,11 +100,15 @@ pub fn reassigned(cell: &Cell<Obj>) -> Cell<Obj> {
     }
 }
 
+/// Shows the objects of some columns to the garbage collector.
 pub fn visit_columns<'a>(
     columns: impl IntoIterator<Item = &'a Column<Obj>>,
     visit: &PyVisit<'_>,
 ) -> Result<(), PyTraverseError> {
-    columns.into_iter().flat_map(Column::objects).try_for_each(|object| object.visit(visit))
+    for object in columns.into_iter().flat_map(Column::objects) {
+        object.visit(visit)?;
+    }
+    Ok(())
 }
 
 impl Clone for Obj {
@@ -135,12 +143,16 @@ impl Object for Obj {
         if a.is(b) {
             return Some(Ordering::Equal);
         }
+        if !a.is_instance_of::<PyString>() || !b.is_instance_of::<PyString>() {
+            return None;
+        }
         // SAFETY: both are strings, for which this cannot fail and calls no overridden method.
-        let compare = || unsafe { ffi::PyUnicode_Compare(a.as_ptr(), b.as_ptr()) }.cmp(&0);
-        (a.is_instance_of::<PyString>() && b.is_instance_of::<PyString>()).then(compare)
+        let sign = unsafe { ffi::PyUnicode_Compare(a.as_ptr(), b.as_ptr()) };
+        Some(sign.cmp(&0))
     }
 }
 
+/// Whether an object is immutable and holds no others.
 fn is_simple_value(object: &Bound<'_, PyAny>) -> bool {
     let is_member = |base: &Py<PyType>| {
         // SAFETY: both are live types. Unlike `isinstance`, this runs no Python code.
@@ -155,42 +167,51 @@ fn is_simple_value(object: &Bound<'_, PyAny>) -> bool {
         || ENUM.get(object.py()).is_some_and(is_member)
 }
 
-// Tuples are walked with a list and a record of those seen: they may be deep, or share their parts.
-
+/// Whether an object is a simple value, or a tuple of nothing else at any depth.
+///
+/// Tuples may be deep or share their parts, so this keeps a list and a record of those seen.
 fn compares_by_value(object: &Bound<'_, PyAny>) -> bool {
     let Ok(tuple) = object.cast_exact::<PyTuple>() else { return is_simple_value(object) };
-    let (mut open, mut seen) = (vec![tuple.clone()], FxHashSet::default());
-    while let Some(tuple) = open.pop() {
+    let mut unvisited = vec![tuple.clone()];
+    let mut seen = FxHashSet::default();
+    while let Some(tuple) = unvisited.pop() {
         for item in tuple {
-            match item.cast_exact::<PyTuple>() {
-                Ok(inner) if seen.insert(inner.as_ptr()) => open.push(inner.clone()),
-                Err(_) if !is_simple_value(&item) => return false,
-                _ => {}
-            }
-        }
-    }
-    true
-}
-
-fn same_value(a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> bool {
-    let (mut open, mut seen) = (Vec::new(), FxHashSet::default());
-    let mut next = Some((a.clone(), b.clone()));
-    while let Some((a, b)) = next.take().or_else(|| open.pop()) {
-        match (a.cast_exact::<PyTuple>(), b.cast_exact::<PyTuple>()) {
-            _ if a.is(&b) => {}
-            (Ok(a), Ok(b)) if a.len() == b.len() => {
-                if seen.insert((a.as_ptr(), b.as_ptr())) {
-                    open.extend(a.iter().zip(b.iter()));
+            if let Ok(inner) = item.cast_exact::<PyTuple>() {
+                if seen.insert(inner.as_ptr()) {
+                    unvisited.push(inner.clone());
                 }
+            } else if !is_simple_value(&item) {
+                return false;
             }
-            _ if same_simple_value(&a, &b) => {}
-            _ => return false,
         }
     }
     true
 }
 
-/// For two distinct objects. `None`, bools and enum members equal only themselves.
+/// Compares two objects that pass [`compares_by_value`], and walks tuples in the same way.
+fn same_value(a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> bool {
+    // The first pair stays out of the list, so that simple values need no allocation.
+    let mut first = Some((a.clone(), b.clone()));
+    let mut unvisited = Vec::new();
+    let mut seen = FxHashSet::default();
+    while let Some((a, b)) = first.take().or_else(|| unvisited.pop()) {
+        if a.is(&b) {
+            continue;
+        }
+        if let (Ok(a), Ok(b)) = (a.cast_exact::<PyTuple>(), b.cast_exact::<PyTuple>())
+            && a.len() == b.len()
+        {
+            if seen.insert((a.as_ptr(), b.as_ptr())) {
+                unvisited.extend(a.iter().zip(b.iter()));
+            }
+        } else if !same_simple_value(&a, &b) {
+            return false;
+        }
+    }
+    true
+}
+
+/// Compares two distinct objects. `None`, bools and enum members equal only themselves.
 fn same_simple_value(a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> bool {
     if let (Ok(a), Ok(b)) = (a.cast_exact::<PyFloat>(), b.cast_exact::<PyFloat>()) {
         return a.value().to_bits() == b.value().to_bits();

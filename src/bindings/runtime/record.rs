@@ -1,40 +1,44 @@
 //! Fills instances of a Python class with `__slots__`, whose reads the interpreter does itself.
 
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::release::release;
-use crate::bindings::runtime::slots::Spares;
+use super::errors::bail;
+use super::release::release;
+use super::slots::Spares;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
 const MOST_SLOTS: usize = 16;
 
-/// By the number of slots.
+/// Dead instances for reuse, by their number of slots.
 static SPARES: [Spares; MOST_SLOTS] = [const { Spares::new() }; MOST_SLOTS];
 
+/// Makes and changes the instances of one class with `N` slots.
 pub struct Record<const N: usize> {
     class: Py<PyType>,
     /// Where each value goes among the slots.
     positions: [usize; N],
 }
 
+/// The slots of an instance.
+///
 /// # Safety
 /// `object` has `N` slots after its header.
-#[inline(always)]
+#[inline]
 unsafe fn slots<'a, const N: usize>(object: *mut PyObject) -> &'a mut [*mut PyObject; N] {
     // SAFETY: the caller's contract.
     unsafe { &mut *object.add(1).cast() }
 }
 
 impl<const N: usize> Record<N> {
-    /// `class` has exactly these slots, no `__dict__`, and no subclasses.
+    /// Takes over a class that has exactly these slots, no `__dict__`, and no subclasses. The other
+    /// methods number the slots in the order of `names`.
     pub fn new(class: &Bound<'_, PyAny>, names: [&str; N]) -> PyResult<Self> {
         let class = class.cast::<PyType>()?;
         let size: usize = class.getattr("__basicsize__")?.extract()?;
         let mut sorted: Vec<String> = class.getattr("__slots__")?.extract()?;
         // CPython lays slots out in the order of their names.
         sorted.sort();
-        let position = |name| sorted.iter().position(|own| own == name);
+        let position = |name| sorted.iter().position(|slot| slot == name);
         if size != size_of::<PyObject>() + N * size_of::<usize>()
             || names.iter().any(|name| position(*name).is_none())
         {
@@ -76,13 +80,14 @@ impl<const N: usize> Record<N> {
             .is_some_and(|value| look(&value))
     }
 
+    /// Replaces the value of a slot.
     #[inline(always)]
     pub fn set(&self, record: &Bound<'_, PyAny>, index: usize, value: Bound<'_, PyAny>) {
         // SAFETY: the slot takes over one reference and gives up another.
         unsafe { ffi::Py_XDECREF(self.slot(record, index).replace(value.into_ptr())) }
     }
 
-    /// Unless `can_cycle`, the collector is not told of it.
+    /// A new instance. The garbage collector is told of it only if it can be part of a cycle.
     #[inline(always)]
     pub fn make<'py>(
         &self,
@@ -104,15 +109,17 @@ impl<const N: usize> Record<N> {
     }
 }
 
+/// `tp_dealloc`, which keeps the memory for the next instance.
 unsafe extern "C" fn dealloc<const N: usize>(object: *mut PyObject) {
     // SAFETY: CPython passes a dead instance of a class that `Record::new` checked. It owns its
     // slots' values and a reference to the class.
     unsafe {
         ffi::PyObject_GC_UnTrack(object.cast());
-        slots::<N>(object)
-            .iter()
-            .filter(|value| !value.is_null())
-            .for_each(|value| release(*value));
+        for value in *slots::<N>(object) {
+            if !value.is_null() {
+                release(value);
+            }
+        }
         let class = ffi::Py_TYPE(object);
         if (*class).tp_basicsize as usize == size_of::<PyObject>() + N * size_of::<usize>()
             && (*class).tp_dictoffset == 0

@@ -1,9 +1,10 @@
 //! A lock for the Python half of the package, which is waited for as a world's gate is.
 
-use crate::bindings::runtime::Any;
-use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::waiting::{Gated, give_way, lock_at_gate};
+use super::Any;
+use super::errors::bail;
+use super::lock::Lock;
+use super::macros::docstring;
+use super::waiting::{Gated, give_way, lock_at_gate};
 use crate::world::Gate;
 use pyo3::prelude::*;
 
@@ -20,7 +21,7 @@ impl Gated for State {
     }
 }
 
-/// Like `threading.RLock` in a `with` statement, but a wait that can never end raises.
+#[doc = docstring!("ReentrantLock")]
 #[pyclass(frozen, module = "ecsreact._core")]
 #[derive(Default)]
 pub struct ReentrantLock(Lock<State>);

@@ -9,10 +9,12 @@ use pyo3::prelude::*;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-/// Past this, releases take turns, so that a long chain of objects needs no deep stack.
+/// Releases nested deeper than this take turns, so that a long chain of objects needs no deep
+/// stack.
 const MOST_NESTING: usize = 16;
 
-/// Shared by all threads, because a thread-local is slow to reach from a shared library.
+/// The state of releasing. All threads share it, because a thread-local is slow to reach from a
+/// shared library.
 struct Deferred {
     /// How many [`Quiet`] sections are open.
     depth: usize,
@@ -35,6 +37,7 @@ thread_local! {
     static WAITING: RefCell<Option<Vec<*mut ffi::PyObject>>> = const { RefCell::new(None) };
 }
 
+/// Runs one step on the shared state.
 #[inline(always)]
 fn deferred<R>(step: impl FnOnce(&mut Deferred) -> R) -> R {
     // SAFETY: this file's callers hold the GIL, and each step only reads and writes the fields.
@@ -57,18 +60,20 @@ pub unsafe fn release(object: *mut ffi::PyObject) {
     }
 }
 
+/// Gives up the last reference to an object, which may run its `__del__`.
+///
 /// # Safety
 /// As for [`release`].
 #[inline(never)]
 unsafe fn release_last(object: *mut ffi::PyObject) {
     // SAFETY: the caller's contract.
     unsafe {
-        if deferred(|all| all.depth > 0) {
-            deferred(|all| all.objects.push(object));
-        } else if deferred(|all| all.nesting < MOST_NESTING) {
-            deferred(|all| all.nesting += 1);
+        if deferred(|state| state.depth > 0) {
+            deferred(|state| state.objects.push(object));
+        } else if deferred(|state| state.nesting < MOST_NESTING) {
+            deferred(|state| state.nesting += 1);
             ffi::Py_DECREF(object);
-            deferred(|all| all.nesting -= 1);
+            deferred(|state| state.nesting -= 1);
         } else {
             release_in_turn(object);
         }
@@ -101,35 +106,36 @@ pub struct Quiet(PhantomData<*const ()>);
 impl Quiet {
     #[inline(always)]
     pub fn new(_: Python<'_>) -> Self {
-        deferred(|all| all.depth += 1);
+        deferred(|state| state.depth += 1);
         Self(PhantomData)
     }
 
     /// Whether any such section is open.
-    #[inline(always)]
+    #[inline]
     pub fn is_open(_: Python<'_>) -> bool {
-        deferred(|all| all.depth > 0)
+        deferred(|state| state.depth > 0)
     }
 }
 
 impl Drop for Quiet {
     #[inline(always)]
     fn drop(&mut self) {
-        deferred(|all| all.depth -= 1);
-        if deferred(|all| !all.objects.is_empty() && all.depth == 0) {
+        deferred(|state| state.depth -= 1);
+        if deferred(|state| !state.objects.is_empty() && state.depth == 0) {
             release_deferred();
         }
     }
 }
 
+/// Releases what the sections that have just ended set aside.
 #[cold]
 fn release_deferred() {
-    let mut objects = deferred(|all| std::mem::take(&mut all.objects));
+    let mut objects = deferred(|state| std::mem::take(&mut state.objects));
     while let Some(object) = objects.pop() {
         // SAFETY: `release` was given this reference, and the GIL is held.
         unsafe { release(object) };
     }
     // The next section can use the allocation.
     objects.shrink_to(1024);
-    deferred(|all| all.objects = objects);
+    deferred(|state| state.objects = objects);
 }

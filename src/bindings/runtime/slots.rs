@@ -1,11 +1,14 @@
-//! The paths that run once for each entity, written against CPython's own interface.
+//! Support for the paths that run once for each entity, which are written against CPython's
+//! own interface.
 //!
 //! A call through PyO3 costs more than the work that these do. They skip its bookkeeping, so PyO3
 //! does not know that the GIL is held: a `Py` dropped here would be released late. Hold a `Bound`
 //! or an `Obj` instead.
 
+use super::errors::EcsRuntimeError;
+use super::exit;
 use super::gil::GilCell;
-use crate::bindings::runtime::errors::EcsRuntimeError;
+use crate::shortcuts;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -53,12 +56,14 @@ pub unsafe fn object_slot<'py>(
 #[cold]
 #[inline(never)]
 fn raise(py: Python<'_>, error: PyErr) {
-    crate::bindings::runtime::exit::attached(py, |py| error.restore(py));
+    exit::attached(py, |py| error.restore(py));
 }
 
+/// The arguments of a vectorcall, as a slice.
+///
 /// # Safety
 /// `first` points to `count` live objects, which outlive the result.
-#[inline(always)]
+#[inline]
 pub unsafe fn arguments<'a, 'py>(
     first: *const *mut ffi::PyObject,
     count: usize,
@@ -68,12 +73,13 @@ pub unsafe fn arguments<'a, 'py>(
 }
 
 /// Whether the object has exactly one reference.
-#[inline(always)]
+#[inline]
 pub fn is_unshared(object: &Bound<'_, PyAny>) -> bool {
     references(object) == 1
 }
 
-#[inline(always)]
+/// The reference count of an object.
+#[inline]
 pub fn references(object: &Bound<'_, PyAny>) -> isize {
     // SAFETY: the object is live.
     unsafe { ffi::Py_REFCNT(object.as_ptr()) }
@@ -107,15 +113,19 @@ impl Spares {
         }
     }
 
+    /// Keeps a dead object for reuse, or frees it if enough are kept.
+    ///
     /// # Safety
     /// As for `take`. The object is dead, untracked and emptied.
     #[inline(always)]
     pub unsafe fn give(&self, object: *mut ffi::PyObject) {
         // SAFETY: the caller's contract.
         unsafe {
-            match self.0.get() {
-                spares if spares.len() < Self::MOST => spares.push(object),
-                _ => ffi::PyObject_GC_Del(object.cast()),
+            let spares = self.0.get();
+            if shortcuts::ENABLED && spares.len() < Self::MOST {
+                spares.push(object);
+            } else {
+                ffi::PyObject_GC_Del(object.cast());
             }
         }
     }

@@ -4,6 +4,7 @@ use super::errors::bail;
 use super::exit;
 use super::gil::{Pause, without_gil};
 use super::lock::{Guard, Lock};
+use super::macros::docstring;
 use super::object::Obj;
 use crate::world::{Data, Gate};
 use pyo3::prelude::*;
@@ -12,6 +13,7 @@ use std::time::Duration;
 /// How long a wait goes without looking for Ctrl-C.
 pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
+#[doc = docstring!("note_fork")]
 #[pyfunction]
 pub fn note_fork() {
     crate::world::note_fork();
@@ -23,7 +25,7 @@ pub trait Gated {
 }
 
 impl Gated for Data<Obj> {
-    #[inline(always)]
+    #[inline]
     fn gate(&mut self) -> &mut Gate {
         &mut self.gate
     }
@@ -40,6 +42,7 @@ pub fn lock_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult
     wait_at_gate(py, lock)
 }
 
+/// Waits until the gate admits this thread, and raises if it never can.
 #[cold]
 fn wait_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Guard<'a, T>> {
     loop {
@@ -77,7 +80,7 @@ fn wait_at_gate<'a, T: Gated>(py: Python<'_>, lock: &'a Lock<T>) -> PyResult<Gua
     }
 }
 
-/// See [`Host::give_way`].
+/// Lets a thread that waited at a gate go first, after the gate has opened.
 #[cold]
 pub fn give_way(py: Python<'_>) {
     // Long enough for a thread that was just unparked to ask for the GIL.
