@@ -132,13 +132,9 @@ impl Handle {
         if let Cell::Bits(bits) = cell
             // SAFETY: storing a number displaces no object, and so runs no Python code.
             && let Some(data) = unsafe { self.world(py).get().borrow_if_idle(py) }
-            && data.has_room_to_write()
             && let Ok(place) = self.place(data)
-            && let entity = self.cached.get().entity
-            && (data.observers.ignore_write(&data.storage, entity, place)
-                || !data.observers.hear_write(&data.storage, entity, place.ty))
+            && data.write_unobserved(self.cached.get().entity, place, field, bits)
         {
-            data.write(place, field, &Cell::Bits(bits));
             return Ok(());
         }
         self.write_slowly(py, field, cell)

@@ -190,15 +190,14 @@ impl Instance {
     /// Pushes the cells onto `row`, each object counting as assigned anew.
     #[inline(always)]
     pub fn push_cells(&self, py: Python<'_>, row: &mut Row<Obj>) -> PyResult<()> {
-        let mut copy = |cells: &[Cell<Obj>]| {
-            for cell in cells {
-                row.push(reassigned(cell));
-            }
-        };
         match &self.state {
-            // SAFETY: copying runs no Python code.
-            State::Detached { cells, .. } => copy(unsafe { &*cells.get() }),
-            _ => copy(&self.cells(py)?),
+            State::Detached { cells, .. } => {
+                // SAFETY: copying runs no Python code.
+                for cell in unsafe { &*cells.get() }.iter() {
+                    row.push(reassigned(cell));
+                }
+            }
+            _ => row.extend(self.cells(py)?.iter().map(reassigned)),
         }
         Ok(())
     }

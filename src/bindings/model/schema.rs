@@ -222,6 +222,7 @@ impl Schema {
     }
 
     /// Refuses a type of any other role, with the remedy given.
+    #[inline(always)]
     pub fn expect(&self, role: Role, remedy: &str) -> PyResult<()> {
         if self.role != role {
             bail!(EcsTypeError, "{} is {}; {remedy}", self.name, self.noun());
