@@ -34,6 +34,7 @@ from ._watching.change import _OfComponent, _Structural, _Valueless
 from ._watching.diff import Diff
 
 __all__ = [
+    "FIELD_KINDS",
     "Block",
     "Changes",
     "Collected",
@@ -1016,6 +1017,9 @@ class SetBase(Generic[_T]):
 
 # --- What the Python half declares types and reaches columns with ---
 
+FIELD_KINDS: dict[str, str]
+"""The name of the NumPy dtype for each way in which a field can be stored."""
+
 @final
 class Schema:
     """What the core knows of a class."""
@@ -1096,7 +1100,10 @@ class IdMap:
         """Return the partner of a source id, or with `is_local` of a local one."""
 
     def reserve(self, world: WorldBase, sources: _IdsLike) -> _Ids:
-        """Pair each source id with a new id. Raises `FormatError` at a known or repeated one."""
+        """Pair each source id with a new id, for an update to bring to life, and return those.
+
+        Raises `FormatError` at a known or repeated source id. `release` then undoes the others.
+        """
 
     def release(self, world: WorldBase, sources: _IdsLike) -> None:
         """Undo `reserve` for those of the source ids whose partners have not come to life."""

@@ -2,15 +2,17 @@
 
 use crate::bindings::calls::parts::{given_twice, removable, type_given};
 use crate::bindings::convert::arrays::{array_of, column_of, id_array, ids_of};
+use crate::bindings::convert::field::Field;
 use crate::bindings::model::registry::Known;
 use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::model::world::{World, WorldBase};
+use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::{Obj, reassigned};
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::{Column, Entity, room};
+use crate::storage::{Column, Entity, Ids, room};
 use crate::world::{BatchPart, FieldValues, Host, Op, Values, perform};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyTuple, PyType};
 
 /// An argument of a batch: `arrays(T, ...)`, or an instance or a tag for all.
 struct Argument<'a, 'py> {
@@ -19,6 +21,7 @@ struct Argument<'a, 'py> {
     is_arrays: bool,
 }
 
+/// One argument for each type. A component that is given twice is refused, unless `last_wins`.
 fn arguments<'a, 'py>(
     world: &'a WorldBase,
     values: &'a [Any<'py>],
@@ -27,9 +30,10 @@ fn arguments<'a, 'py>(
     let mut found: Vec<Argument<'_, '_>> = Vec::new();
     for value in values {
         let is_arrays = value.get_type().is(upcalls::arrays_class(value.py())?);
-        let known = match is_arrays {
-            true => world.know(&upcalls::arrays::_cls(value)?)?,
-            false => type_given(world, value)?,
+        let known = if is_arrays {
+            world.know(&upcalls::arrays::_cls(value)?)?
+        } else {
+            type_given(world, value)?
         };
         let argument = Argument { known, value, is_arrays };
         match found.iter_mut().find(|earlier| earlier.known.ty == known.ty) {
@@ -44,22 +48,22 @@ fn arguments<'a, 'py>(
 }
 
 impl Argument<'_, '_> {
-    /// `is_new` says of each row whether it is about to gain the component.
+    /// Converts the values for `count` rows. `is_new` says of each row whether it is about to gain
+    /// the component, and is called only if a field needs its default factory.
     fn part(
         &self,
         count: usize,
         is_new: impl Fn() -> PyResult<Vec<bool>>,
     ) -> PyResult<BatchPart<Obj>> {
-        let (ty, schema) = (self.known.ty, self.known.schema.get());
+        let ty = self.known.ty;
+        let schema = self.known.schema.get();
         let named = |values| FieldValues { values: Some(values), named: true };
         if !self.is_arrays {
             let cells = schema.cells_of(self.value)?;
-            return Ok(BatchPart {
-                ty,
-                fields: cells.into_iter().map(Values::Same).map(named).collect(),
-            });
+            let fields = cells.into_iter().map(Values::Same).map(named).collect();
+            return Ok(BatchPart { ty, fields });
         }
-        let unnamed = |field: &crate::bindings::convert::field::Field| FieldValues {
+        let unnamed = |field: &Field| FieldValues {
             values: field.default.as_ref().map(reassigned).map(Values::Same),
             named: false,
         };
@@ -67,39 +71,46 @@ impl Argument<'_, '_> {
         for given in upcalls::arrays::_convert(self.value)?.call1((count,))?.try_iter()? {
             let (index, is_each, value): (usize, bool, Any<'_>) = given?.extract()?;
             let field = schema.field(index)?;
-            fields[index] = named(match is_each {
-                true => Values::Each(column_of(field, &value, count)?),
-                false => Values::Same(field.cell_of(&value)?),
+            fields[index] = named(if is_each {
+                Values::Each(column_of(field, &value, count)?)
+            } else {
+                Values::Same(field.cell_of(&value)?)
             });
         }
-        for (field, source) in schema.fields.iter().zip(&mut fields) {
-            if let (Some(factory), None) = (&field.factory, &source.values) {
-                let (factory, mut column) =
-                    (factory.bind(self.value.py()), Column::new(field.kind));
+        for (field, given) in schema.fields.iter().zip(&mut fields) {
+            if given.values.is_none()
+                && let Some(factory) = &field.factory
+            {
+                let factory = factory.bind(self.value.py());
+                let mut column = Column::new(field.kind);
                 room::ask(count * (1 + column.width()))?;
                 for is_new in is_new()? {
-                    column.push(&if is_new {
-                        field.cell_of(&factory.call0()?)?
-                    } else {
-                        field.blank()
-                    });
+                    let cell =
+                        if is_new { field.cell_of(&factory.call0()?)? } else { field.blank() };
+                    column.push(&cell);
                 }
-                source.values = Some(Values::Each(column));
+                given.values = Some(Values::Each(column));
             }
         }
         Ok(BatchPart { ty, fields })
     }
+
+    /// Converts the values for `count` rows that all gain the component.
+    fn new_part(&self, count: usize) -> PyResult<BatchPart<Obj>> {
+        self.part(count, || Ok(vec![true; count]))
+    }
 }
 
-/// The part that `arrays()`, or the class of a tag or relation, gives to `count` entities anew.
+/// The part that `arrays()`, or the class of a tag or relation, gives to `count` entities that
+/// do not have it yet.
 pub fn part_of(world: &WorldBase, value: &Any<'_>, count: usize) -> PyResult<BatchPart<Obj>> {
-    if value.is_instance_of::<pyo3::types::PyType>() {
+    if value.is_instance_of::<PyType>() {
         let known = world.know(value)?;
         let fields =
             known.schema.get().fields.iter().map(|_| FieldValues { values: None, named: false });
         return Ok(BatchPart { ty: known.ty, fields: fields.collect() });
     }
-    arguments(world, std::slice::from_ref(value), false)?[0].part(count, || Ok(vec![true; count]))
+    arguments(world, std::slice::from_ref(value), false)?[0].new_part(count)
 }
 
 /// Read-only arrays, as a `Columns`.
@@ -116,7 +127,7 @@ pub fn columns_of<'py>(
 
 #[pymethods]
 impl WorldBase {
-    /// Create `count` entities and return their ids.
+    #[doc = docstring!("WorldBase.spawn_batch")]
     #[pyo3(signature = (count, /, *components))]
     fn spawn_batch<'py>(
         slf: &World<'py>,
@@ -131,22 +142,23 @@ impl WorldBase {
         let types = arguments.iter().map(|argument| argument.known.ty);
         data.check_spawns(count, types).map_err(|refusal| slf.refuse(&data, refusal))?;
         drop(data);
-        let parts = arguments.iter().map(|argument| argument.part(count, || Ok(vec![true; count])));
+        let parts = arguments.iter().map(|argument| argument.new_part(count));
         let parts = parts.collect::<PyResult<_>>()?;
-        let mut op = Op::SpawnBatch { count, ids: Default::default(), parts };
+        let mut op = Op::SpawnBatch { count, ids: Ids::default(), parts };
         perform(slf, &mut op)?;
         let Op::SpawnBatch { ids, .. } = op else { unreachable!("it was made above") };
         id_array(slf.py(), ids, true)
     }
 
-    /// Destroy many entities. Dead ids are ignored.
+    #[doc = docstring!("WorldBase.despawn_batch")]
     fn despawn_batch(slf: &World<'_>, ids: &Any<'_>) -> PyResult<()> {
         perform(slf, &mut Op::DespawnBatch { ids: ids_of(ids)? })
     }
 
-    /// Return a component's fields as read-only arrays, in the order of `ids`.
+    #[doc = docstring!("WorldBase.get_batch")]
     fn get_batch<'py>(slf: &World<'py>, ids: &Any<'py>, r#type: &Any<'py>) -> PyResult<Any<'py>> {
-        let (ids, Known { ty, schema }) = (ids_of(ids)?, slf.get().know(r#type)?);
+        let ids = ids_of(ids)?;
+        let Known { ty, schema } = slf.get().know(r#type)?;
         schema.get().expect_component("it has no values to get, so use has()")?;
         let data = slf.lock()?;
         let columns = data.read_batch(&ids, ty).map_err(|refusal| slf.refuse(&data, refusal))?;
@@ -154,29 +166,30 @@ impl WorldBase {
         columns_of(&schema, columns)
     }
 
-    /// Add or replace components on many entities; `arrays(T, ...)` writes the fields named.
+    #[doc = docstring!("WorldBase.set_batch")]
     #[pyo3(signature = (ids, /, *components))]
     fn set_batch(slf: &World<'_>, ids: &Any<'_>, components: &Bound<'_, PyTuple>) -> PyResult<()> {
         let ids = ids_of(ids)?;
         let part = |argument: &Argument<'_, '_>| {
             argument.part(ids.len(), || {
                 let data = slf.lock()?;
-                // From a callback the batch is queued, and any row may have lost it by then.
+                // From a callback the batch is queued, and any row may lose the component first.
                 let is_new = |id: &Entity| {
                     data.gate.is_claimed() || data.storage.place(*id, argument.known.ty).is_none()
                 };
                 Ok(ids.iter().map(is_new).collect())
             })
         };
-        let parts = arguments(slf.get(), components.as_slice(), true)?;
-        let parts = parts.iter().map(part).collect::<PyResult<_>>()?;
+        let arguments = arguments(slf.get(), components.as_slice(), true)?;
+        let parts = arguments.iter().map(part).collect::<PyResult<_>>()?;
         perform(slf, &mut Op::SetBatch { ids, parts })
     }
 
-    /// Remove components and tags from many entities.
+    #[doc = docstring!("WorldBase.remove_batch")]
     #[pyo3(signature = (ids, /, *types))]
     fn remove_batch(slf: &World<'_>, ids: &Any<'_>, types: &Bound<'_, PyTuple>) -> PyResult<()> {
-        let (ids, types) = (ids_of(ids)?, removable(slf.get(), types.as_slice())?);
+        let ids = ids_of(ids)?;
+        let types = removable(slf.get(), types.as_slice())?;
         perform(slf, &mut Op::RemoveBatch { ids, types })
     }
 }

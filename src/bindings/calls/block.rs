@@ -6,6 +6,7 @@ use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
+use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::slots::{is_unshared, references};
 use crate::bindings::runtime::{Any, upcalls};
@@ -16,8 +17,8 @@ use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use std::mem::take;
 
-/// A writable field that the block has used.
-struct Used {
+/// The working copy of a writable field that the program has asked for.
+struct WorkingCopy {
     ty: TypeId,
     field: usize,
     /// A `Backing` for numbers, or else the array of objects.
@@ -29,18 +30,27 @@ struct Used {
 #[derive(Default)]
 struct State {
     open: Option<BlockId>,
-    used: Vec<Used>,
+    copies: Vec<WorkingCopy>,
     /// The `__dict__` of each `Columns`, where it keeps its arrays.
     caches: Vec<Obj>,
-    /// After an exchange: the block that has ended, and the one that keeps its values readable.
-    ended: Option<(BlockId, BlockId)>,
+    ended: Option<Exchanged>,
 }
 
+/// A block whose working copies became the world's columns.
+#[derive(Clone, Copy)]
+struct Exchanged {
+    id: BlockId,
+    /// The block that keeps the ended one's values readable.
+    readable: BlockId,
+}
+
+#[doc = docstring!("Block")]
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct Block {
     query: Py<Query>,
     /// If given, the block covers those of these entities that match, and no others.
     among: Option<Ids>,
+    /// The selected types that are written back.
     written: Types,
     state: Lock<State>,
 }
@@ -53,18 +63,19 @@ impl Block {
         among: Option<Ids>,
         write: Option<&Any<'_>>,
     ) -> PyResult<Self> {
-        let (py, own) = (query.py(), query.get());
-        if own.items.iter().any(|item| item.optional) {
+        let py = query.py();
+        let items = &query.get().items;
+        if items.iter().any(|item| item.optional) {
             bail!(
                 EcsTypeError,
                 "an array has no gaps, so columns() cannot follow optional(); leave it out"
             );
         }
-        let selected: Types = own.items.iter().map(|item| item.ty).collect();
+        let selected: Types = items.iter().map(|item| item.ty).collect();
         let mut written = if write.is_some() { Types::new() } else { selected.clone() };
         if let Some(write) = write {
             for class in upcalls::as_types(py)?.call1((write, "write="))?.try_iter()? {
-                let known = own.world.get().know(&class?)?;
+                let known = query.get().world.get().know(&class?)?;
                 if !selected.contains(&known.ty) {
                     let name = &known.schema.get().name;
                     bail!(
@@ -83,51 +94,58 @@ impl Block {
     }
 
     /// Gives the world the working copies themselves, if the program holds none of the arrays.
+    /// That saves copying them back. Says whether it did.
     fn exchange(
         &self,
         py: Python<'_>,
         id: BlockId,
-        used: &[Used],
+        copies: &[WorkingCopy],
         caches: &[Obj],
     ) -> PyResult<bool> {
-        let (world, items) = (self.world(py), &self.query.get().items);
-        let types = || used.iter().map(|used| used.ty);
+        let world = self.world(py);
+        let items = &self.query.get().items;
+        let types = || copies.iter().map(|copy| copy.ty);
         let mut cached = Vec::new();
-        for used in used {
-            let at = items.iter().position(|item| item.ty == used.ty);
-            let (Some(cache), Ok(backing)) =
-                (at.and_then(|at| caches.get(at)), used.owner.bind(py).cast::<Backing>())
-            else {
-                return Ok(false);
-            };
-            let schema = world.get().schema(py, used.ty);
-            let field = &schema.get().fields[used.field];
+        for copy in copies {
+            let position = items.iter().position(|item| item.ty == copy.ty);
+            let Some(cache) = position.and_then(|at| caches.get(at)) else { return Ok(false) };
+            let Ok(backing) = copy.owner.bind(py).cast::<Backing>() else { return Ok(false) };
+            let schema = world.get().schema(py, copy.ty);
+            let field = &schema.get().fields[copy.field];
             field.check_column(backing.get().column())?;
-            // The array has the cache and this variable; its backing has the array and `used`.
+            // Unless the program holds them, the array is held only by the cache and this
+            // variable, and its backing only by the array and `copy`.
             match cache.bind(py).cast::<PyDict>()?.get_item(&field.name)? {
                 Some(array) if references(&array) == 2 && references(backing) == 2 => {}
                 _ => return Ok(false),
             }
             cached.push((cache.bind(py), field.name.clone_ref(py), backing));
         }
-        if used.is_empty() || !world.lock()?.can_exchange(id, types()) {
+        if copies.is_empty() || !world.lock()?.can_exchange(id, types()) {
             return Ok(false);
         }
         world.lock()?.ask_to_close(id, false)?;
-        cached.iter().try_for_each(|(cache, name, _)| cache.del_item(name))?;
-        // A weak reference's callback may just have run.
+        for (cache, name, _) in &cached {
+            cache.del_item(name)?;
+        }
+        // Freeing an array may have run a weak reference's callback, so check again.
         let mut data = world.lock()?;
         if !data.can_exchange(id, types())
             || !cached.iter().all(|(.., backing)| is_unshared(backing))
         {
             return Ok(false);
         }
-        let taken = |(used, (.., backing)): (&Used, &(_, _, &Bound<'_, Backing>))| {
-            Some((used.ty, used.field, Backing::take(backing)?))
-        };
-        let readable = data.exchange(id, used.iter().zip(&cached).filter_map(taken).collect());
-        let earlier = self.state.lock(py)?.ended.replace((id, readable));
-        earlier.into_iter().for_each(|(_, readable)| data.discard_block(readable));
+        let mut columns = Vec::new();
+        for (copy, (.., backing)) in copies.iter().zip(&cached) {
+            if let Some(column) = Backing::take(backing) {
+                columns.push((copy.ty, copy.field, column));
+            }
+        }
+        let readable = data.exchange(id, columns);
+        let earlier = self.state.lock(py)?.ended.replace(Exchanged { id, readable });
+        if let Some(earlier) = earlier {
+            data.discard_block(earlier.readable);
+        }
         Ok(true)
     }
 
@@ -135,23 +153,24 @@ impl Block {
         &self,
         py: Python<'_>,
         id: BlockId,
-        mut used: Vec<Used>,
+        mut copies: Vec<WorkingCopy>,
         caches: &[Obj],
     ) -> PyResult<()> {
         let world = self.world(py);
-        used.sort_by_key(|used| (used.ty, used.field));
-        if self.exchange(py, id, &used, caches)? {
+        copies.sort_by_key(|copy| (copy.ty, copy.field));
+        if self.exchange(py, id, &copies, caches)? {
             return Ok(());
         }
-        let objects = used.iter().map(|used| used.objects(world)).collect::<PyResult<Vec<_>>>()?;
+        let objects =
+            copies.iter().map(|copy| copy.objects(world)).collect::<PyResult<Vec<_>>>()?;
         let mut working = Vec::new();
-        for (used, objects) in used.iter().zip(&objects) {
+        for (copy, objects) in copies.iter().zip(&objects) {
             let values = match objects {
                 Some(objects) => objects,
-                None => used.owner.bind(py).cast::<Backing>()?.get().column(),
+                None => copy.owner.bind(py).cast::<Backing>()?.get().column(),
             };
-            world.get().schema(py, used.ty).get().fields[used.field].check_column(values)?;
-            working.push(Working { ty: used.ty, field: used.field, values });
+            world.get().schema(py, copy.ty).get().fields[copy.field].check_column(values)?;
+            working.push(Working { ty: copy.ty, field: copy.field, values });
         }
         write_back(world, id, &working)
     }
@@ -164,7 +183,7 @@ impl Block {
     }
 }
 
-impl Used {
+impl WorkingCopy {
     /// What the array holds now, if it is one of objects.
     fn objects(&self, world: &World<'_>) -> PyResult<Option<Column<Obj>>> {
         let array = self.owner.bind(world.py());
@@ -183,11 +202,11 @@ impl Used {
             );
         }
         let mut objects = self.start.clone();
-        for (object, now) in
-            objects.iter_mut().zip(&now).filter(|(was, now)| was.as_ptr() != now.as_ptr())
-        {
-            schema.get().check_object(now)?;
-            *object = Obj::assigned(now);
+        for (object, now) in objects.iter_mut().zip(&now) {
+            if object.as_ptr() != now.as_ptr() {
+                schema.get().check_object(now)?;
+                *object = Obj::assigned(now);
+            }
         }
         Ok(Some(Column::Objects(objects)))
     }
@@ -196,14 +215,16 @@ impl Used {
 #[pymethods]
 impl Block {
     fn __enter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
-        let (py, own) = (slf.py(), slf.get());
-        let (world, query) = (own.world(py), own.query.get());
+        let py = slf.py();
+        let block = slf.get();
+        let world = block.world(py);
+        let query = block.query.get();
         let mut data = world.lock()?;
-        let mut state = own.state.lock(py)?;
+        let mut state = block.state.lock(py)?;
         if state.open.is_some() {
             bail!(EcsRuntimeError, "this block is already open; call columns() again for another");
         }
-        let rows = match &own.among {
+        let rows = match &block.among {
             Some(ids) => query.core.find_among(&data.storage, ids),
             None => data.find(&query.core),
         };
@@ -214,15 +235,12 @@ impl Block {
         drop((state, data));
         let mut items = vec![id_array(py, ids, false)?];
         for item in &query.items {
-            let arguments = (
-                world.get().schema(py, item.ty),
-                slf,
-                (id, item.ty),
-                own.written.contains(&item.ty),
-            );
-            let columns = upcalls::columns_of_block(py)?.call1(arguments)?;
+            let schema = world.get().schema(py, item.ty);
+            let key = (id, item.ty);
+            let is_written = block.written.contains(&item.ty);
+            let columns = upcalls::columns_of_block(py)?.call1((schema, slf, key, is_written))?;
             let cache = Obj::held(&upcalls::columns::__dict__(&columns)?);
-            own.state.lock(py)?.caches.push(cache);
+            block.state.lock(py)?.caches.push(cache);
             items.push(columns);
         }
         PyTuple::new(py, items)
@@ -231,17 +249,18 @@ impl Block {
     #[pyo3(signature = (kind, _error, _traceback, /))]
     fn __exit__(&self, kind: &Any<'_>, _error: &Any<'_>, _traceback: &Any<'_>) -> PyResult<()> {
         let mut state = self.state.lock(kind.py())?;
-        let (open, used, caches) =
-            (state.open.take(), take(&mut state.used), take(&mut state.caches));
+        let open = state.open.take();
+        let copies = take(&mut state.copies);
+        let caches = take(&mut state.caches);
         drop(state);
         let Some(id) = open else { return Ok(()) };
         let result =
-            if kind.is_none() { self.write_back(kind.py(), id, used, &caches) } else { Ok(()) };
+            if kind.is_none() { self.write_back(kind.py(), id, copies, &caches) } else { Ok(()) };
         self.discard(id);
         result
     }
 
-    /// Raises unless the block that `key` came from is still open.
+    #[doc = docstring!("Block.check_open")]
     fn check_open(&self, py: Python<'_>, key: (BlockId, TypeId)) -> PyResult<()> {
         if self.state.lock(py)?.open != Some(key.0) {
             bail!(ClosedError, "this columns() block has ended; use its fields inside the `with`");
@@ -249,17 +268,18 @@ impl Block {
         Ok(())
     }
 
-    /// A new array of one field's starting values.
+    #[doc = docstring!("Block.column")]
     fn column<'py>(
         &self,
         py: Python<'py>,
         key: (BlockId, TypeId),
         field: usize,
     ) -> PyResult<Any<'py>> {
-        let (world, (id, ty)) = (self.world(py), key);
+        let world = self.world(py);
+        let (id, ty) = key;
         let kind = world.get().schema(py, ty).get().field(field)?.kind;
-        let ended = self.state.lock(py)?.ended.filter(|(ended, _)| *ended == id);
-        if let Some((_, readable)) = ended {
+        let ended = self.state.lock(py)?.ended.filter(|ended| ended.id == id);
+        if let Some(Exchanged { readable, .. }) = ended {
             let column = world.lock()?.block_column(readable, ty, field)?;
             if let Some(column) = column {
                 return array_of(py, column, kind, true);
@@ -281,22 +301,34 @@ impl Block {
                 (array, backing.into_any(), Vec::new())
             }
         };
-        self.state.lock(py)?.used.push(Used { ty, field, owner: Obj::held(&owner), start });
+        self.state.lock(py)?.copies.push(WorkingCopy {
+            ty,
+            field,
+            owner: Obj::held(&owner),
+            start,
+        });
         Ok(array)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         if let Some(state) = self.state.lock_if_free() {
-            let used = state.used.iter().flat_map(|used| used.start.iter().chain([&used.owner]));
-            used.chain(&state.caches).try_for_each(|object| object.visit(&visit))?;
+            let copied =
+                state.copies.iter().flat_map(|copy| copy.start.iter().chain([&copy.owner]));
+            copied.chain(&state.caches).try_for_each(|object| object.visit(&visit))?;
         }
         visit.call(&self.query)
     }
 
     fn __clear__(&self) {
-        let state = self.state.lock_if_free().map(|mut state| take(&mut *state));
-        let ids = state.map(|state| [state.open, state.ended.map(|(_, readable)| readable)]);
-        ids.into_iter().flatten().flatten().for_each(|id| self.discard(id));
+        let Some(state) = self.state.lock_if_free().map(|mut state| take(&mut *state)) else {
+            return;
+        };
+        if let Some(id) = state.open {
+            self.discard(id);
+        }
+        if let Some(ended) = state.ended {
+            self.discard(ended.readable);
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
+use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
 use crate::storage::room::{self, Grow};
 use crate::world::{Host, Op, WALK_BYTES, apply_commands};
@@ -15,12 +16,13 @@ use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// A buffer of changes, filled from any thread and applied in order. Made by `World.commands`.
+#[doc = docstring!("Commands")]
 #[pyclass(frozen, weakref, module = "ecsreact")]
 pub struct Commands {
     world: Py<WorldBase>,
     ops: Lock<Vec<Op<Obj>>>,
-    /// The world's epoch at the first of `ops`. After a restore, their ids mean other entities.
+    /// The world's epoch when the first of `ops` was recorded. A restore starts a new epoch, in
+    /// which their ids may mean other entities.
     epoch: AtomicU64,
 }
 
@@ -31,9 +33,10 @@ impl<'py> Sink<'py> for Bound<'py, Commands> {
         self.get().world.bind(self.py())
     }
 
-    fn take(&self, op: &mut Op<Obj>) -> PyResult<()> {
+    fn submit(&self, op: &mut Op<Obj>) -> PyResult<()> {
         // Issuing an id changes nothing that a running call relies on, so it need not wait.
-        let (mut data, mut ops) = (self.world().lock_past_gate(), self.get().ops.lock(self.py())?);
+        let mut data = self.world().lock_past_gate();
+        let mut ops = self.get().ops.lock(self.py())?;
         if ops.is_empty() {
             self.get().epoch.store(data.storage.entities.epoch(), Relaxed);
         }
@@ -49,59 +52,60 @@ impl<'py> Sink<'py> for Bound<'py, Commands> {
 
 #[pymethods]
 impl WorldBase {
-    /// Return an empty buffer of commands. `with` applies it at the end, as does `apply()`.
+    #[doc = docstring!("WorldBase.commands")]
     fn commands(slf: Py<Self>) -> Commands {
         Commands { world: slf, ops: Lock::default(), epoch: AtomicU64::new(0) }
     }
 }
 
-type Recorder<'py> = Bound<'py, Commands>;
-type Rest<'py> = Bound<'py, PyTuple>;
-
 #[pymethods]
 impl Commands {
-    /// Record a `spawn`, and return the id that the entity will have.
+    #[doc = docstring!("Commands.spawn")]
     #[pyo3(signature = (*components))]
-    fn spawn<'py>(slf: &Recorder<'py>, components: &Rest<'py>) -> PyResult<Any<'py>> {
+    fn spawn<'py>(slf: &Bound<'py, Self>, components: &Bound<'py, PyTuple>) -> PyResult<Any<'py>> {
         entities::spawn(slf, &[], components.as_slice())
     }
 
-    /// Record a `despawn`.
+    #[doc = docstring!("Commands.despawn")]
     #[pyo3(signature = (entity, /))]
-    fn despawn<'py>(slf: &Recorder<'py>, entity: Any<'py>) -> PyResult<Any<'py>> {
+    fn despawn<'py>(slf: &Bound<'py, Self>, entity: Any<'py>) -> PyResult<Any<'py>> {
         entities::despawn(slf, &[entity])
     }
 
-    /// Record an `add`.
+    #[doc = docstring!("Commands.add")]
     #[pyo3(signature = (entity, /, *components))]
     fn add<'py>(
-        slf: &Recorder<'py>,
+        slf: &Bound<'py, Self>,
         entity: Any<'py>,
-        components: &Rest<'py>,
+        components: &Bound<'py, PyTuple>,
     ) -> PyResult<Any<'py>> {
         entities::add(slf, &[entity], components.as_slice())
     }
 
-    /// Record a `set`.
+    #[doc = docstring!("Commands.set")]
     #[pyo3(signature = (entity, /, *components))]
     fn set<'py>(
-        slf: &Recorder<'py>,
+        slf: &Bound<'py, Self>,
         entity: Any<'py>,
-        components: &Rest<'py>,
+        components: &Bound<'py, PyTuple>,
     ) -> PyResult<Any<'py>> {
         entities::set(slf, &[entity], components.as_slice())
     }
 
-    /// Record a `remove`.
+    #[doc = docstring!("Commands.remove")]
     #[pyo3(signature = (entity, /, *types))]
-    fn remove<'py>(slf: &Recorder<'py>, entity: Any<'py>, types: &Rest<'py>) -> PyResult<Any<'py>> {
+    fn remove<'py>(
+        slf: &Bound<'py, Self>,
+        entity: Any<'py>,
+        types: &Bound<'py, PyTuple>,
+    ) -> PyResult<Any<'py>> {
         entities::remove(slf, &[entity], types.as_slice())
     }
 
-    /// Record a `relate`.
+    #[doc = docstring!("Commands.relate")]
     #[pyo3(signature = (entity, relation, target, /))]
     fn relate<'py>(
-        slf: &Recorder<'py>,
+        slf: &Bound<'py, Self>,
         entity: Any<'py>,
         relation: Any<'py>,
         target: Any<'py>,
@@ -109,29 +113,35 @@ impl Commands {
         relations::relate(slf, &[entity, relation, target])
     }
 
-    /// Record an `unrelate`.
+    #[doc = docstring!("Commands.unrelate")]
     #[pyo3(signature = (entity, relation, /, *target), text_signature = "($self, entity, relation, target=..., /)")]
     fn unrelate<'py>(
-        slf: &Recorder<'py>,
+        slf: &Bound<'py, Self>,
         entity: Any<'py>,
         relation: Any<'py>,
-        target: &Rest<'py>,
+        target: &Bound<'py, PyTuple>,
     ) -> PyResult<Any<'py>> {
         relations::unrelate(slf, &[entity, relation], target.as_slice())
     }
 
-    /// Record a `trigger`.
+    #[doc = docstring!("Commands.trigger")]
     #[pyo3(signature = (entity, event, /))]
-    fn trigger<'py>(slf: &Recorder<'py>, entity: Any<'py>, event: Any<'py>) -> PyResult<Any<'py>> {
+    fn trigger<'py>(
+        slf: &Bound<'py, Self>,
+        entity: Any<'py>,
+        event: Any<'py>,
+    ) -> PyResult<Any<'py>> {
         entities::trigger(slf, &[entity, event])
     }
 
-    /// Apply the commands in order, and leave the buffer empty.
+    #[doc = docstring!("Commands.apply")]
     fn apply(&self, py: Python<'_>) -> PyResult<()> {
         // Wait first, so that Ctrl-C during the wait leaves the commands in the buffer.
-        let (data, mut buffered) = (self.world.bind(py).lock()?, self.ops.lock(py)?);
+        let data = self.world.bind(py).lock()?;
+        let mut buffered = self.ops.lock(py)?;
         data.ask_for(&buffered, buffered.len() * WALK_BYTES)?;
-        let (epoch, ops) = (data.storage.entities.epoch(), std::mem::take(&mut *buffered));
+        let epoch = data.storage.entities.epoch();
+        let ops = std::mem::take(&mut *buffered);
         drop((buffered, data));
         if !ops.is_empty() && epoch != self.epoch.load(Relaxed) {
             bail!(
@@ -171,8 +181,12 @@ impl Commands {
         if let (Some(mut ops), Some(mut data)) =
             (self.ops.lock_if_free(), self.world.get().data.lock_if_free())
         {
-            let is_current = data.storage.entities.epoch() == self.epoch.load(Relaxed);
-            std::mem::take(&mut *ops).iter().filter(|_| is_current).for_each(|op| data.abandon(op));
+            let discarded = std::mem::take(&mut *ops);
+            if data.storage.entities.epoch() == self.epoch.load(Relaxed) {
+                for op in &discarded {
+                    data.abandon(op);
+                }
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What `_display`, `_inspecting` and `_tracing` need from the core.
+//! What the Python half needs from the core to show a world, a query or a trace.
 
 use crate::bindings::calls::query::Query;
 use crate::bindings::model::world::{World, WorldBase};
@@ -34,35 +34,41 @@ impl WorldBase {
 impl Query {
     /// Calls that would build this query, each as a method's name and its arguments.
     fn _calls<'py>(&self, py: Python<'py>) -> PyResult<Vec<(&'static str, Vec<Any<'py>>)>> {
-        let (world, filter) = (self.world.get(), &self.core.filter);
-        let classes =
-            |types: &[TypeId]| types.iter().map(|ty| world.class_of(py, *ty)).collect::<Vec<_>>();
-        let items = |optional| {
-            self.items
-                .iter()
-                .filter(|item| item.optional == optional)
-                .map(|item| item.ty)
-                .collect::<Vec<_>>()
+        let world = self.world.get();
+        let filter = &self.core.filter;
+        let classes = |types: &[TypeId]| -> Vec<Any<'py>> {
+            types.iter().map(|ty| world.class_of(py, *ty)).collect()
         };
-        let mut calls = vec![
-            ("optional", classes(&items(true))),
+        let items = |optional: bool| -> Vec<Any<'py>> {
+            let items = self.items.iter().filter(|item| item.optional == optional);
+            items.map(|item| world.class_of(py, item.ty)).collect()
+        };
+        let conditions = self.conditions.iter().map(|condition| condition.bind(py).clone());
+
+        let mut calls = vec![("query", items(false))];
+        for (method, arguments) in [
+            ("optional", items(true)),
             ("having", classes(&self.having)),
             ("without", classes(filter.excluded())),
-        ];
-        calls.push(("including", classes(&filter.only_shown())));
-        calls.push((
-            "where",
-            self.conditions.iter().map(|condition| condition.bind(py).clone()).collect(),
-        ));
-        calls.retain(|(_, arguments)| !arguments.is_empty());
-        calls.insert(0, ("query", classes(&items(false))));
-        calls.extend(filter.groups().iter().map(|group| ("any_of", classes(group))));
-        let untargeted =
-            self.related.iter().filter(|ty| !self.core.targets.iter().any(|(own, _)| own == *ty));
-        calls.extend(untargeted.map(|ty| ("related", classes(&[*ty]))));
-        for (ty, target) in &self.core.targets {
-            calls
-                .push(("related", vec![world.class_of(py, *ty), (*target).into_bound_py_any(py)?]));
+            ("including", classes(&filter.only_shown())),
+            ("where", conditions.collect()),
+        ] {
+            if !arguments.is_empty() {
+                calls.push((method, arguments));
+            }
+        }
+        for group in filter.groups() {
+            calls.push(("any_of", classes(group)));
+        }
+        for &relation in &self.related {
+            let has_target = self.core.targets.iter().any(|(ty, _)| *ty == relation);
+            if !has_target {
+                calls.push(("related", classes(&[relation])));
+            }
+        }
+        for &(relation, target) in &self.core.targets {
+            let arguments = vec![world.class_of(py, relation), target.into_bound_py_any(py)?];
+            calls.push(("related", arguments));
         }
         Ok(calls)
     }

@@ -1,8 +1,8 @@
-//! The calls on one entity that programs make most. `fast_methods` exposes them.
+//! The calls on one entity that programs make most. `fast_methods` makes them methods of `World`.
 
 use crate::bindings::calls::parts::{fill_parts, removable};
 use crate::bindings::calls::relations::relation_of;
-use crate::bindings::calls::sink::{Sink, done, none};
+use crate::bindings::calls::sink::{Sink, none, submit};
 use crate::bindings::convert::ids::entity_of;
 use crate::bindings::model::handle::{CachedPlace, Found};
 use crate::bindings::model::registry::Known;
@@ -22,19 +22,21 @@ pub fn spawn<'py>(
     _: &[Any<'py>; 0],
     values: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
+    // The parts are filled inside the operation, because moving them would be slow.
     let mut op = Op::Spawn { entity: Entity::NONE, parts: Parts::new() };
     if let Op::Spawn { parts, .. } = &mut op {
         fill_parts(sink.world().get(), values, false, parts)?;
     }
-    sink.take(&mut op)?;
+    sink.submit(&mut op)?;
     op.spawned()[0].into_pyobject(sink.world().py())
 }
 
 #[inline]
 pub fn despawn<'py>(sink: &impl Sink<'py>, [entity]: &[Any<'py>; 1]) -> PyResult<Any<'py>> {
-    done(sink, &mut Op::Despawn { entity: entity_of(entity)? })
+    submit(sink, &mut Op::Despawn { entity: entity_of(entity)? })
 }
 
+/// `add`, or with `replace`, `set`.
 #[inline(always)]
 fn insert<'py>(
     sink: &impl Sink<'py>,
@@ -43,14 +45,14 @@ fn insert<'py>(
     replace: bool,
 ) -> PyResult<Any<'py>> {
     let entity = entity_of(entity)?;
-    if sink.tag(entity, values, true) {
+    if sink.try_toggle_tag(entity, values, true) {
         return Ok(none(sink));
     }
     let mut op = Op::Insert { entity, parts: Parts::new(), replace };
     if let Op::Insert { parts, .. } = &mut op {
         fill_parts(sink.world().get(), values, replace, parts)?;
     }
-    done(sink, &mut op)
+    submit(sink, &mut op)
 }
 
 #[inline]
@@ -78,15 +80,17 @@ pub fn remove<'py>(
     classes: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
     let entity = entity_of(entity)?;
-    if sink.tag(entity, classes, false) {
+    if sink.try_toggle_tag(entity, classes, false) {
         return Ok(none(sink));
     }
-    done(sink, &mut Op::Remove { entity, types: removable(sink.world().get(), classes)? })
+    submit(sink, &mut Op::Remove { entity, types: removable(sink.world().get(), classes)? })
 }
 
 #[inline]
 pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> PyResult<Any<'py>> {
-    let (py, world, entity) = (event.py(), sink.world().get(), entity_of(entity)?);
+    let py = event.py();
+    let world = sink.world().get();
+    let entity = entity_of(entity)?;
     let known = match world.registry.find(py, event.get_type_ptr().cast()) {
         Some(known) => Some(known),
         None if event.is_instance(upcalls::event_class(py)?)? => {
@@ -98,23 +102,24 @@ pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> P
     else {
         bail!(EcsTypeError, "trigger() takes an instance of an Event class, not {}", shown(event));
     };
-    let bubble = schema
-        .get()
-        .bubble
-        .as_ref()
-        .map(|relation| relation_of(world, relation.bind(py)))
-        .transpose()?;
+    let bubble = match &schema.get().bubble {
+        Some(relation) => Some(relation_of(world, relation.bind(py))?),
+        None => None,
+    };
     let payload = Obj::held(&sealed_copy(&schema, event)?);
-    done(sink, &mut Op::Trigger { entity, ty, payload, bubble })
+    submit(sink, &mut Op::Trigger { entity, ty, payload, bubble })
 }
 
+/// `get`, or without `REQUIRED`, `try_get`.
 #[inline]
 pub fn get<'py, const REQUIRED: bool>(
     world: &World<'py>,
     [entity, class]: &[Any<'py>; 2],
 ) -> PyResult<Any<'py>> {
-    let (entity, Known { ty, schema }) = (entity_of(entity)?, world.get().know_any(class)?);
+    let entity = entity_of(entity)?;
+    let Known { ty, schema } = world.get().know_any(class)?;
     schema.get().expect_component("it has no value to get, so use has()")?;
+    // A live handle needs only the component's place, which can be read without locking.
     if schema.get().role == Role::Component
         && let Some(Some(cached)) = world.get().with_idle_data(world.py(), |data| {
             Some(CachedPlace::new(data, entity, data.storage.place(entity, ty)?))
@@ -138,7 +143,8 @@ pub fn has<'py>(
     [entity]: &[Any<'py>; 1],
     classes: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
-    let (entity, mut types) = (entity_of(entity)?, Types::new());
+    let entity = entity_of(entity)?;
+    let mut types = Types::new();
     for class in classes {
         types.push(world.get().know(class)?.ty);
     }

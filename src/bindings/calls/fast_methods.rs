@@ -1,10 +1,11 @@
 //! The methods of `World` that take their arguments straight from the interpreter's stack.
 
-use crate::bindings::calls::sink::done;
+use crate::bindings::calls::sink::submit;
 use crate::bindings::calls::{entities, relations};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::slots::{arguments, object_slot};
 use crate::world::Op;
 use pyo3::ffi::{self, PyObject};
@@ -12,46 +13,59 @@ use pyo3::prelude::*;
 use pyo3::types::PyType;
 use std::ffi::CStr;
 
+/// A method's definition, in the form that CPython reads.
 struct Method(ffi::PyMethodDef);
 
 // SAFETY: a definition is never written, and points only to constants.
 unsafe impl Sync for Method {}
 
+/// The error for a wrong number of arguments. `doc` starts with the method's signature.
 #[cold]
-fn miscounted<T>(signature: &CStr, count: usize) -> PyResult<T> {
-    let signature = signature.to_string_lossy();
-    let signature = signature.lines().next().unwrap_or_default().replace("$self, ", "");
+fn miscounted<T>(doc: &CStr, count: usize) -> PyResult<T> {
+    let doc = doc.to_string_lossy();
+    let signature = doc.lines().next().unwrap_or_default().replace("$self, ", "");
     bail!(EcsTypeError, "{count} arguments do not fit {signature}")
 }
 
-/// `fixed` functions take an array of arguments, and `open` ones a slice of the rest too.
+const fn c_string(text: &'static str) -> &'static CStr {
+    match CStr::from_bytes_with_nul(text.as_bytes()) {
+        Ok(text) => text,
+        Err(_) => panic!("a NUL inside a name or a docstring"),
+    }
+}
+
+/// Defines a method. A `fixed` function takes an array of its arguments, and a `variadic` one takes
+/// an array of the first ones and a slice of the rest.
 macro_rules! method {
     (@call fixed $function:expr, $world:ident, $all:ident) => {
         $all.try_into().ok().map(|fixed| $function($world, fixed))
     };
-    (@call open $function:expr, $world:ident, $all:ident) => {
+    (@call variadic $function:expr, $world:ident, $all:ident) => {
         $all.split_first_chunk().map(|(fixed, rest)| $function($world, fixed, rest))
     };
-    ($arity:ident $name:literal, $signature:literal, $function:expr, $doc:literal) => {{
-        const fn text(bytes: &'static str) -> &'static CStr {
-            match CStr::from_bytes_with_nul(bytes.as_bytes()) {
-                Ok(text) => text,
-                Err(_) => panic!("a NUL inside a docstring"),
-            }
-        }
-        const DOC: &CStr = text(concat!($name, "($self, ", $signature, ")\n--\n\n", $doc, "\0"));
-        unsafe extern "C" fn call(world: *mut PyObject, first: *mut *mut PyObject, count: isize) -> *mut PyObject {
+    ($arity:ident $name:literal, $signature:literal, $function:expr) => {{
+        // CPython takes the signature from before the `--`.
+        const DOC: &CStr = c_string(concat!(
+            $name, "($self, ", $signature, ")\n--\n\n",
+            docstring!(concat!("WorldBase.", $name)), "\0",
+        ));
+        unsafe extern "C" fn call(
+            world: *mut PyObject,
+            first: *mut *mut PyObject,
+            count: isize,
+        ) -> *mut PyObject {
             // SAFETY: the descriptor has checked the receiver's class, and the arguments are live.
             unsafe {
                 object_slot(|py| {
                     let world: &World<'_> = &Borrowed::from_ptr(py, world).cast_unchecked();
                     let all = arguments(first, count as usize);
-                    method!(@call $arity $function, world, all).unwrap_or_else(|| miscounted(DOC, all.len()))
+                    method!(@call $arity $function, world, all)
+                        .unwrap_or_else(|| miscounted(DOC, all.len()))
                 })
             }
         }
         Method(ffi::PyMethodDef {
-            ml_name: text(concat!($name, "\0")).as_ptr(),
+            ml_name: c_string(concat!($name, "\0")).as_ptr(),
             ml_meth: ffi::PyMethodDefPointer { PyCFunctionFast: call },
             ml_flags: ffi::METH_FASTCALL,
             ml_doc: DOC.as_ptr(),
@@ -60,38 +74,27 @@ macro_rules! method {
 }
 
 fn tick<'py>(world: &World<'py>, _: &[Any<'py>; 0]) -> PyResult<Any<'py>> {
-    done(world, &mut Op::Tick)
+    submit(world, &mut Op::Tick)
 }
 
 static METHODS: &[Method] = &[
-    method!(open "spawn", "/, *components", entities::spawn,
-        "Create an entity from component instances and tag classes, and return its id."),
-    method!(fixed "despawn", "entity, /", entities::despawn,
-        "Destroy an entity. If it is already dead, nothing happens."),
-    method!(open "add", "entity, /, *components", entities::add,
-        "Add components and tags. Raises `ComponentExistsError` if a component is there."),
-    method!(open "set", "entity, /, *components", entities::set,
-        "Add or replace components, all fields at once, and add tags."),
-    method!(open "remove", "entity, /, *types", entities::remove,
-        "Remove components and tags by class. Those that are absent are ignored."),
-    method!(fixed "get", "entity, type, /", entities::get::<true>,
-        "Return a live handle to a component: assigning to its fields writes to the world."),
-    method!(fixed "try_get", "entity, type, /", entities::get::<false>,
-        "Like `get`, but return `None` if the component is absent or the entity is dead."),
-    method!(open "has", "entity, /, *types", entities::has,
-        "Tell whether the entity is alive and has all of these components and tags."),
-    method!(fixed "relate", "entity, relation, target, /", relations::relate,
-        "Add an edge from an entity to a target. An exclusive relation loses its old edge."),
-    method!(open "unrelate", "entity, relation, target=..., /", relations::unrelate,
-        "Remove the edge to a target, or with the target left out, all of that relation."),
-    method!(fixed "trigger", "entity, event, /", entities::trigger,
-        "Announce an event to the observers that match the entity now."),
-    method!(fixed "tick", "/", tick,
-        "Publish this tick's changes to every subscription, then advance `current_tick`."),
+    method!(variadic "spawn", "/, *components", entities::spawn),
+    method!(fixed "despawn", "entity, /", entities::despawn),
+    method!(variadic "add", "entity, /, *components", entities::add),
+    method!(variadic "set", "entity, /, *components", entities::set),
+    method!(variadic "remove", "entity, /, *types", entities::remove),
+    method!(fixed "get", "entity, type, /", entities::get::<true>),
+    method!(fixed "try_get", "entity, type, /", entities::get::<false>),
+    method!(variadic "has", "entity, /, *types", entities::has),
+    method!(fixed "relate", "entity, relation, target, /", relations::relate),
+    method!(variadic "unrelate", "entity, relation, target=..., /", relations::unrelate),
+    method!(fixed "trigger", "entity, event, /", entities::trigger),
+    method!(fixed "tick", "/", tick),
 ];
 
-/// Puts the methods on the class itself: the interpreter takes its shortest way into a method only
-/// when the receiver is of exactly the class that has it.
+// The interpreter takes its shortest way into a method only when the receiver is of exactly the
+// class that has it, so a subclass gets these methods again.
+#[doc = docstring!("add_fast_methods")]
 #[pyfunction]
 pub fn add_fast_methods(cls: &Bound<'_, PyType>) -> PyResult<()> {
     if !cls.is_subclass_of::<WorldBase>()? {

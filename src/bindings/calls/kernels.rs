@@ -2,19 +2,23 @@
 
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::id_array;
+use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Entity, Types};
 use crate::world::{Data, run_kernel};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
+/// Calls `work` with the plan of a pass over the query's rows, or over those that are `among` some
+/// entities. `classes` are the components that the kernel takes.
 pub fn run_over(
     query: &Query,
     among: Option<&[Entity]>,
     classes: &[Any<'_>],
     work: &Any<'_>,
 ) -> PyResult<()> {
-    let (py, world) = (work.py(), query.world.bind(work.py()));
+    let py = work.py();
+    let world = query.world.bind(py);
     let types =
         classes.iter().map(|class| Ok(world.get().know(class)?.ty)).collect::<PyResult<Types>>()?;
     let find = |data: &mut Data<_>| match among {
@@ -24,6 +28,7 @@ pub fn run_over(
     run_kernel(world, find, &types, |plan| work.call1((id_array(py, plan, true)?,)).map(drop))
 }
 
+/// Has the Python half compile the kernel and check its arguments. That then calls `rows._run`.
 pub fn start(
     rows: &Any<'_>,
     query: &Any<'_>,
@@ -36,7 +41,7 @@ pub fn start(
 
 #[pymethods]
 impl Query {
-    /// Run a `@kernel` on each matching entity. The other arguments go to its other parameters.
+    #[doc = docstring!("Query.run")]
     #[pyo3(signature = (kernel, /, *args, **kwargs))]
     fn run(
         slf: &Bound<'_, Self>,

@@ -20,16 +20,19 @@ pub fn type_given<'a, 'py>(world: &'a WorldBase, value: &Any<'py>) -> PyResult<K
         Some(known) => known,
         None => {
             upcalls::check_storable(value.py())?.call1((value,))?;
-            world.know_any(&if is_class { value.clone() } else { value.get_type().into_any() })?
+            let class = if is_class { value.clone() } else { value.get_type().into_any() };
+            world.know_any(&class)?
         }
     };
     let schema = known.schema.get();
-    if if is_class { schema.role != Role::Tag } else { !schema.is_component() } {
+    let is_storable = if is_class { schema.role == Role::Tag } else { schema.is_component() };
+    if !is_storable {
         return Err(misuse(known, is_class));
     }
     Ok(known)
 }
 
+/// The error for a class given where an instance belongs, the reverse, or a type that is not stored.
 #[cold]
 fn misuse(known: Known<'_, '_>, is_class: bool) -> PyErr {
     let schema = known.schema.get();
@@ -53,7 +56,8 @@ pub fn given_twice(known: Known<'_, '_>) -> PyErr {
     ))
 }
 
-/// Fills `parts` in place: they are large, and this is on the path of every spawn.
+/// Converts the arguments of `spawn`, `add` or `set`. A component that is given twice is refused,
+/// unless `last_wins`. It fills `parts` in place: they are large, and every spawn comes this way.
 #[inline(always)]
 pub fn fill_parts(
     world: &WorldBase,

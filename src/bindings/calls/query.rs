@@ -7,7 +7,7 @@ use crate::bindings::convert::ids::id_if_integer;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
-use crate::bindings::runtime::macros::generic;
+use crate::bindings::runtime::macros::{docstring, generic};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::query::{self, ABSTRACT, Condition, DISABLED, Filter, Test};
@@ -26,16 +26,18 @@ pub struct Item {
     pub optional: bool,
 }
 
-/// An immutable, always current description of some entities, made by `World.query`.
+#[doc = docstring!("Query")]
 #[pyclass(frozen, module = "ecsreact")]
 pub struct Query {
     pub world: Py<WorldBase>,
+    /// Which entities match. The fields below keep the terms as the program wrote them.
     pub core: query::Query<Obj>,
     pub items: SmallVec<[Item; 4]>,
+    /// The types of its `having` terms.
     pub having: Types,
     /// The relations of its `related` terms.
     pub related: Types,
-    /// As they were given to `where`.
+    /// The conditions that were given to `where`.
     pub conditions: Vec<Obj>,
 }
 
@@ -44,9 +46,16 @@ unsafe_shared_under_gil!(Query);
 generic!(Query);
 
 impl Query {
+    /// The query with no terms, which matches every visible entity.
     pub fn everything(world: &World<'_>) -> Self {
-        let (core, items, having, related, conditions) = Default::default();
-        Self { world: world.clone().unbind(), core, items, having, related, conditions }
+        Self {
+            world: world.clone().unbind(),
+            core: query::Query::default(),
+            items: SmallVec::new(),
+            having: Types::new(),
+            related: Types::new(),
+            conditions: Vec::new(),
+        }
     }
 
     pub fn copy(&self, py: Python<'_>) -> Self {
@@ -61,6 +70,7 @@ impl Query {
         }
     }
 
+    /// Adds components to the rows.
     pub fn select(mut self, classes: &[Any<'_>], optional: bool) -> PyResult<Self> {
         for class in classes {
             let known = self.world.get().know(class)?;
@@ -81,16 +91,20 @@ impl Query {
         classes.iter().map(|class| Ok(self.world.get().know(&class)?.ty)).collect()
     }
 
+    /// A copy of the query, with `apply` done to its filter for each of the classes.
     fn filtered(
         &self,
         classes: &Bound<'_, PyTuple>,
         apply: fn(&mut Filter, TypeId),
     ) -> PyResult<Self> {
         let mut query = self.copy(classes.py());
-        self.types(classes)?.into_iter().for_each(|ty| apply(&mut query.core.filter, ty));
+        for ty in self.types(classes)? {
+            apply(&mut query.core.filter, ty);
+        }
         Ok(query)
     }
 
+    /// The entities that match now, in row order.
     pub fn ids(&self, py: Python<'_>) -> PyResult<Ids> {
         let mut data = self.world.bind(py).lock()?;
         let rows = data.find(&self.core);
@@ -98,7 +112,8 @@ impl Query {
         Ok(rows.ids(&data.storage))
     }
 
-    /// Reads a node of `_conditions.Condition`, which limits their depth.
+    /// Converts a node of a `Condition`, whose depth the Python half has limited. A node is a tuple:
+    /// `("all" | "any", nodes)`, `("not", node)`, or a test's name, class, field and two operands.
     fn condition(&self, node: &Any<'_>) -> PyResult<Condition<Obj>> {
         let item = |at: usize| node.get_item(at);
         let read = |part: &Any<'_>| stack::with_room(|| self.condition(part));
@@ -124,7 +139,7 @@ impl Query {
 
 #[pymethods]
 impl WorldBase {
-    /// Describe the entities that have these components. Rows are `(entity, *components)`.
+    #[doc = docstring!("WorldBase.query")]
     #[pyo3(signature = (*types))]
     fn query(slf: &World<'_>, types: &Bound<'_, PyTuple>) -> PyResult<Query> {
         Query::everything(slf).select(types.as_slice(), false)
@@ -133,7 +148,7 @@ impl WorldBase {
 
 #[pymethods]
 impl Query {
-    /// Return a query that also requires all of these components and tags.
+    #[doc = docstring!("Query.having")]
     #[pyo3(signature = (*types))]
     pub fn having(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
         let mut query = self.filtered(types, Filter::require)?;
@@ -141,13 +156,13 @@ impl Query {
         Ok(query)
     }
 
-    /// Return a query that leaves out entities with any of these components and tags.
+    #[doc = docstring!("Query.without")]
     #[pyo3(signature = (*types))]
     fn without(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
         self.filtered(types, Filter::exclude)
     }
 
-    /// Return a query that also requires at least one of these components and tags.
+    #[doc = docstring!("Query.any_of")]
     #[pyo3(signature = (*types))]
     fn any_of(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
         let mut query = self.copy(types.py());
@@ -155,12 +170,11 @@ impl Query {
         Ok(query)
     }
 
-    /// Return a query that also sees entities hidden by `Disabled` or `Abstract`.
+    #[doc = docstring!("Query.including")]
     #[pyo3(signature = (*types))]
     fn including(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        if let Some(other) =
-            self.types(types)?.into_iter().find(|ty| ![DISABLED, ABSTRACT].contains(ty))
-        {
+        let hides = |ty: &TypeId| [DISABLED, ABSTRACT].contains(ty);
+        if let Some(other) = self.types(types)?.into_iter().find(|ty| !hides(ty)) {
             let schema = self.world.get().schema(types.py(), other);
             let name = &schema.get().name;
             bail!(EcsTypeError, "{name} hides nothing; including() takes Disabled and Abstract");
@@ -168,16 +182,17 @@ impl Query {
         self.filtered(types, Filter::show)
     }
 
-    /// Return a query whose rows also hold these components, or `None` where absent.
+    #[doc = docstring!("Query.optional")]
     #[pyo3(signature = (*types))]
     fn optional(&self, types: &Bound<'_, PyTuple>) -> PyResult<Self> {
         self.copy(types.py()).select(types.as_slice(), true)
     }
 
-    /// Return a query that also requires conditions such as `col(Health).current <= 0`.
+    #[doc = docstring!("Query.where")]
     #[pyo3(signature = (*conditions))]
     fn r#where(&self, conditions: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        let (py, mut query) = (conditions.py(), self.copy(conditions.py()));
+        let py = conditions.py();
+        let mut query = self.copy(py);
         for condition in conditions {
             if !condition.get_type().is(upcalls::condition_class(py)?) {
                 bail!(
@@ -192,18 +207,18 @@ impl Query {
         Ok(query)
     }
 
-    /// Open `(ids, *columns)`, a NumPy working copy that is written back when the block ends.
+    #[doc = docstring!("Query.columns")]
     #[pyo3(signature = (*, write=None))]
     fn columns(slf: &Bound<'_, Self>, write: Option<&Any<'_>>) -> PyResult<Block> {
         Block::new(slf, None, write)
     }
 
-    /// Return the ids of the matching entities, in row order.
+    #[doc = docstring!("Query.entities")]
     fn entities<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
         id_array(py, self.ids(py)?, true)
     }
 
-    /// Return the only row. Raises `LookupError` if there are none or several.
+    #[doc = docstring!("Query.single")]
     fn single<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
         let ids = slf.get().ids(slf.py())?;
         let count = ids.len();
@@ -216,7 +231,7 @@ impl Query {
         }
     }
 
-    /// Return arrays for a data frame, under names such as `entity` and `Position.x`.
+    #[doc = docstring!("Query.to_dict")]
     fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let world = self.world.bind(py);
         if self.items.iter().any(|item| item.optional) {
@@ -228,11 +243,12 @@ impl Query {
         let mut data = world.lock()?;
         let rows = data.find(&self.core);
         data.ask_to_copy(&rows, self.items.iter().map(|item| item.ty))?;
-        let (ids, mut columns) = (rows.ids(&data.storage), Vec::new());
-        for Item { ty, .. } in &self.items {
-            let fields = 0..data.storage.kinds(*ty).len();
-            columns
-                .extend(fields.map(|field| (*ty, field, rows.column(&data.storage, *ty, field))));
+        let ids = rows.ids(&data.storage);
+        let mut columns = Vec::new();
+        for &Item { ty, .. } in &self.items {
+            for field in 0..data.storage.kinds(ty).len() {
+                columns.push((ty, field, rows.column(&data.storage, ty, field)));
+            }
         }
         drop(data);
         let arrays = PyDict::new(py);
@@ -266,11 +282,9 @@ impl Query {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        self.core
-            .objects()
-            .into_iter()
-            .chain(&self.conditions)
-            .try_for_each(|object| object.visit(&visit))?;
+        for object in self.core.objects().into_iter().chain(&self.conditions) {
+            object.visit(&visit)?;
+        }
         visit.call(&self.world)
     }
 }

@@ -1,18 +1,20 @@
 //! The calls that make, remove and follow edges.
 
 use crate::bindings::calls::query::Query;
-use crate::bindings::calls::sink::{Sink, done};
+use crate::bindings::calls::sink::{Sink, submit};
 use crate::bindings::convert::ids::{entity_of, list_of};
 use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::macros::docstring;
 use crate::storage::room::Shortage;
 use crate::storage::{End, Entity, Link, Relation, TypeId};
 use crate::world::{Host, Op};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+/// The type of a class, which must be a relation.
 #[inline]
 pub fn relation_of(world: &WorldBase, class: &Any<'_>) -> PyResult<TypeId> {
     let known = world.know_any(class)?;
@@ -46,8 +48,9 @@ pub fn relate<'py>(
     sink: &impl Sink<'py>,
     [source, relation, target]: &[Any<'py>; 3],
 ) -> PyResult<Any<'py>> {
-    let (source, ty) = (entity_of(source)?, relation_of(sink.world().get(), relation)?);
-    done(sink, &mut Op::Link(Link { ty, source, target: target_of(target)? }))
+    let source = entity_of(source)?;
+    let ty = relation_of(sink.world().get(), relation)?;
+    submit(sink, &mut Op::Link(Link { ty, source, target: target_of(target)? }))
 }
 
 #[inline]
@@ -56,8 +59,9 @@ pub fn unrelate<'py>(
     [source, relation]: &[Any<'py>; 2],
     rest: &[Any<'py>],
 ) -> PyResult<Any<'py>> {
-    let (source, ty) = (entity_of(source)?, relation_of(sink.world().get(), relation)?);
-    done(sink, &mut Op::Unlink { source, ty, target: optional_target(rest)? })
+    let source = entity_of(source)?;
+    let ty = relation_of(sink.world().get(), relation)?;
+    submit(sink, &mut Op::Unlink { source, ty, target: optional_target(rest)? })
 }
 
 /// Reads a relation's edges at a live entity.
@@ -67,7 +71,8 @@ fn read<R>(
     relation: &Any<'_>,
     read: impl FnOnce(&Relation, Entity) -> R,
 ) -> PyResult<R> {
-    let (ty, data) = (relation_of(world.get(), relation)?, world.lock()?);
+    let ty = relation_of(world.get(), relation)?;
+    let data = world.lock()?;
     data.locate(entity).map_err(|refusal| world.refuse(&data, refusal))?;
     Ok(read(data.storage.edges.of(ty), entity))
 }
@@ -84,12 +89,12 @@ fn list<'py>(
 
 #[pymethods]
 impl WorldBase {
-    /// Return the entity's first target, or `None`.
+    #[doc = docstring!("WorldBase.target")]
     fn target(slf: &World<'_>, entity: &Any<'_>, relation: &Any<'_>) -> PyResult<Option<Entity>> {
         read(slf, entity_of(entity)?, relation, |edges, at| edges.first_other(End::Source, at))
     }
 
-    /// Return the entity's targets, in link order.
+    #[doc = docstring!("WorldBase.targets")]
     fn targets<'py>(
         slf: &World<'py>,
         entity: &Any<'_>,
@@ -98,17 +103,18 @@ impl WorldBase {
         list(slf, entity_of(entity)?, relation, |edges, at| edges.all_others(End::Source, at))
     }
 
-    /// Return the entities that have an edge to `target`, in link order.
+    #[doc = docstring!("WorldBase.sources")]
     fn sources<'py>(
         slf: &World<'py>,
         relation: &Any<'_>,
         target: &Any<'_>,
     ) -> PyResult<Bound<'py, PyList>> {
+        // A wrong relation is reported before a wrong target, in the order of the arguments.
         relation_of(slf.get(), relation)?;
         list(slf, target_of(target)?, relation, |edges, at| edges.all_others(End::Target, at))
     }
 
-    /// Return the entity's targets, their targets and so on, nearest first.
+    #[doc = docstring!("WorldBase.ancestors")]
     fn ancestors<'py>(
         slf: &World<'py>,
         entity: &Any<'_>,
@@ -117,7 +123,7 @@ impl WorldBase {
         list(slf, entity_of(entity)?, relation, |edges, at| edges.beyond(End::Source, at))
     }
 
-    /// Return the entity's sources, their sources and so on, nearest first.
+    #[doc = docstring!("WorldBase.descendants")]
     fn descendants<'py>(
         slf: &World<'py>,
         entity: &Any<'_>,
@@ -129,12 +135,15 @@ impl WorldBase {
 
 #[pymethods]
 impl Query {
-    /// Return a query that also requires an edge of this relation, to `target` if it is given.
+    #[doc = docstring!("Query.related")]
     #[pyo3(signature = (relation, /, *target), text_signature = "($self, relation, target=..., /)")]
     fn related(&self, relation: &Any<'_>, target: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        let (ty, mut query) = (relation_of(self.world.get(), relation)?, self.copy(relation.py()));
+        let ty = relation_of(self.world.get(), relation)?;
+        let mut query = self.copy(relation.py());
         query.core.filter.require(ty);
-        query.core.targets.extend(optional_target(target.as_slice())?.map(|target| (ty, target)));
+        if let Some(target) = optional_target(target.as_slice())? {
+            query.core.targets.push((ty, target));
+        }
         query.related.push(ty);
         Ok(query)
     }

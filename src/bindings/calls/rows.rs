@@ -8,6 +8,7 @@ use crate::bindings::runtime::Any;
 use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::slots::slot;
+use crate::shortcuts;
 use crate::storage::{Entity, Ids, Location, Place, TableId};
 use crate::world::{Data, Host};
 use pyo3::ffi::{self, PyObject};
@@ -18,25 +19,29 @@ use smallvec::SmallVec;
 
 /// How one item of a row is made in the current table.
 #[derive(Clone, Copy)]
-struct Source {
+struct ItemSource {
     role: Role,
+    /// Copied from the schema.
     is_bare: bool,
-    /// That of row 0, or `None` for an optional type that the table lacks.
+    /// The component's place in the table's first row, or `None` for an optional type that the table lacks.
     first: Option<Place>,
 }
 
 #[derive(Default)]
 struct Cursor {
+    /// The position in `ids` of the next entity to try.
     next: usize,
     /// The matching table that `sources` describe, and the epoch in which it had that number.
     table: Option<(TableId, u64)>,
-    sources: SmallVec<[Source; 4]>,
+    sources: SmallVec<[ItemSource; 4]>,
     /// The last two rows. The loop's variables still hold the items of the last, so it is the one
     /// before that can be filled again.
     recent: [Option<Obj>; 2],
+    /// Counts the rows given. Its lowest bit picks the older of `recent`.
     turn: usize,
 }
 
+/// Visits the entities that matched at its start, and checks each again when its turn comes.
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct RowIterator {
     query: Py<Query>,
@@ -53,7 +58,7 @@ impl RowIterator {
             .into_bound_py_any(query.py())
     }
 
-    /// Moves to the next entity that matches, without passing it.
+    /// Moves the cursor to the next entity that matches, and leaves it there.
     #[inline(always)]
     fn seek(
         &self,
@@ -66,7 +71,7 @@ impl RowIterator {
             let entity = *self.ids.get(cursor.next)?;
             if let Some(at) = data.storage.entities.locate(entity)
                 && (cursor.table == Some((at.table, data.storage.entities.epoch()))
-                    || self.enter(py, cursor, data, at.table))
+                    || self.enter_table(py, cursor, data, at.table))
                 && query.core.matches_row(&data.storage, at)
             {
                 return Some((entity, at));
@@ -75,8 +80,15 @@ impl RowIterator {
         }
     }
 
+    /// Says whether a table matches, and if it does, has the cursor describe it.
     #[inline(never)]
-    fn enter(&self, py: Python<'_>, cursor: &mut Cursor, data: &Data<Obj>, table: TableId) -> bool {
+    fn enter_table(
+        &self,
+        py: Python<'_>,
+        cursor: &mut Cursor,
+        data: &Data<Obj>,
+        table: TableId,
+    ) -> bool {
         let query = self.query.get();
         if !query.core.filter.matches(data.storage.table(table)) {
             return false;
@@ -84,16 +96,15 @@ impl RowIterator {
         let source = |item: &Item| {
             let schema = query.world.get().schema(py, item.ty);
             let first = data.storage.place_at(Location { table, row: 0 }, item.ty);
-            Source { role: schema.get().role, is_bare: schema.get().is_bare, first }
+            ItemSource { role: schema.get().role, is_bare: schema.get().is_bare, first }
         };
-        (cursor.table, cursor.sources) = (
-            Some((table, data.storage.entities.epoch())),
-            query.items.iter().map(source).collect(),
-        );
+        cursor.table = Some((table, data.storage.entities.epoch()));
+        cursor.sources = query.items.iter().map(source).collect();
         true
     }
 
-    /// The next row, in a tuple and handles that nobody holds any more, if there are such.
+    /// Writes the next row into an earlier row's tuple and handles, if the program holds none of
+    /// them any more. Otherwise it returns `None`, and the cursor has not passed the entity.
     ///
     /// # Safety
     /// The caller holds the GIL.
@@ -102,8 +113,8 @@ impl RowIterator {
         // SAFETY: nothing here runs Python code: an int is no container, and no reference that is
         // dropped is the last to anything but an int. A tuple that only we hold may be changed.
         unsafe {
-            let (cursor, data) =
-                (self.cursor.get(), &*self.query.get().world.get().borrow_if_idle(py)?);
+            let cursor = self.cursor.get();
+            let data = &*self.query.get().world.get().borrow_if_idle(py)?;
             let (entity, at) = self.seek(py, cursor, data)?;
             let row = cursor.recent[cursor.turn & 1].as_ref()?.as_ptr();
             if ffi::Py_REFCNT(row) != 1 {
@@ -140,11 +151,12 @@ impl RowIterator {
             let last_id = ffi::PyTuple_GET_ITEM(row, 0);
             ffi::PyTuple_SET_ITEM(row, 0, id);
             ffi::Py_DECREF(last_id);
+            // From 3.14 on, a tuple remembers its hash.
             #[cfg(Py_3_14)]
             {
                 (*row.cast::<ffi::PyTupleObject>()).ob_hash = -1;
             }
-            // The collector stops tracking a tuple whose items could not form a cycle.
+            // The garbage collector stops tracking a tuple whose items could not form a cycle.
             if ffi::PyObject_GC_IsTracked(row) == 0 {
                 ffi::PyObject_GC_Track(row.cast());
             }
@@ -155,14 +167,15 @@ impl RowIterator {
         }
     }
 
+    /// The general way to the next row, which always works.
     #[inline(never)]
-    fn fresh<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
+    fn next_in_new_tuple<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
         let query = self.query.get();
         let mut data = query.world.bind(py).lock()?;
         // SAFETY: no Python code runs under the lock.
         let cursor = unsafe { self.cursor.get() };
         let Some((entity, _)) = self.seek(py, cursor, &data) else {
-            cursor.recent = Default::default();
+            cursor.recent = [None, None];
             return Ok(None);
         };
         cursor.next += 1;
@@ -178,6 +191,7 @@ impl RowIterator {
     }
 }
 
+/// A row's components as they were found under the lock. `None` stands for an absent one.
 type FoundRow = SmallVec<[Option<Found>; 4]>;
 
 impl Query {
@@ -194,14 +208,18 @@ impl Query {
         self.items.iter().map(find).collect()
     }
 
+    /// Makes the tuple, which starts with `entity` if that is given. The world must not be locked.
     pub fn make_row<'py>(
         &self,
         py: Python<'py>,
         entity: Option<Entity>,
         found: FoundRow,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let (world, mut items) = (self.world.bind(py), SmallVec::<[Any<'py>; 5]>::new());
-        items.extend(entity.map(|entity| entity.into_pyobject(py)).transpose()?);
+        let world = self.world.bind(py);
+        let mut items = SmallVec::<[Any<'py>; 5]>::new();
+        if let Some(entity) = entity {
+            items.push(entity.into_pyobject(py)?);
+        }
         for (item, found) in self.items.iter().zip(found) {
             items.push(match found {
                 Some(found) => found.into_object(world, &world.get().schema(py, item.ty))?,
@@ -211,10 +229,9 @@ impl Query {
         // SAFETY: the GIL is held, and the call returns a new tuple or sets an error, where
         // `PyTuple::new` would panic. Each item is set once, before anything can see the tuple.
         unsafe {
-            let row =
-                Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyTuple_New(items.len() as isize))?;
+            let row = Bound::from_owned_ptr_or_err(py, ffi::PyTuple_New(items.len() as isize))?;
             for (at, item) in items.into_iter().enumerate() {
-                pyo3::ffi::PyTuple_SET_ITEM(row.as_ptr(), at as isize, item.into_ptr());
+                ffi::PyTuple_SET_ITEM(row.as_ptr(), at as isize, item.into_ptr());
             }
             Ok(row.cast_into_unchecked())
         }
@@ -228,7 +245,7 @@ impl RowIterator {
     }
 
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
-        self.fresh(py)
+        self.next_in_new_tuple(py)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
@@ -247,6 +264,7 @@ impl RowIterator {
     }
 }
 
+/// `__next__` as a raw slot, which tries to reuse an earlier row.
 unsafe extern "C" fn next(rows: *mut PyObject) -> *mut PyObject {
     // SAFETY: CPython passes an instance of the class, with the GIL held. Null without an error
     // ends the loop.
@@ -258,14 +276,21 @@ unsafe extern "C" fn next(rows: *mut PyObject) -> *mut PyObject {
                 let rows = Borrowed::from_ptr(py, rows).cast_unchecked::<RowIterator>();
                 match rows.get().refill(py) {
                     Some(row) => Ok(row),
-                    None => Ok(rows.get().fresh(py)?.map_or(std::ptr::null_mut(), Bound::into_ptr)),
+                    None => Ok(rows
+                        .get()
+                        .next_in_new_tuple(py)?
+                        .map_or(std::ptr::null_mut(), Bound::into_ptr)),
                 }
             },
         )
     }
 }
 
+/// Replaces the `__next__` that PyO3 made with [`next`].
 pub fn tune(py: Python<'_>) {
+    if !shortcuts::ENABLED {
+        return;
+    }
     // SAFETY: `next` does what the slot that it replaces does.
     unsafe { (*py.get_type::<RowIterator>().as_type_ptr()).tp_iternext = Some(next) };
 }

@@ -12,36 +12,39 @@ use pyo3::types::PyType;
 /// Where a call's operation goes: to a world now, or into a buffer of commands.
 pub trait Sink<'py> {
     fn world(&self) -> &World<'py>;
-    /// A spawn's id is left in `op`.
-    fn take(&self, op: &mut Op<Obj>) -> PyResult<()>;
+
+    /// Performs or records an operation. A spawn's id is left in `op`.
+    fn submit(&self, op: &mut Op<Obj>) -> PyResult<()>;
 
     /// Adds or removes a lone tag without making an operation, if it can. Says whether it did.
-    #[inline(always)]
-    fn tag(&self, _entity: Entity, _classes: &[Any<'py>], _is_on: bool) -> bool {
+    #[inline]
+    fn try_toggle_tag(&self, _entity: Entity, _classes: &[Any<'py>], _is_on: bool) -> bool {
         false
     }
 }
 
 impl<'py> Sink<'py> for World<'py> {
-    #[inline(always)]
+    #[inline]
     fn world(&self) -> &World<'py> {
         self
     }
 
     #[inline(always)]
-    fn tag(&self, entity: Entity, classes: &[Any<'py>], is_on: bool) -> bool {
+    fn try_toggle_tag(&self, entity: Entity, classes: &[Any<'py>], is_on: bool) -> bool {
         let [class] = classes else { return false };
-        let known = class
-            .is_instance_of::<PyType>()
-            .then(|| self.get().registry.find(self.py(), class.as_ptr()));
-        known.flatten().filter(|known| known.schema.get().role == Role::Tag).is_some_and(|tag| {
-            self.get().with_idle_data(self.py(), |data| data.tag_unobserved(entity, tag.ty, is_on))
+        if !class.is_instance_of::<PyType>() {
+            return false;
+        }
+        let Some(tag) = self.get().registry.find(self.py(), class.as_ptr()) else { return false };
+        tag.schema.get().role == Role::Tag
+            && self
+                .get()
+                .with_idle_data(self.py(), |data| data.tag_unobserved(entity, tag.ty, is_on))
                 == Some(true)
-        })
     }
 
     #[inline(always)]
-    fn take(&self, op: &mut Op<Obj>) -> PyResult<()> {
+    fn submit(&self, op: &mut Op<Obj>) -> PyResult<()> {
         if self.get().with_idle_data(self.py(), |data| data.perform_unobserved(op)) == Some(true) {
             return Ok(());
         }
@@ -49,12 +52,15 @@ impl<'py> Sink<'py> for World<'py> {
     }
 }
 
+/// Hands an operation to the sink, and gives the `None` that its call returns.
 #[inline(always)]
-pub fn done<'py>(sink: &impl Sink<'py>, op: &mut Op<Obj>) -> PyResult<Any<'py>> {
-    sink.take(op).map(|()| none(sink))
+pub fn submit<'py>(sink: &impl Sink<'py>, op: &mut Op<Obj>) -> PyResult<Any<'py>> {
+    sink.submit(op)?;
+    Ok(none(sink))
 }
 
-#[inline(always)]
+#[inline]
 pub fn none<'py>(sink: &impl Sink<'py>) -> Any<'py> {
-    sink.world().py().None().into_bound(sink.world().py())
+    let py = sink.world().py();
+    py.None().into_bound(py)
 }

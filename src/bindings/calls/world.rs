@@ -5,8 +5,9 @@ use crate::bindings::convert::ids::{entity_of, id_if_integer, list_of};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::{bail, shown};
+use crate::bindings::runtime::macros::docstring;
 use crate::storage::{Entity, TypeId, room};
-use crate::world::{Data, Host, Op, perform};
+use crate::world::{Data, Host, Op, Parts, perform};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyTuple};
 
@@ -25,7 +26,7 @@ impl WorldBase {
         self.refuse_in_callback(py, call)
     }
 
-    /// Copy an entity with its outgoing edges and its `ChildOf` subtree, and return the new id.
+    #[doc = docstring!("WorldBase.clone")]
     #[pyo3(signature = (entity, /, *overrides))]
     #[pyo3(name = "clone")]
     fn clone_entity(
@@ -33,16 +34,18 @@ impl WorldBase {
         entity: &Any<'_>,
         overrides: &Bound<'_, PyTuple>,
     ) -> PyResult<Entity> {
-        let (source, mut parts) = (entity_of(entity)?, Default::default());
+        let source = entity_of(entity)?;
+        let mut parts = Parts::new();
         fill_parts(slf.get(), overrides.as_slice(), true, &mut parts)?;
         let mut op = Op::Clone { entity: Entity::NONE, source, parts };
         perform(slf, &mut op)?;
         Ok(op.spawned()[0])
     }
 
-    /// Return the classes of the entity's components and tags.
+    #[doc = docstring!("WorldBase.types_of")]
     fn types_of<'py>(slf: &World<'py>, entity: &Any<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let (entity, data) = (entity_of(entity)?, slf.lock()?);
+        let entity = entity_of(entity)?;
+        let data = slf.lock()?;
         let location = data.locate(entity).map_err(|refusal| slf.refuse(&data, refusal))?;
         let mut types = data.storage.table(location.table).types.to_vec();
         types.retain(|ty| !data.storage.edges.is_relation(*ty));
@@ -50,38 +53,37 @@ impl WorldBase {
         slf.get().classes(slf.py(), &types)
     }
 
-    /// Report a change that the world cannot see, such as an append to a list field.
+    #[doc = docstring!("WorldBase.touch")]
     fn touch(slf: &World<'_>, entity: &Any<'_>, r#type: &Any<'_>) -> PyResult<()> {
-        let (entity, known) = (entity_of(entity)?, slf.get().know(r#type)?);
+        let entity = entity_of(entity)?;
+        let known = slf.get().know(r#type)?;
         known.schema.get().expect_component("it has no value that could change")?;
         perform(slf, &mut Op::Touch { entity, ty: known.ty })
     }
 
-    /// Despawn every entity. Subscriptions stay open and hear of it.
+    #[doc = docstring!("WorldBase.clear")]
     fn clear(slf: &World<'_>) -> PyResult<()> {
         perform(slf, &mut Op::Clear)
     }
 
-    /// The tick that stamps the changes made now. It starts at 0.
+    #[doc = docstring!("WorldBase.current_tick")]
     #[getter]
     fn current_tick(slf: &World<'_>) -> PyResult<u64> {
         Ok(slf.lock()?.tracking.tick)
     }
 
-    /// Return the number that stands for a class in this world.
+    #[doc = docstring!("WorldBase.type_index")]
     fn type_index(&self, r#type: &Any<'_>) -> PyResult<TypeId> {
         Ok(self.know(r#type)?.ty)
     }
 
-    /// Return the class that a type index stands for.
+    #[doc = docstring!("WorldBase.type_of")]
     fn type_of<'py>(&self, index: &Any<'py>) -> PyResult<Any<'py>> {
         let Some(number) = id_if_integer(index)? else {
             bail!(EcsTypeError, "a type index is an int from type_index(), not {}", shown(index));
         };
-        match u32::try_from(number.to_bits())
-            .ok()
-            .and_then(|at| self.registry.get(index.py(), TypeId::from_index(at as usize)))
-        {
+        let ty = u32::try_from(number.to_bits()).ok().map(|at| TypeId::from_index(at as usize));
+        match ty.and_then(|ty| self.registry.get(index.py(), ty)) {
             Some(known) => Ok(self.class_of(index.py(), known.ty)),
             None => bail!(
                 EcsIndexError,

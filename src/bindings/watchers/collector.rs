@@ -9,7 +9,7 @@ use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{ClosedError, bail};
 use crate::bindings::runtime::lock::Lock;
-use crate::bindings::runtime::macros::{closes_on_exit, generic};
+use crate::bindings::runtime::macros::{closes_on_exit, docstring, generic};
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Ids, TypeId, Types, room};
 use crate::tracking::{Delta, WatcherId};
@@ -52,12 +52,12 @@ pub fn closed(noun: &str) -> PyErr {
     ClosedError::new_err(format!("this {noun} is closed; make another with world.{noun}()"))
 }
 
-/// Gathers the entities that entered a query, left it or changed. Made by `World.collector`.
+#[doc = docstring!("Collector")]
 #[pyclass(frozen, weakref, module = "ecsreact")]
 pub struct Collector {
     query: Py<Query>,
     following: Following,
-    /// What a reactive system was given, until it has finished with that.
+    /// The drain that a reactive system was given, until the system has finished with it.
     lent: Lock<Option<Arc<Delta>>>,
 }
 
@@ -66,7 +66,7 @@ closes_on_exit!(Collector);
 
 #[pymethods]
 impl WorldBase {
-    /// Gather the entities that enter or leave `query`, and those whose `changed` types are written.
+    #[doc = docstring!("WorldBase.collector")]
     #[pyo3(signature = (query, *, changed=None))]
     fn collector(
         slf: &World<'_>,
@@ -98,7 +98,7 @@ impl WorldBase {
 }
 
 impl Collector {
-    /// Has the next drain cover the time of the last one too.
+    /// Undoes a drain, so that the next one covers its time too.
     fn put_back(&self, py: Python<'_>, delta: &Delta) {
         let data = &mut *self.following.world.bind(py).lock_past_gate();
         data.tracking.put_back(&data.storage, self.following.id, delta);
@@ -107,7 +107,7 @@ impl Collector {
 
 #[pymethods]
 impl Collector {
-    /// Return what has entered, changed and exited since the last call. No tick is needed.
+    #[doc = docstring!("Collector.drain")]
     fn drain(&self, py: Python<'_>) -> PyResult<Py<Collected>> {
         let mut guard = self.following.world.bind(py).lock()?;
         let data = &mut *guard;
@@ -118,12 +118,16 @@ impl Collector {
         let found = Collected {
             query: self.query.clone_ref(py),
             delta: delta.clone(),
-            arrays: [const { PyOnceLock::new() }; 3],
+            entered: PyOnceLock::new(),
+            changed: PyOnceLock::new(),
+            exited: PyOnceLock::new(),
         };
         // A signal that is handled only after the return would make the caller drop the result.
-        Py::new(py, found)
-            .and_then(|found| py.check_signals().map(|()| found))
-            .inspect_err(|_| self.put_back(py, &delta))
+        let result = Py::new(py, found).and_then(|found| py.check_signals().map(|()| found));
+        if result.is_err() {
+            self.put_back(py, &delta);
+        }
+        result
     }
 
     /// Drains on loan: unless `_forget_loan` follows, the result is delivered again.
@@ -134,6 +138,7 @@ impl Collector {
         Ok(found)
     }
 
+    /// Puts back the drain that is on loan, if there is one.
     fn _recall_loan(&self, py: Python<'_>) -> PyResult<()> {
         let lent = self.lent.lock(py)?.take();
         if let Some(delta) = lent {
@@ -147,7 +152,7 @@ impl Collector {
         Ok(())
     }
 
-    /// Stop gathering. Closing again does nothing.
+    #[doc = docstring!("Collector.close")]
     fn close(&self, _py: Python<'_>) -> PyResult<()> {
         self.following.close();
         Ok(())
@@ -159,59 +164,64 @@ impl Collector {
     }
 }
 
-/// One drain of a collector. Iterating gives the rows that entered or changed, and still match.
+#[doc = docstring!("Collected")]
 #[pyclass(frozen, module = "ecsreact")]
 pub struct Collected {
-    pub query: Py<Query>,
+    query: Py<Query>,
     delta: Arc<Delta>,
-    arrays: [PyOnceLock<Py<PyAny>>; 3],
+    // The arrays of the delta's ids, each made when it is first asked for.
+    entered: PyOnceLock<Py<PyAny>>,
+    changed: PyOnceLock<Py<PyAny>>,
+    exited: PyOnceLock<Py<PyAny>>,
 }
 
 generic!(Collected);
 
-impl Collected {
-    fn array<'py>(&self, py: Python<'py>, which: usize) -> PyResult<&Any<'py>> {
-        let ids = [&self.delta.entered, &self.delta.changed, &self.delta.exited][which];
-        Ok(self.arrays[which]
-            .get_or_try_init(py, || {
-                room::ask(size_of_val(&ids[..]))?;
-                id_array(py, ids.clone(), false).map(Bound::unbind)
-            })?
-            .bind(py))
-    }
+fn cached_array<'py>(
+    py: Python<'py>,
+    cache: &PyOnceLock<Py<PyAny>>,
+    ids: &Ids,
+) -> PyResult<Any<'py>> {
+    let array = cache.get_or_try_init(py, || {
+        room::ask(size_of_val(&ids[..]))?;
+        id_array(py, ids.clone(), false).map(Bound::unbind)
+    })?;
+    Ok(array.bind(py).clone())
+}
 
-    pub fn rows(&self) -> PyResult<Ids> {
+impl Collected {
+    /// The entities that entered or changed.
+    fn rows(&self) -> PyResult<Ids> {
         // The ids, and their locations when they are looked up.
         room::ask(self.__len__() * 3 * size_of::<u64>())?;
         let mut ids = Ids::with_capacity(self.__len__());
-        [&self.delta.entered, &self.delta.changed]
-            .iter()
-            .for_each(|part| ids.extend_from_slice(part));
+        ids.extend_from_slice(&self.delta.entered);
+        ids.extend_from_slice(&self.delta.changed);
         Ok(ids)
     }
 }
 
 #[pymethods]
 impl Collected {
-    /// The ids that match now and did not at the last drain.
+    #[doc = docstring!("Collected.entered")]
     #[getter]
     fn entered<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        self.array(py, 0).cloned()
+        cached_array(py, &self.entered, &self.delta.entered)
     }
 
-    /// The ids that matched then and now, and whose `changed` types were written in between.
+    #[doc = docstring!("Collected.changed")]
     #[getter]
     fn changed<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        self.array(py, 1).cloned()
+        cached_array(py, &self.changed, &self.delta.changed)
     }
 
-    /// The ids that matched at the last drain and no longer do, the despawned too.
+    #[doc = docstring!("Collected.exited")]
     #[getter]
     fn exited<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        self.array(py, 2).cloned()
+        cached_array(py, &self.exited, &self.delta.exited)
     }
 
-    /// Like `Query.columns`, over the entities that entered or changed.
+    #[doc = docstring!("Collected.columns")]
     #[pyo3(signature = (*, write=None))]
     fn columns(&self, py: Python<'_>, write: Option<&Any<'_>>) -> PyResult<Block> {
         Block::new(self.query.bind(py), Some(self.rows()?), write)
@@ -246,7 +256,7 @@ impl Collected {
 
 #[pymethods]
 impl Collected {
-    /// Like `Query.run`, on the entities that entered or changed.
+    #[doc = docstring!("Collected.run")]
     #[pyo3(signature = (kernel, /, *args, **kwargs))]
     fn run(
         slf: &Bound<'_, Self>,

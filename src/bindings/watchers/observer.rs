@@ -8,17 +8,18 @@ use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
-use crate::bindings::runtime::macros::closes_on_exit;
+use crate::bindings::runtime::macros::{closes_on_exit, docstring};
 use crate::bindings::runtime::object::Obj;
+use crate::observers::triggers::{Needed, RequiredTypes};
 use crate::observers::{self, Event, ObserverId};
 use crate::stack;
-use crate::storage::{TypeId, Types};
+use crate::storage::Types;
 use crate::world::{Host, observe};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
-/// A registered callback. It stays until it is closed, whether or not this object is kept.
+#[doc = docstring!("Observer")]
 #[pyclass(frozen, weakref, module = "ecsreact")]
 pub struct Observer {
     world: Py<WorldBase>,
@@ -42,17 +43,17 @@ impl Observer {
 
 #[pymethods]
 impl Observer {
-    /// Call the callback again from now on. Events in between are not made up for.
+    #[doc = docstring!("Observer.enable")]
     fn enable(&self, py: Python<'_>) -> PyResult<()> {
         self.set_enabled(py, true)
     }
 
-    /// Stop calling the callback until `enable()`.
+    #[doc = docstring!("Observer.disable")]
     fn disable(&self, py: Python<'_>) -> PyResult<()> {
         self.set_enabled(py, false)
     }
 
-    /// Stop calling the callback for good. Closing again does nothing.
+    #[doc = docstring!("Observer.close")]
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.world.bind(py).lock()?.observers.close(self.id);
         Ok(())
@@ -78,51 +79,57 @@ impl Observer {
     }
 }
 
-/// The event of a name that `_events` gives, and the types of the query that fire it.
-fn triggers(name: &str, class: &Any<'_>, query: &Query) -> PyResult<(Event, Types)> {
-    let (py, world) = (class.py(), query.world.get());
-    let role = |ty: &TypeId| world.schema(py, *ty).get().role;
-    let having =
-        |wanted: fn(Role) -> bool| query.having.iter().copied().filter(move |ty| wanted(role(ty)));
-    let selected: Types =
-        query.items.iter().filter(|item| !item.optional).map(|item| item.ty).collect();
-    let or_having =
-        |wanted| if selected.is_empty() { having(wanted).collect() } else { selected.clone() };
-    let with_tags = || (or_having(|role| role != Role::Relation), "a component or a tag");
-    let with_values =
-        || (or_having(|role| !matches!(role, Role::Relation | Role::Tag)), "a component");
-    let relations = || {
-        (
-            query.related.iter().copied().chain(having(|role| role == Role::Relation)).collect(),
-            "a relation",
-        )
-    };
-    let (event, (mut types, needed)): (_, (Types, _)) = match name {
-        "OnAdd" => (Event::Add, with_tags()),
-        "OnRemove" => (Event::Remove, with_tags()),
-        "OnSet" => (Event::Set, with_values()),
-        "OnChanged" => (Event::Changed, with_values()),
-        "OnRelationSet" => (Event::RelationSet, relations()),
-        "OnRelationRemove" => (Event::RelationRemove, relations()),
-        "OnEnter" => return Ok((Event::Enter, Types::new())),
-        "OnExit" => return Ok((Event::Exit, Types::new())),
-        "structural" => return Ok((Event::Structural, Types::new())),
-        _ => return Ok((Event::Triggered, smallvec::smallvec![world.know_any(class)?.ty])),
-    };
-    if types.is_empty() {
-        bail!(
-            EcsTypeError,
-            "nothing here could fire {name}; observe {needed}, or a query that requires one"
-        );
+/// The event that goes by a name. Any other name is that of one of the program's event classes.
+fn event_named(name: &str) -> Event {
+    match name {
+        "OnAdd" => Event::Add,
+        "OnRemove" => Event::Remove,
+        "OnSet" => Event::Set,
+        "OnChanged" => Event::Changed,
+        "OnRelationSet" => Event::RelationSet,
+        "OnRelationRemove" => Event::RelationRemove,
+        "OnEnter" => Event::Enter,
+        "OnExit" => Event::Exit,
+        "structural" => Event::Structural,
+        _ => Event::Triggered,
     }
-    types.sort_unstable();
-    types.dedup();
-    Ok((event, types))
+}
+
+fn required_types(py: Python<'_>, query: &Query) -> RequiredTypes {
+    let selected = query.items.iter().filter(|item| !item.optional);
+    let mut required = RequiredTypes {
+        selected: selected.map(|item| item.ty).collect(),
+        components: Types::new(),
+        tags: Types::new(),
+        relations: query.related.clone(),
+    };
+    for &ty in &query.having {
+        match query.world.get().schema(py, ty).get().role {
+            Role::Tag => required.tags.push(ty),
+            Role::Relation => required.relations.push(ty),
+            _ => required.components.push(ty),
+        }
+    }
+    required
+}
+
+#[cold]
+fn cannot_fire<T>(name: &str, needed: Needed) -> PyResult<T> {
+    let needed = match needed {
+        Needed::ComponentOrTag => "a component or a tag",
+        Needed::Component => "a component",
+        Needed::Relation => "a relation",
+    };
+    bail!(
+        EcsTypeError,
+        "nothing here could fire {name}; observe {needed}, or a query that requires one"
+    )
 }
 
 #[pymethods]
 impl Query {
-    /// Registers an observer of this query. `_observing` has checked the arguments.
+    /// Registers an observer of this query. `named` is the event's name and its class. The
+    /// Python half has checked the arguments.
     fn _observe(
         slf: &Bound<'_, Self>,
         named: (String, Any<'_>),
@@ -131,9 +138,18 @@ impl Query {
         user_data: Py<PyAny>,
         existing: bool,
     ) -> PyResult<Observer> {
-        let (py, query, (name, class)) = (slf.py(), slf.get(), named);
-        let ((event, triggers), entity) =
-            (triggers(&name, &class, query)?, entity.map(entity_of).transpose()?);
+        let py = slf.py();
+        let query = slf.get();
+        let (name, class) = named;
+        let event = event_named(&name);
+        let triggers = if event == Event::Triggered {
+            smallvec::smallvec![query.world.get().know_any(&class)?.ty]
+        } else {
+            required_types(py, query)
+                .triggers(event)
+                .or_else(|needed| cannot_fire(&name, needed))?
+        };
+        let entity = entity.map(entity_of).transpose()?;
         let listener = Listener::new(
             callback.clone_ref(py),
             class.unbind(),
@@ -159,7 +175,8 @@ impl Query {
 
     /// The selected components of an entity, for `ObserverEvent.row`.
     fn _row<'py>(&self, entity: &Any<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let (py, entity) = (entity.py(), entity_of(entity)?);
+        let py = entity.py();
+        let entity = entity_of(entity)?;
         let found = self.find_row(py, &mut *self.world.bind(py).lock()?, entity);
         self.make_row(py, None, found)
     }
@@ -169,14 +186,13 @@ impl Query {
 impl WorldBase {
     /// Calls `callback()` after each tick until `_close_observer`. Neither waits for the world.
     fn _after_tick(slf: &World<'_>, callback: &Any<'_>) -> ObserverId {
-        let (query, triggers, callback) = (Default::default(), Types::new(), Obj::held(callback));
         let observer = observers::Observer {
             event: Event::Ticked,
-            query,
-            triggers,
+            query: Default::default(),
+            triggers: Types::new(),
             entity: None,
             is_enabled: true,
-            callback,
+            callback: Obj::held(callback),
         };
         slf.lock_past_gate().register(observer, &[])
     }

@@ -1,14 +1,14 @@
 //! `Subscription`, and the calls that make one.
 
-mod scope;
+mod group;
 
-pub use scope::SubscriptionGroup;
+pub use group::SubscriptionGroup;
 
 use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::{Pause, checked_token, unsafe_shared_under_gil, without_gil};
-use crate::bindings::runtime::macros::{closes_on_exit, generic};
+use crate::bindings::runtime::macros::{closes_on_exit, docstring, generic};
 use crate::bindings::runtime::object::{Obj, visit_columns};
 use crate::bindings::runtime::release::Quiet;
 use crate::bindings::runtime::waiting::SIGNAL_INTERVAL;
@@ -22,13 +22,13 @@ use pyo3::{PyTraverseError, PyVisit};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// A buffer of the changes that `World.tick` has published. Close it, or use it in `with`.
+#[doc = docstring!("Subscription")]
 #[pyclass(frozen, weakref, module = "ecsreact")]
 pub struct Subscription {
     #[pyo3(get, name = "_world")]
     world: Py<WorldBase>,
     inbox: Arc<Inbox<Obj>>,
-    /// What every quiet drain returns.
+    /// The empty `Changes` that every quiet drain returns.
     nothing: Py<Changes>,
 }
 
@@ -48,8 +48,8 @@ impl WorldBase {
         fields: Option<Vec<usize>>,
         limit: Option<usize>,
     ) -> PyResult<Subscription> {
-        let (ty, subscription) =
-            Subscription::unfed(slf, class, Options { existing, coalesce, fields, limit })?;
+        let options = Options { existing, coalesce, fields, limit };
+        let (ty, subscription) = Subscription::unconnected(slf, class, options)?;
         let mut data = slf.lock()?;
         data.ask_to_subscribe(ty)?;
         data.subscribe(ty, subscription.inbox.clone());
@@ -59,8 +59,8 @@ impl WorldBase {
 }
 
 impl Subscription {
-    /// One that the world does not know of yet, and the type that it is about.
-    fn unfed(
+    /// Makes a subscription that the world does not know of yet. Also gives the type it is about.
+    fn unconnected(
         world: &World<'_>,
         class: Option<&Any<'_>>,
         options: Options,
@@ -81,6 +81,7 @@ impl Subscription {
         Ok((known.map(|known| known.ty), Self { world: world.clone().unbind(), inbox, nothing }))
     }
 
+    /// Drains the inbox. With `will_park`, an empty inbox unparks this thread when something comes.
     fn take(&self, py: Python<'_>, will_park: bool) -> PyResult<Option<Py<Changes>>> {
         let drained = {
             let _quiet = Quiet::new(py);
@@ -104,6 +105,7 @@ impl Subscription {
         changes
     }
 
+    /// Turns what a drain found into `Changes`, `None` or an error.
     fn changes(&self, py: Python<'_>, drained: Drained<Obj>) -> PyResult<Option<Py<Changes>>> {
         match drained {
             Drained::Changes(batch) => Py::new(py, self.nothing.get().with(py, batch)).map(Some),
@@ -119,6 +121,7 @@ impl Subscription {
         }
     }
 
+    /// Drains, after waiting up to `seconds` for something to arrive.
     fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<Option<Py<Changes>>> {
         let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         if !limit.is_zero() {
@@ -127,9 +130,9 @@ impl Subscription {
         let start = Instant::now();
         loop {
             let left = limit.saturating_sub(start.elapsed());
-            match self.take(py, !left.is_zero())? {
-                None if !left.is_zero() => {}
-                result => return Ok(result),
+            let changes = self.take(py, !left.is_zero())?;
+            if changes.is_some() || left.is_zero() {
+                return Ok(changes);
             }
             without_gil(py, Pause::Park(left.min(SIGNAL_INTERVAL)));
             self.inbox.stop_waiting();
@@ -140,7 +143,7 @@ impl Subscription {
 
 #[pymethods]
 impl Subscription {
-    /// Return all that was published since the last call, oldest first, from any thread.
+    #[doc = docstring!("Subscription.drain")]
     #[pyo3(signature = (timeout=None))]
     fn drain(&self, py: Python<'_>, timeout: Option<&Any<'_>>) -> PyResult<Py<Changes>> {
         let changes = match timeout {
@@ -153,7 +156,7 @@ impl Subscription {
         Ok(changes.unwrap_or_else(|| self.nothing.clone_ref(py)))
     }
 
-    /// Stop following and drop the undrained changes. Closing again does nothing.
+    #[doc = docstring!("Subscription.close")]
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.__clear__();
         upcalls::wake_waiters(py)?.call1((self.world.bind(py),)).map(drop)

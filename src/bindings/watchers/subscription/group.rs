@@ -1,4 +1,4 @@
-//! `Scope`, from which a stream or a journal gathers the net change of a world.
+//! `SubscriptionGroup`, from which a stream or a journal gathers the net change of a world.
 
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::id_array;
@@ -6,12 +6,13 @@ use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::gil::{Pause, unsafe_shared_under_gil, without_gil};
 use crate::bindings::runtime::lock::Lock;
+use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::release::Quiet;
 use crate::bindings::runtime::waiting::SIGNAL_INTERVAL;
 use crate::bindings::watchers::changes::Changes;
 use crate::bindings::watchers::subscription::Subscription;
-use crate::storage::{Cell, room};
+use crate::storage::{Buffer, Cell, room};
 use crate::tracking::{Batch, Drained, Inbox, Options};
 use crate::world::Host;
 use pyo3::prelude::*;
@@ -28,10 +29,11 @@ impl WorldBase {
         query: Option<&Query>,
         has_ranks: bool,
     ) -> PyResult<SubscriptionGroup> {
-        let (mut inboxes, mut subscriptions) = (Vec::new(), Vec::new());
+        let mut inboxes = Vec::new();
+        let mut subscriptions = Vec::new();
         for class in classes {
             let options = Options { coalesce: true, ..Options::default() };
-            let (ty, subscription) = Subscription::unfed(slf, class.as_ref(), options)?;
+            let (ty, subscription) = Subscription::unconnected(slf, class.as_ref(), options)?;
             inboxes.push((ty, subscription.inbox.clone()));
             subscriptions.push(Py::new(slf.py(), subscription)?);
         }
@@ -51,10 +53,11 @@ impl WorldBase {
 /// The tick that the changes lead up to, and each subscription's changes or `None`.
 type Drain = (u64, Vec<Option<Py<Changes>>>);
 
-/// Subscriptions that start with the whole state, and are drained together.
+#[doc = docstring!("SubscriptionGroup")]
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct SubscriptionGroup {
     subscriptions: Vec<Py<Subscription>>,
+    /// The world's tick when the group was made.
     first_tick: u64,
     /// A `Drain` that has not been handed on yet.
     held: Lock<Option<Obj>>,
@@ -77,7 +80,7 @@ fn undisturbed<R>(py: Python<'_>, work: impl FnOnce() -> R) -> R {
 
 impl SubscriptionGroup {
     fn inboxes(&self) -> impl Iterator<Item = &Inbox<Obj>> {
-        self.subscriptions.iter().map(|own| &*own.get().inbox)
+        self.subscriptions.iter().map(|subscription| &*subscription.get().inbox)
     }
 
     fn has_news(&self, py: Python<'_>, will_park: bool) -> PyResult<bool> {
@@ -88,22 +91,24 @@ impl SubscriptionGroup {
 
 #[pymethods]
 impl SubscriptionGroup {
+    #[doc = docstring!("SubscriptionGroup.drain")]
     fn drain(&self, py: Python<'_>) -> PyResult<Drain> {
         let Some(first) = self.subscriptions.first() else {
             return Ok((self.first_tick, Vec::new()));
         };
-        // No tick can come between them while the lock is held.
+        // No tick can come between the drains while the lock is held.
         let data = first.get().world.bind(py).lock_past_gate();
         self.inboxes().try_for_each(Inbox::prepare_drain)?;
         let drained: Vec<Drained<Obj>> = self.inboxes().map(|inbox| inbox.drain(false)).collect();
         let tick = data.tracking.tick.saturating_sub(1).max(self.first_tick);
         drop(data);
         let changes = self.subscriptions.iter().zip(drained);
-        let changes = changes.map(|(own, drained)| own.get().changes(py, drained));
+        let changes =
+            changes.map(|(subscription, drained)| subscription.get().changes(py, drained));
         Ok((tick, changes.collect::<PyResult<_>>()?))
     }
 
-    /// What is held, after draining into it if that was nothing. `None` if there is no change.
+    #[doc = docstring!("SubscriptionGroup.hold")]
     fn hold<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
         undisturbed(py, || {
             if self.held.lock(py)?.is_none() {
@@ -116,7 +121,8 @@ impl SubscriptionGroup {
         })
     }
 
-    /// An attribute, because Python handles signals and switches threads after a call.
+    // This is an attribute and not a method, because Python handles signals and switches threads
+    // after a call.
     #[getter]
     fn held<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
         Ok(self.held.lock(py)?.as_ref().map(|held| held.bind(py).clone()))
@@ -128,12 +134,13 @@ impl SubscriptionGroup {
         Ok(())
     }
 
-    /// Returns what is held to the subscriptions, where it coalesces with later changes.
+    #[doc = docstring!("SubscriptionGroup.put_back")]
     fn put_back(&self, py: Python<'_>) -> PyResult<()> {
         undisturbed(py, || {
             let Some(held) = self.held(py)? else { return Ok(()) };
             let (_, drained): Drain = held.extract()?;
-            let sizes = drained.iter().flatten().map(|own| Ok(own.get().batch(py)?.memory()));
+            let sizes =
+                drained.iter().flatten().map(|changes| Ok(changes.get().batch(py)?.memory()));
             if room::ask(sizes.sum::<PyResult<usize>>()?).is_err() {
                 return Ok(()); // It stays held, and is a delta by itself.
             }
@@ -147,32 +154,38 @@ impl SubscriptionGroup {
         })
     }
 
-    /// The ranks of a relation's changes, if the scope has ranks.
+    #[doc = docstring!("SubscriptionGroup.ranks")]
     #[staticmethod]
     fn ranks<'py>(py: Python<'py>, changes: &Changes) -> PyResult<Any<'py>> {
         let batch = changes.batch(py)?;
-        let cells = batch.values.iter().flat_map(|own| (0..own.len()).map(|at| own.get(at)));
+        let cells =
+            batch.values.iter().flat_map(|column| (0..column.len()).map(|at| column.get(at)));
         let ranks = cells.map(|cell| if let Cell::Bits(rank) = cell { rank } else { 0 });
-        id_array(py, ranks.collect::<crate::storage::Buffer>(), true)
+        id_array(py, ranks.collect::<Buffer>(), true)
     }
 
-    /// Whether a drain is sure to find nothing, and raise nothing.
+    #[doc = docstring!("SubscriptionGroup.is_quiet")]
     fn is_quiet(&self, py: Python<'_>) -> PyResult<bool> {
         Ok(!self.has_news(py, false)?)
     }
 
-    /// Waits while it is quiet, for `seconds` at most. It may return sooner.
+    #[doc = docstring!("SubscriptionGroup.wait")]
     fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<()> {
         let limit = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         if !self.has_news(py, true)? {
             without_gil(py, Pause::Park(limit.min(SIGNAL_INTERVAL)));
         }
-        self.inboxes().for_each(Inbox::stop_waiting);
+        for inbox in self.inboxes() {
+            inbox.stop_waiting();
+        }
         Ok(())
     }
 
+    #[doc = docstring!("SubscriptionGroup.close")]
     fn close(&self) {
-        self.subscriptions.iter().for_each(|subscription| subscription.get().__clear__());
+        for subscription in &self.subscriptions {
+            subscription.get().__clear__();
+        }
         self.__clear__();
     }
 

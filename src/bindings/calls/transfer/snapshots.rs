@@ -1,0 +1,103 @@
+//! Reads a whole world out as arrays, and fills a new world from them.
+
+use super::{Edges, links_of, reserve_ids};
+use crate::bindings::calls::batches::part_of;
+use crate::bindings::calls::relations::relation_of;
+use crate::bindings::convert::arrays::{array_of, id_array, ids_of};
+use crate::bindings::model::world::{World, WorldBase};
+use crate::bindings::runtime::Any;
+use crate::storage::{Entities, Entity, Relation, room};
+use crate::world::{Host, SavedTable};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+/// A table's classes and ids.
+type Table<'py> = (Bound<'py, PyTuple>, Any<'py>);
+
+#[pymethods]
+impl WorldBase {
+    /// The spare ids, and each table's classes and ids.
+    fn _tables<'py>(slf: &World<'py>) -> PyResult<(Any<'py>, Vec<Table<'py>>)> {
+        let py = slf.py();
+        let data = slf.lock()?;
+        let entities = &data.storage.entities;
+        room::ask((entities.alive() + entities.reusable()) * size_of::<Entity>())?;
+        let spare = entities.spare_ids();
+        let mut copies = Vec::new();
+        for table in data.storage.tables.iter() {
+            copies.push((table.types.clone(), table.ids.clone()));
+        }
+        drop(data);
+
+        let spare = id_array(py, spare, true)?;
+        let mut tables = Vec::new();
+        for (types, ids) in copies {
+            tables.push((slf.get().classes(py, &types)?, id_array(py, ids, true)?));
+        }
+        Ok((spare, tables))
+    }
+
+    /// Each field of a component, over all the tables that have it, in their order.
+    fn _values<'py>(slf: &World<'py>, cls: &Any<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let py = slf.py();
+        let known = slf.get().know(cls)?;
+        let data = slf.lock()?;
+        room::ask(data.storage.count_of(known.ty) * data.storage.value_bytes(known.ty))?;
+        let columns = data.storage.whole_columns(known.ty);
+        drop(data);
+
+        let arrays = PyDict::new(py);
+        for (field, column) in known.schema.get().fields.iter().zip(columns) {
+            arrays.set_item(&field.name, array_of(py, column, field.kind, true)?)?;
+        }
+        Ok(arrays)
+    }
+
+    /// The sources and the targets of a relation's edges, in link order.
+    fn _edges<'py>(slf: &World<'py>, relation: &Any<'py>) -> PyResult<(Any<'py>, Any<'py>)> {
+        let ty = relation_of(slf.get(), relation)?;
+        let data = slf.lock()?;
+        room::ask(data.storage.edges.of(ty).len() * Relation::LISTING_BYTES)?;
+        let links = data.storage.edges.of(ty).links();
+        drop(data);
+
+        let sources = id_array(slf.py(), links.iter().map(|link| link.source).collect(), true)?;
+        let targets = id_array(slf.py(), links.iter().map(|link| link.target).collect(), true)?;
+        Ok((sources, targets))
+    }
+
+    /// Fills a new world. A table's parts are `arrays()`, and the classes of tags and relations.
+    fn _load(
+        slf: &World<'_>,
+        tick: u64,
+        spare: &Any<'_>,
+        tables: Vec<(Any<'_>, Vec<Any<'_>>)>,
+        edges: Vec<Edges<'_>>,
+    ) -> PyResult<()> {
+        let mut saved = Vec::new();
+        for (ids, parts) in tables {
+            let ids = ids_of(&ids)?;
+            let parts = parts.iter().map(|part| part_of(slf.get(), part, ids.len()));
+            let parts = parts.collect::<PyResult<_>>()?;
+            saved.push(SavedTable { ids, parts });
+        }
+        let spare = ids_of(spare)?;
+        let links = links_of(slf.get(), &edges)?;
+
+        let mut data = slf.lock()?;
+        let alive: usize = saved.iter().map(|table| table.ids.len()).sum();
+        room::ask((spare.len() + alive) * Entities::BYTES_EACH)?;
+        data.tracking.tick = tick;
+        data.load(&spare, saved, &links).map_err(|refusal| slf.refuse(&data, refusal))
+    }
+
+    /// Issues ids that will never be alive.
+    fn _ecs_dead_ids<'py>(slf: &World<'py>, count: usize) -> PyResult<Any<'py>> {
+        let (mut data, ids) = reserve_ids(slf, count)?;
+        for &entity in ids.iter() {
+            data.release_reserved(entity);
+        }
+        drop(data);
+        id_array(slf.py(), ids, true)
+    }
+}
