@@ -37,15 +37,22 @@ impl<'py> Sink<'py> for World<'py> {
         }
         let Some(tag) = self.get().registry.find(self.py(), class.as_ptr()) else { return false };
         tag.schema.get().role == Role::Tag
-            && self
-                .get()
-                .with_idle_data(self.py(), |data| data.tag_unobserved(entity, tag.ty, is_on))
-                == Some(true)
+            && self.get().with_idle_data(
+                self.py(),
+                #[inline(always)]
+                |data| data.tag_unobserved(entity, tag.ty, is_on),
+            ) == Some(true)
     }
 
     #[inline(always)]
     fn submit(&self, op: &mut Op<Obj>) -> PyResult<()> {
-        if self.get().with_idle_data(self.py(), |data| data.perform_unobserved(op)) == Some(true) {
+        // Inlined, each call keeps only the checks and the commit of its own operation.
+        let is_done = self.get().with_idle_data(
+            self.py(),
+            #[inline(always)]
+            |data| data.perform_unobserved(op),
+        );
+        if is_done == Some(true) {
             return Ok(());
         }
         perform(self, op)

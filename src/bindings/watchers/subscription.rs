@@ -82,6 +82,7 @@ impl Subscription {
     }
 
     /// Drains the inbox. With `will_park`, an empty inbox unparks this thread when something comes.
+    #[inline(always)]
     fn take(&self, py: Python<'_>, will_park: bool) -> PyResult<Option<Py<Changes>>> {
         let drained = {
             let _quiet = Quiet::new(py);
@@ -89,6 +90,7 @@ impl Subscription {
         };
         match drained {
             Drained::Changes(batch) => self.hand_out(py, batch).map(Some),
+            Drained::Nothing => Ok(None),
             other => self.changes(py, other),
         }
     }
