@@ -686,7 +686,7 @@ class Changes(Generic[_T_co]):
         >>> changes = subscription.drain()
         >>> changes[0].value
         Health(points=10)
-        >>> changes.of(ChangeKind.ADDED).values.points.tolist()
+        >>> changes.of(ChangeKind.COMPONENT_ADDED).values.points.tolist()
         [10, 10, 10]
     """
 
@@ -910,11 +910,11 @@ class Index(_ClosesOnExit, Generic[_K]):
     """Finds entities by a key, and is correct at every lookup. Made by `World.index`.
 
     Examples:
-        >>> from ecsreact import Component, World
+        >>> from ecsreact import Component, World, col
         >>> class Name(Component):
         ...     text: str
         >>> world = World()
-        >>> by_name = world.index(Name, "text")
+        >>> by_name = world.index(col(Name).text)
         >>> hero = world.spawn(Name("Ada"))
         >>> by_name.one("Ada") == hero
         True
