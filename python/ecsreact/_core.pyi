@@ -576,7 +576,7 @@ class Query(Generic[*_Ts]):
         """Return arrays for a data frame, under names such as `entity` and `Position.x`."""
 
     def _index(
-        self, fields: Sequence[tuple[type, int]], function: Callable[[Any], object] | None
+        self, named: Sequence[tuple[type, int]], key_function: Callable[[Any], object] | None
     ) -> Index[Any]: ...
     def _observe(
         self,
