@@ -54,7 +54,7 @@ impl<O: Object> Column<O> {
     }
 
     /// An empty column of the same kind.
-    pub fn like(&self) -> Self {
+    pub fn empty_like(&self) -> Self {
         Self::new(match self {
             Column::W8(_) => Kind::U64,
             Column::W4(_) => Kind::U32,
@@ -65,7 +65,7 @@ impl<O: Object> Column<O> {
     }
 
     /// An empty column for each of `kinds`.
-    pub fn for_each_of(kinds: &[Kind]) -> Vec<Self> {
+    pub fn for_kinds(kinds: &[Kind]) -> Vec<Self> {
         kinds.iter().map(|kind| Self::new(*kind)).collect()
     }
 

@@ -116,7 +116,7 @@ impl Entities {
 
     /// How many more ids can be issued.
     #[inline]
-    pub fn room(&self) -> usize {
+    pub fn ids_left(&self) -> usize {
         MAX_ENTITIES + 1 - self.slots.len() + self.free.len()
     }
 

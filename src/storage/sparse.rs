@@ -39,16 +39,12 @@ pub struct SparseSet<K: Pod, O> {
 impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
     /// An empty set whose fields have these kinds.
     pub fn new(kinds: &[Kind]) -> Self {
-        Self {
-            ids: Buffer::default(),
-            columns: Column::for_each_of(kinds),
-            rows: HashMap::default(),
-        }
+        Self { ids: Buffer::default(), columns: Column::for_kinds(kinds), rows: HashMap::default() }
     }
 
     /// An empty set with the same fields.
-    pub fn like(&self) -> Self {
-        Self { columns: self.columns.iter().map(Column::like).collect(), ..Self::new(&[]) }
+    pub fn empty_like(&self) -> Self {
+        Self { columns: self.columns.iter().map(Column::empty_like).collect(), ..Self::new(&[]) }
     }
 
     /// The row of an id that is present.

@@ -111,7 +111,7 @@ impl<O: Object> Storage<O> {
 
     /// A copy of each field of `ty`, over all its stores.
     pub fn whole_columns(&self, ty: TypeId) -> Vec<Column<O>> {
-        let mut whole = Column::for_each_of(self.kinds(ty));
+        let mut whole = Column::for_kinds(self.kinds(ty));
         for column in &mut whole {
             column.reserve(self.count_of(ty));
         }

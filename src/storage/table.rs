@@ -96,7 +96,7 @@ impl<O: Object> Storage<O> {
         for ty in &types {
             let storage = &mut self.types[ty.index()];
             stores.push(storage.stores.len() as u32);
-            storage.stores.push(Store { table, columns: Column::for_each_of(&storage.kinds) });
+            storage.stores.push(Store { table, columns: Column::for_kinds(&storage.kinds) });
         }
         self.widest_row = self.widest_row.max(types.iter().map(|ty| self.value_bytes(*ty)).sum());
         // The row, its shadow, and the two values of a logged change.

@@ -32,7 +32,7 @@ pub struct Batch<O> {
 impl<O: Object> Batch<O> {
     /// An empty batch about a type whose fields have these kinds.
     pub fn new(category: Category, kinds: &[Kind]) -> Self {
-        Self::with_columns(category, Column::for_each_of(kinds))
+        Self::with_columns(category, Column::for_kinds(kinds))
     }
 
     fn with_columns(category: Category, values: Vec<Column<O>>) -> Self {
@@ -48,8 +48,8 @@ impl<O: Object> Batch<O> {
     }
 
     /// An empty batch about the same type.
-    pub fn like(&self) -> Self {
-        Self::with_columns(self.category, self.values.iter().map(Column::like).collect())
+    pub fn empty_like(&self) -> Self {
+        Self::with_columns(self.category, self.values.iter().map(Column::empty_like).collect())
     }
 
     #[inline]
@@ -113,7 +113,7 @@ impl<O: Object> Batch<O> {
     }
 
     /// Gives `tick` to the changes before `end` that have none.
-    pub fn date(&mut self, end: usize, tick: u64) {
+    pub fn assign_tick(&mut self, end: usize, tick: u64) {
         match self.ticks.last_mut() {
             Some(last) if last.1 == tick => last.0 = end,
             _ => self.ticks.push((end, tick)),
@@ -255,17 +255,17 @@ impl<O: Object> Batch<O> {
             rows.gather(&from.related, &mut self.related);
         }
         match from.ticks[..] {
-            [(_, tick)] => self.date(self.len(), tick),
+            [(_, tick)] => self.assign_tick(self.len(), tick),
             _ => rows.for_each(|at| {
                 end += 1;
-                self.date(end, from.tick(at));
+                self.assign_tick(end, from.tick(at));
             }),
         }
     }
 
     /// The changes that pass `test`.
     pub fn filter(&self, test: impl FnMut(usize) -> bool) -> Self {
-        let mut kept = self.like();
+        let mut kept = self.empty_like();
         kept.append(self, &Selection::all(self.len()).filter(test));
         kept
     }
@@ -294,6 +294,6 @@ impl<O: Object> Batch<O> {
             self.related.push(*target);
         }
         self.set_touched(self.len() - 1, touched && kind == ChangeKind::ValueChanged);
-        self.date(self.len(), from.tick(last));
+        self.assign_tick(self.len(), from.tick(last));
     }
 }

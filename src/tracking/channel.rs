@@ -63,11 +63,11 @@ impl<O: Object> Channel<O> {
     pub fn publish(&mut self, tick: u64, whole_state: impl FnOnce(&mut Batch<O>)) -> bool {
         let mut all_open = true;
         if !self.log.is_empty() {
-            let next = self.log.like();
+            let next = self.log.empty_like();
             all_open &= deliver(std::mem::replace(&mut self.log, next), tick, &self.inboxes);
         }
         if !self.newcomers.is_empty() {
-            let mut state = self.log.like();
+            let mut state = self.log.empty_like();
             whole_state(&mut state);
             all_open &= deliver(state, tick, &self.newcomers);
             self.inboxes.append(&mut self.newcomers);
@@ -79,7 +79,7 @@ impl<O: Object> Channel<O> {
 /// Gives a tick's batch to each inbox, and says whether all are still open.
 fn deliver<O: Object>(mut batch: Batch<O>, tick: u64, inboxes: &[Arc<Inbox<O>>]) -> bool {
     let Some((last, others)) = inboxes.split_last() else { return true };
-    batch.date(batch.len(), tick);
+    batch.assign_tick(batch.len(), tick);
     let batch = Arc::new(batch);
     let mut all_open = true;
     for inbox in others {

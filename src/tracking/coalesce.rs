@@ -23,7 +23,7 @@ pub fn net<O: Object>(batch: &Batch<O>) -> Batch<O> {
     }
     let mut spans: Vec<Span> = spans.into_values().collect();
     spans.sort_unstable_by_key(|span| span.last);
-    let mut net = batch.like();
+    let mut net = batch.empty_like();
     for Span { first, last, touched } in spans {
         let mut fields = batch.old.iter().zip(&batch.values);
         let is_change = match (batch.has_old(first), batch.has_value(last)) {

@@ -161,7 +161,7 @@ impl<O: Object> Inbox<O> {
         let batches = std::mem::take(&mut contents.batches);
         let mut merged = batches[0].clone();
         if batches.len() > 1 {
-            let mut all = merged.like();
+            let mut all = merged.empty_like();
             for batch in &batches {
                 all.append(batch, &Selection::all(batch.len()));
             }

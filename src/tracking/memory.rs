@@ -48,8 +48,8 @@ impl<O: Object> Tracking<O> {
         self.tracker_of(ty).map_or(0, |tracker| tracker.touches.growth_bytes())
     }
 
-    /// What [`Self::end_shortcuts`] copies.
-    pub fn shortcut_bytes(&self, storage: &Storage<O>) -> usize {
+    /// What [`Self::rebuild_shadows`] copies.
+    pub fn omitted_shadow_bytes(&self, storage: &Storage<O>) -> usize {
         let mut bytes = 0;
         for ty in &self.tracked {
             if let Some(store) =

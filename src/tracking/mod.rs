@@ -47,7 +47,7 @@ pub struct Tracking<O> {
     pub counters: Counters,
     /// Whether a shadow may be omitted, or known to differ from its store. Either holds only while
     /// the storage stays as it is.
-    pub has_shortcuts: bool,
+    pub has_omitted_shadows: bool,
     /// By type. A type that nobody watches has none.
     trackers: Vec<Option<Box<Tracker<O>>>>,
     /// The types that have a tracker, in the order in which they got it.
@@ -68,7 +68,7 @@ impl<O> Default for Tracking<O> {
         Self {
             tick: 0,
             counters: Counters::default(),
-            has_shortcuts: false,
+            has_omitted_shadows: false,
             trackers: Vec::new(),
             tracked: Vec::new(),
             lifecycle: None,
@@ -171,7 +171,7 @@ impl<O: Object> Tracking<O> {
             let tracker = self.trackers[ty.index()].as_mut().expect("a tracked type");
             all_open &= tracker.publish(storage, self.tick, &mut self.counters);
             if let Some(recorder) = &tracker.recorder {
-                self.has_shortcuts |= recorder.shadows.omitted().is_some();
+                self.has_omitted_shadows |= recorder.shadows.omitted().is_some();
             }
         }
         if let Some(channel) = &mut self.lifecycle {
@@ -190,15 +190,15 @@ impl<O: Object> Tracking<O> {
     /// Copies the shadows that are omitted. Called before the storage changes in any way but
     /// [`Tracker::exchanged`].
     #[inline(always)]
-    pub fn end_shortcuts(&mut self, storage: &Storage<O>) {
-        if self.has_shortcuts {
+    pub fn rebuild_shadows(&mut self, storage: &Storage<O>) {
+        if self.has_omitted_shadows {
             self.rebuild_omitted_shadows(storage);
         }
     }
 
     #[cold]
     fn rebuild_omitted_shadows(&mut self, storage: &Storage<O>) {
-        self.has_shortcuts = false;
+        self.has_omitted_shadows = false;
         for ty in &self.tracked {
             let tracker = self.trackers[ty.index()].as_mut().expect("a tracked type");
             if let Some(recorder) = &mut tracker.recorder {

@@ -50,7 +50,7 @@ impl<O: Object> Shadows<O> {
     #[inline]
     fn extend_to(&mut self, store: usize) {
         if self.columns.len() <= store {
-            self.columns.resize_with(store + 1, || Column::for_each_of(&self.kinds));
+            self.columns.resize_with(store + 1, || Column::for_kinds(&self.kinds));
         }
     }
 
@@ -157,7 +157,7 @@ impl<O: Object> Shadows<O> {
         let mut old = std::mem::take(&mut self.columns);
         for origin in origins {
             let Some(StoreOrigin { store, moves }) = origin else {
-                self.columns.push(Column::for_each_of(&self.kinds));
+                self.columns.push(Column::for_kinds(&self.kinds));
                 continue;
             };
             let mut shadow = std::mem::take(&mut old[*store]);

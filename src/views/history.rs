@@ -156,8 +156,8 @@ impl<O: Object> History<O> {
     }
 
     fn with_values(&self, storage: &Storage<O>, list: Vec<Diff>) -> Diffs<O> {
-        let mut old = Column::for_each_of(storage.kinds(self.ty));
-        let mut values = Column::for_each_of(storage.kinds(self.ty));
+        let mut old = Column::for_kinds(storage.kinds(self.ty));
+        let mut values = Column::for_kinds(storage.kinds(self.ty));
         for (field, accepted) in self.accepted.columns.iter().enumerate() {
             let accepted_cell = |diff: &Diff| diff.accepted_row.map(|row| (accepted, row));
             let present_cell = |diff: &Diff| {

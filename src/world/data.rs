@@ -9,13 +9,13 @@ use crate::world::commit::open_blocks::Blocks;
 use crate::world::react::callback_state::CallbackState;
 use crate::world::react::gate::Gate;
 
-/// Everything behind a world's mutex.
+/// Everything behind a world's lock.
 pub struct Data<O> {
     pub storage: Storage<O>,
     pub tracking: Tracking<O>,
     pub observers: Observers<O>,
     pub gate: Gate,
-    pub call_state: CallbackState<O>,
+    pub callback_state: CallbackState<O>,
     /// The tables that each query has been found to match.
     pub(super) tables_of: TableCache,
     pub(super) blocks: Blocks<O>,
@@ -28,7 +28,7 @@ impl<O> Default for Data<O> {
             tracking: Tracking::default(),
             observers: Observers::default(),
             gate: Gate::default(),
-            call_state: CallbackState::default(),
+            callback_state: CallbackState::default(),
             tables_of: TableCache::default(),
             blocks: Blocks::default(),
         }
@@ -55,7 +55,7 @@ impl<O: Object> Data<O> {
     #[inline]
     pub fn read_newest(&mut self, entity: Entity, place: Place) -> Row<O> {
         let mut cells = self.storage.read(place);
-        self.call_state.queue.overlay(entity, place.ty, &mut cells);
+        self.callback_state.queue.overlay(entity, place.ty, &mut cells);
         cells
     }
 
@@ -72,7 +72,7 @@ impl<O: Object> Data<O> {
     /// Every field of `ty`, in the order of `ids`.
     pub fn read_batch(&self, ids: &[Entity], ty: TypeId) -> Result<Vec<Column<O>>, Refusal> {
         room::ask(ids.len() * self.storage.value_bytes(ty))?;
-        let mut columns = Column::for_each_of(self.storage.kinds(ty));
+        let mut columns = Column::for_kinds(self.storage.kinds(ty));
         for column in &mut columns {
             column.reserve(ids.len());
         }

@@ -2,13 +2,17 @@
 
 import pytest
 
-from ecsreact import Component, Entity, World, i8, i16, i32, u8, u16, u32, u64
-from ecsreact._schema.kinds import MAX_ID
+from ecsreact import Component, Entity, World, _core, i8, i16, i32, u8, u16, u32, u64
+from ecsreact._schema.kinds import KINDS, MAX_ID
 from ecsreact._schema.layout import layout_of
 
 
 def holder_of(annotation):
     return type(Component)("Holder", (Component,), {"__annotations__": {"value": annotation}})
+
+
+def test_python_and_the_core_have_the_same_kinds():
+    assert {name: kind.dtype.name for name, kind in KINDS.items()} == dict(_core.FIELD_KINDS)
 
 
 @pytest.mark.parametrize("annotation", [int, i8, i16, i32, u8, u16, u32, u64, bool])

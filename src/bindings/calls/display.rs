@@ -20,13 +20,13 @@ impl WorldBase {
 
     /// While any trace is counted, each queued call notes where it was made.
     fn _count_traces(slf: &World<'_>, more: isize) {
-        let call_state = &mut slf.lock_past_gate().call_state;
-        call_state.traces = call_state.traces.saturating_add_signed(more);
+        let callback_state = &mut slf.lock_past_gate().callback_state;
+        callback_state.traces = callback_state.traces.saturating_add_signed(more);
     }
 
     /// Where the running operation was called, if it was queued.
     fn _queued_from<'py>(slf: &World<'py>) -> PyResult<Option<Any<'py>>> {
-        Ok(slf.lock()?.call_state.origin.as_ref().map(|origin| origin.bind(slf.py()).clone()))
+        Ok(slf.lock()?.callback_state.origin.as_ref().map(|origin| origin.bind(slf.py()).clone()))
     }
 }
 

@@ -14,11 +14,11 @@ use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyTuple};
 #[pymethods]
 impl WorldBase {
     fn _reaction_limit(slf: &World<'_>) -> PyResult<usize> {
-        Ok(slf.lock()?.call_state.limit)
+        Ok(slf.lock()?.callback_state.limit)
     }
 
     fn _set_reaction_limit(slf: &World<'_>, limit: usize) -> PyResult<()> {
-        slf.lock()?.call_state.limit = limit;
+        slf.lock()?.callback_state.limit = limit;
         Ok(())
     }
 

@@ -49,7 +49,7 @@ impl Backing {
         }
         // SAFETY: an array would hold a second reference, and so would a caller of `column`.
         match unsafe { backing.get().0.get() } {
-            Memory::Column(column) => Some(std::mem::replace(column, column.like())),
+            Memory::Column(column) => Some(std::mem::replace(column, column.empty_like())),
             Memory::Batch(_) => None,
         }
     }

@@ -141,7 +141,7 @@ impl SetBase {
         while let Some(id) = state.values.ids.last().copied() {
             state.take(id);
         }
-        state.values = state.values.like();
+        state.values = state.values.empty_like();
         self.notify(py, state)
     }
 
@@ -253,7 +253,7 @@ impl SetBase {
 
     fn __clear__(&self) {
         if let Some(mut state) = self.state.lock_if_free() {
-            state.values = state.values.like();
+            state.values = state.values.empty_like();
             state.listeners = Listeners::default();
             state.pending.clear();
         }

@@ -101,7 +101,7 @@ impl Host for Bound<'_, WorldBase> {
             Refusal::ReactionLimit => ReactionLimitError::new_err(format!(
                 "callbacks kept making calls past the limit of {}, so the rest were dropped; make \
                  them stop at a value that is already right, or raise World(reaction_limit=)",
-                data.call_state.limit
+                data.callback_state.limit
             )),
             Refusal::Missing(entity, ty) => {
                 let types = data.storage.table_of(entity).map_or(&[][..], |table| &table.types);

@@ -132,7 +132,7 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
     let to_release = fill_event(world, record, event, notice)?;
     let callback = listener.callback.bind(py);
     stack::with_room(move || callback.call1((event,)))?;
-    let is_stopped = record.test(event, STOPPED, |stopped| !stopped.is_none());
+    let is_stopped = record.inspect(event, STOPPED, |stopped| !stopped.is_none());
     if shortcuts::ENABLED && !is_stopped && is_unshared(event) {
         for slot in to_release {
             record.set(event, *slot, py.None().into_bound(py));
@@ -159,7 +159,7 @@ fn fill_event(
         Detail::Nothing | Detail::Structure { .. } => {}
         Detail::Values { value, old } => {
             let schema = world.get().schema(py, notice.ty);
-            if !record.test(event, TYPE, |last| last.is(&schema.get().class)) {
+            if !record.inspect(event, TYPE, |last| last.is(&schema.get().class)) {
                 set(TYPE, schema.get().class.bind(py).clone().into_any());
             }
             for (slot, cells) in [(VALUE, value), (OLD, old)] {
@@ -168,7 +168,7 @@ fn fill_event(
                     continue;
                 };
                 let was_refilled =
-                    record.test(event, slot, |last| Instance::refill(last, schema.get(), cells));
+                    record.inspect(event, slot, |last| Instance::refill(last, schema.get(), cells));
                 if !was_refilled {
                     let row = row_of(cells.len(), |at| cells[at].clone());
                     set(slot, detached(&schema, row, true)?);

@@ -69,7 +69,7 @@ impl<const N: usize> Record<N> {
 
     /// Looks at a slot's value without adding a reference to it. `look` runs no Python code.
     #[inline(always)]
-    pub fn test(
+    pub fn inspect(
         &self,
         record: &Bound<'_, PyAny>,
         index: usize,

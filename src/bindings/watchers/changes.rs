@@ -74,7 +74,7 @@ impl Changes {
         let batch = self.batch(slice.py())?;
         let range = slice.indices(batch.len() as isize)?;
         room::ask(range.slicelength * batch.bytes_each())?;
-        let mut part = batch.like();
+        let mut part = batch.empty_like();
         for step in 0..range.slicelength as isize {
             part.append(&batch, &Selection::one((range.start + step * range.step) as usize));
         }
@@ -135,7 +135,7 @@ impl Changes {
         let batch = self.batch(py)?;
         let rows = Selection::all(batch.len()).filter(|at| wanted & (1 << batch.kind(at)) != 0);
         room::ask(rows.len() * batch.bytes_each())?;
-        let mut kept = batch.like();
+        let mut kept = batch.empty_like();
         kept.append(&batch, &rows);
         Ok(self.with(py, Arc::new(kept)))
     }
@@ -206,7 +206,7 @@ impl Changes {
 
     fn __clear__(&self) {
         if let Some(mut contents) = self.contents.lock_if_free() {
-            contents.batch = Arc::new(contents.batch.like());
+            contents.batch = Arc::new(contents.batch.empty_like());
             contents.attributes = Default::default();
         }
     }

@@ -79,7 +79,7 @@ impl<O: Object> EdgeRelay<O> {
             batch.old[0].push(&Cell::Bits(old.unwrap_or(0)));
             batch.values[0].push(&Cell::Bits(rank.unwrap_or(0)));
         }
-        batch.date(batch.len(), tick);
+        batch.assign_tick(batch.len(), tick);
         self.output.receive(Arc::new(batch));
     }
 }

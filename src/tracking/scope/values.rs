@@ -20,7 +20,7 @@ pub struct ValueRelay<O> {
 
 impl<O: Object> ValueRelay<O> {
     fn send(&self, mut batch: Batch<O>, tick: u64) {
-        batch.date(batch.len(), tick);
+        batch.assign_tick(batch.len(), tick);
         self.output.receive(Arc::new(batch));
     }
 
@@ -29,7 +29,7 @@ impl<O: Object> ValueRelay<O> {
         if ids.is_empty() {
             return;
         }
-        let mut batch = self.undo.like();
+        let mut batch = self.undo.empty_like();
         let kind = if is_addition { batch.category.addition() } else { batch.category.removal() };
         for entity in ids.iter().copied().filter(|id| storage.entities.locate(*id).is_some()) {
             let Some(ty) = self.ty else {
@@ -52,7 +52,7 @@ impl<O: Object> ValueRelay<O> {
     /// a removal. Those cancel out, unless they join an undrained removal. That then counts as
     /// touched, so that the same object is a change when the entity returns.
     fn send_touches(&self, log: &Batch<O>, is_absent: impl Fn(Entity) -> bool, tick: u64) {
-        let mut batch = log.like();
+        let mut batch = log.empty_like();
         for at in (0..log.len()).filter(|at| log.is_touched(*at) && is_absent(log.entities[*at])) {
             let row = Some((&log.values[..], at));
             batch.push(ChangeKind::ComponentAdded, log.entities[at], row, None);
@@ -64,12 +64,12 @@ impl<O: Object> ValueRelay<O> {
 
     /// All that is in the scope, as additions.
     fn whole_state(&self, storage: &Storage<O>, members: &Members, tick: u64) -> Batch<O> {
-        let mut batch = self.undo.like();
+        let mut batch = self.undo.empty_like();
         match self.ty {
             Some(ty) => batch.push_whole_state(storage, ty),
             None => batch.push_ids(ChangeKind::EntityCreated, &storage.all_ids()),
         }
-        batch.date(batch.len(), tick);
+        batch.assign_tick(batch.len(), tick);
         if members.follower.is_some() { members.changes_among(&batch) } else { batch }
     }
 
@@ -83,7 +83,7 @@ impl<O: Object> ValueRelay<O> {
 
     /// Relays the first tick.
     pub fn restart(&mut self, storage: &Storage<O>, members: &Members, tick: u64) {
-        let empty = self.undo.like();
+        let empty = self.undo.empty_like();
         let undo = std::mem::replace(&mut self.undo, empty);
         self.send(undo, tick);
         if let Drained::Changes(log) = self.input.drain(false) {

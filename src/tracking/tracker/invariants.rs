@@ -13,7 +13,7 @@ impl<O: Object> Tracking<O> {
             tracker.check_invariants(storage);
         }
         let any_omitted = self.recorders().any(|recorder| recorder.shadows.omitted().is_some());
-        assert!(self.has_shortcuts || !any_omitted, "an omitted shadow will be rebuilt");
+        assert!(self.has_omitted_shadows || !any_omitted, "an omitted shadow will be rebuilt");
     }
 }
 

@@ -48,8 +48,8 @@ impl<O: Object> Data<O> {
             return Ok(());
         };
         let start_bytes = block.len() * block.row_bytes(&self.storage);
-        let deferred =
-            self.blocks.capture_bytes(&self.storage) + self.tracking.shortcut_bytes(&self.storage);
+        let deferred = self.blocks.capture_bytes(&self.storage)
+            + self.tracking.omitted_shadow_bytes(&self.storage);
         room::ask(match block.start {
             Start::InPlace(_) if !is_patch => deferred - start_bytes,
             _ => deferred + start_bytes,

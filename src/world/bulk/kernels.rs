@@ -23,10 +23,10 @@ impl<O: Object> Data<O> {
         let fields = 0..self.storage.kinds(ty).len();
         let mut columns: Vec<_> =
             fields.map(|field| rows.column(&self.storage, ty, field)).collect();
-        if !self.call_state.queue.is_empty() {
+        if !self.callback_state.queue.is_empty() {
             for (at, entity) in rows.ids(&self.storage).iter().enumerate() {
                 let mut cells = Column::row(&columns, at);
-                self.call_state.queue.overlay(*entity, ty, &mut cells);
+                self.callback_state.queue.overlay(*entity, ty, &mut cells);
                 for (column, cell) in columns.iter_mut().zip(&cells) {
                     column.replace(at, cell);
                 }
@@ -71,7 +71,7 @@ impl<O: Object> Data<O> {
 
     /// Stamps those of `rows` whose flag the kernel has set.
     fn stamp_flagged(&mut self, rows: &Matches, ty: TypeId, mut flags: &[u8]) {
-        self.tracking.end_shortcuts(&self.storage);
+        self.tracking.rebuild_shadows(&self.storage);
         let Some(tracker) = self.tracking.tracker(ty) else { return };
         for (table, rows) in &rows.0 {
             let table = self.storage.table(*table);

@@ -93,7 +93,7 @@ impl<O: Object> Steps<O> {
             );
             if !rows.is_empty() {
                 let patch = |(field, column): (usize, &Column<O>)| {
-                    let mut values = column.like();
+                    let mut values = column.empty_like();
                     values.gather(column, &rows);
                     Patch { ty: place.ty, field, values, rows: Selection::all(rows.len()) }
                 };
@@ -213,7 +213,7 @@ pub fn restore<H: Host>(
     first: impl FnOnce() -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
     let mut turn = Turn::begin(host, host.lock()?);
-    turn.call_state.is_dropping = true;
+    turn.callback_state.is_dropping = true;
     let planned = turn.plan_restore(past).map_err(|shortage| host.refuse(&turn, shortage.into()));
     let Plan { revived, steps } = match planned.and_then(|plan| turn.frozen(first).map(|()| plan)) {
         Ok(plan) => plan,

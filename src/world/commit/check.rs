@@ -101,7 +101,7 @@ impl<O: Object> Data<O> {
 
     #[inline]
     fn check_entity_limit(&self, count: usize) -> Result<(), Refusal> {
-        if count > self.storage.entities.room() {
+        if count > self.storage.entities.ids_left() {
             return Err(Refusal::TooManyEntities(count));
         }
         Ok(())

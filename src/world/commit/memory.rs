@@ -32,14 +32,14 @@ impl<O: Object> Data<O> {
     #[inline(always)]
     pub fn has_room_for_one(&self) -> bool {
         !self.blocks.any_in_place
-            && !self.tracking.has_shortcuts
+            && !self.tracking.has_omitted_shadows
             && room::is_allowed(self.storage.most_per_change)
     }
 
     /// Whether a write to one cell surely fits.
     #[inline(always)]
     pub fn has_room_to_write(&self) -> bool {
-        !self.blocks.any_in_place && !self.tracking.has_shortcuts
+        !self.blocks.any_in_place && !self.tracking.has_omitted_shadows
     }
 
     #[inline(always)]
@@ -109,7 +109,7 @@ impl<O: Object> Data<O> {
         if self.has_room_to_write() {
             return 0;
         }
-        self.blocks.capture_bytes(&self.storage) + self.tracking.shortcut_bytes(&self.storage)
+        self.blocks.capture_bytes(&self.storage) + self.tracking.omitted_shadow_bytes(&self.storage)
     }
 
     /// Asks for a copy of the ids of `rows`, and of their values of `types`.

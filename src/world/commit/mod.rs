@@ -64,6 +64,6 @@ impl<O: Object> Data<O> {
     #[inline]
     pub(crate) fn before_change(&mut self) {
         self.blocks.capture(&self.storage);
-        self.tracking.end_shortcuts(&self.storage);
+        self.tracking.rebuild_shadows(&self.storage);
     }
 }

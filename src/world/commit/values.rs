@@ -60,7 +60,7 @@ impl<O: Object> Data<O> {
                         .masks(len);
                 same = same.narrow(|start, _| !differing[start / CHUNK]);
             }
-            let empty = values.like();
+            let empty = values.empty_like();
             let new = std::mem::replace(values, empty);
             let old = std::mem::replace(&mut columns[field], new);
             displaced.push((field, old));
@@ -69,7 +69,7 @@ impl<O: Object> Data<O> {
             let same_masks = same.masks(len);
             let changed = Selection::all(len).narrow(|start, _| !same_masks[start / CHUNK]);
             tracker.exchanged(first.store as usize, columns, displaced, &changed);
-            self.tracking.has_shortcuts = true;
+            self.tracking.has_omitted_shadows = true;
         }
     }
 
@@ -83,7 +83,7 @@ impl<O: Object> Data<O> {
 
     /// Stamps a component as changed, whatever its value.
     pub(super) fn touch(&mut self, entity: Entity, ty: TypeId) {
-        self.tracking.end_shortcuts(&self.storage);
+        self.tracking.rebuild_shadows(&self.storage);
         if let Some(place) = self.storage.place(entity, ty)
             && let Some(tracker) = self.tracking.tracker(ty)
         {

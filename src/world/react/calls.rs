@@ -30,39 +30,39 @@ impl<H: Host> Turn<'_, H> {
         if matches!(op, Op::Assign { .. } | Op::Spawn { .. } | Op::SpawnBatch { .. }) {
             self.check(op).map_err(|refusal| self.host.refuse(self, refusal))?;
         }
-        let asked = room::ask(self.call_state.queue.growth_bytes());
+        let asked = room::ask(self.callback_state.queue.growth_bytes());
         asked.map_err(|shortage| self.host.refuse(self, shortage.into()))?;
         self.issue_ids(op);
         self.spend_allowance(op.rows().max(1));
-        let is_traced = self.call_state.traces > 0;
+        let is_traced = self.callback_state.traces > 0;
         let origin = if is_traced { self.unlocked(|host| host.origin()) } else { None };
-        if self.call_state.is_dropping {
+        if self.callback_state.is_dropping {
             self.abandon(op);
         } else if let Op::Assign { entity, ty, .. } = *op
             && self.can_assign_at_once(entity, ty)
         {
-            let outer_origin = self.call_state.origin.take();
+            let outer_origin = self.callback_state.origin.take();
             self.execute(op);
-            self.call_state.origin = outer_origin;
+            self.callback_state.origin = outer_origin;
         } else {
-            self.call_state.queue.push(op.take(), origin);
+            self.callback_state.queue.push(op.take(), origin);
         }
         Ok(())
     }
 
     /// Counts calls of callbacks. From the first that passes the limit on, all are dropped.
     fn spend_allowance(&mut self, calls: usize) {
-        if let Some(left) = self.call_state.allowance.checked_sub(calls) {
-            self.call_state.allowance = left;
-        } else if !self.call_state.is_dropping {
-            self.call_state.is_dropping = true;
+        if let Some(left) = self.callback_state.allowance.checked_sub(calls) {
+            self.callback_state.allowance = left;
+        } else if !self.callback_state.is_dropping {
+            self.callback_state.is_dropping = true;
             self.fail(Refusal::ReactionLimit);
         }
     }
 
     /// An assignment must not make a plan untrue, overtake a queued call, or nest too deeply.
     fn can_assign_at_once(&mut self, entity: Entity, ty: TypeId) -> bool {
-        let state = &mut self.call_state;
+        let state = &mut self.callback_state;
         state.depth < MAX_DEPTH
             && !state.operations.concerns(entity, ty)
             && !state.queue.concerns(entity, ty)
@@ -94,19 +94,19 @@ impl<H: Host> Turn<'_, H> {
     /// Applies the queue, and what its callbacks add to it, until it is empty.
     #[inline]
     pub fn flush(&mut self) {
-        if !self.call_state.queue.is_empty() {
+        if !self.callback_state.queue.is_empty() {
             self.apply_queue();
         }
     }
 
     #[inline(never)]
     fn apply_queue(&mut self) {
-        self.call_state.is_outer_operation = false;
-        while let Some((op, origin)) = self.call_state.queue.pop() {
-            self.call_state.origin = origin;
-            if self.call_state.is_dropping { self.abandon(&op) } else { self.apply(&op) }
+        self.callback_state.is_outer_operation = false;
+        while let Some((op, origin)) = self.callback_state.queue.pop() {
+            self.callback_state.origin = origin;
+            if self.callback_state.is_dropping { self.abandon(&op) } else { self.apply(&op) }
         }
-        self.call_state.is_outer_operation = true;
-        self.call_state.origin = None;
+        self.callback_state.is_outer_operation = true;
+        self.callback_state.origin = None;
     }
 }

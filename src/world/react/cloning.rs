@@ -29,7 +29,7 @@ impl<H: Host> Turn<'_, H> {
             }
             Ok(())
         });
-        let has_room = self.storage.entities.room() >= originals.len() - 1;
+        let has_room = self.storage.entities.ids_left() >= originals.len() - 1;
         if copied.is_none() || !has_room {
             self.release_reserved(root);
             if copied.is_some() {
@@ -59,7 +59,7 @@ impl<H: Host> Turn<'_, H> {
             source: in_copy(source),
             target: in_copy(target),
         });
-        if self.is_outermost() && self.call_state.is_outer_operation {
+        if self.is_outermost() && self.callback_state.is_outer_operation {
             self.allow(ids.len() - 1);
         }
         self.execute(&Op::Together(spawns.chain(links.map(Op::Link)).collect()));

@@ -65,7 +65,7 @@ impl<H: Host> Turn<'_, H> {
             self.commit_all(earlier);
             return commit_last(self, last);
         }
-        let first_concern = self.call_state.operations.begin();
+        let first_concern = self.callback_state.operations.begin();
         for step in steps {
             self.note_concerns(step);
         }
@@ -90,29 +90,29 @@ impl<H: Host> Turn<'_, H> {
         plan: impl FnOnce(&Data<H::Object>, &mut Effects<H::Object>),
         work: impl FnOnce(&mut Self, &Effects<H::Object>),
     ) {
-        let mut effects = self.call_state.spare_effects.pop().unwrap_or_default();
+        let mut effects = self.callback_state.spare_effects.pop().unwrap_or_default();
         plan(self, &mut effects);
-        let first_concern = self.call_state.operations.begin();
+        let first_concern = self.callback_state.operations.begin();
         work(self, &effects);
         self.end_operation(first_concern);
         if effects.list.capacity() <= MOST_SPARE_EFFECTS {
             effects.list.clear();
             effects.cells.clear();
-            self.call_state.spare_effects.push(effects);
+            self.callback_state.spare_effects.push(effects);
         }
     }
 
     /// Makes callbacks' assignments to what `op` may change wait until the operation has ended.
     #[inline]
     fn note_concerns(&mut self, op: &Op<H::Object>) {
-        let concerns = &mut self.call_state.operations.concerns;
+        let concerns = &mut self.callback_state.operations.concerns;
         op.for_each_concern(&mut |concern| concerns.push(concern));
     }
 
     #[inline]
     fn end_operation(&mut self, first_concern: usize) {
         self.report_exits_and_enters(first_concern);
-        self.call_state.operations.end();
+        self.callback_state.operations.end();
     }
 
     /// Calls `commit` between the callbacks that come before and after its effects.
@@ -124,7 +124,7 @@ impl<H: Host> Turn<'_, H> {
     ) {
         // A cascade concerns more entities than its call shows.
         let mut dying: usize = 0;
-        let concerns = &mut self.call_state.operations.concerns;
+        let concerns = &mut self.callback_state.operations.concerns;
         for effect in &effects.list {
             match effect.what {
                 What::Dying => {
@@ -135,7 +135,7 @@ impl<H: Host> Turn<'_, H> {
                 _ => {}
             }
         }
-        if self.is_outermost() && self.call_state.is_outer_operation {
+        if self.is_outermost() && self.callback_state.is_outer_operation {
             self.allow(dying.saturating_sub(1));
         }
         self.report_before(effects);
@@ -166,8 +166,8 @@ impl<H: Host> Turn<'_, H> {
         if same_row(old, value) {
             return;
         }
-        let first_concern = self.call_state.operations.begin();
-        self.call_state.operations.concerns.push((entity, place.ty));
+        let first_concern = self.callback_state.operations.begin();
+        self.callback_state.operations.concerns.push((entity, place.ty));
         let detail = |_| Detail::Values { value: Some(value), old: Some(old) };
         self.announce(None, Event::Set, (entity, place.ty), detail);
         debug_assert!(

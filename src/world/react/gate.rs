@@ -1,4 +1,4 @@
-//! Makes a call with its callbacks atomic, though the mutex is released while they run.
+//! Makes a call with its callbacks atomic, though the lock is released while they run.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

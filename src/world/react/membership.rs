@@ -12,16 +12,16 @@ impl<H: Host> Turn<'_, H> {
         if !self.observers.any_follow_members() {
             return;
         }
-        let concerns = &self.call_state.operations.concerns[first_concern..];
+        let concerns = &self.callback_state.operations.concerns[first_concern..];
         let mut entities: Vec<Entity> = concerns.iter().map(|(entity, _)| *entity).collect();
         while !entities.is_empty() {
             entities.dedup();
             for entity in entities {
-                if !self.call_state.operations.leave_to_outer_operation(entity) {
+                if !self.callback_state.operations.leave_to_outer_operation(entity) {
                     self.judge(entity, false);
                 }
             }
-            entities = self.call_state.operations.take_left_by_inner_operations();
+            entities = self.callback_state.operations.take_left_by_inner_operations();
         }
     }
 

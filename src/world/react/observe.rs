@@ -36,7 +36,7 @@ pub fn observe<H: Host>(
             }
         }
         if data.gate.is_claimed() {
-            matching.retain(|entity| !data.call_state.operations.is_dying(*entity));
+            matching.retain(|entity| !data.callback_state.operations.is_dying(*entity));
         }
     }
     let id = data.register(observer, &matching);
@@ -64,7 +64,10 @@ impl<H: Host> Turn<'_, H> {
         };
         self.as_one_operation(plan, |turn, effects| {
             // What it has yet to hear of must stay as it is until then.
-            turn.call_state.operations.concerns.extend(effects.list.iter().map(Effect::subject));
+            turn.callback_state
+                .operations
+                .concerns
+                .extend(effects.list.iter().map(Effect::subject));
             for effect in &effects.list {
                 if effect.what == What::Created {
                     turn.tell(&[id], &Notice::plain(event, effect.entity));

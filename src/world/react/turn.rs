@@ -50,9 +50,9 @@ impl<'h, H: Host> Turn<'h, H> {
     pub fn begin(host: &'h H, mut data: H::Guard<'h>) -> Self {
         let is_outermost = !data.gate.is_claimed();
         if is_outermost {
-            debug_assert!(data.call_state.is_at_rest(), "the last call left nothing behind");
+            debug_assert!(data.callback_state.is_at_rest(), "the last call left nothing behind");
             data.gate.claim();
-            data.call_state.allowance = data.call_state.limit;
+            data.callback_state.allowance = data.callback_state.limit;
         }
         Self { host, data: Some(data), is_outermost }
     }
@@ -64,23 +64,23 @@ impl<'h, H: Host> Turn<'h, H> {
     /// Adds to the callbacks' allowance for this many entities of the outer operation.
     #[inline]
     pub fn allow(&mut self, entities: usize) {
-        self.call_state.allowance =
-            self.call_state.allowance.saturating_add(entities.saturating_mul(CALLS_PER_ENTITY));
+        self.callback_state.allowance =
+            self.callback_state.allowance.saturating_add(entities.saturating_mul(CALLS_PER_ENTITY));
     }
 
     /// Runs user code, and keeps its error for the end.
     #[inline]
     pub fn unlocked<R>(&mut self, work: impl FnOnce(&H) -> Result<R, H::Error>) -> Option<R> {
-        self.call_state.depth += 1;
+        self.callback_state.depth += 1;
         self.data = None;
         let result = work(self.host).map_err(|error| self.host.keep(error));
         self.data = Some(self.host.lock_past_gate());
-        self.call_state.depth -= 1;
+        self.callback_state.depth -= 1;
         match result {
             Ok(value) => Some(value),
             Err((error, interrupts)) => {
-                self.call_state.failures.add(error, interrupts);
-                self.call_state.is_dropping |= interrupts;
+                self.callback_state.failures.add(error, interrupts);
+                self.callback_state.is_dropping |= interrupts;
                 None
             }
         }
@@ -88,16 +88,16 @@ impl<'h, H: Host> Turn<'h, H> {
 
     /// Runs user code whose calls are all queued, assignments too.
     pub fn frozen<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let depth = std::mem::replace(&mut self.call_state.depth, MAX_DEPTH);
+        let depth = std::mem::replace(&mut self.callback_state.depth, MAX_DEPTH);
         let result =
             self.unlocked(|_| Ok(stack::with_room(work))).expect("any error is in the result");
-        self.call_state.depth = depth;
+        self.callback_state.depth = depth;
         result
     }
 
     #[inline]
     pub fn is_interrupted(&self) -> bool {
-        self.call_state.failures.interrupt.is_some()
+        self.callback_state.failures.interrupt.is_some()
     }
 
     /// Keeps a refusal for the end, as if a callback had raised it.
@@ -113,15 +113,15 @@ impl<'h, H: Host> Turn<'h, H> {
         let host = self.host;
         if !self.is_outermost {
             // An interrupt also ends the callback that made this call.
-            let interrupt = self.call_state.failures.interrupt.clone();
+            let interrupt = self.callback_state.failures.interrupt.clone();
             drop(self);
             return interrupt.map_or(Ok(()), |interrupt| Err(host.raise_again(&interrupt)));
         }
         self.flush();
-        self.call_state.is_dropping = false;
-        let failures = (!self.call_state.failures.is_empty())
-            .then(|| std::mem::take(&mut self.call_state.failures));
-        debug_assert!(self.call_state.is_at_rest(), "a call leaves nothing behind");
+        self.callback_state.is_dropping = false;
+        let failures = (!self.callback_state.failures.is_empty())
+            .then(|| std::mem::take(&mut self.callback_state.failures));
+        debug_assert!(self.callback_state.is_at_rest(), "a call leaves nothing behind");
         debug_assert!(self.gate.is_claimed() && self.gate.admits_this_thread());
         let was_awaited = self.gate.release();
         self.is_outermost = false;
@@ -139,8 +139,8 @@ impl<H: Host> Drop for Turn<'_, H> {
     fn drop(&mut self) {
         if self.is_outermost {
             let mut data = self.data.take().unwrap_or_else(|| self.host.lock_past_gate());
-            data.call_state =
-                CallbackState { limit: data.call_state.limit, ..CallbackState::default() };
+            data.callback_state =
+                CallbackState { limit: data.callback_state.limit, ..CallbackState::default() };
             data.gate.release();
         }
     }

@@ -94,7 +94,7 @@ fn an_assignment_to_the_changing_component_waits_and_another_does_not() {
 fn an_endless_reaction_ends_in_one_error_and_frees_the_gate() {
     let world = Fake::new();
     let entity = spawn(&world, 0);
-    world.lock_past_gate().call_state.limit = 100;
+    world.lock_past_gate().callback_state.limit = 100;
     world.on(Event::Changed, NUMBER, move |world, _| {
         assign(world, entity, stored(world, entity) + 1)
     });
