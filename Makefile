@@ -72,7 +72,8 @@ lint: build ## Check formatting, lints, types and stubs
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy --strict python
-	$(BIN)/python -m mypy.stubtest ecsreact $(addprefix --allowlist ,$(ALLOWLIST))
+	$(BIN)/python -m mypy.stubtest ecsreact --mypy-config-file pyproject.toml \
+		$(addprefix --allowlist ,$(ALLOWLIST))
 
 format: $(TOOLS) ## Format the Rust and Python code
 	cargo fmt

@@ -243,10 +243,9 @@ impl<O: Object> Tracker<O> {
 
     /// Called before `entity` loses the type.
     pub fn removing(&mut self, storage: &Storage<O>, place: Place, entity: Entity) {
-        if self.recorder.is_some() {
-            let stamp = self.stamps[place.store as usize].get(place.row as usize);
-            let written = stamp > self.watermark(RECORDER);
-            let recorder = self.recorder.as_mut().expect("just seen");
+        let stamp = || self.stamps[place.store as usize].get(place.row as usize);
+        let written = self.recorder.is_some() && stamp() > self.watermark(RECORDER);
+        if let Some(recorder) = &mut self.recorder {
             recorder.removing(storage, place, entity, written.then_some(&self.touches));
         }
         self.touches.forget(entity);

@@ -26,6 +26,8 @@ pub use data::Data;
 pub use host::{Detail, Failures, Host, Notice};
 pub use op::{BatchPart, FieldValues, Incoming, Op, Part, Parts, Patch, Refusal, Values};
 pub use perform::perform;
+pub use react::callback_state::DEFAULT_REACTION_LIMIT;
 pub use react::gate::{Gate, note_fork};
 pub use react::observe::observe;
+pub use react::turn::CALLS_PER_ENTITY;
 pub use react::turn::exclusively;

@@ -14,14 +14,11 @@ use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::waiting::give_way;
 use crate::stack;
 use crate::world::Failures;
+use crate::world::{CALLS_PER_ENTITY, DEFAULT_REACTION_LIMIT};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use std::collections::VecDeque;
 
-/// How many notices the callbacks of one call may add, besides `REACTIONS_PER_ENTITY` for each
-/// notice of the call itself. These are the numbers that a world starts with.
-const DEFAULT_REACTION_LIMIT: usize = 1_000_000;
-const REACTIONS_PER_ENTITY: usize = 10;
 /// How many notices the queue keeps room for between calls.
 const KEPT_CAPACITY: usize = 64;
 
@@ -38,8 +35,7 @@ impl SetBase {
         }
         state.gate.claim();
         // The notices of the outer call count too.
-        let mut allowance =
-            DEFAULT_REACTION_LIMIT + (1 + REACTIONS_PER_ENTITY) * state.pending.len();
+        let mut allowance = DEFAULT_REACTION_LIMIT + (1 + CALLS_PER_ENTITY) * state.pending.len();
         let mut delivery = Delivery { set: self, py, failures: Failures::default() };
         while let Some(notice) = state.pending.pop_front() {
             let outcome = if state.pending.len() < allowance {

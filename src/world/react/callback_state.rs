@@ -6,6 +6,8 @@ use crate::world::op::Effects;
 use crate::world::react::operation_stack::OperationStack;
 use crate::world::react::queue::Queue;
 
+/// How many calls the callbacks of one call may make, unless the program says otherwise.
+pub const DEFAULT_REACTION_LIMIT: usize = 1_000_000;
 /// From this many nested callbacks on, assignments are queued like everything else.
 pub const MAX_DEPTH: usize = 64;
 
@@ -38,7 +40,7 @@ pub struct CallbackState<O> {
 impl<O> Default for CallbackState<O> {
     fn default() -> Self {
         Self {
-            limit: 1_000_000,
+            limit: DEFAULT_REACTION_LIMIT,
             traces: 0,
             origin: None,
             allowance: 0,

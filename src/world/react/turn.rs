@@ -7,7 +7,7 @@ use crate::world::{Data, Host, Refusal};
 use std::ops::{Deref, DerefMut};
 
 /// How many calls the callbacks may make for each entity of the outer operation, beyond the limit.
-const CALLS_PER_ENTITY: usize = 10;
+pub const CALLS_PER_ENTITY: usize = 10;
 
 /// One call's hold on a world. It has the lock, except while user code runs. A call that is made
 /// from that code has a turn inside this one.
