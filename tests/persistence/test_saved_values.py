@@ -115,7 +115,6 @@ def test_a_value_keeps_its_class_and_its_parts(annotation, value):
         (str, Decimal(1)),
         (set[Decimal], {Decimal("NaN"), Decimal("-NaN"), "NaN"}),
     ],
-    ids=repr,
 )
 def test_a_value_whose_class_would_be_lost_is_refused(annotation, value):
     with pytest.raises(ValueError, match=r"Holder\.value holds a value that cannot be saved"):
