@@ -29,6 +29,7 @@ PYTHON_LAYERS = [
     "ecsreact._schema",
     "ecsreact._core",
     "ecsreact._checks",
+    "ecsreact._warnings",
     "ecsreact._errors",
 ]
 RUST_LAYERS = [

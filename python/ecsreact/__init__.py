@@ -34,6 +34,7 @@ from ._persistence.saving.codecs import Codec, CodecRegistry
 from ._schema.bases import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
 from ._schema.kinds import Entity, f32, i8, i16, i32, u8, u16, u32, u64
 from ._systems.bases import QuerySystem, ReactiveSystem, Time
+from ._warnings import EcsWarning
 from ._watching.change import Change
 from ._watching.diff import Diff
 from ._watching.emitting import EventReader
@@ -74,6 +75,7 @@ __all__ = [
     "Diff",
     "Disabled",
     "EcsError",
+    "EcsWarning",
     "Entity",
     "Event",
     "EventReader",
