@@ -32,6 +32,7 @@ from ._persistence.replication.replica import Replica
 from ._persistence.replication.stream import DeltaStream
 from ._persistence.saving.codecs import Codec, CodecRegistry
 from ._schema.bases import Abstract, ChangeKind, ChildOf, Component, Disabled, Event, Relation, Tag
+from ._schema.deep import deep
 from ._schema.kinds import Entity, f32, i8, i16, i32, u8, u16, u32, u64
 from ._systems.bases import QuerySystem, ReactiveSystem, Time
 from ._warnings import EcsWarning
@@ -112,6 +113,7 @@ __all__ = [
     "World",
     "arrays",
     "col",
+    "deep",
     "f32",
     "i8",
     "i16",
