@@ -1,21 +1,23 @@
-"""Keeps a replica's `Entity` fields pointing at the right entities.
+"""Keeps a replica's references right: its `Entity` fields, and the ids in its deep objects.
 
 A field may point to an entity that the replica does not have: a dead one, or one outside the
 stream's query. It then holds a dead local id, until that entity arrives.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 Holder = tuple[type, int]
 """A component class, and the source id of an entity that has it."""
+Targets = dict[str, Sequence[int]]
+"""The source ids that each field of a holder points to. An `Entity` field has one."""
 
 
 class References:
     """Which fields point to which entities, in both directions, by the source's ids."""
 
     def __init__(self) -> None:
-        self._targets: dict[Holder, dict[str, int]] = {}
+        self._targets: dict[Holder, Targets] = {}
         self._holders: defaultdict[int, dict[Holder, None]] = defaultdict(dict)
         self.stand_ins: dict[int, int] = {}
         """The dead local id for each source id that is pointed to and absent."""
@@ -23,7 +25,7 @@ class References:
     def is_target(self, source: int) -> bool:
         return source in self._holders
 
-    def pointing_to(self, sources: Iterable[int]) -> dict[Holder, dict[str, int]]:
+    def pointing_to(self, sources: Iterable[int]) -> dict[Holder, Targets]:
         """The fields of each holder that points to any of these."""
         return {
             holder: self._targets[holder]
@@ -31,17 +33,18 @@ class References:
             for holder in self._holders.get(source, ())
         }
 
-    def update(self, changes: dict[Holder, dict[str, int]]) -> None:
+    def update(self, changes: dict[Holder, Targets]) -> None:
         """Sets what each holder's fields point to, in source ids. An empty dict forgets it.
 
         If this is interrupted, calling it again completes it.
         """
         for holder, targets in changes.items():
-            for target in targets.values():
-                self._holders[target][holder] = None
+            for field in targets.values():
+                for target in field:
+                    self._holders[target][holder] = None
         for holder, targets in changes.items():
-            for target in self._targets.get(holder, {}).values():
-                if target not in targets.values():
+            if (before := self._targets.get(holder)) and before != targets:
+                for target in set().union(*before.values()).difference(*targets.values()):
                     self._release(holder, target)
             if targets:
                 self._targets[holder] = targets

@@ -12,6 +12,8 @@ from ..._core import IdMap
 from ..._data.arrays import Arrays
 from ..._data.columns import Columns
 from ..._errors import DeadEntityError, EcsError, EcsRuntimeError, EcsTypeError, FormatError, shown
+from ..._schema.deep import is_deep
+from ..._schema.id_mapping import IdFunction, Mapper, id_mappers
 from ..._schema.kinds import Entity
 from ..._schema.layout import layout_of
 from ..._world import World
@@ -22,7 +24,7 @@ from ..formats.damage import damaged
 from ..formats.records import Ids
 from ..saving import migration
 from ..saving.codecs import Codec, CodecRegistry, check_registry
-from .references import Holder, References
+from .references import Holder, References, Targets
 
 # For each type in a delta: its codec, its changes, and its decoded columns.
 _Parts = list[tuple[Codec[Any], records.TypeChanges, dict[str, Any]]]
@@ -44,7 +46,7 @@ class Update:
     unlinked: list[tuple[type, Ids, Ids]] = dataclasses.field(default_factory=list)
     linked: list[tuple[type, Ids, Ids]] = dataclasses.field(default_factory=list)
     ranks: list[Ids] = dataclasses.field(default_factory=list)
-    references: dict[Holder, dict[str, int]] = dataclasses.field(default_factory=dict)
+    references: dict[Holder, Targets] = dataclasses.field(default_factory=dict)
     stand_ins: dict[int, int] = dataclasses.field(default_factory=dict)
     is_begun: bool = False
     is_accepted: bool = False
@@ -273,7 +275,8 @@ class Replica:
             for field in codec._layout.fields
             if field.kind.is_entity
         }
-        if pointers:
+        nesting = list(_mappers(cls, int))
+        if pointers or nesting:
             update.references |= {
                 (cls, holder): {} for holder in [*removed.tolist(), *stored.tolist()]
             }
@@ -282,7 +285,10 @@ class Replica:
                 columns[name] = self._local_targets(update, targets)
                 for holder, target in zip(stored.tolist(), targets.tolist(), strict=True):
                     if target:
-                        update.references[cls, holder][name] = target
+                        update.references[cls, holder][name] = (target,)
+        for name in nesting:
+            if name in columns:
+                columns[name] = self._local_objects(update, cls, name, stored, columns[name])
         if len(removed):
             update.removed.append((cls, self._local(removed)))
         if len(stored):
@@ -310,28 +316,70 @@ class Replica:
         ids[rows] = [known.get(target) or update.stand_ins[target] for target in absent]
         return ids
 
+    def _local_objects(
+        self, update: Update, cls: type, name: str, holders: Ids, values: list[Any]
+    ) -> list[Any]:
+        """A deep type's column of objects in local ids. It notes what each of them points to."""
+        found: dict[int, None] = {}
+        known: dict[int, int] = {}
+
+        def local(target: int) -> int:
+            found[target] = None
+            if target not in known:
+                known[target] = self._ids.partner(target, False) or int(
+                    self._local_targets(update, np.array([target], np.int64))[0]
+                )
+            return known[target]
+
+        mapper = _mappers(cls, local)[name]
+        mapped = []
+        for holder, value in zip(holders.tolist(), values, strict=True):
+            mapped.append(mapper(value))
+            if found:
+                update.references[cls, holder][name] = tuple(found)
+                found.clear()
+        return mapped
+
     def _repoint(self, update: Update, spawned: Ids) -> None:
         """Adds writes to the fields that held a stand-in for an entity which now arrives."""
         if not self._references.stand_ins or not len(spawned):
             return
-        waiting: defaultdict[type, dict[int, dict[str, int]]] = defaultdict(dict)
+        waiting: defaultdict[type, dict[int, Targets]] = defaultdict(dict)
         for (cls, holder), targets in self._references.pointing_to(spawned.tolist()).items():
             local = self._ids.partner(holder, False)
             if (cls, holder) not in update.references and local and self._world.has(local, cls):
                 waiting[cls][local] = targets
+        stand_ins = self._references.stand_ins
+        arrived = {
+            stand_ins[source]: local
+            for source, local in zip(spawned.tolist(), update.spawned.tolist(), strict=True)
+            if source in stand_ins
+        }
         for cls, holders in waiting.items():
             ids = np.array(list(holders), np.int64)
             columns = Columns.to_dict(self._world.get_batch(ids, cls))
+            # Only what points somewhere is written, as writing an object counts as changing it.
+            written: dict[str, Any] = {}
             for name in _entity_fields(cls):
-                local_ids = self._ids.local([targets.get(name, 0) for targets in holders.values()])
-                columns[name] = np.where(local_ids != 0, local_ids, columns[name])
-            # Its objects are not written again, which would count as changing them.
-            native = {name: column for name, column in columns.items() if column.dtype != object}
-            update.stored.append((ids, Arrays(cls, native)))
+                sources = [targets.get(name, (0,))[0] for targets in holders.values()]
+                local_ids = self._ids.local(sources)
+                written[name] = np.where(local_ids != 0, local_ids, columns[name])
+            for name, mapper in _mappers(cls, lambda local: arrived.get(local, local)).items():
+                if any(name in targets for targets in holders.values()):
+                    written[name] = list(map(mapper, columns[name]))
+            update.stored.append((ids, Arrays(cls, written)))
 
 
 def _entity_fields(cls: type) -> list[str]:
     return [field.name for field in layout_of(cls).fields if field.kind.is_entity]
+
+
+def _mappers(cls: type, map_id: IdFunction) -> dict[str, Mapper]:
+    """A mapper for each field of a deep type whose objects may hold ids."""
+    if not is_deep(cls):
+        return {}
+    pairs = zip(layout_of(cls).fields, id_mappers(cls, map_id), strict=True)
+    return {field.name: mapper for field, mapper in pairs if mapper is not None}
 
 
 def _ids(data: memoryview) -> Ids:

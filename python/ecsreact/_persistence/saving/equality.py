@@ -5,8 +5,8 @@ from collections.abc import Collection
 from enum import Enum
 from typing import Any
 
+from ..._schema.class_fields import field_names
 from ..formats.scalars import exact_key
-from .class_fields import field_names
 
 
 def same(one: Any, other: Any) -> bool:

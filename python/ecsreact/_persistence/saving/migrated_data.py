@@ -11,10 +11,10 @@ from collections.abc import Callable, Sequence
 from enum import Enum, Flag
 from typing import Any
 
+from ..._schema import class_fields
 from ..formats import plain_data, scalars, value_forms
 from ..formats.plain_data import Presenter
 from ..formats.value_forms import NATIVE, Choice, Classed, Member, Named, Scalar
-from . import class_fields
 from .enum_forms import flag_parts, member_tag
 
 

@@ -7,10 +7,11 @@ from operator import attrgetter
 from typing import Any
 
 from ..._errors import EcsTypeError, EcsValueError, FormatError, shown
+from ..._schema import class_fields
 from ..formats import plain_data, value_forms
 from ..formats.damage import printable
 from ..formats.messagepack import Buffer
-from . import class_fields, equality, migrated_data
+from . import equality, migrated_data
 from .shapes import PlainShape, Shape, Shapes
 
 MAX_DEPTH = 200

@@ -9,8 +9,8 @@ from enum import Enum
 from typing import Annotated, Any, Final, Literal, NewType, NotRequired, Required, TypeVar
 
 from ...._core import Instance
+from ...._schema import class_fields, generics
 from ...._schema.layout import layout_of
-from .. import class_fields
 from .base import Shape
 from .containers import DequeShape, DictShape, PlainShape, SequenceShape, TupleShape, TypedDictShape
 from .instances import instance_shape_for
@@ -131,17 +131,8 @@ def _alternatives(annotation: Any) -> list[Any]:
         return _alternatives(annotation.__bound__ or Any)
     if type(alias := origin or annotation).__name__ == "TypeAliasType":
         arguments = dict(zip(alias.__type_params__, parts, strict=False))
-        return _alternatives(_substituted(alias.__value__, arguments))
+        return _alternatives(generics.substituted(alias.__value__, arguments))
     return [types.NoneType if annotation is None else annotation]
-
-
-def _substituted(annotation: Any, arguments: dict[Any, Any]) -> Any:
-    if isinstance(annotation, TypeVar):
-        return arguments.get(annotation, annotation)
-    variables = () if isinstance(annotation, type) else getattr(annotation, "__parameters__", ())
-    if not variables or not arguments:
-        return annotation
-    return annotation[tuple(arguments.get(variable, variable) for variable in variables)]
 
 
 def _hints(cls: Any, parts: tuple[Any, ...]) -> dict[str, Any]:
@@ -151,13 +142,7 @@ def _hints(cls: Any, parts: tuple[Any, ...]) -> dict[str, Any]:
     else:
         hints = {field.name: field.type or Any for field in getattr(cls, "__attrs_attrs__", ())}
         hints |= _resolved(cls)
-    arguments = dict(zip(getattr(cls, "__parameters__", ()), parts, strict=False))
-    for owner in cls.__mro__:
-        for base in vars(owner).get("__orig_bases__", ()):
-            variables = getattr(typing.get_origin(base), "__parameters__", ())
-            for variable, part in zip(variables, typing.get_args(base), strict=False):
-                arguments.setdefault(variable, _substituted(part, arguments))
-    return {name: _substituted(hint, arguments) for name, hint in hints.items()}
+    return generics.specialised(hints, cls, parts)
 
 
 def _resolved(cls: Any) -> dict[str, Any]:

@@ -11,10 +11,11 @@ import msgspec
 
 from ...._core import Instance
 from ...._errors import shown
+from ...._schema import class_fields
 from ...formats import messagepack, value_forms
 from ...formats.messagepack import Buffer
 from ...formats.value_forms import Classed, Named
-from .. import class_fields, equality
+from .. import equality
 from .base import Groups, Shape, decode_directly, rows_of
 from .containers import TupleShape
 
