@@ -40,6 +40,7 @@ RUST_LAYERS = [
     "crate.bindings.calls",
     "crate.bindings.model",
     "crate.bindings.convert",
+    "crate.bindings.vector",
     "crate.bindings.runtime",
     "crate.world",
     "crate.observers",

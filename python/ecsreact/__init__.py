@@ -8,9 +8,13 @@ from ._core import (
     Commands,
     History,
     Index,
+    IVec2,
+    IVec3,
     Observer,
     Query,
     Subscription,
+    Vec2,
+    Vec3,
 )
 from ._data.arrays import arrays
 from ._data.columns import Columns
@@ -82,6 +86,8 @@ __all__ = [
     "EventReader",
     "FormatError",
     "History",
+    "IVec2",
+    "IVec3",
     "Index",
     "Journal",
     "MissingComponentError",
@@ -110,6 +116,8 @@ __all__ = [
     "Time",
     "Trace",
     "TraceEntry",
+    "Vec2",
+    "Vec3",
     "World",
     "arrays",
     "col",

@@ -8,7 +8,9 @@ from contextlib import AbstractContextManager
 from types import GenericAlias, TracebackType
 from typing import (
     Any,
+    ClassVar,
     Generic,
+    Never,
     Protocol,
     Self,
     SupportsIndex,
@@ -42,6 +44,8 @@ __all__ = [
     "Commands",
     "Connection",
     "History",
+    "IVec2",
+    "IVec3",
     "IdMap",
     "Index",
     "Instance",
@@ -53,6 +57,8 @@ __all__ = [
     "StorageCopy",
     "Subscription",
     "SubscriptionGroup",
+    "Vec2",
+    "Vec3",
     "WorldBase",
     "add_fast_methods",
     "add_field",
@@ -1121,3 +1127,293 @@ class ReentrantLock:
 
     def __enter__(self) -> None: ...
     def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+
+_Integer: TypeAlias = int | np.integer[Any]
+_Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
+
+@type_check_only
+class _Items(Protocol[_T_co]):
+    # Wider than `Sequence`, which pygame's vectors and NumPy's arrays are not.
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> _T_co: ...
+
+@type_check_only
+class _Vector:
+    __array_priority__: ClassVar[float]
+    def __neg__(self) -> Self: ...
+    def __bool__(self) -> bool: ...
+    def __lt__(self, other: Never, /) -> Never: ...
+    def __le__(self, other: Never, /) -> Never: ...
+    def __gt__(self, other: Never, /) -> Never: ...
+    def __ge__(self, other: Never, /) -> Never: ...
+
+@type_check_only
+class _FloatVector(_Vector):
+    @overload
+    def __add__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __add__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __radd__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __radd__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __sub__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __sub__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __rsub__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rsub__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __mul__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __mul__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __rmul__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rmul__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __truediv__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __truediv__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __rtruediv__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rtruediv__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __floordiv__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __floordiv__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __rfloordiv__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rfloordiv__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __mod__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __mod__(self, other: _Real | _Items[_Real], /) -> Self: ...
+    @overload
+    def __rmod__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rmod__(self, other: _Real | _Items[_Real], /) -> Self: ...
+
+# The parameter is the float class with as many axes.
+@type_check_only
+class _IntVector(_Vector, Generic[_T_co]):
+    @overload
+    def __add__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __add__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __add__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __radd__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __radd__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __radd__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __sub__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __sub__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __sub__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __rsub__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rsub__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __rsub__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __mul__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __mul__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __mul__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __rmul__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rmul__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __rmul__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __truediv__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __truediv__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __rtruediv__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rtruediv__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __floordiv__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __floordiv__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __floordiv__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __rfloordiv__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rfloordiv__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __rfloordiv__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __mod__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __mod__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __mod__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+    @overload
+    def __rmod__(self, other: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __rmod__(self, other: _Integer | _Items[_Integer], /) -> Self: ...
+    @overload
+    def __rmod__(self, other: _Real | _Items[_Real], /) -> _T_co: ...
+
+@final
+class Vec2(_FloatVector, tuple[float, float]):  # type: ignore[misc]
+    """An immutable vector of two floats, which is also a tuple.
+
+    `+ - * / // %` work item by item, with a number or a sequence of two on either side. A zero
+    vector is false, and `<` raises `TypeError`. Make one from two numbers or from one sequence;
+    `Vec2()` is zero.
+
+    >>> from ecsreact import Vec2
+    >>> Vec2(1, 2) + Vec2(4, 0) * 0.5
+    Vec2(3.0, 2.0)
+    """
+
+    __match_args__ = ("x", "y")
+    @overload
+    def __new__(cls, x: _Real, y: _Real) -> Self: ...
+    @overload
+    def __new__(cls, items: _Items[_Real] | Iterator[_Real] = ..., /) -> Self: ...
+    @property
+    def x(self) -> float: ...
+    @property
+    def y(self) -> float: ...
+    def length(self) -> float:
+        """Return the square root of the sum of the squares of the items."""
+    def length_squared(self) -> float:
+        """Return the sum of the squares of the items."""
+    def distance_to(self, other: _Items[_Real], /) -> float:
+        """Return the length of `self - other`."""
+    def dot(self, other: _Items[_Real], /) -> float:
+        """Return the dot product."""
+    def normalized(self) -> Vec2:
+        """Return the vector of length 1 in the same direction. Zero stays zero."""
+    def replace(self, *, x: _Real = ..., y: _Real = ...) -> Self:
+        """Return a vector that has new values on the named axes."""
+    def angle(self) -> float:
+        """Return the angle from the x axis towards the y axis, in radians from -pi to pi."""
+    def rotated(self, radians: _Real) -> Vec2:
+        """Return the vector turned by an angle, from the x axis towards the y axis."""
+
+@final
+class Vec3(_FloatVector, tuple[float, float, float]):  # type: ignore[misc]
+    """An immutable vector of three floats, which is also a tuple. It works as `Vec2` does."""
+
+    __match_args__ = ("x", "y", "z")
+    @overload
+    def __new__(cls, x: _Real, y: _Real, z: _Real) -> Self: ...
+    @overload
+    def __new__(cls, items: _Items[_Real] | Iterator[_Real] = ..., /) -> Self: ...
+    @property
+    def x(self) -> float: ...
+    @property
+    def y(self) -> float: ...
+    @property
+    def z(self) -> float: ...
+    def length(self) -> float:
+        """Return the square root of the sum of the squares of the items."""
+    def length_squared(self) -> float:
+        """Return the sum of the squares of the items."""
+    def distance_to(self, other: _Items[_Real], /) -> float:
+        """Return the length of `self - other`."""
+    def dot(self, other: _Items[_Real], /) -> float:
+        """Return the dot product."""
+    def normalized(self) -> Vec3:
+        """Return the vector of length 1 in the same direction. Zero stays zero."""
+    def replace(self, *, x: _Real = ..., y: _Real = ..., z: _Real = ...) -> Self:
+        """Return a vector that has new values on the named axes."""
+    def cross(self, other: _Items[_Real], /) -> Vec3:
+        """Return the cross product."""
+
+@final
+class IVec2(_IntVector[Vec2], tuple[int, int]):  # type: ignore[misc]
+    """An immutable vector of two ints, which is also a tuple. It works as `Vec2` does.
+
+    An operation gives a `Vec2` where an `int` would give a float.
+
+    >>> from ecsreact import IVec2
+    >>> IVec2(7, 2) // 2, IVec2(7, 2) / 2
+    (IVec2(3, 1), Vec2(3.5, 1.0))
+    """
+
+    __match_args__ = ("x", "y")
+    @overload
+    def __new__(cls, x: _Integer, y: _Integer) -> Self: ...
+    @overload
+    def __new__(cls, items: _Items[_Integer] | Iterator[_Integer] = ..., /) -> Self: ...
+    @property
+    def x(self) -> int: ...
+    @property
+    def y(self) -> int: ...
+    def length(self) -> float:
+        """Return the square root of the sum of the squares of the items."""
+    def length_squared(self) -> int:
+        """Return the sum of the squares of the items."""
+    def distance_to(self, other: _Items[_Real], /) -> float:
+        """Return the length of `self - other`."""
+    @overload
+    def dot(self, other: _Items[_Integer], /) -> int:  # type: ignore[overload-overlap]
+        """Return the dot product."""
+    @overload
+    def dot(self, other: _Items[_Real], /) -> float:
+        """Return the dot product."""
+    def normalized(self) -> Vec2:
+        """Return the vector of length 1 in the same direction. Zero stays zero."""
+    def replace(self, *, x: _Integer = ..., y: _Integer = ...) -> Self:
+        """Return a vector that has new values on the named axes."""
+    def angle(self) -> float:
+        """Return the angle from the x axis towards the y axis, in radians from -pi to pi."""
+    def rotated(self, radians: _Real) -> Vec2:
+        """Return the vector turned by an angle, from the x axis towards the y axis."""
+
+@final
+class IVec3(_IntVector[Vec3], tuple[int, int, int]):  # type: ignore[misc]
+    """An immutable vector of three ints, which is also a tuple. It works as `IVec2` does."""
+
+    __match_args__ = ("x", "y", "z")
+    @overload
+    def __new__(cls, x: _Integer, y: _Integer, z: _Integer) -> Self: ...
+    @overload
+    def __new__(cls, items: _Items[_Integer] | Iterator[_Integer] = ..., /) -> Self: ...
+    @property
+    def x(self) -> int: ...
+    @property
+    def y(self) -> int: ...
+    @property
+    def z(self) -> int: ...
+    def length(self) -> float:
+        """Return the square root of the sum of the squares of the items."""
+    def length_squared(self) -> int:
+        """Return the sum of the squares of the items."""
+    def distance_to(self, other: _Items[_Real], /) -> float:
+        """Return the length of `self - other`."""
+    @overload
+    def dot(self, other: _Items[_Integer], /) -> int:  # type: ignore[overload-overlap]
+        """Return the dot product."""
+    @overload
+    def dot(self, other: _Items[_Real], /) -> float:
+        """Return the dot product."""
+    def normalized(self) -> Vec3:
+        """Return the vector of length 1 in the same direction. Zero stays zero."""
+    def replace(self, *, x: _Integer = ..., y: _Integer = ..., z: _Integer = ...) -> Self:
+        """Return a vector that has new values on the named axes."""
+    @overload
+    def cross(self, other: _Items[_Integer], /) -> IVec3:  # type: ignore[overload-overlap]
+        """Return the cross product."""
+    @overload
+    def cross(self, other: _Items[_Real], /) -> Vec3:
+        """Return the cross product."""

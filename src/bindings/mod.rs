@@ -14,6 +14,8 @@ mod model;
 
 mod convert;
 
+mod vector;
+
 mod runtime;
 
 use calls::{block, commands, fast_methods, query, rows, transfer};
@@ -28,6 +30,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     exit::prepare();
     errors::prepare(module.py());
     object::prepare(module.py())?;
+    vector::register(module)?;
     module.add_class::<block::Block>()?;
     module.add_class::<changes::Changes>()?;
     module.add_class::<collector::Collected>()?;

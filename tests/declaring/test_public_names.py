@@ -25,6 +25,8 @@ ATTRIBUTES = {
     "Diff": "entity is_added is_added_or_updated is_changed is_removed is_updated old value",
     "EventReader": "close drain",
     "History": "balance balance_all close diff diff_all",
+    "IVec2": "angle distance_to dot length length_squared normalized replace rotated x y",
+    "IVec3": "cross distance_to dot length length_squared normalized replace x y z",
     "Index": "close one",
     "Journal": "close drop_before load",
     "Observer": "close disable enable",
@@ -50,6 +52,8 @@ ATTRIBUTES = {
     "Time": "dt elapsed step",
     "Trace": "close",
     "TraceEntry": "file kind line old tick value",
+    "Vec2": "angle distance_to dot length length_squared normalized replace rotated x y",
+    "Vec3": "cross distance_to dot length length_squared normalized replace x y z",
     "World": """
         add add_system ancestors checkpoint clear clone collector commands current_tick
         descendants describe despawn despawn_batch emit events get get_batch has history index
