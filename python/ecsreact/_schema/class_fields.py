@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from types import MemberDescriptorType
 from typing import Any
 
 import msgspec
@@ -27,6 +28,17 @@ def field_names(cls: Any) -> tuple[str, ...] | None:
     if hasattr(cls, "__attrs_attrs__"):
         return tuple(field.name for field in cls.__attrs_attrs__)
     return None
+
+
+def slot_names(cls: type) -> list[str]:
+    """The attributes that `__slots__` declares, in the class and its bases."""
+    return [
+        name
+        for base in cls.__mro__
+        if "__slots__" in vars(base)
+        for name, slot in vars(base).items()
+        if type(slot) is MemberDescriptorType
+    ]
 
 
 def defaults(cls: Any) -> dict[str, Default]:

@@ -3,7 +3,6 @@
 import copy
 import functools
 from collections.abc import Callable
-from types import MemberDescriptorType
 from typing import Any
 
 import msgspec
@@ -92,7 +91,8 @@ class _Copier:
             return self._copies.setdefault(key, (value, result))[1]
         if is_instance and not _is_looked_into(cls, place):
             return value
-        result = copy.copy(value)
+        if (result := copy.copy(value)) is value:
+            return value  # It declines to be copied, and so is a reference.
         self._copies[key] = value, result
         if not is_instance:
             self._unfilled.append(lambda: self._fill_container(result, value, place))
@@ -181,9 +181,5 @@ def _attributes_of(value: Any) -> dict[str, Any]:
     """An instance's fields, and all else that is in its dictionary or its slots."""
     cls: Any = type(value)
     names = [*(class_fields.field_names(cls) or ()), *getattr(value, "__dict__", ())]
-    for base in cls.__mro__:
-        if "__slots__" in vars(base):
-            names += [
-                name for name, slot in vars(base).items() if type(slot) is MemberDescriptorType
-            ]
+    names += class_fields.slot_names(cls)
     return {name: getattr(value, name) for name in names if hasattr(value, name)}

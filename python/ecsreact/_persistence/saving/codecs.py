@@ -13,7 +13,7 @@ from ..._schema.kinds import OBJECT
 from ..._schema.layout import FieldLayout, layout_of
 from ..formats import records
 from ..formats.column_bytes import as_bytes
-from . import enum_numbers
+from . import enum_numbers, lost_attributes
 from .object_columns import EncodedColumn, ObjectColumn
 
 _T = TypeVar("_T")
@@ -96,6 +96,13 @@ class Codec(Generic[_T_co]):
             self._objects[name].encode(list(column)) if name in self._objects else as_bytes(column)
             for name, column in columns.items()
         ]
+
+    def _write_resource(self, value: Any) -> list[memoryview]:
+        columns = self._columns([value])
+        # A component with a mixin may have attributes, which a resource keeps and no column does.
+        if self._layout.role != "plain" and self._encode is None and hasattr(value, "__dict__"):
+            lost_attributes.warn_of_any([value], self._instances(columns, 1))
+        return self._write(columns)
 
     def _instances(self, columns: ColumnsByName, count: int = 0) -> list[Any]:
         """Values from columns, which may lack fields that have defaults."""

@@ -11,7 +11,7 @@ from ..._schema import class_fields
 from ..formats import plain_data, value_forms
 from ..formats.damage import printable
 from ..formats.messagepack import Buffer
-from . import equality, migrated_data
+from . import equality, lost_attributes, migrated_data
 from .shapes import PlainShape, Shape, Shapes
 
 MAX_DEPTH = 200
@@ -37,6 +37,7 @@ class ObjectColumn:
                 f"{label} cannot be saved by its annotation ({error}); {_REMEDY}"
             ) from None
         self._is_bounded = shapes.is_bounded
+        self._instance_shapes = shapes.instance_shapes
         self.classes = shapes.classes
         """The enums and the classes with named fields that its values may hold."""
 
@@ -48,12 +49,15 @@ class ObjectColumn:
             forms = self._write(values)
             data = value_forms.encode_column(forms)
             # Only a trial shows whether the classes' own code lets them be built again.
-            if forms is not values and self._shape.read_column(data) is None:
-                self._shape.read(value_forms.decode(data))
+            loaded = values if forms is values else self._shape.read_column(data)
+            if loaded is None:
+                loaded = self._shape.read(value_forms.decode(data))
         except _ERRORS as error:
             raise EcsValueError(
                 f"{self._label} holds a value that cannot be saved ({error}); {_REMEDY}"
             ) from None
+        if any(shape.has_other_attributes for shape in self._instance_shapes):
+            lost_attributes.warn_of_any(values, loaded)
         return memoryview(data)
 
     def _write(self, values: list[Any]) -> list[Any]:

@@ -46,9 +46,7 @@ class Selection:
         for cls, value in world.resources.items():
             if cls in self.numbers:
                 codec = self.codecs[self.numbers[cls]]
-                saved.append(
-                    records.Values(self.numbers[cls], codec._write(codec._columns([value])))
-                )
+                saved.append(records.Values(self.numbers[cls], codec._write_resource(value)))
         return saved
 
 

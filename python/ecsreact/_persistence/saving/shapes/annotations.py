@@ -13,7 +13,7 @@ from ...._schema import class_fields, generics
 from ...._schema.layout import layout_of
 from .base import Shape
 from .containers import DequeShape, DictShape, PlainShape, SequenceShape, TupleShape, TypedDictShape
-from .instances import instance_shape_for
+from .instances import InstanceShape, instance_shape_for
 from .leaves import EnumShape, LiteralShape, leaf_for
 from .unions import UnionShape
 
@@ -49,6 +49,7 @@ class Shapes:
         """Whether the annotations limit how deeply a value nests."""
         self.classes: list[type] = []
         """The enums and the classes with named fields."""
+        self.instance_shapes: list[InstanceShape] = []
         self._references: list[tuple[Any, bool, _Reference]] = []
 
     def of(self, annotation: Any, *, is_key: bool = False) -> Shape:
@@ -101,7 +102,9 @@ class Shapes:
         if (names := class_fields.field_names(cls)) is not None:
             self.classes.append(cls)
             hints = _hints(cls, parts)
-            return instance_shape_for(cls, {name: self.of(hints.get(name, Any)) for name in names})
+            shape = instance_shape_for(cls, {name: self.of(hints.get(name, Any)) for name in names})
+            self.instance_shapes.append(shape)
+            return shape
         self.is_bounded = False
         return PlainShape(cls, is_key=is_key)
 

@@ -36,10 +36,17 @@ class InstanceShape(Shape):
         self._defaults = class_fields.defaults(cls)
         self._keys = {name: name for name in shapes}
         """What each field is stored under."""
+        keeps_fields_in_dictionary = not issubclass(cls, tuple | Instance | msgspec.Struct)
+        slots = set(class_fields.slot_names(cls))
+        self._dictionary_size = len(shapes.keys() - slots) if keeps_fields_in_dictionary else 0
+        self.has_other_attributes = bool(slots - shapes.keys())
+        """Whether an instance that it has written may have had an attribute that is no field."""
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
         if cls is not self.cls:
             raise self.misfit(cls)
+        if cls.__dictoffset__ and max(map(len, map(vars, values))) > self._dictionary_size:
+            self.has_other_attributes = True
         forms: list[dict[str, Any]] = [{} for _ in values]
         for name, shape in self._shapes.items():
             column = shape.write(list(map(attrgetter(name), values)))
@@ -297,7 +304,7 @@ class StructShape(DataclassShape):
         return super()._checked(columns, others, count)
 
 
-def instance_shape_for(cls: type, shapes: dict[str, Shape]) -> Shape:
+def instance_shape_for(cls: type, shapes: dict[str, Shape]) -> InstanceShape:
     if class_fields.is_named_tuple(cls):
         return NamedTupleShape(cls, shapes)
     if issubclass(cls, msgspec.Struct):
