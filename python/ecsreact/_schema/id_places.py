@@ -13,6 +13,7 @@ from typing import Annotated, Any, ClassVar, Literal, NotRequired, Required, Typ
 
 import numpy as np
 
+from .._core import IVec2, IVec3, Vec2, Vec3
 from . import class_fields, generics
 from .annotations import AnnotationScope, is_postponed, resolve, unwrap
 from .declaring import own_annotations
@@ -21,7 +22,7 @@ from .kinds import Entity
 LEAVES = (
     *(types.NoneType, int, float, complex, str, bytes, bytearray, np.generic, np.ndarray),
     *(enum.Enum, type, datetime.date, datetime.time, datetime.timedelta),
-    *(decimal.Decimal, uuid.UUID),
+    *(decimal.Decimal, uuid.UUID, Vec2, Vec3, IVec2, IVec3),
 )
 """The classes whose instances have no parts that are annotated."""
 COLLECTIONS = (list, tuple, set, frozenset, collections.deque)

@@ -1,6 +1,7 @@
 """Plain data, as `migrate=` and the inspector see it: values with no classes of the program's.
 
-An enum's member is its value, a dataclass a dict, and a tuple, named or not, a list.
+An enum's member is its value, a dataclass a dict, and a tuple, named or not, a list. A vector
+keeps its class.
 """
 
 from collections import deque
@@ -10,7 +11,7 @@ import msgspec
 import numpy as np
 
 from ..._errors import FormatError, shown
-from . import messagepack, value_forms
+from . import messagepack, scalars, value_forms
 from .damage import printable
 from .messagepack import Buffer
 from .value_forms import NATIVE, Choice, Classed, Key, Member, Named
@@ -28,7 +29,7 @@ class Presenter:
 
     def present(self, form: Any, *, is_key: bool = False) -> Any:
         """With `is_key`, the data must be hashable, so an array becomes a tuple."""
-        if type(form) in NATIVE:
+        if type(form) in NATIVE or type(form) in scalars.VECTORS:
             return form
         match form:
             case list() | tuple():

@@ -16,12 +16,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core import IVec2, IVec3, Vec2, Vec3
 from ..._errors import shown
 
 TEXTUAL: tuple[type, ...] = (
     datetime.datetime, datetime.date, datetime.time, datetime.timedelta, Decimal, UUID,
 )  # fmt: skip
 """The classes that msgspec writes as text."""
+
+VECTORS: dict[type, int] = {Vec2: 2, Vec3: 3, IVec2: 2, IVec3: 3}
+"""The number of axes of each vector class. Though they are tuples, they are stored as leaves."""
 
 # Only what `dtype.str` gives: NumPy's parser takes much more, and "<M8[s/0]" crashes it.
 _DTYPE = re.compile(r"[<|]([biufcSU][0-9]+|[mM]8(\[([1-9][0-9]*)?[A-Za-z]+\])?)")
@@ -40,6 +44,8 @@ def exact_key(value: Any) -> Any:
         return value.dtype, value.shape, value.tobytes()
     if isinstance(value, float | complex):
         return _bits(value.real, value.imag)
+    if type(value) in VECTORS:
+        return tuple(map(exact_key, value))
     if isinstance(value, Decimal):
         return value.as_tuple()
     if isinstance(value, datetime.datetime | datetime.time):
@@ -115,7 +121,12 @@ def _as_text(cls: type) -> _Encoding:
     )
 
 
+def _as_vector(cls: type) -> _Encoding:
+    return _Encoding(list, lambda *items: cls(items))
+
+
 _ENCODINGS: dict[type, _Encoding] = {
+    **{cls: _as_vector(cls) for cls in VECTORS},
     **{cls: _as_text(cls) for cls in TEXTUAL},
     datetime.datetime: _Encoding(_time_parts, functools.partial(_time_from, datetime.datetime)),
     datetime.time: _Encoding(_time_parts, functools.partial(_time_from, datetime.time)),

@@ -11,11 +11,13 @@ from typing import Annotated, Any, Final, Literal, NewType, NotRequired, Require
 from ...._core import Instance
 from ...._schema import class_fields, generics
 from ...._schema.layout import layout_of
+from ...formats.scalars import VECTORS
 from .base import Shape
 from .containers import DequeShape, DictShape, PlainShape, SequenceShape, TupleShape, TypedDictShape
 from .instances import InstanceShape, instance_shape_for
 from .leaves import EnumShape, LiteralShape, leaf_for
 from .unions import UnionShape
+from .vectors import VectorShape
 
 _SEQUENCES: dict[Any, type] = {
     **{cls: cls for cls in (list, tuple, set, frozenset)},
@@ -92,6 +94,8 @@ class Shapes:
             return DictShape(_MAPPINGS[cls], self.of(first, is_key=True), self.of(second))
         if cls is collections.deque:
             return DequeShape(self.of(first))
+        if cls in VECTORS:
+            return VectorShape(cls)
         if (leaf := leaf_for(cls)) is not None:
             return leaf
         if issubclass(cls, Enum):

@@ -37,6 +37,16 @@ class SequenceShape(Shape):
         return f"{self.cls.__name__}[{self._item.label}]"
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
+        if cls in scalars.VECTORS:
+            return self_describing(cls, self._fitting_vectors(values))
+        return self._forms(cls, values)
+
+    def _fitting_vectors(self, vectors: list[Any]) -> list[Any]:
+        """A vector keeps its class wherever a tuple of its items may be."""
+        self._forms(tuple, list(map(tuple, vectors)))
+        return vectors
+
+    def _forms(self, cls: Any, values: list[Any]) -> list[Any]:
         if cls not in value_forms.SEQUENCES:
             raise self.misfit(cls)
         flat = list(chain.from_iterable(values))
@@ -45,7 +55,7 @@ class SequenceShape(Shape):
         return forms if cls is self.cls else [Classed(cls, form) for form in forms]
 
     def reads(self, kind: type) -> bool:
-        return kind in (list, tuple, Classed, Named)
+        return kind in (list, tuple, Classed, Named) or kind in scalars.VECTORS
 
     def read_alike(self, kind: Any, forms: list[Any]) -> list[Any]:
         if kind is Classed:
@@ -53,6 +63,8 @@ class SequenceShape(Shape):
             for cls, alike in values:
                 values.put(cls, self._built(cls, list, [form.content for form in alike]))
             return values.result()
+        if kind in scalars.VECTORS:
+            return self._fitting_vectors(forms)
         if kind is Named:
             return self.read([list(form.fields.values()) for form in forms])
         if not self.reads(kind):
@@ -88,7 +100,7 @@ class TupleShape(SequenceShape):
             raise ValueError(f"expected {len(self._shapes)} items, got {wrong.pop()}")
         return [(shape, list(map(itemgetter(at), rows))) for at, shape in enumerate(self._shapes)]
 
-    def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
+    def _forms(self, cls: Any, values: list[Any]) -> list[Any]:
         if cls not in (tuple, list):
             raise self.misfit(cls)
         columns = [shape.write(column) for shape, column in self._columns(values)]
@@ -279,7 +291,7 @@ class PlainShape(Shape):
     def read_alike(self, kind: Any, forms: list[Any]) -> list[Any]:
         if kind is dict:
             forms = self._entries.read_alike(kind, forms)
-        elif self._items.reads(kind):
+        elif self._items.reads(kind) and kind not in scalars.VECTORS:
             forms = self._items.read_alike(kind, forms)
         elif kind is value_forms.Member:
             return self.read([member.value for member in forms])
