@@ -5,7 +5,7 @@ import inspect
 import math
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,14 @@ def as_float(value: Any, label: str) -> float:
     if math.isinf(number) and value != number:
         raise EcsOverflowError(f"{shown(value)} is too large for {label}, a float")
     return number
+
+
+def length(values: Sized) -> int:
+    """Like `len`, but a range that is too long for it counts as 2**63."""
+    try:
+        return len(values)
+    except OverflowError:
+        return 2**63
 
 
 def as_seconds(value: object, label: str) -> float:

@@ -111,19 +111,22 @@ impl<O: Object> Data<O> {
         true
     }
 
-    /// Compares, stores and stamps a number, if no observer would hear of it. Says whether it did.
+    /// Compares, stores and stamps numbers in the fields from `first` on, if no observer would
+    /// hear of it. Says whether it did.
     #[inline(always)]
     pub fn write_unobserved(
         &mut self,
         entity: Entity,
         place: Place,
-        field: usize,
-        bits: u64,
+        first: usize,
+        words: &[u64],
     ) -> bool {
         if !self.has_room_to_write() || !self.is_unobserved(Change::Write(entity, place)) {
             return false;
         }
-        self.write(place, field, &Cell::Bits(bits));
+        for (field, bits) in (first..).zip(words) {
+            self.write(place, field, &Cell::Bits(*bits));
+        }
         true
     }
 

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._checks import length
 from .._core import Schema, can_hold
 from .._errors import EcsMemoryError, EcsTypeError, EcsValueError, shown
 from .._schema.layout import FieldLayout, component_schema
-from .converting import as_given, convert, length
+from .._schema.vectors import VectorLayout
+from .converting import as_given, convert
 from .series import reader_of
+from .vectors import convert_vectors
 
 _Converter = Callable[[Schema, FieldLayout, Any, int], tuple[bool, Any]]
 
@@ -27,14 +30,26 @@ class Arrays:
         self._converter = converter
         self._cls = cls
         self._schema = component_schema(cls, "arrays()")
-        self._given = [(self._schema.layout.field(name), value) for name, value in given.items()]
+        layout = self._schema.layout
+        self._given: list[tuple[FieldLayout | VectorLayout, Any]] = []
+        for name, value in given.items():
+            field = layout.vector(name) or layout.field(name)
+            if isinstance(field, FieldLayout) and field.vector and field.vector.name in given:
+                raise EcsValueError(
+                    f"{field.label} was given twice, as part of {field.vector.name} too; "
+                    "give the vector or its axes"
+                )
+            self._given.append((field, value))
 
     def _convert(self, count: int) -> list[tuple[int, bool, Any]]:
         """For the core: each field's index, whether it has a value for each row, and the values."""
-        return [
-            (field.index, *self._converter(self._schema, field, value, count))
-            for field, value in self._given
-        ]
+        converted = []
+        for field, value in self._given:
+            if isinstance(field, VectorLayout):
+                converted += convert_vectors(self._schema, field, value, count)
+            else:
+                converted.append((field.index, *self._converter(self._schema, field, value, count)))
+        return converted
 
     def __repr__(self) -> str:
         given = "".join(f", {field.name}={shown(value)}" for field, value in self._given)
@@ -44,8 +59,9 @@ class Arrays:
 def arrays(type: type, /, **fields: Any) -> Arrays:
     """Give each entity of a batch its own values: an array, series or list for each field named.
 
-    A scalar goes to every row. Fields not named keep their values, or take their defaults where
-    the component is new.
+    A scalar goes to every row. A vector field takes a row of numbers for each entity, or one flat
+    sequence for all. Fields not named keep their values, or take their defaults where the
+    component is new.
 
     Examples:
         >>> from ecsreact import Component, World, arrays

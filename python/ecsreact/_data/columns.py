@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from .._core import Changes, Schema
 from .._errors import EcsAttributeError, EcsTypeError
+from .._schema.vectors import VectorLayout
 from .converting import convert
+from .vectors import convert_vectors
 
 _T_co = TypeVar("_T_co", covariant=True)
 
@@ -26,7 +28,7 @@ class Columns(Generic[_T_co]):
     """One component's fields as NumPy arrays, each an attribute: `position.x`.
 
     In a `columns()` block that writes the component, assign an array or a scalar to a field, or
-    change its array in place.
+    change its array in place. The array of a vector field has a row for each entity.
 
     Examples:
         >>> from ecsreact import Component, World, arrays
@@ -54,9 +56,18 @@ class Columns(Generic[_T_co]):
         schema, block, key, _ = self.__ecs_source__
         if schema is None:
             raise EcsAttributeError(f"these changes have no values, and so no field {name!r}")
-        index = schema.layout.field(name).index
-        assert block is not None, "without a block, every array is made at the start"
-        array: NDArray[Any] = self.__dict__.setdefault(name, block.column(key, index))
+        layout = schema.layout
+        field = layout.vector(name) or layout.field(name)
+        if block is None:
+            assert isinstance(field, VectorLayout), "without a block, only vectors are made later"
+            made = np.stack([array_named(self, layout.fields[axis].name) for axis in field.axes], 1)
+            made.flags.writeable = False
+        elif isinstance(field, VectorLayout) or field.vector is None:
+            made = block.column(key, field.index)
+        else:
+            # An axis is a view, so that a block has one working copy of each number.
+            return array_named(self, field.vector.name)[:, field.vector.axes.index(field.index)]
+        array: NDArray[Any] = self.__dict__.setdefault(name, made)
         return array
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -68,13 +79,16 @@ class Columns(Generic[_T_co]):
         block.check_open(key)
         if is_writable and value is self.__dict__.get(name, _NO_ARRAY):
             return  # The last step of `position.x += ...`.
-        field = schema.layout.field(name)
+        field = schema.layout.vector(name) or schema.layout.field(name)
         if not is_writable:
             raise EcsAttributeError(
                 f"{field.label} is read-only in this block; "
                 f"add {schema.layout.cls.__name__} to write="
             )
-        array = _array(self, name)
+        array = array_named(self, name)
+        if isinstance(field, VectorLayout):
+            _assign_vectors(schema, field, array, value)
+            return
         is_per_row, values = convert(schema, field, value, len(array))
         if field.kind.is_object:
             values = np.fromiter(values if is_per_row else [values], object)
@@ -86,27 +100,47 @@ class Columns(Generic[_T_co]):
         array[...] = values
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
-        """Return each field's array under the field's name, as for a data frame."""
-        return {name: _array(self, name) for name in _names(self)}
+        """Return each field's array under its name, as for a data frame. An axis is `pos.x`."""
+        return {name: array_named(self, name) for name in _names(self)}
 
     def __reduce__(self) -> NoReturn:
         raise EcsTypeError("Columns cannot be copied or pickled; use to_dict() for their arrays")
 
     def __dir__(self) -> Iterable[str]:
-        return ["to_dict", *_names(self)]
+        return ["to_dict", *_declared_names(self)]
 
     def __repr__(self) -> str:
         schema = self.__ecs_source__[0]
         name = schema.layout.cls.__name__ if schema else "nothing"
-        return f"<Columns of {name}: {', '.join(_names(self))}>"
+        return f"<Columns of {name}: {', '.join(_declared_names(self))}>"
+
+
+def _assign_vectors(schema: Schema, vector: VectorLayout, array: NDArray[Any], value: Any) -> None:
+    """Fill the array of a vector field, once every axis has passed its checks."""
+    if type(value) is np.ndarray and value.shape == array.shape and value.dtype == array.dtype:
+        array[...] = value
+        return
+    # The axes are copied first, as they may be views of the array itself.
+    axes = [
+        np.array(values, array.dtype)
+        for _, _, values in convert_vectors(schema, vector, value, len(array))
+    ]
+    for axis, values in enumerate(axes):
+        array[:, axis] = values
+
+
+def _declared_names(columns: Columns[Any]) -> tuple[str, ...]:
+    schema = columns.__ecs_source__[0]
+    return schema.layout.names if schema else ()
 
 
 def _names(columns: Columns[Any]) -> list[str]:
+    """The name of each flat array, and so of each axis of a vector."""
     schema = columns.__ecs_source__[0]
     return [field.name for field in schema.layout.fields] if schema else []
 
 
-def _array(columns: Columns[Any], name: str) -> NDArray[Any]:
+def array_named(columns: Columns[Any], name: str) -> NDArray[Any]:
     """A field's array, even if the field has the name of a method."""
     array: NDArray[Any] | None = columns.__dict__.get(name)
     return columns.__getattr__(name) if array is None else array
@@ -122,7 +156,7 @@ def of_block(
 
 
 def of_arrays(schema: Schema | None, arrays: Sequence[NDArray[Any]]) -> Columns[Any]:
-    """Make read-only columns from an array for each field."""
+    """Make read-only columns from a flat array for each field and each axis."""
     columns = of_block(schema, None, (0, 0), False)
     columns.__dict__.update(zip(_names(columns), arrays, strict=True))
     return columns

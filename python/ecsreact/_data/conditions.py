@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._errors import EcsTypeError, EcsValueError, shown
+from .._errors import EcsAttributeError, EcsTypeError, EcsValueError, shown
 from .._schema.annotations import optional_part
 from .._schema.layout import FieldLayout, Layout, component_schema
+from .._schema.vectors import VectorLayout, axes_of, vector_items
 
 MAX_DEPTH = 64
 MAX_COMPARISONS = 100_000
@@ -84,17 +85,53 @@ class Condition:
 
 
 class Column:
-    """One field of `col(T)`. Compare it with a constant."""
+    """One field of `col(T)`. Compare it with a constant. A vector has a `Column` for each axis."""
 
     __slots__ = ("_field", "_layout")
     __array_ufunc__ = None  # So that `np.float64(1) < column` comes here.
 
-    def __init__(self, layout: Layout, field: FieldLayout) -> None:
+    def __init__(self, layout: Layout, field: FieldLayout | VectorLayout) -> None:
         self._layout = layout
         self._field = field
 
+    @property
+    def x(self) -> "Column":
+        """The first axis of a vector field."""
+        return self._axis("x")
+
+    @property
+    def y(self) -> "Column":
+        """The second axis of a vector field."""
+        return self._axis("y")
+
+    @property
+    def z(self) -> "Column":
+        """The third axis of a vector field."""
+        return self._axis("z")
+
+    def _axis(self, name: str) -> "Column":
+        field = self._field
+        if not isinstance(field, VectorLayout):
+            raise EcsAttributeError(f"{field.label} is no vector field, so it has no axis {name}")
+        if name not in axes_of(field.cls):
+            raise EcsAttributeError(f"{field.label} has no axis {name}; its axes are x and y")
+        return Column(self._layout, self._layout.field(f"{field.name}.{name}"))
+
+    def _compare_vector(self, vector: VectorLayout, operator: str, constant: Any) -> Condition:
+        if operator != "==":
+            raise EcsTypeError(
+                f"{vector.label} is a vector, which has no order; "
+                f"compare one axis, as in {self!r}.x {operator} 0"
+            )
+        items = vector_items(constant, len(vector.axes), vector.label)
+        axes = zip(axes_of(vector.cls), items, strict=True)
+        nodes = tuple((self._axis(name) == item)._node for name, item in axes)
+        return Condition(("all", nodes), f"{vector.label} == {shown(constant)}", 2, len(nodes))
+
     def _compare(self, operator: str, constant: Any) -> Condition:
         field = self._field
+        if isinstance(field, VectorLayout):
+            return self._compare_vector(field, operator, constant)
         place = self._layout.cls, field.index
         node: tuple[Any, ...]
         if field.kind.is_object:
@@ -144,7 +181,8 @@ class _Fields:
     def __getattr__(self, name: str) -> Column:
         if name.startswith(("__", "_Fields__")):
             raise AttributeError(name)
-        return Column(self.__layout, self.__layout.field(name))
+        layout = self.__layout
+        return Column(layout, layout.vector(name) or layout.field(name))
 
 
 def col(type: type, /) -> _Fields:

@@ -1,13 +1,14 @@
 """Turns what a program gives for a field into one checked value, or one for each row."""
 
 import itertools
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._checks import length
 from .._core import Schema
 from .._errors import EcsError, EcsTypeError, EcsValueError
 from .._schema.accepted_types import FLOATS, AcceptedTypes
@@ -63,14 +64,6 @@ def as_given(schema: Schema, field: FieldLayout, value: Any, count: int) -> tupl
     if isinstance(value, np.ndarray) and value.ndim == 1:
         value = value.tolist()
     return True, [schema.coerce(field.index, item) for item in value]
-
-
-def length(values: Sized) -> int:
-    """Like `len`, but a range that is too long for it counts as 2**63."""
-    try:
-        return len(values)
-    except OverflowError:
-        return 2**63
 
 
 def _check_shape(field: FieldLayout, shape: tuple[int, ...], count: int) -> None:

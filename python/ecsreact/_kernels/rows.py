@@ -29,11 +29,15 @@ class Field(NamedTuple):
     kind: FieldKind
     enum: Any
     """The class of an enum field, and otherwise `None`."""
+    vector: str | None
+    """The name of the vector field of which this is an axis."""
 
     @classmethod
     def of(cls, field: FieldLayout) -> "Field":
         enum = field.annotation if field.kind.is_enum else None
-        return cls(field.name, field.label, field.kind, enum)
+        return cls(
+            field.name, field.label, field.kind, enum, field.vector.name if field.vector else None
+        )
 
     @property
     def stored_type(self) -> Any:
@@ -85,9 +89,14 @@ class RowType(types.Type):  # type: ignore[misc]
         for position, field in enumerate(self.fields, 1):
             if field.name == name and field.kind.is_object:
                 raise TypingError(f"{field.label} holds objects, and a kernel uses native fields")
+            if field.vector == name:
+                raise TypingError(
+                    f"{self.component}.{name} is a vector field, which a kernel cannot use; "
+                    "use a columns() block, or a number field for each axis"
+                )
             if field.name == name:
                 return position, field
-        names = ", ".join(field.name for field in self.fields)
+        names = ", ".join(field.name for field in self.fields if not field.vector) or "none"
         raise TypingError(f"{self.component} has no field {name!r}; a kernel can use: {names}")
 
 

@@ -62,8 +62,8 @@ def _give_fields(layout: Layout, is_abstract: bool) -> PickledDeclaration:
     """Give a blank class its fields, before any attribute can need an instance of it."""
     declaration: PickledDeclaration = vars(layout.cls)[ATTRIBUTE]
     if declaration.is_blank:
-        for field in layout.fields:
-            _core.add_field(layout.cls, field.name)
+        for name in layout.names:
+            _core.add_field(layout.cls, name)
         if not is_abstract:
             keep_schema(layout)
     return declaration
@@ -79,7 +79,10 @@ def _mend_fields(fields: dict[str, Any], layout: Layout) -> None:
             if type(getattr(field, option)) is type(dataclasses.MISSING):
                 setattr(field, option, dataclasses.MISSING)
     for field in layout.fields:
-        fields[field.name].type = field.annotation
+        if field.vector:
+            fields[field.vector.name].type = field.vector.cls
+        else:
+            fields[field.name].type = field.annotation
 
 
 copyreg.pickle(_core.Schema, lambda schema: (schema_of, (schema.layout.cls,)))

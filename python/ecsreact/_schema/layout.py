@@ -14,6 +14,7 @@ from .._errors import EcsAttributeError, EcsTypeError, EcsValueError, shown
 from .accepted_types import AcceptedTypes
 from .annotations import AnnotationScope, is_postponed, kind_of, resolve_field
 from .kinds import OBJECT, FieldKind
+from .vectors import VectorLayout, axes_of, vector_items
 
 MAX_FIELDS = 1024
 
@@ -25,7 +26,7 @@ Role = Literal["component", "frozen", "plain", "tag", "relation", "event"]
 
 @dataclass(frozen=True)
 class FieldLayout:
-    """One field of a component or an event."""
+    """One field of a component or an event, or one axis of a vector field: `pos.x`."""
 
     index: int
     name: str
@@ -37,6 +38,8 @@ class FieldLayout:
     has_default: bool = False
     default: Any = None
     factory: Callable[[], Any] | None = None
+    vector: VectorLayout | None = None
+    """The vector of which this is an axis. The default factory is the vector's."""
 
     @property
     def storage(self) -> str:
@@ -61,6 +64,7 @@ class Layout:
     cls: type
     role: Role
     fields: tuple[FieldLayout, ...] = ()
+    """One for each column, and so one for each axis of a vector."""
     has_plain_constructor: bool = False
     """Whether calling the class does no more than store its arguments."""
     rules: tuple[bool, bool, bool] = (False, False, False)
@@ -72,11 +76,29 @@ class Layout:
     def is_component(self) -> bool:
         return self.role in ("component", "frozen", "plain")
 
+    @functools.cached_property
+    def vectors(self) -> tuple[VectorLayout, ...]:
+        """The vector fields, in their order."""
+        by_name = {field.vector.name: field.vector for field in self.fields if field.vector}
+        return tuple(by_name.values())
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names that the class declares, among which a vector has one."""
+        return tuple(dict.fromkeys((field.vector or field).name for field in self.fields))
+
+    def vector(self, name: str) -> VectorLayout | None:
+        """The vector field of this name, if there is one."""
+        for vector in self.vectors:
+            if vector.name == name:
+                return vector
+        return None
+
     def field(self, name: str, error: type[Exception] = EcsAttributeError) -> FieldLayout:
         for field in self.fields:
             if field.name == name:
                 return field
-        names = ", ".join(field.name for field in self.fields) or "none"
+        names = ", ".join(self.names) or "none"
         raise error(f"{self.cls.__name__} has no field {shown(name)}; its fields are: {names}")
 
 
@@ -164,9 +186,10 @@ def show_to_collector(cls: type, name: str, value: object) -> None:
 def describe(cls: Any, *, lenient: bool) -> Layout:
     """The layout of a component or event class."""
     declared = dataclasses.fields(cls)
-    fields = tuple(
-        _describe_field(cls, index, field, lenient) for index, field in enumerate(declared)
+    fields = _with_axes(
+        [_describe_field(cls, index, field, lenient) for index, field in enumerate(declared)]
     )
+    check_field_count(cls.__name__, len(fields))
     role = cls.__ecs_role__
     if role == "component" and cls.__dataclass_params__.frozen:
         role = "frozen"
@@ -189,7 +212,7 @@ def _describe_field(
     annotation = resolve_field(field.type, scope, lenient=lenient)
     if annotation is Final:
         # A type checker infers the type of a bare `Final` from the default.
-        is_native = not kind_of(type(field.default)).is_object
+        is_native = axes_of(type(field.default)) or not kind_of(type(field.default)).is_object
         annotation = type(field.default) if is_native else Any
     return FieldLayout(
         index=index,
@@ -201,6 +224,45 @@ def _describe_field(
         default=field.default,
         factory=None if field.default_factory is MISSING else field.default_factory,
     )
+
+
+def _with_axes(declared: list[FieldLayout]) -> tuple[FieldLayout, ...]:
+    """The same fields, numbered anew, with one for each axis in place of each vector."""
+    vector_index = sum(len(axes_of(field.annotation)) or 1 for field in declared)
+    fields: list[FieldLayout] = []
+    for field in declared:
+        first = len(fields)
+        if count := len(axes_of(field.annotation)):
+            axes = range(first, first + count)
+            vector = VectorLayout(
+                vector_index, field.name, field.label, field.annotation, axes, field.factory
+            )
+            fields += _describe_axes(field, vector)
+            vector_index += 1
+        else:
+            fields.append(dataclasses.replace(field, index=first))
+    return tuple(fields)
+
+
+def _describe_axes(field: FieldLayout, vector: VectorLayout) -> list[FieldLayout]:
+    count = len(vector.axes)
+    defaults = (
+        vector_items(field.default, count, field.label) if field.has_default else (MISSING,) * count
+    )
+    axes = zip(vector.axes, axes_of(vector.cls).items(), defaults, strict=True)
+    return [
+        FieldLayout(
+            index=index,
+            name=f"{field.name}.{axis}",
+            label=f"{field.label}.{axis}",
+            annotation=number,
+            kind=kind_of(number),
+            has_default=field.has_default,
+            default=default,
+            vector=vector,
+        )
+        for index, (axis, number), default in axes
+    ]
 
 
 def check_field_count(name: str, count: int) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import SetBase
-from .._data.columns import Block, Columns, of_block
+from .._data.columns import Block, Columns, array_named, of_block
 from .._errors import ClosedError, EcsValueError
+from .._schema.vectors import VectorLayout
 
 # A world's block tells its types apart by a key. A set has one type, so any key will do.
 _ONLY_KEY = (0, 0)
@@ -23,6 +24,7 @@ class SetBlock(Block):
     def __init__(self, entity_set: SetBase[Any]) -> None:
         self._set = entity_set
         self.ids, values = entity_set._snapshot()
+        self._values = values
         self._start = list(Columns.to_dict(values).values())
         self._working: dict[int, NDArray[Any]] = {}
         self.is_open = True
@@ -36,18 +38,34 @@ class SetBlock(Block):
 
     def column(self, key: tuple[int, int], field: int) -> NDArray[Any]:
         self.check_open(key)
-        return self._working.setdefault(field, self._start[field].copy())
+        return self._working.setdefault(field, self._start_of(field).copy())
+
+    def _vector(self, field: int) -> VectorLayout | None:
+        """The vector with this number, if it is not that of a field."""
+        beyond = field - len(self._start)
+        return self._set._schema.layout.vectors[beyond] if beyond >= 0 else None
+
+    def _start_of(self, field: int) -> NDArray[Any]:
+        vector = self._vector(field)
+        return array_named(self._values, vector.name) if vector else self._start[field]
 
     def write_back(self) -> None:
         """Store the cells that differ, once every field has passed its checks."""
         schema = self._set._schema
         patches = []
         for field, values in sorted(self._working.items()):
-            start = self._start[field]
+            start = self._start_of(field)
+            vector = self._vector(field)
             if values.shape != start.shape or values.dtype != start.dtype:
-                label = schema.layout.fields[field].label
+                label = (vector or schema.layout.fields[field]).label
                 raise EcsValueError(f"the array of {label} was reshaped; leave it as it was given")
             differs = _differing(start, values)
+            if vector:
+                # A vector that differs in any axis is written whole.
+                rows = differs.any(axis=1)
+                axes = zip(vector.axes, np.ascontiguousarray(values.T), strict=True)
+                patches += [(axis, rows, numbers) for axis, numbers in axes]
+                continue
             if start.dtype == object:
                 for value in values[differs]:
                     schema.coerce(field, value)  # Raises if the field does not take the value.

@@ -3,6 +3,7 @@
 use crate::bindings::calls::parts::{given_twice, removable, type_given};
 use crate::bindings::convert::arrays::{array_of, column_of, id_array, ids_of};
 use crate::bindings::convert::field::Field;
+use crate::bindings::convert::vector_field::{VectorField, Words};
 use crate::bindings::model::registry::Known;
 use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::model::world::{World, WorldBase};
@@ -92,6 +93,18 @@ impl Argument<'_, '_> {
                 given.values = Some(Values::Each(column));
             }
         }
+        for vector in schema.vectors() {
+            let axes = &mut fields[vector.axes.clone()];
+            if axes.iter().any(|axis| axis.values.is_none())
+                && let Some(factory) = &vector.factory
+            {
+                let factory = factory.bind(self.value.py());
+                let columns = default_vectors(schema, vector, factory, &is_new()?)?;
+                for (axis, column) in axes.iter_mut().zip(columns) {
+                    axis.values.get_or_insert(Values::Each(column));
+                }
+            }
+        }
         Ok(BatchPart { ty, fields })
     }
 
@@ -99,6 +112,28 @@ impl Argument<'_, '_> {
     fn new_part(&self, count: usize) -> PyResult<BatchPart<Obj>> {
         self.part(count, || Ok(vec![true; count]))
     }
+}
+
+/// A column for each axis, with a vector from `factory` in each row that is new.
+fn default_vectors(
+    schema: &Schema,
+    vector: &VectorField,
+    factory: &Any<'_>,
+    is_new: &[bool],
+) -> PyResult<Vec<Column<Obj>>> {
+    room::ask(is_new.len() * size_of::<Words>())?;
+    let mut columns = Column::for_kinds(&schema.kinds()[vector.axes.clone()]);
+    for &is_new in is_new {
+        let words = if is_new {
+            vector.words_of(&schema.fields, &factory.call0()?)?
+        } else {
+            Words::default()
+        };
+        for (column, cell) in columns.iter_mut().zip(&vector.cells(words)) {
+            column.push(cell);
+        }
+    }
+    Ok(columns)
 }
 
 /// The part that `arrays()`, or the class of a tag or relation, gives to `count` entities that

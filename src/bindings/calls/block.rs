@@ -2,6 +2,7 @@
 
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::{Backing, array_of, id_array, object_array, working_array};
+use crate::bindings::convert::vector_field::VectorField;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
@@ -20,6 +21,7 @@ use std::mem::take;
 /// The working copy of a writable field that the program has asked for.
 struct WorkingCopy {
     ty: TypeId,
+    /// The number of a field, or of a vector.
     field: usize,
     /// A `Backing` for numbers, or else the array of objects.
     owner: Obj,
@@ -111,7 +113,8 @@ impl Block {
             let Some(cache) = position.and_then(|at| caches.get(at)) else { return Ok(false) };
             let Ok(backing) = copy.owner.bind(py).cast::<Backing>() else { return Ok(false) };
             let schema = world.get().schema(py, copy.ty);
-            let field = &schema.get().fields[copy.field];
+            // The array of a vector has its axes side by side, as no column does.
+            let Some(field) = schema.get().fields.get(copy.field) else { return Ok(false) };
             field.check_column(backing.get().column())?;
             // Unless the program holds them, the array is held only by the cache and this
             // variable, and its backing only by the array and `copy`.
@@ -163,16 +166,49 @@ impl Block {
         }
         let objects =
             copies.iter().map(|copy| copy.objects(world)).collect::<PyResult<Vec<_>>>()?;
+        let axes = copies.iter().map(|copy| copy.axes(world)).collect::<PyResult<Vec<_>>>()?;
         let mut working = Vec::new();
-        for (copy, objects) in copies.iter().zip(&objects) {
+        for ((copy, objects), axes) in copies.iter().zip(&objects).zip(&axes) {
+            let schema = world.get().schema(py, copy.ty);
+            if let Some(vector) = schema.get().vector(copy.field) {
+                working.push(Working { ty: copy.ty, field: vector.axes.start, values: axes });
+                continue;
+            }
             let values = match objects {
                 Some(objects) => objects,
                 None => copy.owner.bind(py).cast::<Backing>()?.get().column(),
             };
-            world.get().schema(py, copy.ty).get().fields[copy.field].check_column(values)?;
+            schema.get().fields[copy.field].check_column(values)?;
+            let values = std::slice::from_ref(values);
             working.push(Working { ty: copy.ty, field: copy.field, values });
         }
         write_back(world, id, &working)
+    }
+
+    /// A new array of the starting values of the vector that has this number.
+    fn vector_array<'py>(
+        &self,
+        py: Python<'py>,
+        (id, ty): (BlockId, TypeId),
+        number: usize,
+        vector: &VectorField,
+    ) -> PyResult<Any<'py>> {
+        self.check_open(py, (id, ty))?;
+        let data = self.world(py).lock()?;
+        let axes = vector.axes.clone().map(|axis| data.block_column(id, ty, axis));
+        let axes: Option<Vec<_>> = axes.collect::<Result<_, _>>()?;
+        drop(data);
+        let Some(axes) = axes else {
+            bail!(ClosedError, "this columns() block ended while its field was being read");
+        };
+        let is_written = self.written.contains(&ty);
+        let (array, backing) = vector.working_array(py, &axes, is_written)?;
+        if is_written {
+            let owner = Obj::held(backing.as_any());
+            let copy = WorkingCopy { ty, field: number, owner, start: Vec::new() };
+            self.state.lock(py)?.copies.push(copy);
+        }
+        Ok(array)
     }
 
     fn discard(&self, id: BlockId) {
@@ -184,6 +220,15 @@ impl Block {
 }
 
 impl WorkingCopy {
+    /// What each axis holds now. Only a vector has any.
+    fn axes(&self, world: &World<'_>) -> PyResult<Vec<Column<Obj>>> {
+        let py = world.py();
+        match world.get().schema(py, self.ty).get().vector(self.field) {
+            Some(vector) => vector.columns_in(self.owner.bind(py).cast::<Backing>()?.get()),
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// What the array holds now, if it is one of objects.
     fn objects(&self, world: &World<'_>) -> PyResult<Option<Column<Obj>>> {
         let array = self.owner.bind(world.py());
@@ -277,7 +322,11 @@ impl Block {
     ) -> PyResult<Any<'py>> {
         let world = self.world(py);
         let (id, ty) = key;
-        let kind = world.get().schema(py, ty).get().field(field)?.kind;
+        let schema = world.get().schema(py, ty);
+        if let Some(vector) = schema.get().vector(field) {
+            return self.vector_array(py, key, field, vector);
+        }
+        let kind = schema.get().field(field)?.kind;
         let ended = self.state.lock(py)?.ended.filter(|ended| ended.id == id);
         if let Some(Exchanged { readable, .. }) = ended {
             let column = world.lock()?.block_column(readable, ty, field)?;

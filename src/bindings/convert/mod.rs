@@ -3,3 +3,4 @@
 pub mod arrays;
 pub mod field;
 pub mod ids;
+pub mod vector_field;

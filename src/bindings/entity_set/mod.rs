@@ -52,10 +52,16 @@ impl Collection for SetBase {
         self.lock(py)?.read(id)
     }
 
-    fn write_member(&self, py: Python<'_>, id: u64, field: usize, cell: Cell<Obj>) -> PyResult<()> {
+    fn write_member(
+        &self,
+        py: Python<'_>,
+        id: u64,
+        first: usize,
+        cells: &[Cell<Obj>],
+    ) -> PyResult<()> {
         let mut state = self.lock(py)?;
         let mut value = state.read(id)?;
-        value[field] = cell;
+        value[first..first + cells.len()].clone_from_slice(cells);
         state.put(id, &value, None);
         self.notify(py, state)
     }

@@ -147,7 +147,11 @@ unsafe extern "C" fn write_field(
                 let instance = Instance::at(object);
                 let field = position(instance, py, name)?;
                 let Some(value) = Borrowed::from_ptr_or_opt(py, value) else {
-                    let label = &instance.schema(py).get().fields[field].label;
+                    let schema = instance.schema(py).get();
+                    let label = match schema.vector(field) {
+                        Some(vector) => &vector.label,
+                        None => &schema.fields[field].label,
+                    };
                     bail!(
                         EcsAttributeError,
                         "cannot delete the field {label}; assign to it instead"

@@ -11,6 +11,7 @@ use crate::storage::Row;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+use smallvec::SmallVec;
 use std::ptr::null_mut;
 
 /// `tp_alloc`. Libraries that build dataclasses, msgspec among them, allocate one without calling
@@ -58,7 +59,11 @@ pub unsafe extern "C" fn construct(
             let (positional, named) = arguments(first, count + names.len()).split_at(count);
             let schema = Schema::of(&class)?;
             let fields = &schema.get().fields;
-            if shortcuts::ENABLED && names.is_empty() && count == fields.len() {
+            if shortcuts::ENABLED
+                && names.is_empty()
+                && count == fields.len()
+                && schema.get().vectors().is_empty()
+            {
                 return Instance::filled(
                     &schema,
                     false,
@@ -90,6 +95,9 @@ fn bind_arguments(
 ) -> PyResult<bool> {
     let py = schema.py();
     let schema = schema.get();
+    if !schema.vectors().is_empty() {
+        return bind_with_vectors(py, schema, positional, names, named, cells);
+    }
     let given = |at: usize| {
         let by_name = || names.iter().position(|name| name.is(&schema.fields[at].name));
         positional.get(at).or_else(|| by_name().map(|found| &named[found]))
@@ -108,6 +116,57 @@ fn bind_arguments(
             (None, Some(factory)) => field.cell_of(&factory.bind(py).call0()?)?,
             (None, None) => field.blank(),
         });
+    }
+    Ok(true)
+}
+
+/// [`bind_arguments`] for a class in which one argument may fill several cells.
+#[inline(never)]
+fn bind_with_vectors(
+    py: Python<'_>,
+    schema: &Schema,
+    positional: &[Bound<'_, PyAny>],
+    names: &[Bound<'_, PyAny>],
+    named: &[Bound<'_, PyAny>],
+    cells: &mut Row<Obj>,
+) -> PyResult<bool> {
+    let mut used_count = 0;
+    let mut sources = SmallVec::<[_; 8]>::new();
+    for (at, &number) in schema.declared.iter().enumerate() {
+        let (name, fields, factory) = match schema.vector(number) {
+            Some(vector) => (&vector.name, vector.axes.clone(), &vector.factory),
+            None => {
+                (&schema.fields[number].name, number..number + 1, &schema.fields[number].factory)
+            }
+        };
+        let by_name = || names.iter().position(|given| given.is(name));
+        let given = positional.get(at).or_else(|| by_name().map(|found| &named[found]));
+        if given.is_none() && factory.is_none() && schema.fields[fields.start].default.is_none() {
+            return Ok(false);
+        }
+        used_count += usize::from(given.is_some());
+        sources.push((number, fields, given, factory));
+    }
+    if used_count != positional.len() + named.len() {
+        return Ok(false);
+    }
+    for (number, fields, given, factory) in sources {
+        let made;
+        let value = match (given, factory) {
+            (Some(value), _) => value,
+            (None, Some(factory)) => {
+                made = factory.bind(py).call0()?;
+                &made
+            }
+            (None, None) => {
+                cells.extend(schema.fields[fields].iter().map(Field::blank));
+                continue;
+            }
+        };
+        match schema.vector(number) {
+            Some(vector) => cells.extend(vector.cells(vector.words_of(&schema.fields, value)?)),
+            None => cells.push(schema.fields[number].cell_of(value)?),
+        }
     }
     Ok(true)
 }

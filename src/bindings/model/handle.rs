@@ -1,5 +1,6 @@
 //! A live reference to one component of one entity.
 
+use crate::bindings::convert::vector_field::{VectorField, Words};
 use crate::bindings::model::instance::Instance;
 use crate::bindings::model::schema::{Role, Schema, detached};
 use crate::bindings::model::world::WorldBase;
@@ -133,16 +134,52 @@ impl Handle {
             // SAFETY: storing a number displaces no object, and so runs no Python code.
             && let Some(data) = unsafe { self.world(py).get().borrow_if_idle(py) }
             && let Ok(place) = self.place(data)
-            && data.write_unobserved(self.cached.get().entity, place, field, bits)
+            && data.write_unobserved(self.cached.get().entity, place, field, &[bits])
         {
             return Ok(());
         }
         self.write_slowly(py, field, cell)
     }
 
+    /// The axes of a vector field.
+    #[inline(always)]
+    pub fn read_vector(&self, py: Python<'_>, vector: &VectorField) -> PyResult<Words> {
+        // SAFETY: finding and copying numbers runs no Python code.
+        if let Some(data) = unsafe { self.world(py).get().borrow_if_idle(py) }
+            && let Ok(place) = self.place(data)
+        {
+            let columns = &data.storage.columns(place)[vector.axes.clone()];
+            return Ok(vector.words_at(columns, place.row as usize));
+        }
+        Ok(vector.words_in(&self.read_all(py)?))
+    }
+
+    /// Assigns to all the axes of a vector field, as one change.
+    #[inline(always)]
+    pub fn write_vector(&self, py: Python<'_>, vector: &VectorField, words: Words) -> PyResult<()> {
+        let first = vector.axes.start;
+        let used = &words[..vector.axes.len()];
+        // SAFETY: storing numbers displaces no object, and so runs no Python code.
+        if let Some(data) = unsafe { self.world(py).get().borrow_if_idle(py) }
+            && let Ok(place) = self.place(data)
+            && data.write_unobserved(self.cached.get().entity, place, first, used)
+        {
+            return Ok(());
+        }
+        self.assign(py, first, vector.cells(words))
+    }
+
     /// The general way of [`Self::write`].
     #[inline(never)]
     fn write_slowly(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
+        let mut cells = Row::new();
+        cells.push(cell);
+        self.assign(py, field, cells)
+    }
+
+    /// Assigns to the fields from `field` on, by an operation.
+    #[inline(always)]
+    fn assign(&self, py: Python<'_>, field: usize, cells: Row<Obj>) -> PyResult<()> {
         let world = self.world(py);
         let CachedPlace { entity, place, .. } = self.cached.get();
         // An id alone does not tell whether a restore has given it to another entity.
@@ -150,7 +187,7 @@ impl Handle {
             let data = world.lock()?;
             self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
         }
-        perform(world, &mut Op::Assign { entity, ty: place.ty, field, cell })
+        perform(world, &mut Op::Assign { entity, ty: place.ty, field, cells })
     }
 }
 

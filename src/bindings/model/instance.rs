@@ -1,5 +1,6 @@
 //! The memory of a component or an event: its own values, or a handle to a world's or a set's.
 
+use crate::bindings::convert::vector_field::VectorField;
 use crate::bindings::model::handle::Handle;
 use crate::bindings::model::member::Member;
 use crate::bindings::model::schema::Schema;
@@ -202,9 +203,12 @@ impl Instance {
         Ok(())
     }
 
-    /// The value of one field.
+    /// The value of one field, or of one vector.
     #[inline(always)]
     pub fn read<'py>(&self, py: Python<'py>, field: usize) -> PyResult<Bound<'py, PyAny>> {
+        if let Some(vector) = self.schema(py).get().vector(field) {
+            return self.read_vector(py, vector);
+        }
         let cell = match &self.state {
             // SAFETY: cloning runs no Python code.
             State::Detached { cells, .. } => unsafe { (&*cells.get())[field].clone() },
@@ -214,13 +218,49 @@ impl Instance {
         self.schema(py).get().fields[field].value_of(py, &cell)
     }
 
-    /// Assigns to one field, wherever the values are.
+    #[inline(never)]
+    fn read_vector<'py>(
+        &self,
+        py: Python<'py>,
+        vector: &VectorField,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let words = match &self.state {
+            // SAFETY: reading numbers runs no Python code.
+            State::Detached { cells, .. } => vector.words_in(unsafe { &*cells.get() }),
+            State::Live(handle) => handle.read_vector(py, vector)?,
+            State::Member(member) => vector.words_in(&member.read_all(py)?),
+        };
+        vector.value_of(py, words)
+    }
+
+    #[inline(never)]
+    fn write_vector(&self, vector: &VectorField, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let py = value.py();
+        let words = || vector.words_of(&self.schema(py).get().fields, value);
+        match &self.state {
+            State::Live(handle) => handle.write_vector(py, vector, words()?),
+            State::Member(member) => member.write(py, vector.axes.start, &vector.cells(words()?)),
+            State::Detached { sealed: true, .. } => read_only(&vector.label),
+            State::Detached { cells, .. } => {
+                let axes = vector.cells(words()?);
+                // SAFETY: replacing numbers runs no Python code.
+                let cells = unsafe { &mut *cells.get() };
+                cells[vector.axes.clone()].clone_from_slice(&axes);
+                Ok(())
+            }
+        }
+    }
+
+    /// Assigns to one field or one vector, wherever the values are.
     #[inline(always)]
     pub fn write(&self, field: usize, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        if let Some(vector) = self.schema(value.py()).get().vector(field) {
+            return self.write_vector(vector, value);
+        }
         let declared = &self.schema(value.py()).get().fields[field];
         match &self.state {
             State::Live(handle) => handle.write(value.py(), field, declared.cell_of(value)?),
-            State::Member(member) => member.write(value.py(), field, declared.cell_of(value)?),
+            State::Member(member) => member.write(value.py(), field, &[declared.cell_of(value)?]),
             State::Detached { sealed: true, .. } => read_only(&declared.label),
             State::Detached { cells, .. } => {
                 let cell = declared.cell_of(value)?;

@@ -9,7 +9,14 @@ use pyo3::pyclass::boolean_struct::True;
 /// A class that keeps one component's value for each of some ids.
 pub trait Collection {
     fn read_member(&self, py: Python<'_>, id: u64) -> PyResult<Row<Obj>>;
-    fn write_member(&self, py: Python<'_>, id: u64, field: usize, cell: Cell<Obj>) -> PyResult<()>;
+    /// Assigns to the fields from `first` on, as one change.
+    fn write_member(
+        &self,
+        py: Python<'_>,
+        id: u64,
+        first: usize,
+        cells: &[Cell<Obj>],
+    ) -> PyResult<()>;
 }
 
 /// The value that a [`Collection`] has for one id.
@@ -42,7 +49,7 @@ impl Member {
         self.collection().read_member(py, self.id)
     }
 
-    pub fn write(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
-        self.collection().write_member(py, self.id, field, cell)
+    pub fn write(&self, py: Python<'_>, first: usize, cells: &[Cell<Obj>]) -> PyResult<()> {
+        self.collection().write_member(py, self.id, first, cells)
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::bindings::convert::arrays::column_of;
 use crate::bindings::convert::field::Field;
+use crate::bindings::convert::vector_field::VectorField;
 use crate::bindings::model::class::tune_class;
 use crate::bindings::model::instance::Instance;
 use crate::bindings::runtime::errors::{bail, shown};
@@ -44,8 +45,14 @@ pub struct Schema {
     pub rules: Rules,
     /// The relation along which an event bubbles.
     pub bubble: Option<Py<PyAny>>,
+    /// One field for each column, and so one for each axis of a vector.
     pub fields: Box<[Field]>,
-    /// The fields' names again, close together for the search that every attribute access makes.
+    /// The vector fields, whose numbers follow those of `fields`.
+    vectors: Box<[VectorField]>,
+    /// The numbers of the fields and vectors that the class declares, in its order.
+    pub declared: Box<[usize]>,
+    /// The names of the fields and then of the vectors, close together for the search that every
+    /// attribute access makes. An axis is no attribute, and has 0.
     names: Box<[usize]>,
     /// A bit for each of the first 64 fields that is a `float`.
     floats: u64,
@@ -78,6 +85,10 @@ impl Schema {
         };
         let fields = upcalls::layout::fields(layout)?.try_iter()?.map(|field| Field::new(&field?));
         let fields: Box<[Field]> = fields.collect::<PyResult<_>>()?;
+        let vectors = upcalls::layout::vectors(layout)?.try_iter()?;
+        let vectors = vectors.map(|vector| VectorField::new(&vector?));
+        let vectors: Box<[VectorField]> = vectors.collect::<PyResult<_>>()?;
+        let (declared, names) = attributes_of(&fields, &vectors);
         let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event);
         let has_plain_constructor = upcalls::layout::has_plain_constructor(layout)?.is_truthy()?;
         let (exclusive, acyclic, cascades) = upcalls::layout::rules(layout)?.extract()?;
@@ -88,7 +99,9 @@ impl Schema {
             layout: layout.clone().unbind(),
             name: class.name()?.to_string(),
             role,
-            names: fields.iter().map(|field| field.name.as_ptr() as usize).collect(),
+            vectors,
+            declared,
+            names,
             floats: fields
                 .iter()
                 .zip(0..64)
@@ -153,8 +166,32 @@ impl Schema {
         for field in &self.fields {
             field.visit(&visit)?;
         }
+        for vector in &self.vectors {
+            visit.call(&vector.factory)?;
+        }
         Ok(())
     }
+}
+
+/// The values of [`Schema::declared`] and [`Schema::names`].
+fn attributes_of(fields: &[Field], vectors: &[VectorField]) -> (Box<[usize]>, Box<[usize]>) {
+    let mut declared = Vec::new();
+    let mut names = Vec::new();
+    for (at, field) in fields.iter().enumerate() {
+        match vectors.iter().position(|vector| vector.axes.contains(&at)) {
+            None => {
+                declared.push(at);
+                names.push(field.name.as_ptr() as usize);
+            }
+            Some(vector) => {
+                declared.push(fields.len() + vector);
+                names.push(0);
+            }
+        }
+    }
+    declared.dedup();
+    names.extend(vectors.iter().map(|vector| vector.name.as_ptr() as usize));
+    (declared.into(), names.into())
 }
 
 impl Drop for Schema {
@@ -183,10 +220,21 @@ impl Schema {
         self.can_cycle.load(Ordering::Relaxed)
     }
 
-    /// The position of the field with this interned name.
+    /// The number of the field or vector with this interned name.
     #[inline(always)]
     pub fn position(&self, name: *mut ffi::PyObject) -> Option<usize> {
         self.names.iter().position(|address| *address == name as usize)
+    }
+
+    /// The vector with this number, if it is not that of a field.
+    #[inline(always)]
+    pub fn vector(&self, number: usize) -> Option<&VectorField> {
+        self.vectors.get(number.checked_sub(self.fields.len())?)
+    }
+
+    #[inline(always)]
+    pub fn vectors(&self) -> &[VectorField] {
+        &self.vectors
     }
 
     /// Whether a field may take the shortcut for a `float`.

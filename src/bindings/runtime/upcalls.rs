@@ -42,6 +42,7 @@ upcalls! {
     as_types = "_schema.layout", "as_types";
     check_storable = "_schema.layout", "check_storable";
     schema_of = "_schema.layout", "schema_of";
+    vector_items = "_schema.vectors", "vector_items";
     as_count = "_checks", "as_count";
     as_float = "_checks", "as_float";
     as_integer = "_checks", "as_integer";
@@ -84,9 +85,11 @@ attributes! {
     /// `_data.conditions.Condition`.
     condition { _node }
     /// `_schema.layout.Layout`.
-    layout { bubble, cls, fields, has_plain_constructor, role, rules }
+    layout { bubble, cls, fields, has_plain_constructor, role, rules, vectors }
     /// `_schema.layout.FieldLayout`.
     field_layout { annotation, default, factory, has_default, label, name, storage }
+    /// `_schema.vectors.VectorLayout`.
+    vector_layout { axes, cls, factory, label, name }
     /// What a replica prepares for `World._update`.
     update { despawned, linked, ranks, removed, spawned, stored, unlinked }
 }

@@ -3,6 +3,7 @@
 use super::collector::{Following, closed};
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::ids::{list_of, small_integer};
+use crate::bindings::model::registry::Known;
 use crate::bindings::model::schema::reported;
 use crate::bindings::model::world::World;
 use crate::bindings::runtime::Any;
@@ -22,6 +23,15 @@ use smallvec::SmallVec;
 /// About what listing one key takes.
 const LISTED_KEY_BYTES: usize = 64;
 
+/// A field or a vector that is part of a key.
+struct KeyPart {
+    ty: TypeId,
+    /// Its number in its type.
+    number: usize,
+    /// Where its columns start among those that the core's index copies.
+    first_column: usize,
+}
+
 /// What an open index holds.
 struct State {
     core: views::Index<Obj>,
@@ -34,8 +44,8 @@ struct State {
 #[pyclass(frozen, mapping, weakref, module = "ecsreact")]
 pub struct Index {
     following: Following,
-    /// The fields that a key is made from, each as its type and its position there.
-    fields: Vec<(TypeId, usize)>,
+    /// What a key is made from, unless there is a key function.
+    parts: Vec<KeyPart>,
     /// The type that is given to the key function, if there is one.
     keyed_type: TypeId,
     /// The number of each key's bucket. Keys are Python's to hash and compare.
@@ -58,12 +68,17 @@ impl Query {
         let world = self.world.get();
         let mut query = self.copy(py);
         let mut fields = Vec::new();
-        for (class, field) in named {
-            let ty = world.know(&class)?.ty;
+        let mut parts = Vec::new();
+        for (class, number) in named {
+            let Known { ty, schema } = world.know(&class)?;
             query.core.filter.require(ty);
-            fields.push((ty, field));
+            parts.push(KeyPart { ty, number, first_column: fields.len() });
+            match schema.get().vector(number) {
+                Some(vector) => fields.extend(vector.axes.clone().map(|axis| (ty, axis))),
+                None => fields.push((ty, number)),
+            }
         }
-        let types: Vec<TypeId> = fields.iter().map(|(ty, _)| *ty).collect();
+        let types: Vec<TypeId> = parts.iter().map(|part| part.ty).collect();
         let keyed_type = types[0];
         if key_function.is_some() {
             let field_count = world.schema(py, keyed_type).get().fields.len();
@@ -71,12 +86,12 @@ impl Query {
         }
         let following = Following::start(py, &query, &types)?;
         let state = State {
-            core: views::Index::new(View::new(following.id), fields.clone()),
+            core: views::Index::new(View::new(following.id), fields),
             key_function: key_function.as_ref().map(Obj::held),
             is_refiling: false,
         };
         let buckets = PyDict::new(py).unbind();
-        Ok(Index { following, fields, keyed_type, buckets, state: Lock::new(Some(state)) })
+        Ok(Index { following, parts, keyed_type, buckets, state: Lock::new(Some(state)) })
     }
 }
 
@@ -151,14 +166,18 @@ impl Index {
             let component = reported(&world.get().schema(py, self.keyed_type), columns, row)?;
             return stack::with_room(|| function.bind(py).call1((component,)));
         }
-        let value_at = |at: usize| {
-            let (ty, field) = self.fields[at];
-            world.get().schema(py, ty).get().fields[field].value_of(py, &columns[at].get(row))
+        let value_of = |part: &KeyPart| {
+            let schema = world.get().schema(py, part.ty);
+            let columns = &columns[part.first_column..];
+            match schema.get().vector(part.number) {
+                Some(vector) => vector.value_of(py, vector.words_at(columns, row)),
+                None => schema.get().fields[part.number].value_of(py, &columns[0].get(row)),
+            }
         };
-        if self.fields.len() == 1 {
-            return value_at(0);
+        if let [part] = &self.parts[..] {
+            return value_of(part);
         }
-        let values = (0..self.fields.len()).map(value_at).collect::<PyResult<Vec<_>>>()?;
+        let values = self.parts.iter().map(value_of).collect::<PyResult<Vec<_>>>()?;
         Ok(PyTuple::new(py, values)?.into_any())
     }
 

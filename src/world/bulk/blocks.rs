@@ -11,7 +11,8 @@ use crate::world::{Data, Host, Op, Patch, perform};
 pub struct Working<'a, O> {
     pub ty: TypeId,
     pub field: usize,
-    pub values: &'a Column<O>,
+    /// One column, or for a vector one for each axis. These are the fields from `field` on.
+    pub values: &'a [Column<O>],
 }
 
 impl<O: Object> Data<O> {
@@ -96,7 +97,8 @@ impl<O: Object> Data<O> {
 
     fn write_in_place(&mut self, rows: &Matches, working: &[Working<O>]) {
         for group in working.chunk_by(|a, b| a.ty == b.ty) {
-            let fields: Vec<_> = group.iter().map(|copy| (copy.field, copy.values)).collect();
+            let fields: Vec<_> =
+                group.iter().flat_map(|copy| (copy.field..).zip(copy.values)).collect();
             let mut offset = 0;
             for (table, rows) in &rows.0 {
                 self.write_rows(
@@ -112,6 +114,7 @@ impl<O: Object> Data<O> {
 }
 
 /// Closes a block, and writes the cells of `working` that differ from their starting values.
+/// A vector that differs in any axis is written whole.
 pub fn write_back<H: Host>(
     host: &H,
     id: BlockId,
@@ -138,12 +141,19 @@ pub fn write_back<H: Host>(
         // A restore may have given an id to another entity.
         all = all.filter(|at| entities.has_lived_since(ids[at], block.version));
     }
-    let patches = working.iter().filter_map(|&Working { ty, field, values }| {
-        let start = std::slice::from_ref(&columns[block.position(ty, field)?]);
-        let rows = Column::differing(start, std::slice::from_ref(values), &all);
-        (!rows.is_empty()).then(|| Patch { ty, field, values: values.clone(), rows })
-    });
-    let mut op = Op::Patch { patches: patches.collect(), ids: ids.clone() };
+    let mut patches = Vec::new();
+    for &Working { ty, field, values } in working {
+        let Some(first) = block.position(ty, field) else { continue };
+        let rows = Column::differing(&columns[first..first + values.len()], values, &all);
+        if rows.is_empty() {
+            continue;
+        }
+        let rows_of_each = std::iter::repeat_n(rows, values.len());
+        for ((field, values), rows) in (field..).zip(values).zip(rows_of_each) {
+            patches.push(Patch { ty, field, values: values.clone(), rows });
+        }
+    }
+    let mut op = Op::Patch { patches, ids: ids.clone() };
     drop(block);
     drop(data);
     perform(host, &mut op)

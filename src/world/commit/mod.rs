@@ -34,9 +34,11 @@ impl<O: Object> Data<O> {
                     self.patch(ids, patch);
                 }
             }
-            Op::Assign { entity, ty, field, cell } => {
+            Op::Assign { entity, ty, field, cells } => {
                 if let Some(place) = self.storage.place(*entity, *ty) {
-                    self.write(place, *field, cell);
+                    for (field, cell) in (*field..).zip(cells.iter()) {
+                        self.write(place, field, cell);
+                    }
                 }
             }
             Op::Link(link) => self.link(*link),

@@ -12,7 +12,7 @@ pub use parts::{BatchPart, FieldValues, Incoming, Part, Parts, Patch, Values, pa
 pub use refusal::Refusal;
 pub use repeats::last_occurrences;
 
-use crate::storage::{Cell, Entity, Ids, Link, Object, TypeId, Types};
+use crate::storage::{Cell, Entity, Ids, Link, Object, Row, TypeId, Types};
 
 /// One call on a world, as data. It happens as a whole or not at all.
 pub enum Op<O> {
@@ -61,12 +61,13 @@ pub enum Op<O> {
         ids: Ids,
         patches: Vec<Patch<O>>,
     },
-    /// An assignment to one field through a handle.
+    /// An assignment to one field through a handle. A vector has a cell for each axis, and these
+    /// go to the fields from `field` on.
     Assign {
         entity: Entity,
         ty: TypeId,
         field: usize,
-        cell: Cell<O>,
+        cells: Row<O>,
     },
     Link(Link),
     /// Without a target, it removes all the source's edges of that relation.

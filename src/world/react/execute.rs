@@ -17,9 +17,9 @@ impl<H: Host> Turn<'_, H> {
     pub fn execute(&mut self, op: &Op<H::Object>) {
         match op {
             Op::Clone { entity, source, parts } => return self.clone_tree(*entity, *source, parts),
-            Op::Assign { entity, ty, field, cell } if shortcuts::ENABLED => {
+            Op::Assign { entity, ty, field, cells } if shortcuts::ENABLED => {
                 if let Some(place) = self.storage.place(*entity, *ty) {
-                    return self.rewrite(*entity, place, |at| (at == *field).then_some(cell));
+                    return self.rewrite(*entity, place, |at| cells.get(at.checked_sub(*field)?));
                 }
             }
             Op::Insert { entity, parts, .. } if shortcuts::ENABLED => {

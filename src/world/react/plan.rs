@@ -39,9 +39,9 @@ impl<O: Object> Data<O> {
                     effects.push(*entity, *ty, What::Changed { value, old: value });
                 }
             }
-            Op::Assign { entity, ty, field, cell } => {
+            Op::Assign { entity, ty, field, cells } => {
                 if let Some(place) = self.storage.place(*entity, *ty) {
-                    let new = |at| (at == *field).then(|| cell.clone());
+                    let new = |at: usize| cells.get(at.checked_sub(*field)?).cloned();
                     effects.change(&self.storage, *entity, place, new);
                 }
             }

@@ -140,7 +140,11 @@ impl<O: Object> Queue<O> {
 /// Visits each field that `op` gives a value, with that value.
 fn for_each_value<O: Object>(op: &Op<O>, mut visit: impl FnMut(Concern, usize, Cell<O>)) {
     match op {
-        Op::Assign { entity, ty, field, cell } => visit((*entity, *ty), *field, cell.clone()),
+        Op::Assign { entity, ty, field, cells } => {
+            for (field, cell) in (*field..).zip(cells) {
+                visit((*entity, *ty), field, cell.clone());
+            }
+        }
         Op::Insert { entity, parts, .. } => {
             for part in parts {
                 for (field, cell) in part.cells.iter().enumerate() {

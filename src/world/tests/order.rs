@@ -13,7 +13,8 @@ fn adopt(world: &Fake, source: Entity, target: Entity) -> Result<(), Failed> {
 }
 
 fn assign(world: &Fake, entity: Entity, value: u64) -> Result<(), Failed> {
-    perform(world, &mut Op::Assign { entity, ty: NUMBER, field: 0, cell: Cell::Bits(value) })
+    let cells = smallvec::smallvec![Cell::Bits(value)];
+    perform(world, &mut Op::Assign { entity, ty: NUMBER, field: 0, cells })
 }
 
 fn stored(world: &Fake, entity: Entity) -> u64 {
