@@ -25,6 +25,8 @@ from ecsreact import (
     Entity,
     Event,
     Index,
+    IVec2,
+    IVec3,
     Journal,
     Observer,
     ObserverEvent,
@@ -44,6 +46,8 @@ from ecsreact import (
     Subscription,
     Tag,
     Time,
+    Vec2,
+    Vec3,
     World,
     arrays,
     col,
@@ -356,3 +360,26 @@ async def waiting_keeps_types(world: World, codecs: CodecRegistry) -> None:
         replica.apply(delta)
     assert_type(replica.local(replica.source(1)), Entity)
     assert_type(replica.tick, int | None)
+
+
+def vectors_keep_their_class(pos: Vec2, cell: IVec2, voxel: IVec3) -> None:
+    pos += pos * 0.5
+    pos += (1, 2)
+    assert_type(pos, Vec2)
+    assert_type(2 * -pos, Vec2)
+    assert_type([1, 2] - pos, Vec2)
+    assert_type((1, 2) - cell, IVec2)
+    assert_type(cell + cell * 2, IVec2)
+    assert_type(cell // np.int64(2), IVec2)
+    assert_type(cell / 2, Vec2)
+    assert_type(cell * 0.5, Vec2)
+    assert_type(cell + pos, Vec2)
+    assert_type(pos * np.zeros((5, 2)), NDArray[Any])
+    assert_type(cell.dot(cell), int)
+    assert_type(cell.dot(pos), float)
+    assert_type(cell.replace(x=1).x, int)
+    assert_type(voxel.cross(voxel), IVec3)
+    assert_type(voxel.normalized(), Vec3)
+    assert_type(Vec2(cell).rotated(1), Vec2)
+    x, y = Vec2(x=1, y=2)
+    assert_type(x + y, float)

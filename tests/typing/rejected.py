@@ -9,6 +9,7 @@ from ecsreact import (
     Component,
     Entity,
     Event,
+    IVec2,
     Journal,
     ObserverEvent,
     OnAdd,
@@ -16,6 +17,7 @@ from ecsreact import (
     OnRemove,
     ReactiveEntitySet,
     Replica,
+    Vec2,
     World,
     kernel,
 )
@@ -147,3 +149,13 @@ async def wrong_saving(world: World, codecs: CodecRegistry) -> None:
     Replica(world, codecs).apply("delta")  # rejected
     async for changes in world.subscribe(codecs[Health]):
         print(changes[0].kind.nothing)  # rejected
+
+
+def wrong_vectors(pos: Vec2, cell: IVec2) -> None:
+    pos.x = 1  # rejected
+    pos.replace(z=1)  # rejected
+    pos.cross(pos)  # rejected
+    print(pos + "ab")  # rejected
+    print(pos < Vec2(1, 2))  # rejected
+    IVec2(0.5, 1)  # rejected
+    cell /= 2  # rejected
