@@ -71,7 +71,7 @@ impl<'a, 'py> Vector<'a, 'py> {
 /// # Safety
 /// The caller holds the GIL, and `object` is live.
 #[inline]
-pub unsafe fn borrow<'a, 'py>(object: &'a *mut PyObject) -> &'a Any<'py> {
+pub unsafe fn borrow<'py>(object: &*mut PyObject) -> &Any<'py> {
     // SAFETY: the caller's contract.
     unsafe { &arguments(object, 1)[0] }
 }
