@@ -16,6 +16,9 @@ mod convert;
 
 mod vector;
 
+#[allow(dead_code, unused_imports)]
+mod snapshot;
+
 mod runtime;
 
 use calls::{block, commands, fast_methods, query, rows, transfer};
@@ -30,6 +33,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     exit::prepare();
     errors::prepare(module.py());
     object::prepare(module.py())?;
+    snapshot::recognise_handles(model::references::is_handle_or_world);
     vector::register(module)?;
     module.add_class::<block::Block>()?;
     module.add_class::<changes::Changes>()?;

@@ -164,6 +164,11 @@ impl Instance {
         }
     }
 
+    /// Whether the values are in the instance itself, and not in a world or an entity set.
+    pub fn holds_its_values(&self) -> bool {
+        matches!(self.state, State::Detached { .. })
+    }
+
     /// The 64 bits of a native field, if they can be had at once. It cannot panic.
     #[inline(always)]
     pub fn word(&self, py: Python<'_>, field: usize) -> Option<u64> {
