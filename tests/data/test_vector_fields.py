@@ -257,6 +257,8 @@ def test_a_gap_is_nan_in_a_vector_of_floats(world):
         ([(7, 8, 9), None], "in row 1 has no value"),
         (np.full((2, 3), 0.5), "takes an integer"),
         ([7, 8], "has 3 axes"),
+        ((7, 8, None), "z takes an integer"),
+        ([None, None], "in row 0 has no value"),
         (7, "takes a vector"),
     ],
 )

@@ -62,7 +62,11 @@ def _has_rows(value: Any, count: int) -> bool:
         return False
     if isinstance(value, np.ndarray) and value.dtype != object:
         return len(value) == count == 0
-    return any(item is None or is_sequence(item) for item in value) or len(value) == 0
+    return any(map(is_sequence, value)) or all(map(_is_missing, value))
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or is_missing_marker(value)
 
 
 def _row_items(vector: VectorLayout, value: Any, row: int) -> tuple[Any, ...]:
@@ -70,7 +74,7 @@ def _row_items(vector: VectorLayout, value: Any, row: int) -> tuple[Any, ...]:
     width = len(vector.axes)
     if isinstance(value, tuple) and len(value) == width:
         return value
-    if value is None or is_missing_marker(value) or (isinstance(value, FLOATS) and value != value):
+    if _is_missing(value) or (isinstance(value, FLOATS) and value != value):
         return (None,) * width
     return vector_items(value, width, f"{vector.label} in row {row}")
 

@@ -62,7 +62,7 @@ class SetBlock(Block):
             differs = _differing(start, values)
             if vector:
                 # A vector that differs in any axis is written whole.
-                rows = differs.any(axis=1)
+                rows = np.asarray(differs.any(axis=1))
                 axes = zip(vector.axes, np.ascontiguousarray(values.T), strict=True)
                 patches += [(axis, rows, numbers) for axis, numbers in axes]
                 continue
