@@ -5,12 +5,16 @@ stream's query. It then holds a dead local id, until that entity arrives.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 Holder = tuple[type, int]
 """A component class, and the source id of an entity that has it."""
-Targets = dict[str, Sequence[int]]
-"""The source ids that each field of a holder points to. An `Entity` field has one."""
+Targets = dict[str | tuple[str, int], int]
+"""The source ids that a holder points to: by an `Entity` field's name, or by an object field's
+name and the id itself."""
+
+# Searching this many targets is quicker than making a set of them.
+_FEW_TARGETS = 8
 
 
 class References:
@@ -39,12 +43,12 @@ class References:
         If this is interrupted, calling it again completes it.
         """
         for holder, targets in changes.items():
-            for field in targets.values():
-                for target in field:
-                    self._holders[target][holder] = None
+            for target in targets.values():
+                self._holders[target][holder] = None
         for holder, targets in changes.items():
-            if (before := self._targets.get(holder)) and before != targets:
-                for target in set().union(*before.values()).difference(*targets.values()):
+            kept = targets.values() if len(targets) <= _FEW_TARGETS else set(targets.values())
+            for target in self._targets.get(holder, {}).values():
+                if target not in kept:
                     self._release(holder, target)
             if targets:
                 self._targets[holder] = targets

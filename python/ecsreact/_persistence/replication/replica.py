@@ -285,7 +285,7 @@ class Replica:
                 columns[name] = self._local_targets(update, targets)
                 for holder, target in zip(stored.tolist(), targets.tolist(), strict=True):
                     if target:
-                        update.references[cls, holder][name] = (target,)
+                        update.references[cls, holder][name] = target
         for name in nesting:
             if name in columns:
                 columns[name] = self._local_objects(update, cls, name, stored, columns[name])
@@ -320,11 +320,11 @@ class Replica:
         self, update: Update, cls: type, name: str, holders: Ids, values: list[Any]
     ) -> list[Any]:
         """A deep type's column of objects in local ids. It notes what each of them points to."""
-        found: dict[int, None] = {}
+        found: Targets = {}
         known: dict[int, int] = {}
 
         def local(target: int) -> int:
-            found[target] = None
+            found[name, target] = target
             if target not in known:
                 known[target] = self._ids.partner(target, False) or int(
                     self._local_targets(update, np.array([target], np.int64))[0]
@@ -335,9 +335,8 @@ class Replica:
         mapped = []
         for holder, value in zip(holders.tolist(), values, strict=True):
             mapped.append(mapper(value))
-            if found:
-                update.references[cls, holder][name] = tuple(found)
-                found.clear()
+            update.references[cls, holder] |= found
+            found.clear()
         return mapped
 
     def _repoint(self, update: Update, spawned: Ids) -> None:
@@ -361,11 +360,10 @@ class Replica:
             # Only what points somewhere is written, as writing an object counts as changing it.
             written: dict[str, Any] = {}
             for name in _entity_fields(cls):
-                sources = [targets.get(name, (0,))[0] for targets in holders.values()]
-                local_ids = self._ids.local(sources)
+                local_ids = self._ids.local([targets.get(name, 0) for targets in holders.values()])
                 written[name] = np.where(local_ids != 0, local_ids, columns[name])
             for name, mapper in _mappers(cls, lambda local: arrived.get(local, local)).items():
-                if any(name in targets for targets in holders.values()):
+                if any((name, to) in each for each in holders.values() for to in each.values()):
                     written[name] = list(map(mapper, columns[name]))
             update.stored.append((ids, Arrays(cls, written)))
 

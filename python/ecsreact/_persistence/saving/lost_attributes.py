@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections import deque
 from enum import Enum
-from itertools import chain, compress, filterfalse
+from itertools import chain, compress, filterfalse, repeat
 from operator import attrgetter, is_
 from typing import Any
 
@@ -28,15 +28,21 @@ def warn_of_any(saved: list[Any], loaded: list[Any]) -> None:
     waiting = [(saved, loaded)]
     while waiting:
         saved, loaded = waiting.pop()
-        if all(map(is_, saved, loaded)):
+        if NATIVE.issuperset(map(type, saved)) or all(map(is_, saved, loaded)):
             continue
-        classes = list(map(type, saved))
-        for cls in filterfalse(NATIVE.__contains__, dict.fromkeys(classes)):
-            is_alike = [one is cls is type(two) for one, two in zip(classes, loaded, strict=True)]
-            alike = list(compress(saved, is_alike)), list(compress(loaded, is_alike))
+        for cls in filterfalse(NATIVE.__contains__, dict.fromkeys(map(type, saved))):
+            alike = _of_class(cls, saved, loaded)
             if class_fields.field_names(cls) is not None and not has_warned(cls, _CAUSE):
                 _check_instances(cls, *alike)
             waiting += _parts(cls, *alike)
+
+
+def _of_class(cls: type, saved: list[Any], loaded: list[Any]) -> tuple[list[Any], list[Any]]:
+    """The rows in which both columns hold an instance of exactly this class."""
+    if {*map(type, saved), *map(type, loaded)} == {cls}:
+        return saved, loaded
+    is_alike = [type(one) is cls is type(other) for one, other in zip(saved, loaded, strict=True)]
+    return list(compress(saved, is_alike)), list(compress(loaded, is_alike))
 
 
 def _parts(cls: Any, saved: list[Any], loaded: list[Any]) -> list[tuple[list[Any], list[Any]]]:
@@ -63,8 +69,7 @@ def _parts(cls: Any, saved: list[Any], loaded: list[Any]) -> list[tuple[list[Any
 
 def _check_instances(cls: type, saved: list[Any], loaded: list[Any]) -> None:
     dictionaries = map(vars, saved) if cls.__dictoffset__ else ()
-    names = dict.fromkeys(chain(class_fields.slot_names(cls), *dictionaries))
-    for name in names:
+    for name in sorted(set(class_fields.slot_names(cls)).union(*dictionaries)):
         if _is_state(cls, name) and not _is_made_again(name, saved, loaded):
             warn_once(
                 cls,
@@ -85,8 +90,8 @@ def _is_state(cls: type, name: str) -> bool:
 
 
 def _is_made_again(name: str, saved: list[Any], loaded: list[Any]) -> bool:
-    before = [getattr(value, name, _ABSENT) for value in saved]
-    after = [getattr(value, name, _ABSENT) for value in loaded]
+    before = list(map(getattr, saved, repeat(name), repeat(_ABSENT)))
+    after = list(map(getattr, loaded, repeat(name), repeat(_ABSENT)))
     if NATIVE.issuperset(map(type, chain(before, after))) and before == after:
         return True
     for old, new in zip(before, after, strict=True):
