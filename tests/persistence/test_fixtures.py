@@ -22,7 +22,19 @@ from components import (
 )
 from ecsreact import CodecRegistry, Journal, Replica, World
 from generated_values import picture
-from specimens import CODECS, Cargo, Share, Tagged, Wind, content, rows, tagged
+from specimens import (
+    CODECS,
+    FLEET_CODECS,
+    Cargo,
+    Craft,
+    Fleet,
+    Share,
+    Tagged,
+    Wind,
+    content,
+    rows,
+    tagged,
+)
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SHIP, GAUGE, ROCK, DUST, CREW, PREFAB, BLANK = range(1, 8)
@@ -150,3 +162,30 @@ def test_the_deltas_apply_in_turn(world, folder):
 def test_each_extension_type_of_version_2_opens():
     ((_, loaded),) = World.load(FIXTURES / "v2" / "tags.ecs", CodecRegistry(Tagged)).query(Tagged)
     assert picture(loaded.values) == picture(tagged().values)
+
+
+def fleet_from(name, tmp_path):
+    """The world in a fixture of vectors and deep types, and the ids of its two entities."""
+    path = FIXTURES / "v2" / name
+    if name == "fleet.ecs":
+        return World.load(path, FLEET_CODECS), 1, 2
+    if name == "fleet.pickle":
+        return pickle.loads(path.read_bytes()), 1, 2
+    if name == "fleet.db":
+        return Journal.load(shutil.copy(path, tmp_path), FLEET_CODECS), 1, 2
+    world = World()
+    world.spawn_batch(5)
+    replica = Replica(world, FLEET_CODECS)
+    replica.apply(path.with_name("fleet0.delta").read_bytes())
+    replica.apply(path.read_bytes())
+    return world, replica.local(1), replica.local(2)
+
+
+@pytest.mark.parametrize("name", ["fleet.ecs", "fleet.pickle", "fleet.db", "fleet1.delta"])
+def test_vectors_and_deep_types_of_version_2_open(name, tmp_path):
+    world, craft, fleet = fleet_from(name, tmp_path)
+    assert repr(world.get(craft, Craft)) == (
+        "Craft(pos=Vec2(2.5, 2.0), heading=Vec3(0.0, 0.0, 1.0), cell=IVec2(3, -4), "
+        "chunk=IVec3(5, 6, 7), route=[Vec2(0.5, 1.0), IVec3(1, 2, 3)])"
+    )
+    assert world.get(fleet, Fleet) == Fleet([craft], {craft: 1})

@@ -39,9 +39,15 @@ from ecsreact import (
     Component,
     DeltaStream,
     Disabled,
+    Entity,
+    IVec2,
+    IVec3,
     Journal,
     Tag,
+    Vec2,
+    Vec3,
     World,
+    deep,
 )
 
 
@@ -82,6 +88,36 @@ def tagged():
     noon = dt.time(12, tzinfo=dt.timezone(dt.timedelta(hours=1), "CET"))
     leaves = [night, noon, dt.date(2020, 1, 2), -(2**70), 1j, bytearray(b"a"), np.float32(0.1)]
     return Tagged((Order(Mood.ANGRY, Layer(11)), (1, 2), Decimal("1.50"), leaves))
+
+
+class Craft(Component):
+    pos: Vec2
+    heading: Vec3
+    cell: IVec2
+    chunk: IVec3
+    route: list[Vec2 | IVec3]
+
+
+@deep
+class Fleet(Component):
+    members: list[Entity]
+    threat: dict[Entity, int]
+
+
+FLEET_CODECS = CodecRegistry(Craft, Fleet)
+
+
+def fleet_story(world):
+    """Vector fields and a deep type, over two ticks. It yields after each."""
+    route = [Vec2(0.5, 1), IVec3(1, 2, 3)]
+    craft = world.spawn(Craft(Vec2(1.5, -0.0), Vec3(0, 0, 1), IVec2(3, -4), IVec3(5, 6, 7), route))
+    fleet = world.spawn(Fleet([craft], {}))
+    world.tick()
+    yield
+    world.get(craft, Craft).pos += Vec2(1, 2)
+    world.get(fleet, Fleet).threat = {craft: 1}
+    world.tick()
+    yield
 
 
 RELATIONS = (ChildOf, Targeting, GroupOf, Needs, BoundTo)

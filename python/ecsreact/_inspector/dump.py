@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from .._persistence.formats import records
 from .._persistence.formats.damage import damaged
+from .._persistence.formats.declared_fields import declared_fields
 from .source import Source
 from .state import State
 from .values import Opaque, decoded
@@ -70,14 +71,19 @@ def _array(array: NDArray[Any]) -> dict[str, Any]:
 
 def _values(info: records.TypeInfo, columns: list[NDArray[Any]], rows: range) -> list[Any]:
     """A component's rows, each as a dict of its fields."""
-    by_row: list[dict[str, Any]] = [{} for _ in rows]
+    by_column = []
     for field, column in zip(info.fields, columns, strict=True):
         part = column[rows.start : rows.stop]
         values = decoded(field, part)
         if part.dtype == object or (part.dtype.kind == "f" and not np.isfinite(part).all()):
             values = _json(values)
+        by_column.append(values)
+    by_row: list[dict[str, Any]] = [{} for _ in rows]
+    for name, _, numbers, vector_class in declared_fields(info):
+        axes = [by_column[number] for number in numbers]
+        values = axes[0] if vector_class is None else list(zip(*axes, strict=True))
         for record, value in zip(by_row, values, strict=True):
-            record[field.name] = value
+            record[name] = value
     return by_row
 
 
@@ -123,7 +129,7 @@ def _records(source: Source, asked: int | None) -> Iterator[dict[str, Any]]:
             "name": info.name,
             "role": info.role,
             "version": info.version,
-            "fields": {field.name: field.storage for field in info.fields},
+            "fields": {field.name: field.storage for field in declared_fields(info)},
             "entities": count,
         }
     for number, columns in state.resources.items():

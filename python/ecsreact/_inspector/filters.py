@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._errors import EcsValueError
 from .._persistence.formats import records
 from .._persistence.formats.records import Ids
+from .._persistence.formats.scalars import VECTORS
 from .state import State
 from .values import decoded
 
@@ -29,6 +30,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_AXES = ("x", "y", "z")
 _WORDS = {"true": True, "false": False, "none": None}
 # Objects are decoded in batches, between which other threads can run.
 _BATCH = 16_384
@@ -75,6 +77,9 @@ def _term(state: State, subject: str, sign: str | None, word: str) -> NDArray[np
         found = _numbers(links.targets, sign, _literal(word), subject)
         return np.isin(state.ids, links.sources[found])
     type_name, _, name = subject.rpartition(".")
+    if _type_number(state, type_name) is None and name in _AXES and "." in type_name:
+        type_name, _, vector = type_name.rpartition(".")
+        name = f"{vector}.{name}"
     if (number := _type_number(state, type_name)) is None:
         raise EcsValueError(f"there is no type {type_name or name}; see the list of types")
     return _field_term(state, number, name, sign, word)
@@ -91,6 +96,11 @@ def _field_term(
     info = state.types[number]
     names = [field.name for field in info.fields]
     label = f"{info.name}.{name}"
+    axis = None
+    objects = info.attributes or [field.name for field in info.fields if field.kind.is_object]
+    holder, _, last = name.partition(".")
+    if holder in objects and last in _AXES:
+        name, axis = holder, last
     attribute = name if names and name in info.attributes else None
     if attribute is None and name not in names:
         raise EcsValueError(f"{info.name} has no field {name}; {_fields(info)}")
@@ -102,7 +112,7 @@ def _field_term(
         field = info.fields[at]
         column = state.columns[number][at]
         if field.kind.is_object:
-            mask[mask] = _objects(field, column, attribute, sign, _literal(word))
+            mask[mask] = _objects(field, column, attribute, axis, sign, _literal(word))
         else:
             mask[mask] = _numbers(column, sign, _stored(field, word, label), label)
     return mask
@@ -140,8 +150,20 @@ def _numbers(column: NDArray[Any], sign: str, value: Any, label: str) -> NDArray
         raise EcsValueError(f"that number is too large for {label}") from None
 
 
+def _axis_of(value: Any, axis: str) -> Any:
+    """An axis of a vector, or the field of that name in a dataclass. Other objects have none."""
+    if isinstance(value, dict):
+        return value.get(axis)
+    return getattr(value, axis, None) if type(value) in VECTORS else None
+
+
 def _objects(
-    field: records.FieldInfo, column: NDArray[Any], attribute: str | None, sign: str, wanted: Any
+    field: records.FieldInfo,
+    column: NDArray[Any],
+    attribute: str | None,
+    axis: str | None,
+    sign: str,
+    wanted: Any,
 ) -> list[bool]:
     compare = _COMPARISONS.get(sign)
     needle = str(wanted).casefold()
@@ -149,6 +171,8 @@ def _objects(
     def holds(value: Any) -> bool:
         if attribute is not None and isinstance(value, dict):
             value = value.get(attribute)
+        if axis is not None and (value := _axis_of(value, axis)) is None:
+            return False
         try:
             if compare is None:
                 return needle in str(value).casefold()

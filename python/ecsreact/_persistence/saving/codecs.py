@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..._checks import as_count, check_callback
 from ..._errors import EcsKeyError, EcsTypeError, EcsValueError, FormatError, shown
 from ..._schema.bases import BUILT_IN
 from ..._schema.kinds import OBJECT
-from ..._schema.layout import FieldLayout, layout_of
+from ..._schema.layout import FieldLayout, Layout, layout_of
 from ..formats import records
 from ..formats.column_bytes import as_bytes
 from . import enum_numbers, lost_attributes
@@ -105,19 +106,27 @@ class Codec(Generic[_T_co]):
         return self._write(columns)
 
     def _instances(self, columns: ColumnsByName, count: int = 0) -> list[Any]:
-        """Values from columns, which may lack fields that have defaults."""
+        """Values from columns, which may lack fields that have defaults.
+
+        A vector has a column for each axis, or one of whole vectors.
+        """
         if self._layout.role == "plain":
             return list(columns["object"])
         lists = {
             name: column.tolist() if isinstance(column, np.ndarray) else column
             for name, column in columns.items()
         }
+        for vector in self._layout.vectors:
+            axes = [self._layout.fields[axis].name for axis in vector.axes]
+            if axes[0] in lists:
+                lists[vector.name] = list(map(vector.cls, *(lists[axis] for axis in axes)))
+        names = self._layout.names
         values = []
         for row in range(max(map(len, lists.values()), default=count)):
             value: Any = self._type.__new__(self._type)
-            for field in self._layout.fields:
-                item = lists[field.name][row] if field.name in lists else default_of(field)
-                object.__setattr__(value, field.name, item)
+            for name in names:
+                item = lists[name][row] if name in lists else default_of(self._layout, name)
+                object.__setattr__(value, name, item)
             values.append(value)
         return values
 
@@ -130,7 +139,7 @@ class Codec(Generic[_T_co]):
             return {"object": values}
         columns: dict[str, Any] = {}
         for field in self._layout.fields:
-            column = [getattr(value, field.name) for value in values]
+            column = list(map(attrgetter(field.name), values))
             if field.kind.is_object:
                 columns[field.name] = column
             else:
@@ -139,13 +148,23 @@ class Codec(Generic[_T_co]):
         return columns
 
 
-def default_of(field: FieldLayout) -> Any:
-    """The value for a field that was not saved. Raises `FormatError` if it has no default."""
-    if field.factory is None and not field.has_default:
+def check_has_default(field: FieldLayout) -> None:
+    """Raises `FormatError` if a field that was not saved, or an axis of one, has no default."""
+    declared = field.vector or field
+    if declared.factory is None and not field.has_default:
         raise FormatError(
-            f"{field.label} has no saved value and no default; give it a default, or a migrate="
+            f"{declared.label} has no saved value and no default; give it a default, or a migrate="
         )
-    return field.default if field.factory is None else field.factory()
+
+
+def default_of(layout: Layout, name: str) -> Any:
+    """The value for a declared field that was not saved."""
+    vector = layout.vector(name)
+    fields = [layout.fields[axis] for axis in vector.axes] if vector else [layout.field(name)]
+    check_has_default(fields[0])
+    if factory := (vector or fields[0]).factory:
+        return factory()
+    return [field.default for field in fields] if vector else fields[0].default
 
 
 def _describe(field: FieldLayout) -> records.FieldInfo:

@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 
 from ..._checks import takes
 from ..._errors import EcsError, FormatError
-from ..._schema.kinds import FLOAT64, FieldKind
+from ..._schema.kinds import FLOAT64, OBJECT, FieldKind
 from ..._schema.layout import FieldLayout, schema_of
+from ..._schema.vectors import VectorLayout
 from ..formats import column_bytes, records, value_forms
 from ..formats.damage import damaged, printable
+from ..formats.declared_fields import declared_fields
 from . import enum_numbers, migrated_data, object_columns
-from .codecs import Codec, CodecRegistry, default_of
+from .codecs import Codec, CodecRegistry, check_has_default
+from .shapes.vectors import VectorShape
 
 _REMEDY = "raise its codec's version= and give a migrate="
 
@@ -41,9 +44,10 @@ def read(
 ) -> dict[str, Any]:
     """An array or a list for each field. One that was not saved, and has a default, is absent."""
     names = [field.name for field in info.fields]
+    vector_names = {name.partition(".")[0] for name in names if "." in name}
     if (
         len(columns) != len(names)
-        or len(set(names)) != len(names)
+        or len(set(names) - vector_names) != len(names)
         or (info.is_encoded and len(names) != 1)
     ):
         raise damaged(f"{codec.name} has the wrong columns")
@@ -63,7 +67,9 @@ def _by_column(
     """Fits each saved column to the field of its name."""
     fields = {field.name: field for field in codec._layout.fields}
     fitted: dict[str, Any] = {}
+    now_vectors = _now_vectors(codec, info)
     lost = [saved.name for saved in info.fields if saved.name not in fields]
+    lost = [name for name in lost if name not in now_vectors]
     lost += [name for name in info.attributes if name not in codec._info.attributes]
     if lost:
         raise FormatError(
@@ -71,6 +77,13 @@ def _by_column(
             f"{_REMEDY}"
         )
     for saved, data in zip(info.fields, columns, strict=True):
+        if saved.name in now_vectors:
+            vector = now_vectors[saved.name]
+            vectors = _as_vectors(vector, value_forms.forms_in(data, vector.label))
+            column_bytes.check_count(info, saved, len(vectors), count)
+            for axis, numbers in zip(vector.axes, vectors.T, strict=True):
+                fitted[fields.pop(codec._layout.fields[axis].name).name] = numbers
+            continue
         field = fields.pop(saved.name)
         if saved.kind.is_object and field.kind.is_object:
             fitted[field.name] = codec._objects[field.name].decode(data)
@@ -83,9 +96,41 @@ def _by_column(
         else:
             fitted[field.name] = _widen(saved, field, column_bytes.native(info, saved, data, count))
     for field in fields.values():
-        if field.factory is None:
-            default_of(field)  # This refuses a new field that has no default.
+        check_has_default(field)
     return fitted
+
+
+def _now_vectors(codec: Codec[Any], info: records.TypeInfo) -> dict[str, VectorLayout]:
+    """The vector fields that were saved as objects. Refuses any other change in a field's axes."""
+    if info.fields == codec._info.fields:
+        return {}
+    found = {}
+    declared = {field.name: field for field in declared_fields(codec._info)}
+    for saved in declared_fields(info):
+        now = declared.pop(saved.name, saved)
+        if len(saved.columns) == len(now.columns):
+            continue
+        vector = codec._layout.vector(saved.name)
+        if vector is None or saved.storage != OBJECT.name:
+            raise FormatError(
+                f"{codec.type.__name__}.{now.name} was saved as {saved.storage}, "
+                f"which does not fit {now.storage}; {_REMEDY}"
+            )
+        found[saved.name] = vector
+    return found
+
+
+def _as_vectors(vector: VectorLayout, forms: list[Any]) -> NDArray[Any]:
+    """Objects as an array with a row for each, if each equals a vector of the field's class."""
+    shape = VectorShape(vector.cls)
+    try:
+        rows = np.array(list(map(shape.converted, forms)), type(vector.cls().x))
+    except (*value_forms.ERRORS, RecursionError) as error:
+        raise FormatError(
+            f"{vector.label} was saved as an object, which does not fit {shape.label} "
+            f"({printable(str(error))}); {_REMEDY}"
+        ) from None
+    return rows.reshape(len(forms), len(vector.axes))
 
 
 def _misfit(saved: records.FieldInfo, field: FieldLayout) -> FormatError:
@@ -141,7 +186,7 @@ def _saved_values(
     held = [field.annotation for field in codec._layout.fields if field.kind.is_enum]
     held += [cls for column in codec._objects.values() for cls in column.classes]
     presenter = migrated_data.MigrationPresenter(held)
-    lists = {}
+    by_column = []
     for field, data in zip(info.fields, columns, strict=True):
         label = printable(f"{info.name}.{field.name}")
         if not field.kind.is_object:
@@ -151,7 +196,11 @@ def _saved_values(
         else:
             values = presenter.present_or_refuse(value_forms.forms_in(data, label), label)
         column_bytes.check_count(info, field, len(values), count)
-        lists[field.name] = values
+        by_column.append(values)
+    lists = {}
+    for name, _, numbers, vector_class in declared_fields(info):
+        axes = [by_column[number] for number in numbers]
+        lists[name] = axes[0] if vector_class is None else list(map(vector_class, *axes))
     if info.is_encoded or (info.attributes and len(lists) == 1):
         return next(iter(lists.values()))
     return [{name: values[row] for name, values in lists.items()} for row in range(count)]
@@ -197,7 +246,7 @@ def _instance(codec: Codec[Any], data: Any, is_migrated: bool) -> Any:
     if codec._decode is not None:
         return codec._decode(data)
     is_plain = codec._layout.role == "plain"
-    known = codec._info.attributes if is_plain else [field.name for field in codec._layout.fields]
+    known = codec._info.attributes if is_plain else codec._layout.names
     # A plain class that is no dataclass declares no fields to check against.
     if known or not is_plain:
         for name in data:
@@ -215,6 +264,11 @@ def _instance(codec: Codec[Any], data: Any, is_migrated: bool) -> Any:
 def _field_value(codec: Codec[Any], name: str, data: Any) -> Any:
     if name in codec._objects:
         return codec._objects[name].convert(data)
+    if vector := codec._layout.vector(name):
+        if not isinstance(data, dict) and not migrated_data.remembers(data):
+            return data
+        forms = value_forms.decode(value_forms.encode([migrated_data.form_of(data)]))
+        return _as_vectors(vector, forms)[0]
     field = codec._layout.field(name)
     if field.kind.is_enum and migrated_data.remembers(data):
         return object_columns.ObjectColumn(field.label, field.annotation).convert(data)

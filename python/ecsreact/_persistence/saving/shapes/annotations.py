@@ -145,7 +145,9 @@ def _alternatives(annotation: Any) -> list[Any]:
 def _hints(cls: Any, parts: tuple[Any, ...]) -> dict[str, Any]:
     """The annotations of a class's fields, given its type arguments."""
     if issubclass(cls, Instance):
-        hints = {field.name: field.annotation for field in layout_of(cls).fields}
+        layout = layout_of(cls)
+        hints = {field.name: field.annotation for field in layout.fields}
+        hints |= {vector.name: vector.cls for vector in layout.vectors}
     else:
         hints = {field.name: field.type or Any for field in getattr(cls, "__attrs_attrs__", ())}
         hints |= _resolved(cls)

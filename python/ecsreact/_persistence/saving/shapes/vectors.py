@@ -6,7 +6,7 @@ import numpy as np
 
 from ...._errors import shown
 from ...formats.scalars import VECTORS
-from ...formats.value_forms import Classed, Named
+from ...formats.value_forms import Choice, Classed, Named
 from .base import Shape
 from .containers import TupleShape
 from .leaves import Number, self_describing
@@ -52,6 +52,8 @@ class VectorShape(Shape):
                 items = list(form.fields.values())
             case Named():
                 return self.converted(form.fields)
+            case Choice():
+                return self.converted(form.form)
             case Classed() if form.cls in (tuple, list):
                 items = form.content
             case dict() if form.keys() == set(self._axes):
