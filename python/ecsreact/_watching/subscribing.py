@@ -30,7 +30,11 @@ def field_indexes(cls: type, names: Iterable[str] | None) -> list[int] | None:
         return None
     if isinstance(names, str) or not isinstance(names, Iterable):
         raise EcsTypeError(f'fields= takes a list of names, as in ["x"], not {shown(names)}')
-    return [layout.field(name, EcsValueError).index for name in names]
+    indexes: list[int] = []
+    for name in names:
+        vector = layout.vector(name)
+        indexes += vector.axes if vector else [layout.field(name, EcsValueError).index]
+    return indexes
 
 
 def check_role(cls: type, role: Literal["tag", "relation"]) -> None:
