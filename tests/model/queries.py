@@ -14,16 +14,21 @@ class Comparison:
     field: Field
     compare: object
     constant: object
+    axis: str | None = None
+    """The part of a vector field that is compared."""
 
     def types(self):
         return {self.cls}
 
     def build(self):
-        return self.compare(getattr(col(self.cls), self.field.name), self.constant)
+        return self._compare(getattr(col(self.cls), self.field.name))
 
     def holds(self, own):
         cell = own[self.cls][FIELDS[self.cls].index(self.field)]
-        return self.compare(cell.value, self.constant)
+        return self._compare(cell.value)
+
+    def _compare(self, value):
+        return self.compare(getattr(value, self.axis) if self.axis else value, self.constant)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -23,7 +23,19 @@ from ecsreact import (
 
 from .copies import row_order
 from .rules.kernels import REALS, scribble
-from .schema import HIDING, RELATIONS, WITH_HANDLES, Bag, Blue, Likes, Position, Red, Square, read
+from .schema import (
+    HIDING,
+    IN_KERNELS,
+    RELATIONS,
+    WITH_HANDLES,
+    Bag,
+    Blue,
+    Likes,
+    Position,
+    Red,
+    Square,
+    read,
+)
 
 _PLAYED = (Position, Square, Bag)
 
@@ -103,7 +115,7 @@ class Player:
                 with world.query(Position).columns() as (_, position):
                     position.x[::2] = dice.randrange(3)
             case 8:
-                rows = world.query().optional(*WITH_HANDLES)
+                rows = world.query().optional(*IN_KERNELS)
                 rows.run(scribble, np.array([dice.randrange(9)]), -1, REALS)
 
     def _report(self):

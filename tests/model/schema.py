@@ -14,8 +14,10 @@ from ecsreact import (
     Disabled,
     Entity,
     Event,
+    IVec3,
     Relation,
     Tag,
+    Vec2,
     f32,
     i8,
     i16,
@@ -54,6 +56,14 @@ class Bag(Component):
     count: int = 0
     label: str = ""
     content: object = None
+
+
+class Body(Component):
+    """A number lies between the vectors, so that fields and columns are numbered differently."""
+
+    pos: Vec2 = Vec2(0, 1)
+    mass: float = 1.0
+    cell: IVec3 = IVec3(0, 0, 0)
 
 
 class Square(Component, frozen=True):
@@ -117,6 +127,23 @@ class Field:
         return array.tolist()
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class VectorField(Field):
+    """A field whose arrays have a row for each entity."""
+
+    @property
+    def vector(self):
+        return type(self.pool[0])
+
+    def to_array(self, values):
+        return np.array(values, self.dtype).reshape(len(values), len(self.pool[0]))
+
+    def from_array(self, array):
+        assert array.dtype == self.dtype, f"{self.name} came as {array.dtype}"
+        assert array.shape == (len(array), len(self.pool[0]))
+        return [self.vector(*row) for row in array.tolist()]
+
+
 def _integer(name, dtype):
     limits = np.iinfo(dtype)
     refused = (limits.max + 1, OverflowError), (limits.min - 1, OverflowError), (1.5, TypeError)
@@ -128,6 +155,10 @@ def _real(name, dtype):
 
 
 _CONTENTS = (None, "a", b"a", 1, 1.0, math.nan, Mood.ANGRY, (1, ("a", None)), [], Sprite(), ([],))
+
+# Some neighbours differ in one axis alone.
+_PLACES = (Vec2(0, 1), Vec2(0, 0), Vec2(-0.0, 0), Vec2(0.1, math.nan), Vec2(-math.inf, 1))
+_CELLS = (IVec3(0, 0, 0), IVec3(0, 0, 1), IVec3(0, 2, 1), IVec3(-(2**63), 2**63 - 1, 1))
 
 FIELDS = {
     Position: (_real("x", np.float64), _real("y", np.float64)),
@@ -148,11 +179,19 @@ FIELDS = {
         Field("label", object, ("", "a", "ab", "é")),
         Field("content", object, _CONTENTS),
     ),
+    Body: (
+        VectorField("pos", np.float64, _PLACES, (((5.0, "1"), TypeError),)),
+        _real("mass", np.float64),
+        VectorField(
+            "cell", np.int64, _CELLS, (((5, 5, 1.5), TypeError), ((5, 5, 2**63), OverflowError))
+        ),
+    ),
     Square: (_integer("row", np.int32), _integer("column", np.int32)),
     Sprite: (Field("object", object, (Sprite(), Sprite())),),
 }
 COMPONENTS = tuple(FIELDS)
-WITH_HANDLES = (Position, Widths, Mind, Bag)
+IN_KERNELS = (Position, Widths, Mind, Bag)
+WITH_HANDLES = (*IN_KERNELS, Body)
 HIDING = (Disabled, Abstract)
 TAGS = (Red, Blue, *HIDING)
 TYPES = COMPONENTS + TAGS
@@ -187,7 +226,7 @@ def defaults(cls):
 
 
 def compares_by_value(value):
-    if type(value) is tuple:
+    if type(value) in (tuple, Vec2, IVec3):
         return all(map(compares_by_value, value))
     return value is None or isinstance(value, int | float | str | bytes)
 
@@ -196,6 +235,8 @@ def key(value):
     """Return something that is equal for two values exactly when they look the same."""
     if type(value) is float:
         return struct.pack("d", value)
+    if type(value) in (Vec2, IVec3):
+        return type(value), *map(key, value)
     return (type(value), value) if compares_by_value(value) else id(value)
 
 

@@ -9,7 +9,18 @@ from hypothesis import strategies as st
 from ecsreact import arrays
 
 from .queries import Combination, Comparison, QuerySpec
-from .schema import COMPONENTS, FIELDS, FOLLOWED, HIDING, RELATIONS, TYPES, Sprite, build, fields_of
+from .schema import (
+    COMPONENTS,
+    FIELDS,
+    FOLLOWED,
+    HIDING,
+    RELATIONS,
+    TYPES,
+    Sprite,
+    VectorField,
+    build,
+    fields_of,
+)
 
 choices = st.integers(0, 255)
 """A number that `pick` turns into one of whatever there is when the rule runs."""
@@ -64,7 +75,10 @@ class Fill:
         return self.cycle[0 if self.form == "scalar" else row % len(self.cycle)]
 
     def argument(self, count):
-        if self.form == "scalar" and not isinstance(self.cycle[0], list | tuple):
+        is_one_value = isinstance(self.field, VectorField) or not isinstance(
+            self.cycle[0], list | tuple
+        )
+        if self.form == "scalar" and is_one_value:
             return self.cycle[0]
         rows = [self.at(row) for row in range(count)]
         if self.form == "list":
@@ -121,7 +135,11 @@ def _comparisons(draw):
     if None not in field.pool:
         compares += [operator.lt, operator.le, operator.gt, operator.ge]
     constant = field.stored(draw(st.sampled_from(field.pool)))
-    return Comparison(cls, field, draw(st.sampled_from(compares)), constant)
+    compare = draw(st.sampled_from(compares))
+    if isinstance(field, VectorField):
+        axis = draw(st.sampled_from("xyz"[: len(constant)]))
+        return Comparison(cls, field, compare, getattr(constant, axis), axis)
+    return Comparison(cls, field, compare, constant)
 
 
 def _combinations(parts):

@@ -10,7 +10,7 @@ from hypothesis.stateful import rule
 from ecsreact import kernel
 
 from ..queries import QuerySpec
-from ..schema import FIELDS, HIDING, WITH_HANDLES, Bag, Mind, Mood, Position, Widths
+from ..schema import FIELDS, HIDING, IN_KERNELS, Bag, Mind, Mood, Position, Widths
 from ..strategies import choices, conditions, some
 from .base import Base, with_entities
 
@@ -67,14 +67,14 @@ class ModelHandle:
 class KernelRules(Base):
     @with_entities
     @rule(
-        required=some(WITH_HANDLES, 0, 1),
+        required=some(IN_KERNELS, 0, 1),
         including=st.sampled_from([HIDING, ()]),
         where=st.just(()) | st.tuples(conditions),
         salt=choices,
         fails_after=st.sampled_from([-1, -1, 0, 2]),
     )
     def run_a_kernel(self, required, including, where, salt, fails_after):
-        optional = tuple(cls for cls in WITH_HANDLES if cls not in required)
+        optional = tuple(cls for cls in IN_KERNELS if cls not in required)
         spec = QuerySpec(required, optional=optional, including=including, where=where)
         query, failing_turn = spec.build(self.world), salt + fails_after
         order = query.entities().tolist()
@@ -87,6 +87,6 @@ class KernelRules(Base):
             for entity in order:
                 handles = [
                     ModelHandle(self.model, entity, cls) if self.model.has(entity, cls) else None
-                    for cls in WITH_HANDLES
+                    for cls in IN_KERNELS
                 ]
                 scribble(*handles, turns, failing_turn, REALS)
