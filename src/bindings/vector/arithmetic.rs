@@ -9,7 +9,7 @@ use crate::bindings::runtime::slots::{object_slot, slot};
 use crate::shortcuts;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyNotImplemented};
+use pyo3::types::{PyFloat, PyInt, PyNotImplemented, PyTuple};
 use std::ffi::c_int;
 
 /// Defines the slot of a binary operator, from the operator on Python's numbers and its shortcut
@@ -39,8 +39,8 @@ operator!(divide, PyAnyMethods::div, |left, right| (right != 0.0).then(|| left /
 operator!(floor_divide, PyAnyMethods::floor_div, |_, _| None);
 operator!(remainder, PyAnyMethods::rem, |_, _| None);
 
-/// The shortcut for a float vector with another of its class, a `float` or an `int`. Gives the
-/// number of axes, and the result for each.
+/// The shortcut for a float vector with another of its class, a plain number or a tuple of them.
+/// Gives the number of axes, and the result for each.
 #[inline(always)]
 fn combine_floats(
     left: &Any<'_>,
@@ -54,15 +54,28 @@ fn combine_floats(
         Some(vector) if left.get_type_ptr() == right.get_type_ptr() => {
             (vector.class(), vector.floats()?, Vector::of(right)?.floats()?)
         }
-        Some(vector) => (vector.class(), vector.floats()?, [plain_float(right)?; 3]),
+        Some(vector) => (vector.class(), vector.floats()?, plain_floats(vector.class(), right)?),
         None => {
             let vector = Vector::of(right)?;
-            (vector.class(), [plain_float(left)?; 3], vector.floats()?)
+            (vector.class(), plain_floats(vector.class(), left)?, vector.floats()?)
         }
     };
     let on_axis = |axis: usize| operator(left[axis], right[axis]);
     let z = if class.axes() == 3 { on_axis(2)? } else { 0.0 };
     Some((class.axes(), [on_axis(0)?, on_axis(1)?, z]))
+}
+
+/// A float for each axis, from a plain number or from an exact tuple of them.
+#[inline(always)]
+fn plain_floats(class: VectorClass, value: &Any<'_>) -> Option<[f64; 3]> {
+    if let Some(float) = plain_float(value) {
+        return Some([float; 3]);
+    }
+    match (class.axes(), value.cast_exact::<PyTuple>().ok()?.as_slice()) {
+        (2, [x, y]) => Some([plain_float(x)?, plain_float(y)?, 0.0]),
+        (3, [x, y, z]) => Some([plain_float(x)?, plain_float(y)?, plain_float(z)?]),
+        _ => None,
+    }
 }
 
 /// The value of an exact `float`, or the float nearest to an exact `int` of up to 64 bits.
@@ -102,8 +115,12 @@ fn combine<'py>(
 pub unsafe extern "C" fn negate(vector: *mut PyObject) -> *mut PyObject {
     // SAFETY: CPython passes a live vector, under the GIL.
     unsafe {
-        object_slot(|_| {
-            let results = Vector::receiver(&vector).items().iter().map(|item| item.neg());
+        object_slot(|py| {
+            let vector = Vector::receiver(&vector);
+            if let Some([x, y, z]) = vector.floats() {
+                return from_floats(py, &[-x, -y, -z][..vector.class().axes()]);
+            }
+            let results = vector.items().iter().map(|item| item.neg());
             vector_of(&results.collect::<PyResult<Numbers>>()?)
         })
     }

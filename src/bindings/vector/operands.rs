@@ -4,6 +4,7 @@ use super::layout::{self, Vector, new_float};
 use super::{AXIS_NAMES, VectorClass};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::{bail, shown};
+use crate::shortcuts;
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -38,10 +39,15 @@ pub fn prepare(py: Python<'_>) -> PyResult<()> {
     number_classes(py).map(drop)
 }
 
+#[inline]
+fn is_plain_number(value: &Any<'_>) -> bool {
+    value.is_exact_instance_of::<PyFloat>() || value.is_exact_instance_of::<PyInt>()
+}
+
 /// A real number as an exact `float` or an exact `int`. Anything else gives `None`.
 fn number<'py>(value: &Any<'py>) -> PyResult<Option<Any<'py>>> {
     let py = value.py();
-    if value.is_exact_instance_of::<PyFloat>() || value.is_exact_instance_of::<PyInt>() {
+    if is_plain_number(value) {
         return Ok(Some(value.clone()));
     }
     if let Ok(float) = value.cast::<PyFloat>() {
@@ -136,6 +142,13 @@ pub fn sequence<'py>(class: VectorClass, value: &Any<'py>) -> PyResult<Numbers<'
         && vector.class().axes() == class.axes()
     {
         return Ok(vector.items().iter().cloned().collect());
+    }
+    if shortcuts::ENABLED
+        && let Ok(tuple) = value.cast_exact::<PyTuple>()
+        && tuple.len() == class.axes()
+        && tuple.as_slice().iter().all(is_plain_number)
+    {
+        return Ok(tuple.as_slice().iter().cloned().collect());
     }
     if !is_sequence(value) {
         let (name, axes) = (class.name(), class.axes());
