@@ -12,8 +12,7 @@ mod layout;
 mod operands;
 
 pub use class::register;
-#[allow(unused_imports)]
-pub use layout::{Vector, from_floats};
+pub use layout::from_floats;
 
 use crate::bindings::runtime::Any;
 use pyo3::ffi;
@@ -47,7 +46,6 @@ impl VectorClass {
     }
 
     /// The class that Python knows by this name.
-    #[allow(dead_code)]
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|class| class.name() == name)
     }
@@ -93,7 +91,6 @@ impl VectorClass {
 }
 
 /// The `IVec2` or `IVec3` of two or three numbers.
-#[allow(dead_code)]
 pub fn from_ints<'py>(py: Python<'py>, values: &[i64]) -> PyResult<Any<'py>> {
     layout::from_items(py, VectorClass::with_axes(values.len(), false), |axis| {
         // SAFETY: the GIL is held, and the call returns a new reference or null.
