@@ -23,6 +23,7 @@ from typing import (
 )
 
 import numpy as np
+import pyarrow  # type: ignore[import-untyped, import-not-found, unused-ignore]
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
@@ -581,6 +582,12 @@ class Query(Generic[*_Ts]):
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Return arrays for a data frame, under names such as `entity` and `Position.x`."""
 
+    def to_arrow(self) -> pyarrow.Table:
+        """Return a `pyarrow.Table` with the names of `to_dict()`. It needs the `arrow` extra.
+
+        The fields of an `optional` component are null where an entity lacks it.
+        """
+
     def _index(
         self, named: Sequence[tuple[type, int]], key_function: Callable[[Any], object] | None
     ) -> Index[Any]: ...
@@ -725,6 +732,12 @@ class Changes(Generic[_T_co]):
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Return arrays for a data frame, under names such as `entity`, `kind` and `value.x`."""
+
+    def to_arrow(self) -> pyarrow.Table:
+        """Return a `pyarrow.Table` with the names of `to_dict()`. It needs the `arrow` extra.
+
+        Blank cells are nulls, and `kind` holds names.
+        """
 
     def count(self, value: object, /) -> int:
         """Return how many of the changes equal `value`."""

@@ -73,6 +73,13 @@ impl<O: Object> Batch<O> {
         self.kinds.iter().map(|kind| kind & !TOUCHED).collect()
     }
 
+    /// A 1 for each change of this kind and a 0 for each other, or `None` if there is no 1.
+    pub fn flags_of_kind(&self, kind: ChangeKind) -> Option<Vec<u8>> {
+        let flags = self.kinds.iter().map(|each| u8::from(each & !TOUCHED == kind as u8));
+        // Unlike `any`, a fold is compiled to test many at a time.
+        (flags.clone().fold(0, |found, flag| found | flag) != 0).then(|| flags.collect())
+    }
+
     /// Whether the thing exists after this change.
     #[inline]
     pub fn has_value(&self, at: usize) -> bool {

@@ -14,12 +14,12 @@ ATTRIBUTES = {
         COMPONENT_ADDED COMPONENT_REMOVED ENTITY_CREATED ENTITY_DESTROYED RELATION_LINKED
         RELATION_UNLINKED TAG_ADDED TAG_REMOVED VALUE_CHANGED
     """,
-    "Changes": "count entities index kinds of old related ticks to_dict values",
+    "Changes": "count entities index kinds of old related ticks to_arrow to_dict values",
     "Codec": "name type version",
     "CodecRegistry": "register",
     "Collected": "changed columns entered exited run",
     "Collector": "close drain",
-    "Columns": "to_dict",
+    "Columns": "to_arrow to_dict",
     "Commands": "add apply despawn relate remove set spawn trigger unrelate",
     "DeltaStream": "close drain",
     "Diff": "entity is_added is_added_or_updated is_changed is_removed is_updated old value",
@@ -35,8 +35,8 @@ ATTRIBUTES = {
         value world
     """,
     "Query": """
-        any_of columns entities having including optional related run single to_dict where
-        without
+        any_of columns entities having including optional related run single to_arrow to_dict
+        where without
     """,
     "QuerySystem": "define_query setup teardown update",
     "ReactiveEntitySet": """

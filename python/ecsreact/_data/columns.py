@@ -1,16 +1,19 @@
 """`Columns`: one component's fields as arrays."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, NoReturn, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core import Changes, Schema
-from .._errors import EcsAttributeError, EcsTypeError
+from .._errors import EcsAttributeError, EcsImportError, EcsTypeError, EcsValueError
 from .._schema.vectors import VectorLayout
 from .converting import convert
 from .vectors import convert_vectors
+
+if TYPE_CHECKING:
+    import pyarrow  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 _T_co = TypeVar("_T_co", covariant=True)
 
@@ -43,9 +46,11 @@ class Columns(Generic[_T_co]):
     """
 
     # The instance's dictionary holds the arrays made so far, and nothing else.
-    __slots__ = ("__dict__", "__ecs_source__")
+    __slots__ = ("__dict__", "__ecs_blanks__", "__ecs_source__")
     # The schema, the open block, the key of the type in it, and whether the arrays are writable.
     __ecs_source__: tuple[Schema | None, Block | None, tuple[int, int], bool]
+    # A byte for each row, which is 1 where it has no value. It is set only if there may be one.
+    __ecs_blanks__: bytes
 
     def __init__(self) -> None:
         raise EcsTypeError("Columns come from columns(), get_batch() and drained changes")
@@ -103,11 +108,18 @@ class Columns(Generic[_T_co]):
         """Return each field's array under its name, as for a data frame. An axis is `pos.x`."""
         return {name: array_named(self, name) for name in _names(self)}
 
+    def to_arrow(self) -> "pyarrow.Table":
+        """Return a `pyarrow.Table` with the names of `to_dict()`. It needs the `arrow` extra."""
+        _require_pyarrow()
+        from . import arrow_tables
+
+        return arrow_tables.table(_arrow_columns(self, ""))
+
     def __reduce__(self) -> NoReturn:
         raise EcsTypeError("Columns cannot be copied or pickled; use to_dict() for their arrays")
 
     def __dir__(self) -> Iterable[str]:
-        return ["to_dict", *_declared_names(self)]
+        return ["to_arrow", "to_dict", *_declared_names(self)]
 
     def __repr__(self) -> str:
         schema = self.__ecs_source__[0]
@@ -173,3 +185,64 @@ def changes_to_dict(changes: Changes[Any]) -> dict[str, NDArray[Any]]:
     for prefix, columns in ("value", changes.values), ("old", changes.old):
         flat |= {f"{prefix}.{name}": array for name, array in Columns.to_dict(columns).items()}
     return flat
+
+
+def mark_blanks(columns: Columns[Any], blanks: bytes) -> None:
+    """Note which rows have no value, so that `to_arrow()` can tell them from zeros."""
+    object.__setattr__(columns, "__ecs_blanks__", blanks)
+
+
+def changes_to_arrow(changes: Changes[Any]) -> "pyarrow.Table":
+    """The body of `Changes.to_arrow`."""
+    _require_pyarrow()
+    from . import arrow_tables
+
+    flat = {
+        "entity": arrow_tables.numbers(changes.entities),
+        "kind": arrow_tables.change_kinds(changes.kinds),
+        "tick": arrow_tables.numbers(changes.ticks),
+        "related": arrow_tables.numbers(changes.related, changes.related == 0),
+    }
+    flat |= _arrow_columns(changes.values, "value.") | _arrow_columns(changes.old, "old.")
+    return arrow_tables.table(flat)
+
+
+def query_to_arrow(ids: NDArray[Any], selected: list[Columns[Any]]) -> "pyarrow.Table":
+    """The body of `Query.to_arrow`, given a copy of each selected type's columns."""
+    _require_pyarrow()
+    from . import arrow_tables
+
+    flat = {"entity": arrow_tables.numbers(ids)}
+    for columns in selected:
+        schema = columns.__ecs_source__[0]
+        assert schema is not None, "a query selects only components"
+        for name, column in _arrow_columns(columns, f"{schema.layout.cls.__name__}.").items():
+            if name in flat:
+                raise EcsValueError(f"two selected types give the name {name}; rename one")
+            flat[name] = column
+    return arrow_tables.table(flat)
+
+
+def _arrow_columns(columns: Columns[Any], prefix: str) -> dict[str, "pyarrow.Array"]:
+    from . import arrow_tables
+
+    schema, block, _, _ = columns.__ecs_source__
+    marks = getattr(columns, "__ecs_blanks__", None)
+    blanks = None if marks is None else np.frombuffer(marks, np.bool_)
+    arrays = Columns.to_dict(columns)
+    flat = {}
+    for field in schema.layout.fields if schema else ():
+        array = arrays[field.name]
+        if block is not None:
+            array = array.copy()  # A table never changes, and a block's arrays may.
+        flat[prefix + field.name] = arrow_tables.field_column(field, array, blanks)
+    return flat
+
+
+def _require_pyarrow() -> None:
+    try:
+        import pyarrow  # noqa: F401
+    except ImportError as error:
+        raise EcsImportError(
+            'to_arrow() needs pyarrow, which is an extra: pip install "ecsreact[arrow]"'
+        ) from error

@@ -1,5 +1,6 @@
 //! The calls that read and change a world.
 
+mod arrow;
 pub mod batches;
 pub mod block;
 pub mod commands;

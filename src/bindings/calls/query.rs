@@ -237,7 +237,8 @@ impl Query {
         if self.items.iter().any(|item| item.optional) {
             bail!(
                 EcsTypeError,
-                "an array has no gaps, so to_dict() cannot follow optional(); leave it out"
+                "an array has no gaps, so to_dict() cannot follow optional(); leave it out, \
+                 or use to_arrow()"
             );
         }
         let mut data = world.lock()?;

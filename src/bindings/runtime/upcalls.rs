@@ -26,6 +26,9 @@ upcalls! {
     id_sequence = "_data.arrays", "id_sequence";
     change_class = "_watching.change", "Change";
     sequence_class = "_watching.change", "Sequence";
+    query_to_arrow = "_data.columns", "query_to_arrow";
+    mark_blanks = "_data.columns", "mark_blanks";
+    changes_to_arrow = "_data.columns", "changes_to_arrow";
     changes_to_dict = "_data.columns", "changes_to_dict";
     columns_of_arrays = "_data.columns", "of_arrays";
     columns_of_block = "_data.columns", "of_block";

@@ -145,6 +145,11 @@ impl Changes {
         Ok(upcalls::changes_to_dict(slf.py())?.call1((slf,))?.cast_into()?)
     }
 
+    #[doc = docstring!("Changes.to_arrow")]
+    fn to_arrow<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        upcalls::changes_to_arrow(slf.py())?.call1((slf,))
+    }
+
     #[doc = docstring!("Changes.count")]
     #[pyo3(signature = (value, /))]
     fn count<'py>(slf: &Bound<'py, Self>, value: &Any<'py>) -> PyResult<Any<'py>> {

@@ -5,8 +5,9 @@ use crate::bindings::convert::arrays::{array_of, batch_array, id_array};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Column, Entity, Ids, Kind, room};
-use crate::tracking::Batch;
+use crate::tracking::{Batch, Category, ChangeKind};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use std::sync::Arc;
 
 /// The attributes of `Changes` that hold arrays.
@@ -51,9 +52,27 @@ impl Changes {
                 related.resize(batch.len(), Entity::NONE);
                 id_array(py, related, false)
             }
-            Attribute::Values => self.columns(py, |batch| &batch.values),
-            Attribute::Old => self.columns(py, |batch| &batch.old),
+            Attribute::Values => {
+                self.with_blanks(self.columns(py, |batch| &batch.values)?, Category::removal)
+            }
+            Attribute::Old => {
+                self.with_blanks(self.columns(py, |batch| &batch.old)?, Category::addition)
+            }
         }
+    }
+
+    /// Tells a `Columns` that it is blank in the changes of the kind that `blank` gives.
+    fn with_blanks<'py>(
+        &self,
+        columns: Any<'py>,
+        blank: fn(Category) -> ChangeKind,
+    ) -> PyResult<Any<'py>> {
+        let py = columns.py();
+        let batch = self.batch(py)?;
+        if let Some(blanks) = batch.flags_of_kind(blank(batch.category)) {
+            upcalls::mark_blanks(py)?.call1((&columns, PyBytes::new(py, &blanks)))?;
+        }
+        Ok(columns)
     }
 
     /// A `Columns` with an array for each of the batch's columns that `pick` gives.
