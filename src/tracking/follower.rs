@@ -201,6 +201,11 @@ impl<O: Object> Tracking<O> {
         }
     }
 
+    /// Whether a follower has started, and has not been stopped.
+    pub fn is_following(&self, id: WatcherId) -> bool {
+        self.position(id).is_some()
+    }
+
     /// Whether a drain is sure to find nothing.
     #[inline]
     pub fn is_quiet(&self, id: WatcherId) -> bool {

@@ -10,6 +10,7 @@ from .._checks import length
 from .._core import Schema, can_hold
 from .._errors import EcsMemoryError, EcsTypeError, EcsValueError, shown
 from .._schema.layout import FieldLayout, component_schema
+from .._schema.mistakes import warn_of_skipped_post_init
 from .._schema.vectors import VectorLayout
 from .converting import as_given, convert
 from .series import reader_of
@@ -73,7 +74,9 @@ def arrays(type: type, /, **fields: Any) -> Arrays:
         >>> world.get(ids[1], Position)
         Position(x=2.0, y=5.0)
     """
-    return Arrays(type, fields, convert)
+    given = Arrays(type, fields, convert)
+    warn_of_skipped_post_init(given._schema.layout, fields)
+    return given
 
 
 def id_sequence(ids: Any) -> Any:

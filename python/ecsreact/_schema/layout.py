@@ -14,6 +14,7 @@ from .._errors import EcsAttributeError, EcsTypeError, EcsValueError, shown
 from .accepted_types import AcceptedTypes
 from .annotations import AnnotationScope, is_postponed, kind_of, resolve_field
 from .kinds import OBJECT, FieldKind
+from .mistakes import warn_of_numpy_annotations
 from .vectors import VectorLayout, axes_of, vector_items
 
 MAX_FIELDS = 1024
@@ -148,7 +149,9 @@ def declare(cls: Any, *, lenient: bool) -> Schema:
             f"{cls.__name__} is abstract; use a subclass that defines "
             + ", ".join(sorted(cls.__abstractmethods__))
         )
-    keep_schema(describe(cls, lenient=lenient))
+    layout = describe(cls, lenient=lenient)
+    warn_of_numpy_annotations(layout)
+    keep_schema(layout)
     return schema_of(cls)
 
 

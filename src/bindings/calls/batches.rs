@@ -4,6 +4,7 @@ use crate::bindings::calls::parts::{given_twice, removable, type_given};
 use crate::bindings::convert::arrays::{array_of, column_of, id_array, ids_of};
 use crate::bindings::convert::field::Field;
 use crate::bindings::convert::vector_field::{VectorField, Words};
+use crate::bindings::model::mistakes::check_sharing;
 use crate::bindings::model::registry::Known;
 use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::model::world::{World, WorldBase};
@@ -178,7 +179,10 @@ impl WorldBase {
         data.check_spawns(count, types).map_err(|refusal| slf.refuse(&data, refusal))?;
         drop(data);
         let parts = arguments.iter().map(|argument| argument.new_part(count));
-        let parts = parts.collect::<PyResult<_>>()?;
+        let parts: Vec<_> = parts.collect::<PyResult<_>>()?;
+        if count > 1 {
+            check_sharing(slf, &parts)?;
+        }
         let mut op = Op::SpawnBatch { count, ids: Ids::default(), parts };
         perform(slf, &mut op)?;
         let Op::SpawnBatch { ids, .. } = op else { unreachable!("it was made above") };
@@ -216,7 +220,10 @@ impl WorldBase {
             })
         };
         let arguments = arguments(slf.get(), components.as_slice(), true)?;
-        let parts = arguments.iter().map(part).collect::<PyResult<_>>()?;
+        let parts: Vec<_> = arguments.iter().map(part).collect::<PyResult<_>>()?;
+        if ids.iter().any(|id| *id != ids[0]) {
+            check_sharing(slf, &parts)?;
+        }
         perform(slf, &mut Op::SetBatch { ids, parts })
     }
 

@@ -2,6 +2,7 @@
 
 use crate::bindings::convert::vector_field::{VectorField, Words};
 use crate::bindings::model::instance::Instance;
+use crate::bindings::model::mistakes::check_assigned_back;
 use crate::bindings::model::schema::{Role, Schema, detached};
 use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::object::Obj;
@@ -172,6 +173,10 @@ impl Handle {
     /// The general way of [`Self::write`].
     #[inline(never)]
     fn write_slowly(&self, py: Python<'_>, field: usize, cell: Cell<Obj>) -> PyResult<()> {
+        if let Cell::Object(object) = &cell {
+            let CachedPlace { entity, place, .. } = self.cached.get();
+            check_assigned_back(self.world(py), (entity, place.ty, field), object)?;
+        }
         let mut cells = Row::new();
         cells.push(cell);
         self.assign(py, field, cells)

@@ -70,6 +70,7 @@ impl Host for Bound<'_, WorldBase> {
     fn refuse(&self, data: &Data<Obj>, refusal: Refusal) -> PyErr {
         let schema = |ty: TypeId| self.get().schema(self.py(), ty);
         let name = |ty: TypeId| schema(ty).get().name.clone();
+        let note = |ty: TypeId| self.get().mistakes.namesake_note(ty, &name(ty));
         match refusal {
             Refusal::Dead(entity) => DeadEntityError::new_err(format!(
                 "entity {} is not alive: it was despawned, or this world never issued it; \
@@ -85,10 +86,11 @@ impl Host for Bound<'_, WorldBase> {
             )),
             Refusal::Cycle(link) => RelationError::new_err(format!(
                 "{} is acyclic, and an edge from entity {} to entity {} would close a cycle; \
-                 unrelate the way back first",
+                 unrelate the way back first{}",
                 name(link.ty),
                 link.source,
-                link.target
+                link.target,
+                note(link.ty)
             )),
             Refusal::BadIds => {
                 FormatError::new_err("the entity ids are repeated, missing or out of range")
@@ -107,18 +109,21 @@ impl Host for Bound<'_, WorldBase> {
                 let types = data.storage.table_of(entity).map_or(&[][..], |table| &table.types);
                 let has: Vec<String> = types.iter().map(|ty| name(*ty)).collect();
                 MissingComponentError::new_err(format!(
-                    "entity {entity} has no {} (it has {}); use try_get() if it may be absent",
+                    "entity {entity} has no {} (it has {}); use try_get() if it may be absent{}",
                     name(ty),
-                    if has.is_empty() { "nothing".into() } else { has.join(", ") }
+                    if has.is_empty() { "nothing".into() } else { has.join(", ") },
+                    note(ty)
                 ))
             }
             Refusal::Exists(entity, ty) => ComponentExistsError::new_err(format!(
-                "entity {entity} already has {}; use set() to replace it",
-                name(ty)
+                "entity {entity} already has {}; use set() to replace it{}",
+                name(ty),
+                note(ty)
             )),
             Refusal::NoValue(ty, field) => EcsTypeError::new_err(format!(
-                "{} has no default; name it in arrays() where the component is new",
-                schema(ty).get().fields[field].label
+                "{} has no default; name it in arrays() where the component is new{}",
+                schema(ty).get().fields[field].label,
+                note(ty)
             )),
             Refusal::TooManyEntities(count) => EcsMemoryError::new_err(format!(
                 "{count} more entities would pass a world's limit of {MAX_ENTITIES}; spawn fewer"

@@ -9,6 +9,7 @@ pub mod host;
 pub mod instance;
 pub mod listener;
 pub mod member;
+pub mod mistakes;
 pub mod references;
 pub mod registry;
 pub mod schema;

@@ -1,5 +1,6 @@
 //! The types that one world has met.
 
+use crate::bindings::model::mistakes::check_namesake;
 use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::errors::bail;
@@ -90,6 +91,7 @@ impl WorldBase {
     fn register<'a, 'py>(&'a self, class: &Bound<'py, PyAny>) -> PyResult<Known<'a, 'py>> {
         let py = class.py();
         let schema = Schema::of(class)?;
+        let full_name = check_namesake(self, schema.get().class.bind(py))?;
         let class = schema.get().class.as_ptr();
         let mut data = self.data.lock(py)?;
         // Making the schema ran Python code, which may have registered the class.
@@ -113,6 +115,7 @@ impl WorldBase {
                 types.schemas.push(schema.clone().unbind());
                 types.by_class.insert(class as usize, ty);
             });
+            self.mistakes.note_name(ty, full_name);
         }
         Ok(self.registry.find(py, class).expect("just registered"))
     }

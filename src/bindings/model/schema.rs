@@ -5,6 +5,7 @@ use crate::bindings::convert::field::Field;
 use crate::bindings::convert::vector_field::VectorField;
 use crate::bindings::model::class::tune_class;
 use crate::bindings::model::instance::Instance;
+use crate::bindings::model::mistakes::check_missing_star;
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::macros::docstring;
@@ -314,7 +315,10 @@ impl Schema {
     pub fn push_cells(&self, value: &Bound<'_, PyAny>, row: &mut Row<Obj>) -> PyResult<()> {
         match self.role {
             Role::Tag => {}
-            Role::Plain => row.push(Cell::Object(Obj::assigned(value))),
+            Role::Plain => {
+                check_missing_star(value)?;
+                row.push(Cell::Object(Obj::assigned(value)));
+            }
             _ => match Instance::of(value, self) {
                 Some(instance) => instance.push_cells(value.py(), row)?,
                 None => bail!(EcsTypeError, "{} was not made as a {}", shown(value), self.name),

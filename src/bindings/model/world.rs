@@ -1,5 +1,6 @@
 //! The native part of `World`: its state and its life cycle. Its methods are in `calls`.
 
+use crate::bindings::model::mistakes::Mistakes;
 use crate::bindings::model::registry::Registry;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
@@ -23,6 +24,7 @@ pub type World<'py> = Bound<'py, WorldBase>;
 #[derive(Default)]
 pub struct WorldBase {
     pub data: Lock<Data<Obj>>,
+    pub mistakes: Mistakes,
     pub registry: Registry,
     /// Whether a restore may have given the id in an old handle to another entity.
     pub was_restored: AtomicBool,

@@ -46,6 +46,10 @@ upcalls! {
     check_storable = "_schema.layout", "check_storable";
     schema_of = "_schema.layout", "schema_of";
     vector_items = "_schema.vectors", "vector_items";
+    warn_of_assigning_back = "_schema.mistakes", "warn_of_assigning_back";
+    warn_of_missing_star = "_schema.mistakes", "warn_of_missing_star";
+    warn_of_namesake = "_schema.mistakes", "warn_of_namesake";
+    warn_of_sharing = "_schema.mistakes", "warn_of_sharing";
     as_count = "_checks", "as_count";
     as_float = "_checks", "as_float";
     as_integer = "_checks", "as_integer";

@@ -2,6 +2,7 @@
 
 use super::collector::{Following, closed};
 use crate::bindings::convert::ids::{entity_of, list_of};
+use crate::bindings::model::mistakes::Keeper;
 use crate::bindings::model::schema::{Role, reported};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::lock::Lock;
@@ -59,6 +60,7 @@ impl WorldBase {
         data.ask_to_follow(&query, &[known.ty])?;
         let id = data.follow(&query, &[known.ty]);
         let core = Core::new(&data.storage, View::new(id), known.ty);
+        slf.get().mistakes.note_keeper(&data, known.ty, Keeper::History(id));
         let following = Following { world: slf.clone().unbind(), id };
         Ok(History { ty: known.ty, following, core: Lock::new(Some(core)) })
     }

@@ -4,6 +4,7 @@ mod group;
 
 pub use group::SubscriptionGroup;
 
+use crate::bindings::model::mistakes::Keeper;
 use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
@@ -53,6 +54,10 @@ impl WorldBase {
         let mut data = slf.lock()?;
         data.ask_to_subscribe(ty)?;
         data.subscribe(ty, subscription.inbox.clone());
+        if let Some(ty) = ty {
+            let keeper = Keeper::Subscription(Arc::downgrade(&subscription.inbox));
+            slf.get().mistakes.note_keeper(&data, ty, keeper);
+        }
         drop(data);
         Ok(subscription)
     }

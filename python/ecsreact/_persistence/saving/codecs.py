@@ -12,6 +12,7 @@ from ..._errors import EcsKeyError, EcsTypeError, EcsValueError, FormatError, sh
 from ..._schema.bases import BUILT_IN
 from ..._schema.kinds import OBJECT
 from ..._schema.layout import FieldLayout, Layout, layout_of
+from ..._schema.mistakes import namesake_note
 from ..formats import records
 from ..formats.column_bytes import as_bytes
 from . import enum_numbers, lost_attributes
@@ -238,7 +239,10 @@ class CodecRegistry:
         if type in self._by_type:
             raise EcsValueError(f"{type.__name__} already has a codec; register each class once")
         if name in self._by_name:
-            raise EcsValueError(f"two classes would be saved as {name!r}; register one with name=")
+            raise EcsValueError(
+                f"two classes would be saved as {name!r}; register one with name="
+                + namesake_note(type)
+            )
         self._by_type[type] = self._by_name[name] = codec
         return codec
 
@@ -247,6 +251,7 @@ class CodecRegistry:
         if codec is None:
             raise EcsKeyError(
                 f"{getattr(type, '__name__', shown(type))} has no codec; register() it first"
+                + namesake_note(type)
             )
         return codec
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._errors import EcsError, EcsTypeError, FormatError
 from ..._schema.layout import as_types
+from ..._schema.mistakes import namesake_note
 from ..._systems.clock import Clock
 from ..formats import envelope, records
 from ..formats.column_bytes import as_bytes, as_ids
@@ -37,7 +38,7 @@ class Selection:
         if unknown and is_used:
             raise EcsTypeError(
                 f"{', '.join(unknown)} cannot be saved without a codec; "
-                "register it in the CodecRegistry, or name it in skip="
+                "register it in the CodecRegistry, or name it in skip=" + namesake_note(*types)
             )
         return None if unknown else [self.numbers[cls] for cls in types if cls in self.numbers]
 

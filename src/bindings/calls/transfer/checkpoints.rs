@@ -9,11 +9,15 @@ use crate::storage::{Storage, room};
 use crate::world::{Host, restore};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 #[doc = docstring!("StorageCopy")]
 #[pyclass(frozen, module = "ecsreact._core")]
-pub struct StorageCopy(Storage<Obj>);
+pub struct StorageCopy(
+    Storage<Obj>,
+    #[expect(dead_code, reason = "the world counts its checkpoints by these")] Arc<()>,
+);
 
 unsafe_shared_under_gil!(StorageCopy);
 
@@ -29,7 +33,7 @@ impl WorldBase {
     fn _copy_storage(slf: &World<'_>) -> PyResult<StorageCopy> {
         let data = slf.lock()?;
         room::ask(data.storage.memory())?;
-        Ok(StorageCopy(data.storage.clone()))
+        Ok(StorageCopy(data.storage.clone(), slf.get().mistakes.checkpoints.clone()))
     }
 
     /// Goes back to `past`, which came from this world. `first` is called before that, to rewind
