@@ -15,7 +15,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ecsreact import ChildOf, Component, EcsError, Entity, Tag, World, arrays, f32, u8, u64
+from ecsreact import (
+    ChildOf,
+    Component,
+    EcsError,
+    Entity,
+    IVec3,
+    Tag,
+    Vec2,
+    World,
+    arrays,
+    f32,
+    u8,
+    u64,
+)
 
 NAMES = pa.dictionary(pa.int32(), pa.string())
 
@@ -312,3 +325,38 @@ def test_without_pyarrow_the_error_names_the_extra(world, monkeypatch):
         with pytest.raises(ImportError, match=r"ecsreact\[arrow\]") as caught:
             source.to_arrow()
         assert isinstance(caught.value, EcsError)
+
+
+class Body(Component):
+    pos: Vec2 = Vec2(0, 0)
+    cell: IVec3 = IVec3(0, 0, 0)
+
+
+def test_a_vector_field_has_a_column_for_each_axis(world):
+    subscription = world.subscribe(Body)
+    world.spawn(Body(Vec2(1, 2), IVec3(3, 4, 5)))
+    world.tick()
+    query = world.query(Body)
+    table = query.to_arrow()
+    assert table.to_pydict() == {name: list(array) for name, array in query.to_dict().items()}
+    assert (table["Body.pos.y"].type, table["Body.cell.z"].type) == (pa.float64(), pa.int64())
+    with query.columns(write=Body) as (_, body):
+        in_block = body.to_arrow()
+        body.pos += 1
+    assert in_block["pos.y"].to_pylist() == [2.0]
+    world.tick()
+    changes = subscription.drain().to_arrow().to_pydict()
+    assert (changes["old.pos.y"], changes["value.pos.y"]) == ([None, 2.0], [2.0, 3.0])
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "cell"),
+    [
+        (Vec2 | None, Vec2(1, 2), {"x": 1.0, "y": 2.0}),
+        (list[IVec3], [(1, 2, 3)], [{"x": 1, "y": 2, "z": 3}]),
+        (Body, Body(), {"pos": {"x": 0.0, "y": 0.0}, "cell": {"x": 0, "y": 0, "z": 0}}),
+    ],
+    ids=str,
+)
+def test_a_vector_inside_an_object_is_a_struct(annotation, value, cell):
+    assert table_of(holding(annotation), value, None)["Box.held"].to_pylist() == [cell, None]

@@ -22,6 +22,7 @@ from .._errors import EcsTypeError, EcsValueError, shown
 from .._schema.annotations import kind_of, unwrap
 from .._schema.kinds import Entity
 from .._schema.layout import layout_of
+from .._schema.vectors import axes_of, vector_items
 
 NAMES = pa.dictionary(pa.int32(), pa.string())
 """The type of every enum."""
@@ -163,6 +164,8 @@ def _common(forms: list[Form]) -> Form | None:
 def _of_class(cls: type, part: Callable[[Any], Form]) -> Form | None:
     if issubclass(cls, enum.Enum):
         return Form(NAMES, (cls,), _name_of, tuple(member.name for member in cls))
+    if axes := axes_of(cls):
+        return _vector(cls, {name: part(number) for name, number in axes.items()})
     if issubclass(cls, np.generic):
         is_number = cls in np.sctypeDict.values() and np.dtype(cls).char in "?bBhHiIlLqQfd"
         if is_number:
@@ -182,6 +185,16 @@ def _of_class(cls: type, part: Callable[[Any], Form]) -> Form | None:
     return Form(pa.struct({name: form.type for name, form in forms.items()}), (cls,), fields_of)
 
 
+def _vector(cls: type, axes: dict[str, Form]) -> Form:
+    """A vector inside an object field is a struct of its axes."""
+
+    def items_of(value: Any) -> tuple[Any, ...]:
+        items = vector_items(value, len(axes), cls.__name__)
+        return tuple(form.plain(item) for form, item in zip(axes.values(), items, strict=True))
+
+    return Form(pa.struct({name: form.type for name, form in axes.items()}), (object,), items_of)
+
+
 def _name_of(member: enum.Enum) -> str:
     """A member's name. Flags are joined with `|`, and bits that have no name show as a number."""
     return member.name or (str(member.value) if member.value else "")
@@ -190,7 +203,10 @@ def _name_of(member: enum.Enum) -> str:
 def _record_fields(cls: Any) -> dict[str, Any]:
     """The annotation of each field of a dataclass or a named tuple. Other classes have none."""
     if hasattr(cls, "__ecs_role__"):
-        return {field.name: field.annotation for field in layout_of(cls).fields}
+        return {
+            (field.vector or field).name: field.vector.cls if field.vector else field.annotation
+            for field in layout_of(cls).fields
+        }
     if dataclasses.is_dataclass(cls):
         names = [field.name for field in dataclasses.fields(cls)]
     elif issubclass(cls, tuple) and hasattr(cls, "_fields"):
