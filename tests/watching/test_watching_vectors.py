@@ -141,3 +141,11 @@ def test_an_event_can_have_a_vector_field():
         at: Vec2
 
     assert Hit([1, 2]).at == Vec2(1, 2)
+
+
+@pytest.mark.parametrize(("name", "count"), [("pos", 1), ("pos.y", 1), ("pos.x", 0), ("cell", 0)])
+def test_a_subscription_can_be_narrowed_to_a_vector_or_an_axis(world, entity, name, count):
+    subscription = world.subscribe(Body, fields=[name])
+    world.get(entity, Body).pos = (1, 4)
+    world.tick()
+    assert len(subscription.drain()) == count
