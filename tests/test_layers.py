@@ -41,6 +41,7 @@ RUST_LAYERS = [
     "crate.bindings.model",
     "crate.bindings.convert",
     "crate.bindings.vector",
+    "crate.bindings.deep",
     "crate.bindings.snapshot",
     "crate.bindings.runtime",
     "crate.world",

@@ -50,6 +50,8 @@ def take(world: "World", resources: type | Iterable[type]) -> Checkpoint:
         if not isinstance(cls, type):
             raise EcsTypeError(f"resources= takes classes, not {shown(cls)}")
 
+    world._ecs_look()
+
     def copy_world() -> Checkpoint:
         copies = _copy_resources(world, {cls: world._ecs_resources[cls] for cls in classes})
         return Checkpoint(
@@ -72,6 +74,7 @@ def restore(world: "World", checkpoint: Checkpoint) -> None:
         raise EcsValueError(
             "this checkpoint is of another world; use copy.deepcopy() to copy a world"
         )
+    world._ecs_look()
     # Callbacks see the resources as they were, and what they do to them is then discarded.
     resources_for_callbacks = _copy_resources(world, checkpoint._resources)
     final_resources = _copy_resources(world, checkpoint._resources)

@@ -64,6 +64,7 @@ __all__ = [
     "add_fast_methods",
     "add_field",
     "can_hold",
+    "is_handle",
     "note_fork",
     "set_allocator",
     "use_python_constructor",
@@ -325,6 +326,7 @@ class WorldBase:
     def _check_own(self, query: Query[*tuple[Any, ...]]) -> None: ...
     def _close_observer(self, id: int) -> None: ...
     def _exclusively(self, work: Callable[[], _T]) -> _T: ...
+    def _ecs_look(self) -> None: ...
     def _copy_storage(self) -> StorageCopy: ...
     def _restore(self, past: StorageCopy, first: Callable[[], object]) -> None: ...
     def _versions(self) -> tuple[int, int]: ...
@@ -1097,6 +1099,9 @@ def set_allocator(cls: type) -> None:
 
 def use_python_constructor(cls: type) -> None:
     """Make calls of the class go through `__new__` and `__init__`."""
+
+def is_handle(value: object) -> bool:
+    """Whether a value is a world, or a live reference into a world or an entity set."""
 
 def can_hold(bytes: int) -> bool:
     """Tell whether that much memory is free."""

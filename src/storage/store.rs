@@ -123,6 +123,14 @@ impl<O: Object> Storage<O> {
         whole
     }
 
+    /// The entities that have `ty`, in the order of [`Self::whole_columns`].
+    pub fn ids_having(&self, ty: TypeId) -> Vec<Entity> {
+        self.stores(ty)
+            .iter()
+            .flat_map(|store| self.table(store.table).ids.iter().copied())
+            .collect()
+    }
+
     /// Every column of every store.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
         self.types.iter().flat_map(|ty| &ty.stores).flat_map(|store| &store.columns)

@@ -13,6 +13,17 @@ pub trait Object: Clone {
     fn same(&self, other: &Self) -> bool;
     /// How a condition compares the two, if they can be compared.
     fn order(&self, other: &Self) -> Option<Ordering>;
+
+    /// Whether it is an object of a deep type that has yet to be stored.
+    fn awaits_storing(&self) -> bool {
+        false
+    }
+    /// Called when a deep type stores it. Says whether the program may have edited it meanwhile.
+    fn enter_storage(&self) -> bool {
+        false
+    }
+    /// Called when a deep type no longer stores it.
+    fn leave_storage(&self) {}
 }
 
 /// One field's value. A native value is its bit pattern, zero-extended.

@@ -5,6 +5,7 @@ use crate::query::{Matches, Query, TableCache};
 use crate::storage::{Column, Entity, Location, Object, Place, Row, Storage, TypeId, room};
 use crate::tracking::Tracking;
 use crate::world::Refusal;
+use crate::world::commit::deep::DeepTypes;
 use crate::world::commit::open_blocks::Blocks;
 use crate::world::react::callback_state::CallbackState;
 use crate::world::react::gate::Gate;
@@ -14,6 +15,7 @@ pub struct Data<O> {
     pub storage: Storage<O>,
     pub tracking: Tracking<O>,
     pub observers: Observers<O>,
+    pub deep: DeepTypes,
     pub gate: Gate,
     pub callback_state: CallbackState<O>,
     /// The tables that each query has been found to match.
@@ -27,6 +29,7 @@ impl<O> Default for Data<O> {
             storage: Storage::default(),
             tracking: Tracking::default(),
             observers: Observers::default(),
+            deep: DeepTypes::default(),
             gate: Gate::default(),
             callback_state: CallbackState::default(),
             tables_of: TableCache::default(),

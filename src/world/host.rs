@@ -3,7 +3,8 @@
 use crate::observers::Event;
 use crate::storage::{Cell, Entity, Object, TypeId};
 use crate::tracking::ChangeKind;
-use crate::world::{Data, Refusal};
+use crate::world::{Data, Part, Refusal};
+use rustc_hash::FxHashMap;
 use std::ops::DerefMut;
 
 /// A world as its language holds it: the lock around its data, and the ways into user code.
@@ -31,6 +32,18 @@ pub trait Host {
     ) -> Result<bool, Self::Error>;
     /// A shallow copy, for `clone`.
     fn copy(&self, object: &Self::Object) -> Result<Self::Object, Self::Error>;
+    /// Compares an object of a deep type with what it was at the last look.
+    fn inspect(&self, _object: &Self::Object) -> Result<Finding<Self::Object>, Self::Error> {
+        Ok(Finding::default())
+    }
+    /// Gives the ids inside the objects of a clone's deep components their new values.
+    fn map_ids(
+        &self,
+        _parts: Vec<&mut Part<Self::Object>>,
+        _new_ids: &FxHashMap<Entity, Entity>,
+    ) -> Result<(), Self::Error> {
+        Ok(())
+    }
     /// Where in the program the current call was made.
     fn origin(&self) -> Result<Self::Object, Self::Error>;
     /// Turns an error into an object that can wait, and says whether it interrupts the whole call.
@@ -41,6 +54,20 @@ pub trait Host {
     fn raise(&self, failures: Failures<Self::Object>) -> Self::Error;
     /// Lets the threads that waited at the gate run, before this one can claim it again.
     fn give_way(&self);
+}
+
+/// What a look learns of one object.
+pub struct Finding<O> {
+    /// Whether the program can reach a mutable part of it without asking the world.
+    pub is_held: bool,
+    /// What to store in its place, if it has been edited.
+    pub edited: Option<O>,
+}
+
+impl<O> Default for Finding<O> {
+    fn default() -> Self {
+        Self { is_held: false, edited: None }
+    }
 }
 
 /// What a callback is told.

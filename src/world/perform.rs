@@ -15,8 +15,8 @@ pub fn perform<H: Host>(host: &H, op: &mut Op<H::Object>) -> Result<(), H::Error
     if let Err(refusal) = data.check(op) {
         return Err(host.refuse(&data, refusal));
     }
-    // A clone runs user code even if it is unobserved, to copy objects.
-    if matches!(op, Op::Clone { .. }) || !data.is_unobserved(Change::Op(op)) {
+    // A clone and a look run user code even if they are unobserved, to copy and compare objects.
+    if matches!(op, Op::Clone { .. } | Op::Look) || !data.is_unobserved(Change::Op(op)) {
         return perform_in_turn(host, data, op);
     }
     data.issue_ids(op);

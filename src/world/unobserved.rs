@@ -78,11 +78,13 @@ impl<O: Object> Data<O> {
                     || storage.edges.links_at(End::Target, *entity).next().is_some()
             }),
             Op::Tick => !observers.of_ticks.is_empty(),
-            Op::DespawnBatch { .. } | Op::Clear | Op::Clone { .. } | Op::Together(_) => true,
+            Op::DespawnBatch { .. } | Op::Clear | Op::Clone { .. } | Op::Look | Op::Together(_) => {
+                true
+            }
         }
     }
 
-    /// Carries out `op`, which is no clone, if it is valid and nothing is observed at all. Says
+    /// Carries out `op`, which is no clone or look, if it is valid and nothing is observed at all. Says
     /// whether it did; if not, `op` is for [`crate::world::perform`].
     #[inline(always)]
     pub fn perform_unobserved(&mut self, op: &mut Op<O>) -> bool {

@@ -7,8 +7,9 @@ from .._errors import EcsRuntimeError, EcsTypeError, shown
 
 _Class = TypeVar("_Class", bound=type)
 
-# The mark is not kept on the class, because a class written in C takes no attributes.
-_DEEP: weakref.WeakSet[type] = weakref.WeakSet()
+# A class carries its own mark, so that it stays deep when a decorator or cloudpickle makes it
+# again. A class written in C takes no attributes, and is listed here.
+_DEEP_BUILT_INS: weakref.WeakSet[type] = weakref.WeakSet()
 _USED_AS_NOT_DEEP: weakref.WeakSet[type] = weakref.WeakSet()
 
 
@@ -44,13 +45,16 @@ def deep(cls: _Class) -> _Class:
                 f"a world has already used {used.__name__} as not deep; "
                 f"call deep({cls.__name__}) before its first use"
             )
-    _DEEP.add(cls)
+    try:
+        type.__setattr__(cls, "__ecs_deep__", True)
+    except TypeError:
+        _DEEP_BUILT_INS.add(cls)
     return cls
 
 
 def is_deep(cls: type) -> bool:
     """Whether `deep` was called on this class or on one of its bases."""
-    return any(base in _DEEP for base in cls.__mro__)
+    return any("__ecs_deep__" in vars(base) or base in _DEEP_BUILT_INS for base in cls.__mro__)
 
 
 def settle_depth(cls: type) -> bool:

@@ -183,3 +183,8 @@ def _attributes_of(value: Any) -> dict[str, Any]:
     names = [*(class_fields.field_names(cls) or ()), *getattr(value, "__dict__", ())]
     names += class_fields.slot_names(cls)
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
+
+
+def clone_mappers(cls: type, new_ids: dict[int, int]) -> list[Callable[[Any], Any] | None]:
+    """`id_mappers` for a clone, in which an id that is not in `new_ids` stays as it is."""
+    return id_mappers(cls, lambda entity: new_ids.get(entity, entity))

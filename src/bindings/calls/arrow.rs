@@ -3,6 +3,7 @@
 use crate::bindings::calls::batches::columns_of;
 use crate::bindings::calls::query::{Item, Query};
 use crate::bindings::convert::arrays::id_array;
+use crate::bindings::deep::current_column;
 use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::world::Host;
@@ -29,7 +30,9 @@ impl Query {
         drop(data);
         let mut selected = Vec::new();
         for (ty, columns, blanks) in copies {
-            let columns = columns_of(&world.get().schema(py, ty), columns)?;
+            let columns = columns.into_iter().map(|column| current_column(py, column));
+            let columns =
+                columns_of(&world.get().schema(py, ty), columns.collect::<PyResult<_>>()?)?;
             if let Some(blanks) = blanks {
                 upcalls::mark_blanks(py)?.call1((&columns, PyBytes::new(py, &blanks)))?;
             }

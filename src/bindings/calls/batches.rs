@@ -4,6 +4,8 @@ use crate::bindings::calls::parts::{given_twice, removable, type_given};
 use crate::bindings::convert::arrays::{array_of, column_of, id_array, ids_of};
 use crate::bindings::convert::field::Field;
 use crate::bindings::convert::vector_field::{VectorField, Words};
+use crate::bindings::deep::current_column;
+use crate::bindings::model::deep_values::Wrapping;
 use crate::bindings::model::mistakes::check_sharing;
 use crate::bindings::model::registry::Known;
 use crate::bindings::model::schema::{Role, Schema};
@@ -109,6 +111,20 @@ impl Argument<'_, '_> {
         Ok(BatchPart { ty, fields })
     }
 
+    /// Wraps the objects of `part` if its type is deep. See [`Wrapping::batch`] for `may_share`.
+    fn wrapped(
+        &self,
+        world: &WorldBase,
+        mut part: BatchPart<Obj>,
+        count: usize,
+        may_share: bool,
+    ) -> PyResult<BatchPart<Obj>> {
+        if self.known.schema.get().is_deep() {
+            Wrapping::new(world, self.known)?.batch(&mut part, count, may_share)?;
+        }
+        Ok(part)
+    }
+
     /// Converts the values for `count` rows that all gain the component.
     fn new_part(&self, count: usize) -> PyResult<BatchPart<Obj>> {
         self.part(count, || Ok(vec![true; count]))
@@ -146,7 +162,8 @@ pub fn part_of(world: &WorldBase, value: &Any<'_>, count: usize) -> PyResult<Bat
             known.schema.get().fields.iter().map(|_| FieldValues { values: None, named: false });
         return Ok(BatchPart { ty: known.ty, fields: fields.collect() });
     }
-    arguments(world, std::slice::from_ref(value), false)?[0].new_part(count)
+    let argument = &arguments(world, std::slice::from_ref(value), false)?[0];
+    argument.wrapped(world, argument.new_part(count)?, count, true)
 }
 
 /// Read-only arrays, as a `Columns`.
@@ -178,7 +195,9 @@ impl WorldBase {
         let types = arguments.iter().map(|argument| argument.known.ty);
         data.check_spawns(count, types).map_err(|refusal| slf.refuse(&data, refusal))?;
         drop(data);
-        let parts = arguments.iter().map(|argument| argument.new_part(count));
+        let parts = arguments
+            .iter()
+            .map(|argument| argument.wrapped(slf.get(), argument.new_part(count)?, count, false));
         let parts: Vec<_> = parts.collect::<PyResult<_>>()?;
         if count > 1 {
             check_sharing(slf, &parts)?;
@@ -202,7 +221,8 @@ impl WorldBase {
         let data = slf.lock()?;
         let columns = data.read_batch(&ids, ty).map_err(|refusal| slf.refuse(&data, refusal))?;
         drop(data);
-        columns_of(&schema, columns)
+        let columns = columns.into_iter().map(|column| current_column(slf.py(), column));
+        columns_of(&schema, columns.collect::<PyResult<_>>()?)
     }
 
     #[doc = docstring!("WorldBase.set_batch")]
@@ -210,14 +230,15 @@ impl WorldBase {
     fn set_batch(slf: &World<'_>, ids: &Any<'_>, components: &Bound<'_, PyTuple>) -> PyResult<()> {
         let ids = ids_of(ids)?;
         let part = |argument: &Argument<'_, '_>| {
-            argument.part(ids.len(), || {
+            let part = argument.part(ids.len(), || {
                 let data = slf.lock()?;
                 // From a callback the batch is queued, and any row may lose the component first.
                 let is_new = |id: &Entity| {
                     data.gate.is_claimed() || data.storage.place(*id, argument.known.ty).is_none()
                 };
                 Ok(ids.iter().map(is_new).collect())
-            })
+            })?;
+            argument.wrapped(slf.get(), part, ids.len(), false)
         };
         let arguments = arguments(slf.get(), components.as_slice(), true)?;
         let parts: Vec<_> = arguments.iter().map(part).collect::<PyResult<_>>()?;

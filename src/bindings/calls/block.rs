@@ -3,6 +3,7 @@
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::{Backing, array_of, id_array, object_array, working_array};
 use crate::bindings::convert::vector_field::VectorField;
+use crate::bindings::model::deep_values::{Wrapping, live_objects};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
@@ -27,6 +28,8 @@ struct WorkingCopy {
     owner: Obj,
     /// The objects at the start. Putting one of them back where it was is no change.
     start: Vec<Obj>,
+    /// For a deep type, what the world had for each of `start`.
+    versions: Option<Vec<Obj>>,
 }
 
 #[derive(Default)]
@@ -205,7 +208,7 @@ impl Block {
         let (array, backing) = vector.working_array(py, &axes, is_written)?;
         if is_written {
             let owner = Obj::held(backing.as_any());
-            let copy = WorkingCopy { ty, field: number, owner, start: Vec::new() };
+            let copy = WorkingCopy { ty, field: number, owner, start: Vec::new(), versions: None };
             self.state.lock(py)?.copies.push(copy);
         }
         Ok(array)
@@ -246,11 +249,15 @@ impl WorkingCopy {
                 "the array of {label} was resized; leave it one value for each row"
             );
         }
-        let mut objects = self.start.clone();
-        for (object, now) in objects.iter_mut().zip(&now) {
-            if object.as_ptr() != now.as_ptr() {
+        let mut objects = self.versions.as_ref().unwrap_or(&self.start).clone();
+        let wrapping = self.versions.is_some().then(|| Wrapping::of(world, self.ty)).transpose()?;
+        for ((object, shown), now) in objects.iter_mut().zip(&self.start).zip(&now) {
+            if shown.as_ptr() != now.as_ptr() {
                 schema.get().check_object(now)?;
                 *object = Obj::assigned(now);
+                if let Some(wrapping) = &wrapping {
+                    wrapping.object(object)?;
+                }
             }
         }
         Ok(Some(Column::Objects(objects)))
@@ -335,7 +342,16 @@ impl Block {
             }
         }
         self.check_open(py, key)?;
-        let column = world.lock()?.block_column(id, ty, field)?;
+        let mut column = world.lock()?.block_column(id, ty, field)?;
+        let mut versions = None;
+        if let Some(Column::Objects(objects)) = &mut column
+            && world.get().schema(py, ty).get().is_deep()
+        {
+            let ids = world.lock()?.block_ids(id);
+            let live = live_objects(world, &ids, (ty, field), objects)?;
+            versions = Some(std::mem::replace(objects, live));
+            self.check_open(py, key)?;
+        }
         let (array, owner, start) = match column {
             None => bail!(ClosedError, "this columns() block ended while its field was being read"),
             Some(column) if !self.written.contains(&ty) => {
@@ -355,14 +371,16 @@ impl Block {
             field,
             owner: Obj::held(&owner),
             start,
+            versions,
         });
         Ok(array)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         if let Some(state) = self.state.lock_if_free() {
-            let copied =
-                state.copies.iter().flat_map(|copy| copy.start.iter().chain([&copy.owner]));
+            let copied = state.copies.iter().flat_map(|copy| {
+                copy.start.iter().chain(copy.versions.iter().flatten()).chain([&copy.owner])
+            });
             copied.chain(&state.caches).try_for_each(|object| object.visit(&visit))?;
         }
         visit.call(&self.query)

@@ -2,6 +2,7 @@
 
 use crate::bindings::calls::sink::Sink;
 use crate::bindings::calls::{entities, relations};
+use crate::bindings::deep::Version;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
@@ -9,6 +10,7 @@ use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
+use crate::storage::Cell;
 use crate::storage::room::{self, Grow};
 use crate::world::{Host, Op, WALK_BYTES, apply_commands};
 use pyo3::prelude::*;
@@ -47,6 +49,23 @@ impl<'py> Sink<'py> for Bound<'py, Commands> {
         }
         ops.put(op.take());
         Ok(())
+    }
+}
+
+impl Commands {
+    /// Has the watched deep objects count as they are now, and not as they were when recorded.
+    fn catch_up_with_edits(&self, py: Python<'_>) -> PyResult<()> {
+        let data = self.world.bind(py).lock()?;
+        let mut objects = Vec::new();
+        for op in self.ops.lock(py)?.iter() {
+            if let Op::Spawn { parts, .. } | Op::Insert { parts, .. } = op {
+                let watched = parts.iter().filter(|part| data.deep.is_watched(part.ty));
+                let cells = watched.flat_map(|part| &part.cells);
+                objects.extend(cells.filter_map(Cell::object).cloned());
+            }
+        }
+        drop(data);
+        objects.iter().filter_map(Version::of).try_for_each(|version| version.catch_up(py))
     }
 }
 
@@ -136,6 +155,9 @@ impl Commands {
 
     #[doc = docstring!("Commands.apply")]
     fn apply(&self, py: Python<'_>) -> PyResult<()> {
+        if self.world.get().has_deep_types.load(Relaxed) {
+            self.catch_up_with_edits(py)?;
+        }
         // Wait first, so that Ctrl-C during the wait leaves the commands in the buffer.
         let data = self.world.bind(py).lock()?;
         let mut buffered = self.ops.lock(py)?;

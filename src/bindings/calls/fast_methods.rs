@@ -1,6 +1,7 @@
 //! The methods of `World` that take their arguments straight from the interpreter's stack.
 
-use crate::bindings::calls::sink::submit;
+use crate::bindings::calls::looking;
+use crate::bindings::calls::sink::{none, submit};
 use crate::bindings::calls::{entities, relations};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
@@ -12,6 +13,7 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 use std::ffi::CStr;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A method's definition, in the form that CPython reads.
 struct Method(ffi::PyMethodDef);
@@ -74,6 +76,9 @@ macro_rules! method {
 }
 
 fn tick<'py>(world: &World<'py>, _: &[Any<'py>; 0]) -> PyResult<Any<'py>> {
+    if world.get().has_deep_types.load(Relaxed) {
+        return looking::tick(world).map(|()| none(world));
+    }
     submit(world, &mut Op::Tick)
 }
 

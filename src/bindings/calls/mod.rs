@@ -8,6 +8,7 @@ pub mod display;
 pub mod entities;
 pub mod fast_methods;
 pub mod kernels;
+pub mod looking;
 pub mod parts;
 pub mod query;
 pub mod relations;

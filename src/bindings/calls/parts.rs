@@ -1,5 +1,6 @@
 //! The parts of a call: the components, tags and types that its arguments name.
 
+use crate::bindings::model::deep_values::wrap_cells;
 use crate::bindings::model::registry::Known;
 use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::WorldBase;
@@ -80,6 +81,9 @@ pub fn fill_parts(
             }
         };
         known.schema.get().push_cells(value, &mut parts[at].cells)?;
+        if known.schema.get().is_deep() {
+            wrap_cells(world, known, &mut parts[at].cells)?;
+        }
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use crate::bindings::calls::block::Block;
 use crate::bindings::calls::rows::RowIterator;
 use crate::bindings::convert::arrays::{array_of, id_array};
 use crate::bindings::convert::ids::id_if_integer;
+use crate::bindings::deep::current_column;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
@@ -264,6 +265,7 @@ impl Query {
                     field.label
                 );
             }
+            let column = current_column(py, column)?;
             arrays.set_item(&field.label, array_of(py, column, field.kind, true)?)?;
         }
         Ok(arrays)

@@ -23,6 +23,7 @@ struct ItemSource {
     role: Role,
     /// Copied from the schema.
     is_bare: bool,
+    is_deep: bool,
     /// The component's place in the table's first row, or `None` for an optional type that the table lacks.
     first: Option<Place>,
 }
@@ -96,7 +97,12 @@ impl RowIterator {
         let source = |item: &Item| {
             let schema = query.world.get().schema(py, item.ty);
             let first = data.storage.place_at(Location { table, row: 0 }, item.ty);
-            ItemSource { role: schema.get().role, is_bare: schema.get().is_bare, first }
+            ItemSource {
+                role: schema.get().role,
+                is_bare: schema.get().is_bare,
+                is_deep: schema.get().is_deep(),
+                first,
+            }
         };
         cursor.table = Some((table, data.storage.entities.epoch()));
         cursor.sources = query.items.iter().map(source).collect();
@@ -129,7 +135,7 @@ impl RowIterator {
                     return None;
                 };
                 let place = Place { row: at.row, ..first };
-                if source.role == Role::Plain && ffi::Py_REFCNT(item) > 1 {
+                if source.role == Role::Plain && !source.is_deep && ffi::Py_REFCNT(item) > 1 {
                     let object = data.storage.columns(place)[0].objects()[at.row as usize].as_ptr();
                     ffi::Py_INCREF(object);
                     ffi::PyTuple_SET_ITEM(row, index, object);

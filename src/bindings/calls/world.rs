@@ -1,5 +1,6 @@
 //! The calls on a world as a whole, and the rarer calls on one entity.
 
+use crate::bindings::calls::looking;
 use crate::bindings::calls::parts::fill_parts;
 use crate::bindings::convert::ids::{entity_of, id_if_integer, list_of};
 use crate::bindings::model::world::{World, WorldBase};
@@ -58,6 +59,9 @@ impl WorldBase {
         let entity = entity_of(entity)?;
         let known = slf.get().know(r#type)?;
         known.schema.get().expect_component("it has no value that could change")?;
+        if known.schema.get().is_deep() {
+            return looking::touch(slf, entity, known.ty);
+        }
         perform(slf, &mut Op::Touch { entity, ty: known.ty })
     }
 

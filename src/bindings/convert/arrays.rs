@@ -2,6 +2,7 @@
 
 use crate::bindings::convert::field::Field;
 use crate::bindings::convert::ids::entity_of;
+use crate::bindings::deep::unwrapped;
 use crate::bindings::runtime::errors::{EcsTypeError, bail, shown};
 use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::object::Obj;
@@ -118,11 +119,14 @@ pub fn working_array<'py>(
     Ok((unsafe { view(backing.clone(), bytes, kind, writable) }?, backing))
 }
 
-/// A new array of references to some objects.
+/// A new array of references to some objects. Those of a deep type are copied.
 pub fn object_array<'py>(py: Python<'py>, objects: &[Obj], writable: bool) -> PyResult<Any<'py>> {
     room::ask(objects.len() * size_of::<Py<PyAny>>())?;
-    let objects = objects.iter().map(|object| object.bind(py).clone().unbind());
-    let array = PyArray1::<Py<PyAny>>::from_iter(py, objects).into_any();
+    let mut items = Vec::with_capacity(objects.len());
+    for object in objects {
+        items.push(unwrapped(py, object)?.unbind());
+    }
+    let array = PyArray1::<Py<PyAny>>::from_vec(py, items).into_any();
     if !writable {
         array.call_method1("setflags", (false,))?;
     }

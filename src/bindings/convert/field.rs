@@ -1,6 +1,7 @@
 //! One field of a type: which values it takes, and how they become cells and back.
 
 use crate::bindings::convert::ids::{int_of, small_integer};
+use crate::bindings::deep::unwrapped;
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::upcalls;
@@ -192,7 +193,7 @@ impl Field {
         match *cell {
             Cell::Bits(bits) if self.kind == Kind::F64 => float_of(py, f64::from_bits(bits)),
             Cell::Bits(bits) => self.native_value(py, bits),
-            Cell::Object(ref object) => Ok(object.bind(py).clone()),
+            Cell::Object(ref object) => unwrapped(py, object),
         }
     }
 

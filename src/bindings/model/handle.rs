@@ -1,6 +1,7 @@
 //! A live reference to one component of one entity.
 
 use crate::bindings::convert::vector_field::{VectorField, Words};
+use crate::bindings::model::deep_values::{Wrapping, live_cells, live_object};
 use crate::bindings::model::instance::Instance;
 use crate::bindings::model::mistakes::check_assigned_back;
 use crate::bindings::model::schema::{Role, Schema, detached};
@@ -103,7 +104,7 @@ impl Handle {
         })
     }
 
-    /// The value of one field.
+    /// The cell of one field, as the world has it.
     #[inline(always)]
     pub fn read(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
         // SAFETY: finding and copying a cell runs no Python code.
@@ -117,11 +118,32 @@ impl Handle {
 
     #[cold]
     fn read_slowly(&self, py: Python<'_>, field: usize) -> PyResult<Cell<Obj>> {
-        Ok(self.read_all(py)?.swap_remove(field))
+        Ok(self.read_stored(py)?.swap_remove(field))
+    }
+
+    /// The program's own object for the version that was read from a field of a deep type.
+    pub fn live_object<'py>(
+        &self,
+        py: Python<'py>,
+        field: usize,
+        version: &Obj,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let CachedPlace { entity, place, .. } = self.cached.get();
+        live_object(self.world(py), (entity, place.ty, field), version)
     }
 
     /// The values of all fields, once no other thread's call is under way.
     pub fn read_all(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
+        let cells = self.read_stored(py)?;
+        let CachedPlace { entity, place, .. } = self.cached.get();
+        if self.world(py).get().schema(py, place.ty).get().is_deep() {
+            return live_cells(self.world(py), entity, place.ty, cells);
+        }
+        Ok(cells)
+    }
+
+    /// The cells as the world has them, in which the objects of a deep type are still wrapped.
+    fn read_stored(&self, py: Python<'_>) -> PyResult<Row<Obj>> {
         let world = self.world(py);
         let mut data = world.lock()?;
         let place = self.place(&data).map_err(|refusal| world.refuse(&data, refusal))?;
@@ -152,7 +174,7 @@ impl Handle {
             let columns = &data.storage.columns(place)[vector.axes.clone()];
             return Ok(vector.words_at(columns, place.row as usize));
         }
-        Ok(vector.words_in(&self.read_all(py)?))
+        Ok(vector.words_in(&self.read_stored(py)?))
     }
 
     /// Assigns to all the axes of a vector field, as one change.
@@ -168,6 +190,15 @@ impl Handle {
             return Ok(());
         }
         self.assign(py, first, vector.cells(words))
+    }
+
+    /// [`Self::write`] for a deep type.
+    #[inline(never)]
+    pub fn write_deep(&self, py: Python<'_>, field: usize, mut cell: Cell<Obj>) -> PyResult<()> {
+        if let Cell::Object(object) = &mut cell {
+            Wrapping::of(self.world(py), self.cached.get().place.ty)?.object(object)?;
+        }
+        self.write(py, field, cell)
     }
 
     /// The general way of [`Self::write`].
@@ -202,6 +233,8 @@ pub enum Found {
     Live(CachedPlace),
     /// A frozen or plain component, which becomes a detached value.
     Value(Row<Obj>),
+    /// The same for a deep type, whose value has the program's own objects.
+    Deep(Entity, TypeId, Row<Obj>),
 }
 
 impl Found {
@@ -210,6 +243,7 @@ impl Found {
     pub fn at(data: &mut Data<Obj>, schema: &Schema, entity: Entity, place: Place) -> Self {
         match schema.role {
             Role::Component => Self::Live(CachedPlace::new(data, entity, place)),
+            _ if schema.is_deep() => Self::Deep(entity, place.ty, data.read_newest(entity, place)),
             _ => Self::Value(data.read_newest(entity, place)),
         }
     }
@@ -224,6 +258,9 @@ impl Found {
         match self {
             Self::Live(cached) => Instance::live(schema, Handle::new(world, cached)),
             Self::Value(cells) => detached(schema, cells, false),
+            Self::Deep(entity, ty, cells) => {
+                detached(schema, live_cells(world, entity, ty, cells)?, false)
+            }
         }
     }
 }

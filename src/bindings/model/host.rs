@@ -1,8 +1,9 @@
 //! Python as the host of the core: the lock, the callbacks, and the wording of each refusal.
 
 use crate::bindings::convert::ids::{LAST_OVERSIZED, OVERSIZED_ID};
-use crate::bindings::model::listener;
+use crate::bindings::deep::{Version, copy_of};
 use crate::bindings::model::world::WorldBase;
+use crate::bindings::model::{deep_values, listener};
 use crate::bindings::runtime::errors::{
     ComponentExistsError, DeadEntityError, EcsMemoryError, EcsTypeError, FormatError,
     MissingComponentError, ReactionLimitError, RelationError,
@@ -14,9 +15,10 @@ use crate::bindings::runtime::upcalls;
 use crate::bindings::runtime::waiting::{give_way, lock_at_gate};
 use crate::stack;
 use crate::storage::room::Shortage;
-use crate::storage::{MAX_ENTITIES, TypeId};
-use crate::world::{Data, Failures, Host, Notice, Refusal};
+use crate::storage::{Entity, MAX_ENTITIES, TypeId};
+use crate::world::{Data, Failures, Finding, Host, Notice, Part, Refusal};
 use pyo3::prelude::*;
+use rustc_hash::FxHashMap;
 
 impl Host for Bound<'_, WorldBase> {
     type Object = Obj;
@@ -42,8 +44,23 @@ impl Host for Bound<'_, WorldBase> {
     }
 
     fn copy(&self, object: &Obj) -> PyResult<Obj> {
+        if let Some(version) = Version::of(object) {
+            return stack::with_room(|| copy_of(self.py(), version));
+        }
         let copy = upcalls::shallow_copy(self.py())?;
         Ok(Obj::assigned(&stack::with_room(|| copy.call1((object.bind(self.py()),)))?))
+    }
+
+    fn inspect(&self, object: &Obj) -> PyResult<Finding<Obj>> {
+        Version::of(object).map_or(Ok(Finding::default()), |version| version.inspect(self.py()))
+    }
+
+    fn map_ids(
+        &self,
+        parts: Vec<&mut Part<Obj>>,
+        new_ids: &FxHashMap<Entity, Entity>,
+    ) -> PyResult<()> {
+        stack::with_room(|| deep_values::map_ids(self, parts, new_ids))
     }
 
     fn origin(&self) -> PyResult<Obj> {

@@ -217,7 +217,12 @@ impl Instance {
         let cell = match &self.state {
             // SAFETY: cloning runs no Python code.
             State::Detached { cells, .. } => unsafe { (&*cells.get())[field].clone() },
-            State::Live(handle) => handle.read(py, field)?,
+            State::Live(handle) => match handle.read(py, field)? {
+                Cell::Object(version) if version.as_wrapper().is_some() => {
+                    return handle.live_object(py, field, &version);
+                }
+                cell => cell,
+            },
             State::Member(_) => self.cells(py)?.swap_remove(field),
         };
         self.schema(py).get().fields[field].value_of(py, &cell)
@@ -264,6 +269,9 @@ impl Instance {
         }
         let declared = &self.schema(value.py()).get().fields[field];
         match &self.state {
+            State::Live(handle) if self.schema(value.py()).get().is_deep() => {
+                handle.write_deep(value.py(), field, declared.cell_of(value)?)
+            }
             State::Live(handle) => handle.write(value.py(), field, declared.cell_of(value)?),
             State::Member(member) => member.write(value.py(), field, &[declared.cell_of(value)?]),
             State::Detached { sealed: true, .. } => read_only(&declared.label),

@@ -3,6 +3,7 @@
 pub mod attributes;
 pub mod class;
 pub mod constructor;
+pub mod deep_values;
 pub mod equality;
 pub mod handle;
 pub mod host;

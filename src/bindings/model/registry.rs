@@ -9,6 +9,7 @@ use crate::storage::TypeId;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit, ffi};
 use rustc_hash::FxHashMap;
+use std::sync::atomic::Ordering::Relaxed;
 
 const MAX_TYPES: usize = 1 << 16;
 
@@ -92,6 +93,7 @@ impl WorldBase {
         let py = class.py();
         let schema = Schema::of(class)?;
         let full_name = check_namesake(self, schema.get().class.bind(py))?;
+        schema.get().settle_depth(py)?;
         let class = schema.get().class.as_ptr();
         let mut data = self.data.lock(py)?;
         // Making the schema ran Python code, which may have registered the class.
@@ -110,6 +112,10 @@ impl WorldBase {
             let ty = data.storage.add_type(schema.get().kinds(), entity_fields.collect());
             if schema.get().role == Role::Relation {
                 data.storage.edges.add_relation(ty, schema.get().rules);
+            }
+            if schema.get().is_deep() {
+                data.deep.add(ty);
+                self.has_deep_types.store(true, Relaxed);
             }
             self.registry.with(|types| {
                 types.schemas.push(schema.clone().unbind());

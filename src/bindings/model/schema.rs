@@ -4,6 +4,7 @@ use crate::bindings::convert::arrays::column_of;
 use crate::bindings::convert::field::Field;
 use crate::bindings::convert::vector_field::VectorField;
 use crate::bindings::model::class::tune_class;
+use crate::bindings::model::deep_values::recorded_cells;
 use crate::bindings::model::instance::Instance;
 use crate::bindings::model::mistakes::check_missing_star;
 use crate::bindings::runtime::errors::{bail, shown};
@@ -62,6 +63,8 @@ pub struct Schema {
     pub is_bare: bool,
     /// Whether a detached instance may be part of a cycle, through a field or through its class.
     can_cycle: AtomicBool,
+    /// Whether worlds look into its objects. It is settled when the first world meets the class.
+    is_deep: AtomicBool,
 }
 
 unsafe_shared_under_gil!(Schema);
@@ -110,6 +113,7 @@ impl Schema {
                 .sum(),
             has_objects,
             can_cycle: has_objects.into(),
+            is_deep: false.into(),
             is_bare: has_instances && tune_class(&class, has_plain_constructor)?,
             fields,
             class: class.clone().unbind(),
@@ -219,6 +223,20 @@ impl Schema {
     #[inline]
     pub fn can_cycle(&self) -> bool {
         self.can_cycle.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn is_deep(&self) -> bool {
+        self.is_deep.load(Ordering::Relaxed)
+    }
+
+    /// Finds out whether the class is deep, which from now on cannot change.
+    pub fn settle_depth(&self, py: Python<'_>) -> PyResult<()> {
+        if self.is_component() {
+            let is_deep = upcalls::settle_depth(py)?.call1((&self.class,))?.is_truthy()?;
+            self.is_deep.store(is_deep, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     /// The number of the field or vector with this interned name.
@@ -347,6 +365,7 @@ pub fn reported<'py>(
     match schema.get().role {
         Role::Plain => detached(schema, Column::row(columns, row), true),
         Role::Tag | Role::Relation => Ok(schema.py().None().into_bound(schema.py())),
+        _ if schema.get().is_deep() => detached(schema, Column::row(columns, row), true),
         _ => Instance::filled(
             schema,
             true,
@@ -370,6 +389,9 @@ pub fn detached<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     match schema.get() {
         Schema { role: Role::Plain, fields, .. } => fields[0].value_of(schema.py(), &cells[0]),
+        deep if deep.is_deep() => {
+            Instance::owning(schema, recorded_cells(schema.py(), cells)?, sealed)
+        }
         _ => Instance::owning(schema, cells, sealed),
     }
 }

@@ -28,6 +28,8 @@ pub struct WorldBase {
     pub registry: Registry,
     /// Whether a restore may have given the id in an old handle to another entity.
     pub was_restored: AtomicBool,
+    /// Whether the world has met a deep type.
+    pub has_deep_types: AtomicBool,
 }
 
 unsafe_shared_under_gil!(WorldBase);

@@ -1,7 +1,7 @@
 //! A Python object as the core stores it, and the rule for when storing one is a change.
 
 use super::release::release;
-use crate::storage::{Cell, Column, Object};
+use crate::storage::{Cell, Column};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple, PyType};
@@ -22,6 +22,9 @@ pub struct Obj {
     serial: u64,
     _needs_gil: PhantomData<*const ()>,
 }
+
+/// The serial of every object that wraps one of the program's, and is never shown to it.
+const WRAPPER: u64 = u64::MAX - 1;
 
 static ENUM: PyOnceLock<Py<PyType>> = PyOnceLock::new();
 
@@ -65,10 +68,27 @@ impl Obj {
         Self::new(object.clone().unbind(), u64::MAX)
     }
 
+    /// A native object that stands in the core for an object of a deep type.
+    pub fn wrapper(object: &Bound<'_, PyAny>) -> Self {
+        Self::new(object.clone().unbind(), WRAPPER)
+    }
+
+    /// The native object, if this was made by [`Self::wrapper`].
+    #[inline(always)]
+    pub fn as_wrapper(&self) -> Option<&Bound<'_, PyAny>> {
+        (self.serial == WRAPPER).then(|| self.bind(attached()))
+    }
+
+    /// Whether the object is immutable, and holds nothing that is not.
+    pub fn is_compared_by_value(&self) -> bool {
+        self.serial == 0
+    }
+
     /// The result of assigning this object again.
     #[inline]
     pub fn reassigned(&self) -> Self {
         let mut again = self.clone();
+        debug_assert!(self.serial != WRAPPER, "a wrapper never leaves its world");
         if again.serial != 0 {
             again.serial = next_serial();
         }
@@ -126,19 +146,21 @@ impl Drop for Obj {
     }
 }
 
-impl Object for Obj {
-    fn none() -> Self {
+impl Obj {
+    pub fn of_none() -> Self {
         Self::new(attached().None(), 0)
     }
 
+    /// Whether both come from one assignment, or are equal and compare by value.
     #[inline]
-    fn same(&self, other: &Self) -> bool {
+    pub fn is_same_assignment(&self, other: &Self) -> bool {
         self.serial == other.serial
             && (self.as_ptr() == other.as_ptr()
                 || self.serial == 0 && same_value(self.bind(attached()), other.bind(attached())))
     }
 
-    fn order(&self, other: &Self) -> Option<Ordering> {
+    /// How two strings compare. Any other object only equals itself.
+    pub fn order_as_text(&self, other: &Self) -> Option<Ordering> {
         let (a, b) = (self.bind(attached()), other.bind(attached()));
         if a.is(b) {
             return Some(Ordering::Equal);

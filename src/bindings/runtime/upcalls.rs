@@ -50,6 +50,8 @@ upcalls! {
     warn_of_missing_star = "_schema.mistakes", "warn_of_missing_star";
     warn_of_namesake = "_schema.mistakes", "warn_of_namesake";
     warn_of_sharing = "_schema.mistakes", "warn_of_sharing";
+    settle_depth = "_schema.deep", "settle_depth";
+    clone_mappers = "_schema.id_mapping", "clone_mappers";
     as_count = "_checks", "as_count";
     as_float = "_checks", "as_float";
     as_integer = "_checks", "as_integer";

@@ -5,6 +5,7 @@ use crate::bindings::calls::kernels;
 use crate::bindings::calls::query::Query;
 use crate::bindings::calls::rows::RowIterator;
 use crate::bindings::convert::arrays::id_array;
+use crate::bindings::model::deep_values::watch;
 use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{ClosedError, bail};
@@ -28,6 +29,7 @@ pub struct Following {
 
 impl Following {
     pub fn start(py: Python<'_>, query: &Query, changed: &[TypeId]) -> PyResult<Self> {
+        let _watching = watch(query.world.bind(py), changed)?;
         let mut data = query.world.bind(py).lock()?;
         data.ask_to_follow(&query.core, changed)?;
         let id = data.follow(&query.core, changed);

@@ -2,6 +2,7 @@
 
 use super::collector::{Following, closed};
 use crate::bindings::convert::ids::{entity_of, list_of};
+use crate::bindings::model::deep_values::watch;
 use crate::bindings::model::mistakes::Keeper;
 use crate::bindings::model::schema::{Role, reported};
 use crate::bindings::model::world::{World, WorldBase};
@@ -56,6 +57,7 @@ impl WorldBase {
             known.schema.get().expect_component("use subscribe_relation() to follow its edges")?;
         }
         let query = Core::query(known.ty);
+        let _watching = watch(slf, &[known.ty])?;
         let mut data = slf.lock()?;
         data.ask_to_follow(&query, &[known.ty])?;
         let id = data.follow(&query, &[known.ty]);

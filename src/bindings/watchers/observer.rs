@@ -2,6 +2,7 @@
 
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::ids::entity_of;
+use crate::bindings::model::deep_values::watch;
 use crate::bindings::model::listener::Listener;
 use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::{World, WorldBase};
@@ -142,7 +143,7 @@ impl Query {
         let query = slf.get();
         let (name, class) = named;
         let event = event_named(&name);
-        let triggers = if event == Event::Triggered {
+        let triggers: Types = if event == Event::Triggered {
             smallvec::smallvec![query.world.get().know_any(&class)?.ty]
         } else {
             required_types(py, query)
@@ -150,6 +151,7 @@ impl Query {
                 .or_else(|needed| cannot_fire(&name, needed))?
         };
         let entity = entity.map(entity_of).transpose()?;
+        let _watching = watch(query.world.bind(py), &triggers)?;
         let listener = Listener::new(
             callback.clone_ref(py),
             class.unbind(),

@@ -4,6 +4,7 @@ mod group;
 
 pub use group::SubscriptionGroup;
 
+use crate::bindings::model::deep_values::watch;
 use crate::bindings::model::mistakes::Keeper;
 use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::{World, WorldBase};
@@ -51,6 +52,7 @@ impl WorldBase {
     ) -> PyResult<Subscription> {
         let options = Options { existing, coalesce, fields, limit };
         let (ty, subscription) = Subscription::unconnected(slf, class, options)?;
+        let _watching = watch(slf, ty.as_slice())?;
         let mut data = slf.lock()?;
         data.ask_to_subscribe(ty)?;
         data.subscribe(ty, subscription.inbox.clone());

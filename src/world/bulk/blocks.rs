@@ -2,7 +2,7 @@
 
 use crate::query::Matches;
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Column, Object, Selection, TypeId, Types};
+use crate::storage::{Column, Ids, Kind, Object, Selection, TypeId, Types};
 use crate::world::commit::open_blocks::{Block, BlockId, Start};
 use crate::world::unobserved::Change;
 use crate::world::{Data, Host, Op, Patch, perform};
@@ -40,6 +40,15 @@ impl<O: Object> Data<O> {
             Start::InPlace(rows) => rows.column(&self.storage, ty, field),
             Start::Captured { columns, .. } => columns[at].clone(),
         }))
+    }
+
+    /// The entities of a block. One that is not open has none.
+    pub fn block_ids(&self, id: BlockId) -> Ids {
+        match self.blocks.get(id).map(|block| &block.start) {
+            Some(Start::InPlace(rows)) => rows.ids(&self.storage),
+            Some(Start::Captured { ids, .. }) => ids.clone(),
+            None => Ids::default(),
+        }
     }
 
     /// Asks for the copies that closing a block sets off: those of other blocks, and with
@@ -121,7 +130,12 @@ pub fn write_back<H: Host>(
     working: &[Working<H::Object>],
 ) -> Result<(), H::Error> {
     let mut data = host.lock()?;
-    let is_patch = !data.can_write_directly(working.iter().map(|copy| copy.ty));
+    // The objects of a deep type are stored one by one, which a patch does.
+    let has_deep_objects = |copy: &Working<_>| {
+        data.deep.has(copy.ty) && data.storage.kinds(copy.ty)[copy.field] == Kind::Object
+    };
+    let is_patch = working.iter().any(has_deep_objects)
+        || !data.can_write_directly(working.iter().map(|copy| copy.ty));
     data.ask_to_close(id, is_patch).map_err(|shortage| host.refuse(&data, shortage.into()))?;
     if is_patch {
         let Data { blocks, storage, .. } = &mut *data;
@@ -144,7 +158,7 @@ pub fn write_back<H: Host>(
     let mut patches = Vec::new();
     for &Working { ty, field, values } in working {
         let Some(first) = block.position(ty, field) else { continue };
-        let rows = Column::differing(&columns[first..first + values.len()], values, &all);
+        let rows = rows_to_write(&columns[first..first + values.len()], values, &all);
         if rows.is_empty() {
             continue;
         }
@@ -157,4 +171,14 @@ pub fn write_back<H: Host>(
     drop(block);
     drop(data);
     perform(host, &mut op)
+}
+
+/// Those of `rows` that differ from their start, or have a new object of a deep type.
+fn rows_to_write<O: Object>(start: &[Column<O>], now: &[Column<O>], rows: &Selection) -> Selection {
+    match (start, now) {
+        ([Column::Objects(start)], [Column::Objects(now)]) => {
+            rows.filter(|row| now[row].awaits_storing() || !start[row].same(&now[row]))
+        }
+        _ => Column::differing(start, now, rows),
+    }
 }

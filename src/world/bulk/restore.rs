@@ -195,7 +195,8 @@ impl<O: Object> Data<O> {
     /// Puts a copy of `past` in the place of the storage.
     fn adopt(&mut self, past: &Storage<O>, revived: &[Entity]) {
         self.before_change();
-        let next = past.copy_to_replace(&self.storage, revived);
+        let mut next = past.copy_to_replace(&self.storage, revived);
+        self.carry_deep_objects(&mut next, revived);
         self.tracking.rearrange(&self.storage, &next);
         self.storage = next;
         self.tables_of = TableCache::default();

@@ -51,6 +51,7 @@ impl<O: Object> Data<O> {
             | Op::Patch { .. }
             | Op::Together(_)
             | Op::Clear
+            | Op::Look
             | Op::Tick => Ok(()),
         }
     }

@@ -51,7 +51,7 @@ impl<O: Object> Data<O> {
             Op::Despawn { .. } => storage.edges.count() <= FEW_EDGES,
             Op::Link(link) => storage.edges.of(link.ty).rehash_bytes(1) <= FEW_BYTES,
             Op::Clone { source, .. } => return self.ask_for_clone(*source),
-            Op::Trigger { .. } => return Ok(()),
+            Op::Trigger { .. } | Op::Look => return Ok(()),
             Op::Tick => return room::ask(self.tracking.publish_bytes(storage)),
             _ => false,
         };
@@ -227,7 +227,7 @@ impl<O: Object> Data<O> {
             Op::Together(ops) => self.bytes_of_all(ops, estimate),
             Op::Tick => self.tracking.publish_bytes(&self.storage),
             // A clone is asked for by itself.
-            Op::Assign { .. } | Op::Trigger { .. } | Op::Clone { .. } => 0,
+            Op::Assign { .. } | Op::Trigger { .. } | Op::Clone { .. } | Op::Look => 0,
         }
     }
 

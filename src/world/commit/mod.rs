@@ -2,6 +2,7 @@
 //! storage, tracking and open blocks in step.
 
 pub mod check;
+pub mod deep;
 mod links;
 pub mod memory;
 pub mod open_blocks;
@@ -50,6 +51,7 @@ impl<O: Object> Data<O> {
             Op::Together(ops) => self.commit_all(ops),
             Op::Trigger { .. } => {}
             Op::Clone { .. } => unreachable!("a clone becomes spawns and links"),
+            Op::Look => unreachable!("a look becomes a patch"),
             Op::Clear => self.despawn_all(&self.storage.all_ids()),
             Op::Tick => self.tracking.publish(&self.storage),
         }

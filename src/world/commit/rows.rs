@@ -36,6 +36,9 @@ impl<O: Object> Data<O> {
         for (field, column) in self.storage.columns_mut(place).iter_mut().enumerate() {
             push(field, column);
         }
+        if self.deep.has(ty) {
+            self.deep_added(place, ids);
+        }
         if let Some(tracker) = self.tracking.tracker(ty) {
             tracker.added(&self.storage, place, ids);
         }
@@ -174,6 +177,9 @@ impl<O: Object> Data<O> {
     /// Moves an entity to another table, or with `None` takes its row away.
     fn move_row(&mut self, entity: Entity, from: Location, to: Option<TableId>) {
         self.before_change();
+        if !self.deep.types().is_empty() {
+            self.deep_removing(entity, to);
+        }
         let Self { storage, tracking, .. } = self;
         tracking.moving(storage, entity, from.table, to);
         if tracking.tracked().is_empty() {

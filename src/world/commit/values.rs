@@ -8,6 +8,11 @@ impl<O: Object> Data<O> {
     #[inline(always)]
     pub fn write(&mut self, place: Place, field: usize, cell: &Cell<O>) {
         self.before_change();
+        if let Cell::Object(object) = cell
+            && self.deep.has(place.ty)
+        {
+            return self.write_deep(place, field, object);
+        }
         if self.storage.columns_mut(place)[field].replace(place.row as usize, cell)
             && let Some(tracker) = self.tracking.tracker(place.ty)
         {

@@ -43,7 +43,7 @@ impl<O> Op<O> {
                     op.for_each_concern(visit);
                 }
             }
-            Op::Trigger { .. } | Op::Clone { .. } | Op::Clear | Op::Tick => {}
+            Op::Trigger { .. } | Op::Clone { .. } | Op::Clear | Op::Look | Op::Tick => {}
         }
     }
 }

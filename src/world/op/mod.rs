@@ -92,6 +92,8 @@ pub enum Op<O> {
     /// Checked operations that happen as one. No two concern the same component or edge.
     Together(Vec<Op<O>>),
     Clear,
+    /// Finds the edits made inside the objects of deep types, and stores them as a patch.
+    Look,
     Tick,
 }
 

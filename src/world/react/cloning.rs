@@ -50,6 +50,13 @@ impl<H: Host> Turn<'_, H> {
                 }
             }
         }
+        let deep_parts: Vec<_> =
+            copies.iter_mut().flatten().filter(|part| self.deep.has(part.ty)).collect();
+        if !deep_parts.is_empty()
+            && self.unlocked(|host| host.map_ids(deep_parts, &copy_of)).is_none()
+        {
+            return ids.into_iter().for_each(|id| self.release_reserved(id));
+        }
         copies[0].extend(overrides.iter().cloned());
         let spawns =
             ids.iter().zip(copies).map(|(entity, parts)| Op::Spawn { entity: *entity, parts });

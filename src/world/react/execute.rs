@@ -17,13 +17,17 @@ impl<H: Host> Turn<'_, H> {
     pub fn execute(&mut self, op: &Op<H::Object>) {
         match op {
             Op::Clone { entity, source, parts } => return self.clone_tree(*entity, *source, parts),
-            Op::Assign { entity, ty, field, cells } if shortcuts::ENABLED => {
+            Op::Look => return self.look(),
+            Op::Assign { entity, ty, field, cells }
+                if shortcuts::ENABLED && !self.deep.has(*ty) =>
+            {
                 if let Some(place) = self.storage.place(*entity, *ty) {
                     return self.rewrite(*entity, place, |at| cells.get(at.checked_sub(*field)?));
                 }
             }
             Op::Insert { entity, parts, .. } if shortcuts::ENABLED => {
                 if let [part] = &parts[..]
+                    && !self.deep.has(part.ty)
                     && let Some(place) = self.storage.place(*entity, part.ty)
                 {
                     let cells = &part.cells[..];
@@ -146,6 +150,7 @@ impl<H: Host> Turn<'_, H> {
 
     /// A shortcut for a write to one existing component, which is most of what observers hear. It
     /// takes the same steps without a list of effects. `new` gives the fields that are written.
+    /// It is not for deep types, which also store what is no change.
     #[inline(always)]
     fn rewrite<'a>(
         &mut self,

@@ -6,6 +6,7 @@ mod cloning;
 mod dispatch;
 mod execute;
 pub mod gate;
+pub mod look;
 mod membership;
 pub mod observe;
 mod operation_stack;

@@ -82,8 +82,9 @@ impl<O: Object> Data<O> {
                     self.plan_among(op, &coming, effects);
                 }
             }
-            // A tick and a trigger change no entity, and a clone is planned as spawns and links.
-            Op::Tick | Op::Trigger { .. } | Op::Clone { .. } => {}
+            // A tick and a trigger change no entity. A clone is planned as spawns and links, and a
+            // look as a patch.
+            Op::Look | Op::Tick | Op::Trigger { .. } | Op::Clone { .. } => {}
         }
     }
 

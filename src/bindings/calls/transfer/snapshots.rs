@@ -4,9 +4,10 @@ use super::{Edges, links_of, reserve_ids};
 use crate::bindings::calls::batches::part_of;
 use crate::bindings::calls::relations::relation_of;
 use crate::bindings::convert::arrays::{array_of, id_array, ids_of};
+use crate::bindings::model::deep_values::live_objects;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
-use crate::storage::{Entities, Entity, Relation, room};
+use crate::storage::{Column, Entities, Entity, Relation, room};
 use crate::world::{Host, SavedTable};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -43,8 +44,16 @@ impl WorldBase {
         let known = slf.get().know(cls)?;
         let data = slf.lock()?;
         room::ask(data.storage.count_of(known.ty) * data.storage.value_bytes(known.ty))?;
-        let columns = data.storage.whole_columns(known.ty);
+        let mut columns = data.storage.whole_columns(known.ty);
+        let owners = data.deep.has(known.ty).then(|| data.storage.ids_having(known.ty));
         drop(data);
+        if let Some(ids) = owners {
+            for (field, column) in columns.iter_mut().enumerate() {
+                if let Column::Objects(objects) = column {
+                    *objects = live_objects(slf, &ids, (known.ty, field), objects)?;
+                }
+            }
+        }
 
         let arrays = PyDict::new(py);
         for (field, column) in known.schema.get().fields.iter().zip(columns) {

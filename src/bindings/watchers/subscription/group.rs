@@ -2,6 +2,7 @@
 
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::id_array;
+use crate::bindings::model::deep_values::watch;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::gil::{Pause, unsafe_shared_under_gil, without_gil};
@@ -37,6 +38,8 @@ impl WorldBase {
             inboxes.push((ty, subscription.inbox.clone()));
             subscriptions.push(Py::new(slf.py(), subscription)?);
         }
+        let watched: Vec<_> = inboxes.iter().filter_map(|(ty, _)| *ty).collect();
+        let _watching = watch(slf, &watched)?;
         let data = &mut *slf.lock()?;
         let types = inboxes.iter().map(|(ty, _)| *ty);
         room::ask(data.tracking.scope_bytes(&data.storage, types, query.is_some()))?;
