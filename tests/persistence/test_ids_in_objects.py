@@ -156,6 +156,11 @@ def test_references_are_not_copied():
     assert key.who == 1
 
 
+def test_a_handle_is_not_copied(world):
+    handle = world.get(world.spawn(Pointer(1)), Pointer)
+    assert mapper_for(list[Pointer])([handle])[0] is handle
+
+
 @deep
 class Squad(Component):
     leader: Entity | None = None

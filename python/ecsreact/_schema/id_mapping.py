@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from .._core import is_handle
 from .._errors import EcsValueError
 from . import class_fields
 from .deep import is_deep
@@ -89,7 +90,7 @@ class _Copier:
         if isinstance(value, tuple | frozenset):
             result = self._immutable(value, place)
             return self._copies.setdefault(key, (value, result))[1]
-        if is_instance and not _is_looked_into(cls, place):
+        if is_instance and (is_handle(value) or not _is_looked_into(cls, place)):
             return value
         if (result := copy.copy(value)) is value:
             return value  # It declines to be copied, and so is a reference.
