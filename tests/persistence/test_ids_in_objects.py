@@ -156,6 +156,23 @@ def test_references_are_not_copied():
     assert key.who == 1
 
 
+def test_a_clone_maps_a_plain_class_and_keeps_its_reference_to_another(world):
+    @deep
+    class Sprite:
+        owner: Entity
+
+        def __init__(self, owner, target=None):
+            self.owner, self.target = owner, target
+
+    entity = world.spawn()
+    other = Sprite(entity)
+    world.add(entity, Sprite(entity, other))
+    clone = world.clone(entity)
+    sprite = world.get(clone, Sprite)
+    assert (sprite.owner, other.owner) == (clone, entity)
+    assert sprite.target is other
+
+
 def test_a_handle_is_not_copied(world):
     handle = world.get(world.spawn(Pointer(1)), Pointer)
     assert mapper_for(list[Pointer])([handle])[0] is handle

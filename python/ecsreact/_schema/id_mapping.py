@@ -11,7 +11,6 @@ import numpy as np
 from .._core import is_handle
 from .._errors import EcsValueError
 from . import class_fields
-from .deep import is_deep
 from .id_places import COLLECTIONS, LEAVES, Place, Places
 from .kinds import MAX_ID
 from .layout import layout_of
@@ -37,7 +36,7 @@ def id_mappers(cls: type, map_id: IdFunction) -> list[Mapper | None]:
 def _places_in(cls: type) -> tuple[Places, list[tuple[str, Place] | None]]:
     """The label and the place of each field that may hold ids."""
     layout = layout_of(cls)
-    places = Places(cls.__module__)
+    places = Places(cls)
     hints = {"object": cls} if layout.role == "plain" else places.hints(cls)
     fields: list[tuple[str, Place] | None] = []
     for field in layout.fields:
@@ -67,8 +66,12 @@ class _Copier:
         # Each original is kept beside its copy, so that its id is not used again.
         self._copies: dict[tuple[int, object], tuple[Any, Any]] = {}
         self._unfilled: list[Callable[[], None]] = []
+        self._component: Any = None
+        """The value, if it is a plain component. That is looked into whatever its class."""
 
     def copy_whole(self, value: Any, place: Place) -> Any:
+        if type(value) is self._places.cls and layout_of(type(value)).role == "plain":
+            self._component = value
         result = self._mapped(value, place)
         while self._unfilled:
             self._unfilled.pop()()
@@ -90,7 +93,8 @@ class _Copier:
         if isinstance(value, tuple | frozenset):
             result = self._immutable(value, place)
             return self._copies.setdefault(key, (value, result))[1]
-        if is_instance and (is_handle(value) or not _is_looked_into(cls, place)):
+        may_be_reference = is_instance and value is not self._component
+        if may_be_reference and (is_handle(value) or not _is_looked_into(cls, place)):
             return value
         if (result := copy.copy(value)) is value:
             return value  # It declines to be copied, and so is a reference.
@@ -172,7 +176,7 @@ def _is_hashed_by_value(cls: Any) -> bool:
 
 def _is_looked_into(cls: Any, place: Place) -> bool:
     """Whether an instance is a value that may hold ids, and not a reference."""
-    if class_fields.field_names(cls) is not None or is_deep(cls):
+    if class_fields.field_names(cls) is not None:
         return True
     has_equality = cls.__eq__ is not object.__eq__
     return has_equality and any(each.may_hold_ids for each in place.attributes(cls).values())

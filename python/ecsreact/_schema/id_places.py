@@ -109,8 +109,9 @@ class Place:
 class Places:
     """The places in the values of one component class. Equal annotations share one."""
 
-    def __init__(self, module: str) -> None:
-        self._scope = AnnotationScope(module)
+    def __init__(self, cls: type) -> None:
+        self.cls = cls
+        self._scope = AnnotationScope(cls.__module__)
         self._known: list[tuple[tuple[Any, ...], Place]] = []
         self._hints = functools.cache(_declared_hints)
         self.unannotated = self.of()
