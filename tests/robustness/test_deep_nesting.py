@@ -69,8 +69,7 @@ def holder_of(kind, inner, shared):
     if kind == "connection":
         return ReactiveEntitySet(Link).on_item_added.connect(holding(inner))
     if kind == "index":
-        with shared.index(Health, key=holding(inner)) as index:
-            return index
+        return World().index(Health, key=holding(inner))
     world = World()
     if kind == "subscription":
         subscription = world.subscribe(Link)
