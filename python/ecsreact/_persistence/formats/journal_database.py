@@ -34,7 +34,7 @@ def as_path(path: object) -> Path:
 def connect(path: Path, options: str) -> sqlite3.Connection:
     return sqlite3.connect(
         f"{path.as_uri()}?{options}",
-        PATIENCE,
+        timeout=PATIENCE,
         uri=True,
         isolation_level=None,
         check_same_thread=False,
