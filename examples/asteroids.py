@@ -1,23 +1,24 @@
 """Asteroids in which time can be rewound. It needs pygame-ce.
 
 Arrows steer, Space fires, holding R rewinds, Enter starts again and Escape quits.
+The smallest rocks leave items: a green shield takes one crash, an amber charger speeds up the gun.
 
 The rules change the world and know nothing of the screen. The view learns of the world only from
-changes: sprites from a collector, and the score and health bar from subscriptions. Restoring a
-checkpoint is reported as ordinary changes, so the view has no code for undoing anything.
+changes: sprites from a collector, and the score, health bar and inventory from subscriptions.
+A restore is reported as ordinary changes, so the view has no code for undoing anything.
 """
 
 import argparse
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
 from random import Random
 
 import numpy as np
 import pygame
-from pygame import Surface, Vector2
+from pygame import Surface
 
 from ecsreact import (
     Checkpoint,
@@ -27,12 +28,15 @@ from ecsreact import (
     OnEnter,
     Tag,
     Time,
+    Vec2,
     World,
     col,
+    deep,
 )
 
 WIDTH, HEIGHT = 800, 500  # pixels
 MARGIN = 40  # things wrap this far beyond the edge, where they are out of sight
+ARENA = Vec2(WIDTH, HEIGHT) + 2 * MARGIN
 FPS = 60
 REWIND_FRAMES = 10 * FPS
 THRUST, TURN, DRAG = 320.0, 240.0, 0.7  # pixels/s², degrees/s, 1/s
@@ -40,6 +44,7 @@ BULLET_SPEED, RELOAD = 520.0, 0.18  # pixels/s, seconds
 FULL_HEALTH, DAMAGE = 100, 20
 LARGE, SMALL = 40, 10  # radii of rocks, which halve when they break
 POINTS = {40: 20, 20: 50, 10: 100}  # by radius
+SLOTS, ITEM_RADIUS, ITEM_SECONDS = 6, 8, 10.0
 
 SPACE, INK, DIM = "#0b1020", "#e8eefc", "#7381a8"
 CYAN, AMBER, GREEN, RED, TRACK = "#5ee1ff", "#ffc15e", "#5ee6a0", "#ff5e78", "#232c4a"
@@ -51,6 +56,12 @@ class Shape(IntEnum):
     ROCK = 1
     BULLET = 2
     SPARK = 3
+    ITEM = 4
+
+
+class Item(IntEnum):
+    SHIELD = 0
+    CHARGER = 1
 
 
 class Look(Component, frozen=True):
@@ -62,15 +73,13 @@ class Look(Component, frozen=True):
 
 
 class Pose(Component):
-    x: float = 0.0
-    y: float = 0.0
+    pos: Vec2 = Vec2(0, 0)
     angle: float = 0.0  # degrees clockwise from the right
     opacity: float = 1.0
 
 
 class Velocity(Component):
-    x: float = 0.0
-    y: float = 0.0
+    linear: Vec2 = Vec2(0, 0)
     spin: float = 0.0
 
 
@@ -84,6 +93,17 @@ class Gun(Component):
 
 class Health(Component):
     current: int = FULL_HEALTH
+
+
+@deep
+class Inventory(Component):
+    """Deep, so that an edit of the list is reported, and a rewind undoes it."""
+
+    items: list[Item] = field(default_factory=list)
+
+
+class Loot(Component):
+    item: Item
 
 
 class Score(Component):
@@ -110,67 +130,72 @@ class Controls:
     rewind: bool = False
 
 
-def polar(length: float, degrees: float) -> Vector2:
-    return Vector2(length, 0).rotate(degrees)
+def polar(length: float, degrees: float) -> Vec2:
+    return Vec2(length, 0).rotated(math.radians(degrees))
 
 
-def spawn_rock(world: World, x: float, y: float, radius: int) -> Entity:
+def spawn_rock(world: World, at: Vec2, radius: int) -> Entity:
     dice = world.resources[Random]
     drift = polar(dice.uniform(30, 60) * math.sqrt(LARGE / radius), dice.uniform(0, 360))
     return world.spawn(
-        Pose(x, y),
-        Velocity(drift.x, drift.y, dice.uniform(-50, 50)),
+        Pose(at),
+        Velocity(drift, dice.uniform(-50, 50)),
         Look(Shape.ROCK, radius, dice.randrange(12)),
         Rock,
     )
 
 
-def spawn_spark(world: World, at: Vector2, speed: Vector2) -> None:
+def spawn_spark(world: World, at: Vec2, speed: Vec2) -> None:
     dice = world.resources[Random]
     world.spawn(
-        Pose(at.x, at.y),
-        Velocity(speed.x, speed.y),
+        Pose(at),
+        Velocity(speed),
         Look(Shape.SPARK, dice.randint(1, 2), dice.randrange(2)),
         Lifetime(dice.uniform(0.2, 0.6)),
     )
 
 
-def explode(world: World, pose: Pose, sparks: int) -> None:
-    dice, at = world.resources[Random], Vector2(pose.x, pose.y)
+def spawn_loot(world: World, at: Vec2, item: Item) -> Entity:
+    look = Look(Shape.ITEM, ITEM_RADIUS, item)
+    return world.spawn(Pose(at), Velocity(spin=90), look, Lifetime(ITEM_SECONDS), Loot(item))
+
+
+def explode(world: World, at: Vec2, sparks: int) -> None:
+    dice = world.resources[Random]
     for _ in range(sparks):
         spawn_spark(world, at, polar(dice.uniform(40, 220), dice.uniform(0, 360)))
 
 
 def shatter(world: World, rock: Entity) -> None:
-    pose, radius = world.get(rock, Pose), world.get(rock, Look).radius
-    explode(world, pose, radius)
+    at, radius = world.get(rock, Pose).pos, world.get(rock, Look).radius
+    explode(world, at, radius)
     if radius > SMALL:
         for _ in range(2):
-            spawn_rock(world, pose.x, pose.y, radius // 2)
+            spawn_rock(world, at, radius // 2)
+    else:
+        spawn_loot(world, at, world.resources[Random].choice(list(Item)))
     world.despawn(rock)
 
 
-def rock_touching(world: World, pose: Pose, radius: int) -> Entity | None:
+def rock_touching(world: World, at: Vec2, radius: int) -> Entity | None:
     with world.query(Pose, Look).having(Rock).columns(write=()) as (ids, poses, looks):
-        hits = ids[np.hypot(poses.x - pose.x, poses.y - pose.y) < looks.radius + radius]
+        hits = ids[np.linalg.norm(poses.pos - at, axis=1) < looks.radius + radius]
     return Entity(int(hits[0])) if len(hits) else None
 
 
 def pilot(world: World, time: Time) -> None:
     controls, dice = world.resources[Controls], world.resources[Random]
-    for _, pose, velocity, gun in world.query(Pose, Velocity, Gun):
-        at, ahead = Vector2(pose.x, pose.y), polar(1, pose.angle)
+    for _, pose, velocity, gun, inventory in world.query(Pose, Velocity, Gun, Inventory):
+        at, ahead = pose.pos, polar(1, pose.angle)
         velocity.spin = TURN * controls.turn
-        velocity.x += (THRUST * controls.thrust * ahead.x - DRAG * velocity.x) * time.dt
-        velocity.y += (THRUST * controls.thrust * ahead.y - DRAG * velocity.y) * time.dt
+        velocity.linear += (THRUST * controls.thrust * ahead - DRAG * velocity.linear) * time.dt
         if controls.thrust:
             spawn_spark(world, at - 10 * ahead, polar(-110, pose.angle + dice.uniform(-16, 16)))
         if controls.fire and time.elapsed >= gun.ready_at:
-            gun.ready_at = time.elapsed + RELOAD
-            nose, speed = at + 16 * ahead, BULLET_SPEED * ahead
+            gun.ready_at = time.elapsed + RELOAD / (1 + inventory.items.count(Item.CHARGER) / 4)
             world.spawn(
-                Pose(nose.x, nose.y, pose.angle),
-                Velocity(speed.x, speed.y),
+                Pose(at + 16 * ahead, pose.angle),
+                Velocity(BULLET_SPEED * ahead),
                 Look(Shape.BULLET, 5),
                 Lifetime(1.0),
                 Bullet,
@@ -179,8 +204,7 @@ def pilot(world: World, time: Time) -> None:
 
 def move(world: World, time: Time) -> None:
     with world.query(Pose, Velocity).columns(write=Pose) as (_, pose, velocity):
-        pose.x = (pose.x + velocity.x * time.dt + MARGIN) % (WIDTH + 2 * MARGIN) - MARGIN
-        pose.y = (pose.y + velocity.y * time.dt + MARGIN) % (HEIGHT + 2 * MARGIN) - MARGIN
+        pose.pos = (pose.pos + velocity.linear * time.dt + MARGIN) % ARENA - MARGIN
         pose.angle += velocity.spin * time.dt
 
 
@@ -194,27 +218,39 @@ def fade(world: World, time: Time) -> None:
 def shoot_rocks(world: World, time: Time) -> None:
     _, score = world.query(Score).single()
     for bullet, pose, look in world.query(Pose, Look).having(Bullet):
-        if rock := rock_touching(world, pose, look.radius):
+        if rock := rock_touching(world, pose.pos, look.radius):
             score.points += POINTS[world.get(rock, Look).radius]
             shatter(world, rock)
             world.despawn(bullet)
 
 
+def pick_up(world: World, time: Time) -> None:
+    for _, pose, look, inventory in world.query(Pose, Look, Inventory):
+        for entity, place, loot in world.query(Pose, Loot):
+            in_reach = pose.pos.distance_to(place.pos) < look.radius + ITEM_RADIUS
+            if in_reach and len(inventory.items) < SLOTS:
+                inventory.items.append(loot.item)
+                world.despawn(entity)
+
+
 def crash(world: World, time: Time) -> None:
-    for _, pose, look, health in world.query(Pose, Look, Health):
-        if rock := rock_touching(world, pose, look.radius):
+    for _, pose, look, health, inventory in world.query(Pose, Look, Health, Inventory):
+        if rock := rock_touching(world, pose.pos, look.radius):
             # The rock leaves no pieces, which would start inside the ship and hit it again.
-            explode(world, pose, 30)
+            explode(world, pose.pos, 30)
             world.despawn(rock)
-            health.current -= DAMAGE
+            if Item.SHIELD in inventory.items:
+                inventory.items.remove(Item.SHIELD)
+            else:
+                health.current -= DAMAGE
 
 
 def next_wave(world: World, time: Time) -> None:
     dice, (_, wave) = world.resources[Random], world.query(Wave).single()
     wave.number += 1
     for _ in range(2 + wave.number):
-        spawn_rock(world, dice.uniform(0, WIDTH), -MARGIN, LARGE)
-        spawn_rock(world, -MARGIN, dice.uniform(0, HEIGHT), LARGE)
+        spawn_rock(world, Vec2(dice.uniform(0, WIDTH), -MARGIN), LARGE)
+        spawn_rock(world, Vec2(-MARGIN, dice.uniform(0, HEIGHT)), LARGE)
 
 
 class Game:
@@ -225,9 +261,14 @@ class Game:
         world.resources[Random] = Random(seed)
         world.spawn(Score(), Wave())
         self.ship = world.spawn(
-            Pose(WIDTH / 2, HEIGHT / 2, -90), Velocity(), Look(Shape.SHIP, 14), Gun(), Health()
+            Pose(Vec2(WIDTH, HEIGHT) / 2, -90),
+            Velocity(),
+            Look(Shape.SHIP, 14),
+            Gun(),
+            Health(),
+            Inventory(),
         )
-        for system in pilot, move, fade, shoot_rocks, crash:
+        for system in pilot, move, fade, shoot_rocks, pick_up, crash:
             world.add_system(system)
         world.add_system(next_wave, run_if=lambda: not len(world.query().having(Rock)))
 
@@ -263,7 +304,7 @@ def artwork(look: Look) -> Surface:
     zoom, dice = 4, Random(look.variant)
     radius, side = zoom * look.radius, 3 * look.radius + 4
     image = Surface((zoom * side, zoom * side), pygame.SRCALPHA)
-    centre = Vector2(image.get_rect().center)
+    centre = Vec2(*image.get_rect().center)
 
     def polygon(fill: str, edge: str, corners: list[tuple[float, float]]) -> None:
         points = [centre + polar(reach * radius, degrees) for reach, degrees in corners]
@@ -285,6 +326,8 @@ def artwork(look: Look) -> Surface:
             polygon(INK, CYAN, [(1.4, 0), (0.3, 90), (1.4, 180), (0.3, 270)])
         case Shape.SPARK:
             pygame.draw.circle(image, (AMBER, RED)[look.variant], centre, radius + zoom / 4)
+        case Shape.ITEM:
+            polygon(TRACK, (GREEN, AMBER)[look.variant], [(1.2, 0), (1, 90), (1.2, 180), (1, 270)])
     return pygame.transform.smoothscale(image, (side, side))
 
 
@@ -310,10 +353,12 @@ class View:
         self.bodies = world.collector(world.query(Pose, Look), changed=(Pose, Look))
         self.scores = world.subscribe(Score, existing=True, coalesce=True)
         self.healths = world.subscribe(Health, existing=True, coalesce=True)
+        self.inventories = world.subscribe(Inventory, existing=True, coalesce=True)
 
         self.small, self.large = pygame.font.Font(size=20), pygame.font.Font(size=44)
         self.background = starfield()
         self.sprites: dict[int, Sprite] = {}
+        self.icons: list[Surface] = []
         self.score = self.banner = Surface((0, 0))
         self.health_bar = Surface(HEALTH_BAR.size, pygame.SRCALPHA)
         keys = "Arrows: fly      Space: fire      Hold R: rewind      Enter: new game"
@@ -327,7 +372,7 @@ class View:
         for entity, pose, look in found:
             image = pygame.transform.rotozoom(artwork(look), -pose.angle, 1)
             image.set_alpha(round(255 * pose.opacity))
-            rect = image.get_rect(center=(round(pose.x), round(pose.y)))
+            rect = image.get_rect(center=(round(pose.pos.x), round(pose.pos.y)))
             self.sprites[entity] = Sprite(image, rect)
 
         for scored in self.scores.drain():
@@ -336,6 +381,10 @@ class View:
         for hurt in self.healths.drain():
             if hurt.value is not None:
                 self.show_health(hurt.value.current)
+        for carried in self.inventories.drain():
+            if carried.value is not None:
+                items = carried.value.items
+                self.icons = [artwork(Look(Shape.ITEM, ITEM_RADIUS, item)) for item in items]
 
     def show_health(self, health: int) -> None:
         bar = self.health_bar.get_rect()
@@ -354,6 +403,8 @@ class View:
             screen.fill(AMBER, (0, HEIGHT - 4, round(WIDTH * rewind_left), 4))
         screen.blit(self.score, (20, 16))
         screen.blit(self.health_bar, HEALTH_BAR)
+        for slot, icon in enumerate(self.icons):
+            screen.blit(icon, Vec2(slot * icon.get_width(), 8) + HEALTH_BAR.bottomleft)
         screen.blit(self.banner, self.banner.get_rect(center=(WIDTH // 2, HEIGHT // 2)))
         screen.blit(self.keys, self.keys.get_rect(midbottom=(WIDTH // 2, HEIGHT - 14)))
 

@@ -41,7 +41,7 @@ class Player:
 
     def place_rock(self, ahead, radius):
         ship = self.world.get(self.game.ship, self.asteroids.Pose)
-        rock = self.asteroids.spawn_rock(self.world, ship.x, ship.y - ahead, radius)
+        rock = self.asteroids.spawn_rock(self.world, ship.pos - (0, ahead), radius)
         self.world.set(rock, self.asteroids.Velocity())
         return rock
 
@@ -49,6 +49,24 @@ class Player:
         for _ in range(times):
             self.place_rock(0, self.asteroids.SMALL)
             self.hold(1)
+
+    def pick_up(self, *items):
+        for item in items:
+            at = self.world.get(self.game.ship, self.asteroids.Pose).pos
+            self.asteroids.spawn_loot(self.world, at, item)
+            self.hold(1)
+
+    def items_shown(self):
+        """The items whose colours are on the screen, under the health bar."""
+        game, picture = self.asteroids, self.picture()
+        side, items = 3 * game.ITEM_RADIUS + 4, []
+        for slot in range(game.SLOTS + 1):
+            left, top = game.HEALTH_BAR.left + slot * side, game.HEALTH_BAR.bottom + 8
+            area = picture.subsurface((left, top, side, side))
+            for item, colour in zip(game.Item, (game.GREEN, game.AMBER), strict=True):
+                if pygame.mask.from_threshold(area, colour, (24, 24, 24)).count():
+                    items.append(item)
+        return items
 
     def picture(self):
         self.view.draw(self.screen)
@@ -70,7 +88,7 @@ class Player:
 
     def bodies(self):
         poses = self.world.query(self.asteroids.Pose)
-        return {entity: (round(pose.x), round(pose.y)) for entity, pose in poses}
+        return {entity: (round(pose.pos.x), round(pose.pos.y)) for entity, pose in poses}
 
 
 @pytest.fixture
@@ -111,8 +129,9 @@ def test_sprites_follow_the_world_forwards_and_backwards(player):
 
 def test_what_did_not_change_is_not_redrawn(player):
     view, ship = player.view, player.game.ship
-    score, banner, sprite = view.score, view.banner, view.sprites[ship]
+    score, banner, icons, sprite = view.score, view.banner, view.icons, view.sprites[ship]
     player.hold(5)
+    assert view.icons is icons
     assert view.score is score
     assert view.banner is banner
     assert view.sprites[ship] is sprite
@@ -132,6 +151,50 @@ def test_rewinding_restores_the_sprites_the_score_and_the_health_bar(asteroids, 
     assert player.shows_score(0)
     assert player.health_shown() == 100
     assert player.sprites() == before
+
+
+def test_shooting_one_of_the_smallest_rocks_leaves_an_item(asteroids, player):
+    player.place_rock(120, asteroids.SMALL)
+    player.hold(1, fire=True)
+    player.hold(15)
+    _, loot = player.world.query(asteroids.Loot).single()
+    item = loot.item
+    player.hold(90, thrust=True)
+    assert player.items_shown() == [item]
+
+
+def test_a_shield_takes_one_crash(asteroids, player):
+    player.pick_up(asteroids.Item.SHIELD)
+    player.crash(1)
+    assert player.health_shown() == 100
+    player.crash(1)
+    assert player.health_shown() == 100 - asteroids.DAMAGE
+
+
+def test_chargers_speed_up_the_gun(asteroids, player):
+    bullets = player.world.query().having(asteroids.Bullet)
+    player.hold(30, fire=True)
+    without = len(bullets)
+    player.hold(30, rewind=True)
+    player.pick_up(*[asteroids.Item.CHARGER] * 4)
+    player.hold(30, fire=True)
+    assert len(bullets) > without
+
+
+def test_a_full_inventory_leaves_an_item_where_it_is(asteroids, player):
+    player.pick_up(*[asteroids.Item.SHIELD] * (asteroids.SLOTS + 1))
+    assert len(player.items_shown()) == asteroids.SLOTS
+    assert len(player.world.query(asteroids.Loot)) == 1
+
+
+def test_rewinding_undoes_each_edit_of_the_inventory(asteroids, player):
+    shield, charger = asteroids.Item
+    player.pick_up(shield, charger)
+    player.crash(1)
+    for items in [charger], [shield, charger], [shield], []:
+        assert player.world.get(player.game.ship, asteroids.Inventory).items == items
+        assert player.items_shown() == items
+        player.hold(1, rewind=True)
 
 
 def test_the_same_keys_after_a_rewind_give_the_same_game(player):
