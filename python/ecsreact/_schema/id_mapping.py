@@ -66,6 +66,7 @@ class _Copier:
         # Each original is kept beside its copy, so that its id is not used again.
         self._copies: dict[tuple[int, object], tuple[Any, Any]] = {}
         self._unfilled: list[Callable[[], None]] = []
+        self._has_changed_an_id = False
         self._component: Any = None
         """The value, if it is a plain component. That is looked into whatever its class."""
 
@@ -75,7 +76,8 @@ class _Copier:
         result = self._mapped(value, place)
         while self._unfilled:
             self._unfilled.pop()()
-        return result
+        # The copy has a container once for each of its annotations, which can lengthen a cycle.
+        return result if self._has_changed_an_id else value
 
     def _mapped(self, value: Any, place: Place) -> Any:
         if not place.may_hold_ids:
@@ -118,6 +120,7 @@ class _Copier:
         if not (place.is_id and is_integer and 0 < value <= MAX_ID):
             return value
         entity = self._map_id(int(value))
+        self._has_changed_an_id |= entity != int(value)
         return value if entity == value else entity
 
     def _key(self, key: Any, place: Place) -> Any:
