@@ -48,10 +48,18 @@ pub struct Class {
     pub has_deepcopy: bool,
     /// Whether Python code gives it a `__getstate__`.
     pub has_getstate: bool,
+    /// Whether Python code gives it a `__reduce__` or a `__reduce_ex__`.
+    pub has_reduce: bool,
+    /// The top-level package that defines it.
+    pub package: String,
+    /// The same for the native class that gives it its layout.
+    pub native_package: String,
 }
 
-/// Classes that define `__eq__`, but stand for something else or cannot be copied.
-const REFERENCES: [&str; 10] = [
+/// Classes that stand for something else, whether or not they define `__eq__`.
+const REFERENCES: [&str; 12] = [
+    "function",
+    "property",
     "builtin_function_or_method",
     "code",
     "memoryview",
@@ -133,9 +141,11 @@ pub fn common_container(object: &Any<'_>) -> Option<Base> {
 /// The class of an object, unless the object is a reference.
 pub fn looked_into(object: &Any<'_>) -> Option<Rc<Class>> {
     let class = describe(&object.get_type());
-    let is_reference = class.reading == Reading::Never
-        || IS_HANDLE.get().is_some_and(|is_handle| is_handle(object));
-    (!is_reference).then_some(class)
+    (class.reading != Reading::Never && !is_handle(object)).then_some(class)
+}
+
+pub fn is_handle(object: &Any<'_>) -> bool {
+    IS_HANDLE.get().is_some_and(|is_handle| is_handle(object))
 }
 
 pub fn describe(class: &Bound<'_, PyType>) -> Rc<Class> {
@@ -225,7 +235,14 @@ fn examine(class: &Bound<'_, PyType>) -> Class {
         is_array: native_name == "numpy.ndarray",
         has_deepcopy: has_deepcopy && !is_dataclass,
         has_getstate,
+        has_reduce,
+        package: package_of(&name),
+        native_package: package_of(&native_name),
     }
+}
+
+fn package_of(full_name: &str) -> String {
+    full_name.split_once('.').map_or("builtins", |(package, _)| package).to_owned()
 }
 
 /// Whether a `class` statement made the class. CPython gives all of those one traversal.

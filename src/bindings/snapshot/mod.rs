@@ -7,6 +7,7 @@
 
 mod classes;
 mod compare;
+mod contents;
 mod graph;
 mod held;
 mod leaves;

@@ -62,7 +62,10 @@ pub fn take_apart<'py>(object: &Any<'py>, class: &Class) -> PyResult<Option<Redu
     };
     let state = optional(2);
     let attributes = raw::attributes(object)?;
-    let omits_state = state.is_none() && !class.has_getstate && !is_immutable;
+    // A class that says how it is copied leaves out only what its copies should not share.
+    let is_complete =
+        is_immutable || class.has_getstate || (class.has_reduce && class.has_deepcopy);
+    let omits_state = state.is_none() && !is_complete;
     let omits_attributes = omits_state || (class.is_array && !class.has_getstate);
     Ok(Some(Reduction {
         constructor: given[0].clone(),
@@ -93,6 +96,12 @@ pub fn deepcopy_works(object: &Any<'_>, class: &Class) -> PyResult<bool> {
     }
     let copy = unless_declined(py, object.call_method1(name, (PyDict::new(py),)))?;
     Ok(copy.is_some_and(|copy| !copy.is(object)))
+}
+
+/// Whether `copy.deepcopy` would accept an object, leaving aside what that holds.
+pub fn can_be_copied(object: &Any<'_>, class: &Class) -> PyResult<bool> {
+    Ok(object.get_type().hasattr(intern!(object.py(), "__deepcopy__"))?
+        || take_apart(object, class)?.is_some())
 }
 
 /// Refuses an object that can be copied, but whose copies cannot be compared exactly.

@@ -4,13 +4,14 @@
 //! are first copied out as leaves, and only then are those that hold more looked into.
 
 use super::classes::{self, Class, Reading};
+use super::contents::{contents, filled_slots};
 use super::graph::{Base, Graph, Item, Kind, Part, Root};
 use super::{MOST_NESTING, leaves, raw, reduce, with_stack};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::object::Obj;
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyTuple};
+
 use pyo3::{ffi, intern};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -23,6 +24,10 @@ pub fn graph_of(object: &Any<'_>, root: Root) -> PyResult<Option<Graph>> {
         seen: FxHashMap::default(),
         depth: 0,
         identities_met: 0,
+        must_be_copyable: false,
+        uncopyable_met: 0,
+        uncopyable: FxHashMap::default(),
+        library: None,
     };
     Ok(walk.record(object, Place::Value)?.map(|_| walk.graph))
 }
@@ -46,6 +51,15 @@ struct Walk<'a, 'py> {
     depth: usize,
     /// Counts the objects met that are looked into as values but are references as keys.
     identities_met: usize,
+    /// Whether the walk is inside an object that is a reference unless `deepcopy` can copy it.
+    must_be_copyable: bool,
+    /// Counts the objects met there that `deepcopy` cannot copy, such as locks.
+    uncopyable_met: usize,
+    /// The objects that turned out to hold one, by address.
+    uncopyable: FxHashMap<*mut ffi::PyObject, Any<'py>>,
+    /// The package of the innermost object with a `__deepcopy__`. Its native classes are looked
+    /// into although they define no `__eq__`: a data frame keeps its columns in such objects.
+    library: Option<String>,
 }
 
 impl<'py> Walk<'_, 'py> {
@@ -60,7 +74,9 @@ impl<'py> Walk<'_, 'py> {
         if self.graph.root == Root::Component && object.is(self.root) {
             return self.once(object, place, |walk| walk.component(object));
         }
-        let Some(class) = classes::looked_into(object) else { return Ok(None) };
+        let Some(class) = classes::looked_into(object) else {
+            return self.reference(object, place);
+        };
         if class.hashes_by_identity {
             self.identities_met += 1;
             if place == Place::Key {
@@ -69,10 +85,65 @@ impl<'py> Walk<'_, 'py> {
         }
         self.once(object, place, |walk| match class.reading {
             Reading::Container(base) => walk.container(object, base, place),
-            Reading::Instance(base) => walk.instance(object, &class, base, place),
+            Reading::Instance(base) if class.is_dataclass || base != Base::Object => {
+                walk.instance(object, &class, base, place)
+            }
+            Reading::Instance(base) => {
+                walk.if_copyable(object, |walk| walk.instance(object, &class, base, place))
+            }
             Reading::Array => walk.array(object, &class),
+            _ if class.has_deepcopy => {
+                let outer = walk.library.replace(class.package.clone());
+                let added = walk.reduced(object, &class, place);
+                walk.library = outer;
+                added
+            }
+            Reading::Opaque if !class.is_dataclass => {
+                walk.if_copyable(object, |walk| walk.reduced(object, &class, place))
+            }
             _ => walk.reduced(object, &class, place),
         })
+    }
+
+    /// Meets an object whose class makes it a reference.
+    fn reference(&mut self, object: &Any<'py>, place: Place) -> PyResult<Option<usize>> {
+        if self.library.is_none() && !self.must_be_copyable {
+            return Ok(None);
+        }
+        let class = classes::describe(&object.get_type());
+        if class.reading_as_component != Reading::Opaque || classes::is_handle(object) {
+            return Ok(None);
+        }
+        if self.library.as_ref() == Some(&class.native_package) {
+            return self.once(object, place, |walk| walk.reduced(object, &class, place));
+        }
+        if self.library.is_none() && !reduce::can_be_copied(object, &class)? {
+            self.uncopyable_met += 1;
+        }
+        Ok(None)
+    }
+
+    /// Lets `add` record an object, and takes that back if it holds what `deepcopy` cannot copy.
+    fn if_copyable(
+        &mut self,
+        object: &Any<'py>,
+        add: impl FnOnce(&mut Self) -> PyResult<Option<usize>>,
+    ) -> PyResult<Option<usize>> {
+        if self.uncopyable.contains_key(&object.as_ptr()) {
+            self.uncopyable_met += 1;
+            return Ok(None);
+        }
+        let (first_part, met_before) = (self.graph.parts.len(), self.uncopyable_met);
+        let outer = std::mem::replace(&mut self.must_be_copyable, true);
+        let added = add(self)?;
+        self.must_be_copyable = outer;
+        if self.uncopyable_met == met_before {
+            return Ok(added);
+        }
+        self.graph.parts.truncate(first_part);
+        self.seen.retain(|_, (index, _)| *index < first_part);
+        self.uncopyable.insert(object.as_ptr(), object.clone());
+        Ok(None)
     }
 
     fn component(&mut self, object: &Any<'py>) -> PyResult<Option<usize>> {
@@ -297,7 +368,10 @@ impl<'py> Walk<'_, 'py> {
         items.push(self.item(&reduction.list_items, Place::Value)?);
         items.push(self.item(&reduction.dict_items, Place::Value)?);
         items.push(Item::leaf(&reduction.state_setter));
-        items.push(self.attributes(reduction.omitted_attributes, Place::Value)?);
+        // What a library's helper leaves out is its caches.
+        let is_helper = class.reading == Reading::Never && index > 0;
+        let omitted = reduction.omitted_attributes.filter(|_| !is_helper);
+        items.push(self.attributes(omitted, Place::Value)?);
         items.push(if reduction.omits_slots {
             let slots = filled_slots(object);
             Item::Part(self.filled(Kind::Container(Base::Tuple), slots, Place::Value)?)
@@ -313,65 +387,4 @@ impl<'py> Walk<'_, 'py> {
         }
         Ok(Some(index))
     }
-}
-
-/// The number and the value of each of an object's `__slots__` that has a value, in turn.
-fn filled_slots(object: &Any<'_>) -> Vec<Item> {
-    let py = object.py();
-    let mut items = Vec::new();
-    for (number, offset) in classes::describe(&object.get_type()).slots.iter().enumerate() {
-        // SAFETY: the offset is that of a slot of this class, which holds an object or null.
-        let value = unsafe { Bound::from_borrowed_ptr_or_opt(py, *raw::slot(object, *offset)) };
-        if let Some(value) = value {
-            items.extend([Item::leaf(&pyo3::types::PyInt::new(py, number)), Item::leaf(&value)]);
-        }
-    }
-    items
-}
-
-/// What an instance of `base` or of a subclass holds, as leaves. No overridden method is called.
-fn contents(object: &Any<'_>, base: Base) -> PyResult<Vec<Item>> {
-    let py = object.py();
-    let native = || classes::native_base_and_slots(&object.get_type()).0;
-    let read = |name| native().getattr(name)?.call_method1(intern!(py, "__get__"), (object,));
-    let mut items = Vec::new();
-    match base {
-        Base::Object => {}
-        // SAFETY: the object is a list, and making a leaf runs no Python code.
-        Base::List => items = unsafe { raw::list_items(object) }.iter().map(Item::leaf).collect(),
-        Base::Tuple => {
-            items = object.cast::<PyTuple>()?.as_slice().iter().map(Item::leaf).collect()
-        }
-        // SAFETY: as above, for a set.
-        Base::Set | Base::FrozenSet => unsafe {
-            items.reserve_exact(ffi::PySet_Size(object.as_ptr()) as usize);
-            raw::for_each_member(object, |member| items.push(Item::leaf(member)));
-        },
-        Base::Dict | Base::DefaultDict => {
-            if base == Base::DefaultDict {
-                let factory = read(intern!(py, "default_factory"))?;
-                items.extend([Item::leaf(py.None().bind(py)), Item::leaf(&factory)]);
-            }
-            // SAFETY: as above, for a dict.
-            unsafe {
-                items.reserve_exact(2 * ffi::PyDict_Size(object.as_ptr()) as usize);
-                raw::for_each_key_and_value(object, |held| items.push(Item::leaf(held)));
-            }
-        }
-        Base::OrderedDict => {
-            for pair in native().call_method1(intern!(py, "items"), (object,))?.try_iter()? {
-                items.extend(pair?.cast::<PyTuple>()?.as_slice().iter().map(Item::leaf));
-            }
-        }
-        Base::Deque => {
-            items.push(Item::leaf(&read(intern!(py, "maxlen"))?));
-            for held in native().call_method1(intern!(py, "__iter__"), (object,))?.try_iter()? {
-                items.push(Item::leaf(&held?));
-            }
-        }
-        Base::ByteArray => {
-            items.push(Item::leaf(&PyBytes::new(py, &object.cast::<PyByteArray>()?.to_vec())));
-        }
-    }
-    Ok(items)
 }
