@@ -183,7 +183,10 @@ EDITS = {
     "array of times": (lambda: np.array([1], "M8[s]"), add_one),
     "array of records": (lambda: np.zeros(500, [("a", "i8")]), lambda it: add_one(it["a"])),
     "array of objects": (lambda: np.array([{}, None]), lambda it: it[0].update(a=1)),
-    "masked array": (lambda: np.ma.array([1, 2]), lambda it: it.__setitem__(0, np.ma.masked)),
+    "masked array": (
+        lambda: np.ma.array([1, 2], mask=[False, False]),
+        lambda it: it.__setitem__(0, np.ma.masked),
+    ),
     "component": (Stats, lambda it: it.perks.append(1)),
     "number in a component": (Stats, lambda it: setattr(it, "level", 2)),
 }

@@ -69,6 +69,7 @@ class _Copier:
         self._has_changed_an_id = False
         self._component: Any = None
         """The value, if it is a plain component. That is looked into whatever its class."""
+        self._is_in_key = False
 
     def copy_whole(self, value: Any, place: Place) -> Any:
         if type(value) is self._places.cls and layout_of(type(value)).role == "plain":
@@ -85,11 +86,13 @@ class _Copier:
         cls: Any = type(value)
         if isinstance(value, LEAVES):
             return self._leaf(value, place)
+        if self._is_in_key and cls.__hash__ is object.__hash__:
+            return value
         is_instance = class_fields.field_names(cls) is not None or not isinstance(
             value, (*COLLECTIONS, dict)
         )
         # An instance's own class says where its ids are, however it is reached.
-        key = id(value), None if is_instance else place
+        key = id(value), None if is_instance else (place, self._is_in_key and cls is tuple)
         if key in self._copies:
             return self._copies[key][1]
         if isinstance(value, tuple | frozenset):
@@ -124,8 +127,11 @@ class _Copier:
         return value if entity == value else entity
 
     def _key(self, key: Any, place: Place) -> Any:
-        """A key or a set's member. One that is hashed by identity is a reference."""
-        return self._mapped(key, place) if _is_hashed_by_value(type(key)) else key
+        """A key or a set's member. Whatever in it is hashed by identity is a reference."""
+        was_in_key, self._is_in_key = self._is_in_key, True
+        mapped = self._mapped(key, place)
+        self._is_in_key = was_in_key
+        return mapped
 
     def _items(self, value: Any, place: Place) -> list[Any]:
         cls: Any = type(value)
