@@ -134,12 +134,12 @@ class CheckedObservers(Watcher):
             self.observers.append(self.world.observe(event, self.cls, self.events.append))
 
     def check(self):
-        heard = {OnSet: [], OnChanged: []}
+        heard = {OnSet: {}, OnChanged: {}}
         for event in self.events:
             old, value = key(self.cls, event.old), key(self.cls, event.value)
             assert old != value
             if event.event in heard:
-                heard[event.event].append((event.entity, old, value))
+                heard[event.event].setdefault(event.entity, []).append((old, value))
             if event.event is OnAdd:
                 assert event.entity not in self.mirror
                 self.mirror[event.entity] = value
