@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .layout import Layout
 
 _CONTAINERS = (list, dict, set, frozenset, tuple, deque, bytearray)
-_REFERENCES = (type, enum.Enum, types.FunctionType, types.ModuleType)
+_REFERENCES: tuple[type, ...] = (type, enum.Enum, types.FunctionType, types.ModuleType)
 _IN_PLACE_OPERATORS = ("__iadd__", "__isub__", "__imul__", "__ior__")
 
 # A long list is data, and looking through all of it would slow every call that stores one.
