@@ -52,6 +52,8 @@ def test_a_signal_during_a_drain_leaves_the_changes_in_the_subscription(world, c
     healths = world.subscribe(Health, coalesce=coalesce)
     entity = world.spawn(Health(1))
     world.tick()
+    # A process started in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Nothing between these two looks for signals, so this one is pending as the drain starts.
     steps = [_thread.interrupt_main, healths.drain]
     with pytest.raises(KeyboardInterrupt):

@@ -52,6 +52,16 @@ pub fn ask(bytes: usize) -> Result<(), Shortage> {
     }
 }
 
+/// Runs `steps`, which may take `bytes` more from the allowance, because their memory has been
+/// asked for as a whole. What they leave of it is not kept.
+pub fn prepaid<R>(bytes: usize, steps: impl FnOnce() -> R) -> R {
+    let before = ALLOWANCE.load(Relaxed);
+    ALLOWANCE.store(before.saturating_add(bytes), Relaxed);
+    let result = steps();
+    ALLOWANCE.fetch_min(before, Relaxed);
+    result
+}
+
 /// Whether a call that is under way can have `bytes` besides what it asked for.
 pub fn can_spare(bytes: usize) -> bool {
     bytes <= SMALL
