@@ -161,12 +161,7 @@ impl Commands {
         // Wait first, so that Ctrl-C during the wait leaves the commands in the buffer.
         let data = self.world.bind(py).lock()?;
         let mut buffered = self.ops.lock(py)?;
-        data.ask_for(&buffered, buffered.len() * WALK_BYTES)?;
-        // Each command asks again at its turn, and must not be refused what was just granted.
-        // Callbacks would draw on the same allowance, for memory that nobody has asked for.
-        let count = if data.observers.is_empty() { buffered.len() } else { 0 };
-        let granted =
-            count * data.storage.most_per_change + data.storage.entities.birth_bytes(count);
+        let grant = data.ask_for(&buffered, buffered.len() * WALK_BYTES)?;
         let epoch = data.storage.entities.epoch();
         let ops = std::mem::take(&mut *buffered);
         drop((buffered, data));
@@ -176,7 +171,7 @@ impl Commands {
                 "these commands were recorded before a restore, and are dropped; record them again"
             );
         }
-        room::prepaid(granted, || apply_commands(self.world.bind(py), ops))
+        apply_commands(self.world.bind(py), ops, grant)
     }
 
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {

@@ -28,6 +28,10 @@ static PROMISED: AtomicUsize = AtomicUsize::new(0);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shortage(pub usize);
 
+/// Memory was found for several steps together, which ask for this many bytes one by one.
+#[derive(Debug)]
+pub struct Grant(pub usize);
+
 /// Takes `bytes` from the allowance, if it has them.
 #[inline(always)]
 pub fn is_allowed(bytes: usize) -> bool {
@@ -52,9 +56,8 @@ pub fn ask(bytes: usize) -> Result<(), Shortage> {
     }
 }
 
-/// Runs `steps`, which may take `bytes` more from the allowance, because their memory has been
-/// asked for as a whole. What they leave of it is not kept.
-pub fn prepaid<R>(bytes: usize, steps: impl FnOnce() -> R) -> R {
+/// Runs `steps`, which draw on their grant besides the allowance. What they leave is not kept.
+pub fn prepaid<R>(Grant(bytes): Grant, steps: impl FnOnce() -> R) -> R {
     let before = ALLOWANCE.load(Relaxed);
     ALLOWANCE.store(before.saturating_add(bytes), Relaxed);
     let result = steps();

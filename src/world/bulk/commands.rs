@@ -1,5 +1,6 @@
 //! Applies a buffer of commands, merging those that a later one makes pointless.
 
+use crate::storage::room::{self, Grant};
 use crate::storage::{Entity, Link, Object};
 use crate::world::react::turn::Turn;
 use crate::world::{Data, Host, Op, Refusal};
@@ -57,8 +58,26 @@ impl<O: Object> Data<O> {
 }
 
 /// Applies `ops`, whose ids are issued, in order. Inside a callback they join the queue.
-pub fn apply_commands<H: Host>(host: &H, mut ops: Vec<Op<H::Object>>) -> Result<(), H::Error> {
-    let mut turn = Turn::begin(host, host.lock()?);
+///
+/// Each asks for memory again at its turn, and draws on the `grant` for them all.
+pub fn apply_commands<H: Host>(
+    host: &H,
+    ops: Vec<Op<H::Object>>,
+    grant: Grant,
+) -> Result<(), H::Error> {
+    let turn = Turn::begin(host, host.lock()?);
+    if turn.observers.is_empty() {
+        room::prepaid(grant, || apply_in_order(turn, ops))
+    } else {
+        // Callbacks would draw on the grant too, for memory that nobody has asked for.
+        apply_in_order(turn, ops)
+    }
+}
+
+fn apply_in_order<H: Host>(
+    mut turn: Turn<'_, H>,
+    mut ops: Vec<Op<H::Object>>,
+) -> Result<(), H::Error> {
     if turn.is_outermost() {
         turn.allow(ops.len());
     }

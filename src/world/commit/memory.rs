@@ -1,7 +1,7 @@
 //! About how much memory each operation takes, which it asks for before it changes anything.
 
 use crate::query::{CHILD_OF, Matches};
-use crate::storage::room::{self, Shortage};
+use crate::storage::room::{self, Grant, Shortage};
 use crate::storage::{Cell, End, Entities, Entity, Link, Object, Place, Relation, Table, TypeId};
 use crate::world::op::{Concern, Effect};
 use crate::world::{Data, Op, Patch};
@@ -59,24 +59,28 @@ impl<O: Object> Data<O> {
         if is_simple && observers_fit && self.has_room_for_one() {
             return Ok(());
         }
-        self.ask_for(std::slice::from_ref(op), 0)
+        self.ask_for(std::slice::from_ref(op), 0).map(drop)
     }
 
     /// Asks for what `ops` take together, and for `besides`.
+    ///
+    /// The grant is the quick estimate even where only the close one fits, since that is what each
+    /// operation first asks for at its turn.
     #[inline(never)]
-    pub fn ask_for(&self, ops: &[Op<O>], besides: usize) -> Result<(), Shortage> {
+    pub fn ask_for(&self, ops: &[Op<O>], besides: usize) -> Result<Grant, Shortage> {
         let rows = ops.iter().map(Op::rows).sum();
         let spawned = ops.iter().filter(|op| op.spawns()).map(Op::rows).sum();
-        let shared = besides
-            + self.storage.entities.birth_bytes(spawned)
+        let shared = self.storage.entities.birth_bytes(spawned)
             + self.deferred_bytes()
             + self.observers.growth_bytes(rows);
         let total = |estimate| shared + self.bytes_of_all(ops, estimate);
-        room::ask_to_keep(total(Estimate::Quick)).or_else(|_| {
+        let quick = total(Estimate::Quick);
+        if room::ask_to_keep(besides + quick).is_err() {
             let ask =
                 if ops.iter().any(|op| self.enlarges(op)) { room::ask_to_keep } else { room::ask };
-            ask(total(Estimate::Close))
-        })
+            ask(besides + total(Estimate::Close))?;
+        }
+        Ok(Grant(quick))
     }
 
     fn ask_for_clone(&self, source: Entity) -> Result<(), Shortage> {
