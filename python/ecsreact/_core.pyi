@@ -1103,6 +1103,9 @@ def use_python_constructor(cls: type) -> None:
 def is_handle(value: object) -> bool:
     """Whether a value is a world, or a live reference into a world or an entity set."""
 
+def with_other_attribute_count(instances: list[Any], count: int) -> list[Any]:
+    """Return the instances of a plain class that may not have exactly that many attributes."""
+
 def can_hold(bytes: int) -> bool:
     """Tell whether that much memory is free."""
 

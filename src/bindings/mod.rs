@@ -62,6 +62,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(class::use_python_constructor, module)?)?;
     module.add_function(wrap_pyfunction!(fast_methods::add_fast_methods, module)?)?;
     module.add_function(wrap_pyfunction!(calls::looking::is_handle, module)?)?;
+    module.add_function(wrap_pyfunction!(snapshot::with_other_attribute_count, module)?)?;
     module.add_function(wrap_pyfunction!(memory::can_hold, module)?)?;
     fast_methods::add_fast_methods(&module.py().get_type::<world::WorldBase>())?;
     rows::tune(module.py());

@@ -1,10 +1,11 @@
 """Saving warns of an attribute that is no field, unless loading makes it again."""
 
 import functools
+import gc
 import io
 import threading
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import attrs
 import numpy as np
@@ -114,6 +115,56 @@ def test_a_slot_that_is_no_field_is_warned_of_once_it_is_set():
     assert not warnings_of_saving(world, codecs)
     pet.name = "Rex"
     assert len(warnings_of_saving(world, codecs)) == 1
+
+
+@pytest.mark.parametrize("has_dictionary", [False, True])
+@pytest.mark.parametrize("value", [1, {}], ids=type)
+@pytest.mark.parametrize("row", [0, 2])
+def test_an_attribute_is_found_whether_or_not_a_dictionary_was_made(row, value, has_dictionary):
+    @dataclass
+    class Crate:
+        content: type(value)
+
+    crates = [Crate(value) for _ in range(3)]
+    if has_dictionary:
+        vars(crates[row])
+    world, codecs = holding(crates, list[Crate])
+    assert not warnings_of_saving(world, codecs)
+    crates[row].label = value
+    assert len(warnings_of_saving(world, codecs)) == 1
+
+
+def test_a_field_that_is_left_to_its_default_does_not_hide_an_attribute():
+    @dataclass
+    class Door:
+        width: int
+        knocks: int = field(default=0, init=False)
+
+    door = Door(1)
+    door.kicks = 0
+    (warning,) = warnings_of_saving(*holding(door))
+    assert "Door.kicks" in str(warning.message)
+
+
+def test_an_attribute_in_the_place_of_one_that_is_made_again_is_found():
+    @dataclass
+    class Lamp:
+        watts: int
+
+        def __post_init__(self):
+            self.heat = self.watts
+
+    lamps = [Lamp(1), Lamp(2)]
+    del lamps[1].heat
+    lamps[1].dents = 1
+    (warning,) = warnings_of_saving(*holding(lamps, list[Lamp]))
+    assert "Lamp.dents" in str(warning.message)
+
+
+def test_saving_does_not_enlarge_instances_with_dictionaries(item_class):
+    item = item_class(1)
+    assert not warnings_of_saving(*holding(item))
+    assert dict not in map(type, gc.get_referents(item))
 
 
 def test_a_resource_is_warned_of():

@@ -5,6 +5,7 @@
 //! and references, which are compared by identity. The parts lie side by side in one list, so
 //! comparing, traversing and dropping a snapshot need no recursion.
 
+mod attribute_counts;
 mod classes;
 mod compare;
 mod contents;
@@ -17,6 +18,7 @@ mod reduce;
 mod take;
 mod thaw;
 
+pub use attribute_counts::with_other_attribute_count;
 pub use classes::recognise_handles;
 pub use held::{is_held, is_own_held};
 

@@ -14,33 +14,36 @@ from ..._schema import class_fields
 from ..._warnings import has_warned, warn_once
 from ..formats import scalars
 from ..formats.value_forms import NATIVE
-from . import equality
+from . import attribute_names, equality
 
 _CAUSE = "unsaved attribute"
 _ABSENT = object()
 
 
-def warn_of_any(saved: list[Any], loaded: list[Any]) -> None:
+def warn_of_any(saved: list[Any], loaded: list[Any], *, may_nest: bool = True) -> None:
     """Compares values with what a trial load made of them, a column at a time.
 
     Only the trial shows what is made again, since a parent's `__post_init__` may mend its parts.
+    `may_nest` is false if the annotations allow no instance inside another.
     """
     waiting = [(saved, loaded)]
     while waiting:
         saved, loaded = waiting.pop()
-        if NATIVE.issuperset(map(type, saved)) or all(map(is_, saved, loaded)):
+        if all(map(is_, saved, loaded)):
             continue
-        for cls in filterfalse(NATIVE.__contains__, dict.fromkeys(map(type, saved))):
-            alike = _of_class(cls, saved, loaded)
-            if class_fields.field_names(cls) is not None and not has_warned(cls, _CAUSE):
+        classes = dict.fromkeys(map(type, saved))
+        for cls in filterfalse(NATIVE.__contains__, classes):
+            is_whole = len(classes) == 1 and set(map(type, loaded)) == {cls}
+            alike = (saved, loaded) if is_whole else _of_class(cls, saved, loaded)
+            has_fields = class_fields.field_names(cls) is not None
+            if has_fields and not has_warned(cls, _CAUSE):
                 _check_instances(cls, *alike)
-            waiting += _parts(cls, *alike)
+            if may_nest or not has_fields:
+                waiting += _parts(cls, *alike)
 
 
 def _of_class(cls: type, saved: list[Any], loaded: list[Any]) -> tuple[list[Any], list[Any]]:
     """The rows in which both columns hold an instance of exactly this class."""
-    if {*map(type, saved), *map(type, loaded)} == {cls}:
-        return saved, loaded
     is_alike = [type(one) is cls is type(other) for one, other in zip(saved, loaded, strict=True)]
     return list(compress(saved, is_alike)), list(compress(loaded, is_alike))
 
@@ -68,8 +71,8 @@ def _parts(cls: Any, saved: list[Any], loaded: list[Any]) -> list[tuple[list[Any
 
 
 def _check_instances(cls: type, saved: list[Any], loaded: list[Any]) -> None:
-    dictionaries = map(vars, saved) if cls.__dictoffset__ else ()
-    for name in sorted(set(class_fields.slot_names(cls)).union(*dictionaries)):
+    names = attribute_names.besides_fields(cls, saved).union(class_fields.slot_names(cls))
+    for name in sorted(names):
         if _is_state(cls, name) and not _is_made_again(name, saved, loaded):
             warn_once(
                 cls,

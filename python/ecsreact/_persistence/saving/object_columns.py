@@ -57,7 +57,8 @@ class ObjectColumn:
                 f"{self._label} holds a value that cannot be saved ({error}); {_REMEDY}"
             ) from None
         if any(shape.has_other_attributes for shape in self._instance_shapes):
-            lost_attributes.warn_of_any(values, loaded)
+            may_nest = len(self._instance_shapes) > 1 or not self._is_bounded
+            lost_attributes.warn_of_any(values, loaded, may_nest=may_nest)
         return memoryview(data)
 
     def _write(self, values: list[Any]) -> list[Any]:

@@ -15,7 +15,7 @@ from ...._schema import class_fields
 from ...formats import messagepack, value_forms
 from ...formats.messagepack import Buffer
 from ...formats.value_forms import Classed, Named
-from .. import equality
+from .. import attribute_names, equality
 from .base import Groups, Shape, decode_directly, rows_of
 from .containers import TupleShape
 
@@ -36,21 +36,18 @@ class InstanceShape(Shape):
         self._defaults = class_fields.defaults(cls)
         self._keys = {name: name for name in shapes}
         """What each field is stored under."""
-        keeps_fields_in_dictionary = not issubclass(cls, tuple | Instance | msgspec.Struct)
-        slots = set(class_fields.slot_names(cls))
-        self._dictionary_size = len(shapes.keys() - slots) if keeps_fields_in_dictionary else 0
-        self.has_other_attributes = bool(slots - shapes.keys())
+        self.has_other_attributes = bool(class_fields.slot_names(cls) - shapes.keys())
         """Whether an instance that it has written may have had an attribute that is no field."""
 
     def write_alike(self, cls: Any, values: list[Any]) -> list[Any]:
         if cls is not self.cls:
             raise self.misfit(cls)
-        if cls.__dictoffset__ and max(map(len, map(vars, values))) > self._dictionary_size:
-            self.has_other_attributes = True
         forms: list[dict[str, Any]] = [{} for _ in values]
         for name, shape in self._shapes.items():
             column = shape.write(list(map(attrgetter(name), values)))
             _exhaust(map(dict.__setitem__, forms, repeat(self._keys[name]), column))
+        if not self.has_other_attributes:
+            self.has_other_attributes = attribute_names.has_any_besides_fields(cls, values)
         return forms
 
     def reads(self, kind: type) -> bool:
