@@ -48,6 +48,11 @@ class Access(enum.Flag):
     WRITE = 2
 
 
+class Mode(enum.IntFlag):
+    FAST = 1
+    SAFE = 2
+
+
 @dataclass
 class Item:
     name: str
@@ -249,6 +254,25 @@ def test_a_table_can_be_spawned_again(world):
         2, arrays(Person, **dict(zip(table.column_names, table.columns, strict=True)))
     )
     assert [world.get(each, Person) for each in ids] == people
+
+
+@pytest.mark.parametrize("flags", [Access(0), Access(3), Mode(0), Mode(8), Mode(9)], ids=repr)
+def test_any_combination_of_flags_is_read_back(world, flags):
+    cls = holding(type(flags) | None)
+    ids = world.spawn_batch(2, arrays(cls, held=table_of(cls, flags, None)["Box.held"]))
+    assert world.get(ids[0], cls).held is flags
+    assert world.get(ids[1], cls).held is None
+
+
+@pytest.mark.parametrize("text", ["3", "8", "READ|", "READ|2", "RUN"])
+def test_text_that_names_no_flags_is_refused(world, text):
+    with pytest.raises(EcsError, match="is no Access"):
+        world.spawn_batch(1, arrays(holding(Access), held=[text]))
+
+
+@pytest.mark.parametrize("annotation", [datetime, date, timedelta, int])
+def test_the_missing_values_of_pandas_are_nulls(annotation):
+    assert table_of(holding(annotation | None), pd.NaT, pd.NA)["Box.held"].null_count == 2
 
 
 def test_a_plain_component_is_one_column(world):

@@ -23,12 +23,15 @@ from .._schema.annotations import kind_of, unwrap
 from .._schema.kinds import Entity
 from .._schema.layout import layout_of
 from .._schema.vectors import axes_of, vector_items
+from .series import is_missing_marker
+from .values import name_of
 
 NAMES = pa.dictionary(pa.int32(), pa.string())
 """The type of every enum."""
 
 _SEQUENCES = (list, deque, abc.Sequence, abc.MutableSequence)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
+_NUMPY_NUMBERS = {np.dtype(code).type for code in "?fd" + np.typecodes["AllInteger"]}
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Form:
         if value is None:
             return None
         if not isinstance(value, self.classes):
+            if is_missing_marker(value):
+                return None
             raise EcsTypeError(f"{shown(value)} is no {self.classes[0].__name__}")
         return value if self.convert is None else self.convert(value)
 
@@ -65,13 +70,17 @@ class Form:
 
 def _whole_microseconds(value: Any) -> Any:
     """Refuse the nanoseconds that pandas's times may have, which pyarrow would drop."""
+    if is_missing_marker(value):  # `NaT` is a `datetime`.
+        return None
     if getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0):
         raise EcsValueError(f"{shown(value)} has nanoseconds")
-    return value if value == value else None  # `NaT` is not equal to itself.
+    return value
 
 
-def _day(value: date) -> date:
+def _day(value: date) -> date | None:
     if isinstance(value, datetime):
+        if is_missing_marker(value):
+            return None
         raise EcsTypeError(f"{shown(value)} has a time of day")
     return value
 
@@ -163,13 +172,11 @@ def _common(forms: list[Form]) -> Form | None:
 
 def _of_class(cls: type, part: Callable[[Any], Form]) -> Form | None:
     if issubclass(cls, enum.Enum):
-        return Form(NAMES, (cls,), _name_of, tuple(member.name for member in cls))
+        return Form(NAMES, (cls,), name_of, tuple(member.name for member in cls))
     if axes := axes_of(cls):
         return _vector(cls, {name: part(number) for name, number in axes.items()})
-    if issubclass(cls, np.generic):
-        is_number = cls in np.sctypeDict.values() and np.dtype(cls).char in "?bBhHiIlLqQfd"
-        if is_number:
-            return _number(np.dtype(cls))
+    if cls in _NUMPY_NUMBERS:
+        return _number(np.dtype(cls))
     for base, form in _LEAVES.items():
         if issubclass(cls, base):
             return form
@@ -193,11 +200,6 @@ def _vector(cls: type, axes: dict[str, Form]) -> Form:
         return tuple(form.plain(item) for form, item in zip(axes.values(), items, strict=True))
 
     return Form(pa.struct({name: form.type for name, form in axes.items()}), (object,), items_of)
-
-
-def _name_of(member: enum.Enum) -> str:
-    """A member's name. Flags are joined with `|`, and bits that have no name show as a number."""
-    return member.name or (str(member.value) if member.value else "")
 
 
 def _record_fields(cls: Any) -> dict[str, Any]:

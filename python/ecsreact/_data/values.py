@@ -119,13 +119,30 @@ def is_left_alone(accepted: AcceptedTypes, cls: type) -> bool:
     return True
 
 
+def name_of(member: enum.Enum) -> str:
+    """A member's name. Flags are joined with `|`, and bits that have no name show as a number."""
+    return member.name or (str(member.value) if member.value else "")
+
+
 def _member_by_name(cls: type[enum.Enum], text: str) -> enum.Enum | None:
-    members: Any = cls.__members__
-    if text in members:
+    if text in cls.__members__:
         return cls[text]
-    if issubclass(cls, enum.Flag) and all(name in members for name in text.split("|")):
-        return functools.reduce(operator.or_, [cls[name] for name in text.split("|")])
+    if issubclass(cls, enum.Flag):
+        return _flags_by_name(cls, text)
     return _member_by_value(cls, str(text)) if issubclass(cls, str) else None
+
+
+def _flags_by_name(cls: type[enum.Flag], text: str) -> enum.Flag | None:
+    """The reverse of `name_of`, except that names may come in any order."""
+    names = text.split("|") if text else []
+    members = cls.__members__
+    try:
+        bits = [members[name].value if name in members else int(name, 0) for name in names]
+        flags = cls(functools.reduce(operator.or_, bits, 0))
+    except ValueError:
+        return None
+    # A number stands only for bits that have no name.
+    return flags if members.keys() >= set(names) or name_of(flags) == text else None
 
 
 def _member_by_value(cls: type[enum.Enum], value: Any) -> enum.Enum | None:
