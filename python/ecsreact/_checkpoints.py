@@ -88,13 +88,13 @@ def restore(world: "World", checkpoint: Checkpoint) -> None:
             world._ecs_deltas_applied.clear()
             world._ecs_deltas_applied.update(checkpoint._deltas_applied)
         if resources_for_callbacks:
-            world._ecs_resources.update(resources_for_callbacks)
+            world._ecs_resources._restore(resources_for_callbacks)
 
     try:
         world._restore(checkpoint._storage, rewind_python_state)
     finally:
         if has_begun and final_resources:
-            world._ecs_resources.update(final_resources)
+            world._ecs_resources._restore(final_resources)
 
 
 def _copy_resources(world: "World", resources: dict[type, Any]) -> dict[type, Any]:

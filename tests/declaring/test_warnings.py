@@ -129,6 +129,15 @@ def test_a_batch_that_shares_a_container_warns(world, box, container, is_arrays)
         world.spawn_batch(3, part)
 
 
+def test_a_container_that_is_the_component_is_not_told_to_be_deep(world):
+    class Path(list): ...
+
+    with one_warning("in all of them; give each its own with arrays(Path, object=...)"):
+        world.spawn_batch(2, Path())
+    first, second = world.spawn_batch(2, arrays(Path, object=[Path(), Path()]))
+    assert world.get(first, Path) is not world.get(second, Path)
+
+
 def test_a_batch_that_shares_nothing_mutable_is_silent(world, box):
     world.spawn_batch(3, arrays(box))
     world.spawn_batch(2, arrays(box, held=[[], []]))
@@ -198,11 +207,22 @@ def test_a_class_defined_again_warns_and_errors_about_either_say_so(world):
         lambda: world.get(old, second),
         lambda: world.get(new, first),
         lambda: world.add(new, second()),
+        world.query(first, second).single,
         lambda: codecs[first],
         lambda: codecs.register(first),
     ):
         with pytest.raises(EcsError, match=r"two classes named Health.*make a new world"):
             call()
+
+
+def test_a_resource_whose_class_is_defined_again_warns_and_its_error_says_so(world):
+    first, second = run_cell(), run_cell()
+    world.resources[first] = first()
+    with pytest.raises(EcsWarning):
+        world.resources[second] = second()
+    assert list(world.resources) == [first]
+    with one_warning("notebook.Health"), pytest.raises(KeyError, match="two classes named Health"):
+        world.resources[second]
 
 
 def test_classes_that_a_function_makes_may_share_a_name(world):

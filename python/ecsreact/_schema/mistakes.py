@@ -76,14 +76,20 @@ def _is_edited_in_place(cls: Any) -> bool:
 def warn_of_sharing(schema: Schema, index: int, container: object) -> None:
     """A batch gives this list, dict or set to several entities."""
     cls = schema.layout.cls
-    if not is_deep(cls):
-        warn_once(
-            cls,
-            "shared",
-            f"this batch gives one {type(container).__name__} to several entities as "
-            f"{schema.layout.fields[index].label}, so an edit to it shows in all of them; declare "
-            f"{cls.__name__} with @deep, or give each its own with arrays({cls.__name__})",
-        )
+    if is_deep(cls):
+        return
+    name = cls.__name__
+    if schema.layout.role == "plain":
+        place, remedy = "a component", f"give each its own with arrays({name}, object=...)"
+    else:
+        place = schema.layout.fields[index].label
+        remedy = f"declare {name} with @deep, or give each its own with arrays({name})"
+    warn_once(
+        cls,
+        "shared",
+        f"this batch gives one {type(container).__name__} to several entities as {place}, "
+        f"so an edit to it shows in all of them; {remedy}",
+    )
 
 
 def warn_of_missing_star(items: list[object] | tuple[object, ...]) -> None:
@@ -113,14 +119,19 @@ def _is_part(item: object) -> bool:
     return role == "component" if isinstance(item, Instance) else role == "tag"
 
 
+def top_level_name(cls: type) -> str | None:
+    """A class's module and name, unless it was defined inside a function or a class."""
+    return None if "." in cls.__qualname__ else f"{cls.__module__}.{cls.__qualname__}"
+
+
 def warn_of_namesake(cls: type, earlier: type) -> None:
     """A world that has `earlier` meets another class of the same module and name."""
     warn_once(
         cls,
         "namesake",
         f"this world already has another class named {cls.__module__}.{cls.__qualname__}, as "
-        "after a reload or a notebook cell run again. They are different types, and entities "
-        "keep the one that they were given; make a new world",
+        "after a reload or a notebook cell run again. They are different types, and the world "
+        "keeps what it was given; make a new world",
     )
     _namesakes.update((cls, earlier))
 

@@ -47,6 +47,15 @@ unsafe_shared_under_gil!(Query);
 generic!(Query);
 
 impl Query {
+    /// What an error adds to its message, if one of the types asked for has been defined twice.
+    fn namesake_note(&self, py: Python<'_>) -> String {
+        let world = self.world.get();
+        let types = self.items.iter().map(|item| item.ty).chain(self.having.iter().copied());
+        let mut notes =
+            types.map(|ty| world.mistakes.namesake_note(ty, &world.schema(py, ty).get().name));
+        notes.find(|note| !note.is_empty()).unwrap_or_default()
+    }
+
     /// The query with no terms, which matches every visible entity.
     pub fn everything(world: &World<'_>) -> Self {
         Self {
@@ -227,7 +236,8 @@ impl Query {
             Some(row) if count == 1 => row,
             _ => bail!(
                 EcsLookupError,
-                "single() needs exactly one match, and found {count}; loop over the query if that may vary"
+                "single() needs exactly one match, and found {count}; loop over the query if that may vary{}",
+                slf.get().namesake_note(slf.py())
             ),
         }
     }
