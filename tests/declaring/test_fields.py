@@ -179,6 +179,7 @@ def test_a_plain_object_is_keyed_by_its_exact_class(world):
     assert world.try_get(entity, Sprite) is None
 
 
+@pytest.mark.filterwarnings("ignore:this world already has another class")
 def test_two_classes_of_one_name_are_two_types(world):
     first, second = declare("Twin", {"a": int}), declare("Twin", {"b": str})
     entity = world.spawn(first(1), second("two"))

@@ -323,6 +323,7 @@ def test_a_type_has_up_to_1024_fields(world, refused, published):
         world.spawn(wide(1025)(*range(1025)))
 
 
+@pytest.mark.filterwarnings("ignore:this world already has another class")
 def test_a_world_has_up_to_65536_types(world, refused):
     def new_tag():
         return type(Tag)("Numbered", (Tag,), {})

@@ -170,6 +170,7 @@ def test_a_float_field_takes_any_real_dtype(world, dtype):
         (np.array(["a", "b"]), ["a", "b"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:this batch gives one dict")
 def test_an_object_field_takes_one_value_a_row_or_broadcasts(world, given, stored):
     ids = world.spawn_batch(2, arrays(Box, content=given))
     contents = world.get_batch(ids, Box).content.tolist()
@@ -177,6 +178,7 @@ def test_an_object_field_takes_one_value_a_row_or_broadcasts(world, given, store
     assert [type(each) for each in contents] == [type(each) for each in stored]
 
 
+@pytest.mark.filterwarnings("ignore:this batch gives one list")
 def test_an_instance_is_broadcast_whole(world):
     items = ["key", "map"]
     ids = world.spawn_batch(2, Inventory(items=items), Label("ab"))

@@ -5,10 +5,14 @@ For a longer search, with a new seed each time, set ECSREACT_MODEL_RUNS to a num
 
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from model.rules import ReactionMachine, WorldMachine
+
+# The model gives one list to many entities on purpose, and never edits it.
+pytestmark = pytest.mark.filterwarnings("ignore:this batch gives one list")
 
 
 def run(machine, examples, steps):

@@ -81,6 +81,7 @@ def test_a_world_in_no_cycle_lets_go_without_a_collection():
 
 
 @pytest.mark.parametrize("coalesce", [False, True])
+@pytest.mark.filterwarnings("ignore:Holder.item was assigned")
 def test_every_path_gives_back_its_references(coalesce):
     world, box = World(), Box()
     before = sys.getrefcount(box)

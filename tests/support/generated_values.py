@@ -10,6 +10,7 @@ import enum
 import math
 import struct
 import typing
+import warnings
 from collections import Counter, OrderedDict, deque, namedtuple
 from collections.abc import Callable
 from decimal import Decimal
@@ -213,7 +214,10 @@ class Generator:
                 options = {"array_like": flip(), "tag": flip(), "rename": "upper"}
                 cls = msgspec.defstruct(name, list(fields.items()), frozen=frozen, **options)
             case 3 if not (hashable or self.strays or {int, float, bool} & {*fields.values()}):
-                cls = declare(name, fields)
+                with warnings.catch_warnings():
+                    # NumPy's scalars are among the values that must load exactly.
+                    warnings.filterwarnings("ignore", ".* is annotated with numpy")
+                    cls = declare(name, fields)
             case _:
                 options = {"frozen": frozen, "slots": flip(), "namespace": {"__post_init__": hook}}
                 cls = dataclasses.make_dataclass(name, list(fields.items()), **options)

@@ -4,6 +4,7 @@ import signal
 import threading
 from itertools import pairwise
 
+from components import Inventory
 from ecsreact import (
     ChangeKind,
     ChildOf,
@@ -15,6 +16,7 @@ from ecsreact import (
     OnRelationSet,
     OnRemove,
     OnSet,
+    arrays,
 )
 
 VALUE_EVENTS = (OnAdd, OnSet, OnChanged, OnRemove)
@@ -47,7 +49,14 @@ def replacement(entity, old, value):
 
 
 def spawn_many(world, count, *components):
-    return world.spawn_batch(count, *components).tolist()
+    """Return new entities, each with a list of its own if it has an inventory."""
+    parts = [_unshared(part, count) if type(part) is Inventory else part for part in components]
+    return world.spawn_batch(count, *parts).tolist()
+
+
+def _unshared(inventory, count):
+    items = [list(inventory.items) for _ in range(count)]
+    return arrays(Inventory, owner=inventory.owner, items=items)
 
 
 def chain(world, length, *components, relation=ChildOf):
