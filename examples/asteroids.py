@@ -447,7 +447,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.frames is not None and options.frames < 1:
         parser.error("--frames must be 1 or more")
-    pygame.init()
+    pygame.display.init()
+    pygame.font.init()
     try:
         pygame.display.set_caption("Asteroids")
         play(pygame.display.set_mode((WIDTH, HEIGHT)), options.seed, options.frames)
