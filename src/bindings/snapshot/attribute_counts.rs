@@ -5,10 +5,11 @@
 
 use super::raw;
 use crate::bindings::runtime::Any;
+use crate::bindings::runtime::macros::docstring;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
-/// The instances, of a class with no slots and no native base, that may not have `count` attributes.
+#[doc = docstring!("with_other_attribute_count")]
 #[pyfunction]
 pub fn with_other_attribute_count<'py>(
     instances: &Bound<'py, PyList>,
