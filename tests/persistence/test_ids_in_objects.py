@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, UserDict, UserList, defaultdict, deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, NewType, TypedDict, TypeVar
 
@@ -102,6 +102,8 @@ def mapper_for(annotation):
         (dict[tuple[Entity, int], Entity], lambda e: OrderedDict({(e(1), 1): e(2)})),
         (Counter[Entity], lambda e: Counter({e(1): 5})),
         (deque[Entity], lambda e: deque([e(1)], 4)),
+        (UserList[Entity], lambda e: UserList([e(1)])),
+        (UserDict[Entity, int], lambda e: UserDict({e(1): 2})),
         ("Tree", lambda e: [e(1), [[[e(2)]]]]),
         (list[Order], lambda e: [Order(1), Attack(2, e(3))]),
         (Any, lambda e: {"first": [1, Attack(2, e(3))]}),
@@ -146,7 +148,51 @@ def test_a_list_that_holds_itself_still_does():
     tree.append(tree)
     mapped = mapper_for("Tree")(tree)
     assert mapped[0] == 101
-    assert mapped[1][1] is mapped[1]
+    assert mapped[1] is mapped
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+@pytest.mark.parametrize(
+    ("with_ids", "other", "make"),
+    [
+        (list[Entity], Any, lambda e: [e(1)]),
+        (list[Entity], list[int], lambda e: [e(1)]),
+        (list[Entity], list[Entity] | None, lambda e: [e(1)]),
+        (list[Entity], np.ndarray, lambda e: np.array([e(1)])),
+        (list[list[Entity]], list[Any], lambda e: [[e(1)]]),
+        (dict[Entity, Any], dict[int, list[Entity]], lambda e: {e(1): [e(2)]}),
+        (Box[Entity], Any, lambda e: Box(e(1))),
+        (Box[Entity], Box[int], lambda e: Box(e(1))),
+        (Entry, dict[str, int], lambda e: {"who": e(1), "score": 2}),
+    ],
+)
+def test_an_object_under_two_annotations_stays_one_and_has_the_ids_of_both(
+    with_ids, other, make, is_reversed
+):
+    shared = make(int)
+    annotation = tuple[other, with_ids] if is_reversed else tuple[with_ids, other]
+    first, second = mapper_for(annotation)((shared, shared))
+    assert first is second
+    assert repr(first) == repr(make(lambda entity: entity + 100))
+    assert repr(shared) == repr(make(int))
+
+
+def test_a_cycle_under_two_annotations_keeps_its_length():
+    record = {1: None}
+    record[1] = [record]
+    mapped = mapper_for(dict[Entity, Any])(record)
+    assert list(mapped) == [101]
+    assert mapped[101][0] is mapped
+
+
+def test_the_attributes_of_a_containers_subclass_are_mapped():
+    class Route(list[Entity]):
+        owner: Entity
+
+    route = Route([1])
+    route.owner = 2
+    mapped = mapper_for(Route)(route)
+    assert (mapped, mapped.owner, route.owner) == ([101], 102, 2)
 
 
 def test_references_are_not_copied():
@@ -191,6 +237,17 @@ class Plan:
     steps: list[Attack]
 
 
+@dataclass
+class Shift:
+    shown: Any
+    members: list[Entity]
+
+
+@deep
+class Watch(Component):
+    shift: Shift
+
+
 class Roster(Component):
     members: list[Entity]
 
@@ -228,6 +285,16 @@ def test_a_replica_maps_the_ids_in_deep_types_only(link):
     assert squad == Squad(first, [first, second], {second: one})
     assert link.sync(holder, Plan) == Plan([Attack(one, second)])
     assert link.sync(holder, Roster).members == [one]
+
+
+def test_a_clone_keeps_a_list_that_has_two_annotations_one(world):
+    entity = world.spawn()
+    members = [entity]
+    world.add(entity, Watch(Shift(members, members)))
+    clone = world.clone(entity)
+    shift = world.get(clone, Watch).shift
+    assert (shift.members, members) == ([clone], [entity])
+    assert shift.shown is shift.members
 
 
 def test_an_id_in_an_object_is_dead_while_its_entity_is_absent(link):

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections import UserDict, UserList
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from .._core import is_handle
 from .._errors import EcsValueError
 from . import class_fields
-from .id_places import COLLECTIONS, LEAVES, Place, Places
+from .id_places import COLLECTIONS, DICTS, LEAVES, Place, Places
 from .kinds import MAX_ID
 from .layout import layout_of
 
@@ -58,13 +59,18 @@ class _Copier:
     """Copies one value. What the value holds twice is copied once, so cycles are kept.
 
     A mutable part is copied first and filled later, so a long chain of them needs no recursion.
+    A pass copies a part once for each annotation under which it is reached. If any part has
+    several, a second pass copies it once, with the ids that any of them names.
     """
 
     def __init__(self, places: Places, map_id: IdFunction) -> None:
         self._places = places
         self._map_id = map_id
-        # Each original is kept beside its copy, so that its id is not used again.
-        self._copies: dict[tuple[int, object], tuple[Any, Any]] = {}
+        # Each original is kept in these two, so that its id is not used again.
+        self._copies: dict[tuple[int, Place, bool], tuple[Any, Any]] = {}
+        self._merged_places: dict[int, tuple[Any, Place]] = {}
+        self._needs_second_pass = False
+        self._is_second_pass = False
         self._unfilled: list[Callable[[], None]] = []
         self._has_changed_an_id = False
         self._component: Any = None
@@ -74,30 +80,51 @@ class _Copier:
     def copy_whole(self, value: Any, place: Place) -> Any:
         if type(value) is self._places.cls and layout_of(type(value)).role == "plain":
             self._component = value
+        result = self._one_pass(value, place)
+        if not self._has_changed_an_id:
+            return value
+        if self._needs_second_pass:
+            self._is_second_pass = True
+            self._copies.clear()
+            result = self._one_pass(value, place)
+        return result
+
+    def _one_pass(self, value: Any, place: Place) -> Any:
         result = self._mapped(value, place)
         while self._unfilled:
             self._unfilled.pop()()
-        # The copy has a container once for each of its annotations, which can lengthen a cycle.
-        return result if self._has_changed_an_id else value
+        return result
+
+    def _place_to_use(self, part: Any, place: Place) -> Place:
+        """Note where a part is reached. The second pass uses all its places, merged into one."""
+        _, earlier = self._merged_places.setdefault(id(part), (part, place))
+        if self._is_second_pass:
+            return earlier
+        if earlier is not place:
+            self._merged_places[id(part)] = part, earlier.merged_with(place)
+            self._needs_second_pass = True
+        return place
 
     def _mapped(self, value: Any, place: Place) -> Any:
-        if not place.may_hold_ids:
-            return value
         cls: Any = type(value)
-        if isinstance(value, LEAVES):
-            return self._leaf(value, place)
+        if isinstance(value, LEAVES) and not isinstance(value, np.ndarray):
+            return self._id(value) if place.is_id else value
         if self._is_in_key and cls.__hash__ is object.__hash__:
             return value
-        is_instance = class_fields.field_names(cls) is not None or not isinstance(
-            value, (*COLLECTIONS, dict)
-        )
-        # An instance's own class says where its ids are, however it is reached.
-        key = id(value), None if is_instance else (place, self._is_in_key and cls is tuple)
+        is_immutable = isinstance(value, tuple | frozenset)
+        if not is_immutable:
+            place = self._place_to_use(value, place)
+        if not place.may_hold_ids:
+            return value
+        key = id(value), place, self._is_in_key and is_immutable
         if key in self._copies:
             return self._copies[key][1]
-        if isinstance(value, tuple | frozenset):
-            result = self._immutable(value, place)
+        if is_immutable or isinstance(value, np.ndarray):
+            result = self._immutable(value, place) if is_immutable else self._array(value, place)
             return self._copies.setdefault(key, (value, result))[1]
+        is_instance = class_fields.field_names(cls) is not None or not isinstance(
+            value, (*COLLECTIONS, *DICTS)
+        )
         may_be_reference = is_instance and value is not self._component
         if may_be_reference and (is_handle(value) or not _is_looked_into(cls, place)):
             return value
@@ -112,19 +139,20 @@ class _Copier:
             self._unfilled.append(lambda: self._fill_instance(result, value, place))
         return result
 
-    def _leaf(self, value: Any, place: Place) -> Any:
-        if isinstance(value, np.ndarray):
-            items = place.items(list)[0]
-            if value.dtype.kind not in "iu" or not items.is_id:
-                return value
-            ids = [self._leaf(number, items) for number in value.ravel().tolist()]
-            return np.array(ids, np.int64).reshape(value.shape)
+    def _id(self, value: Any) -> Any:
+        """What a value that is annotated as an id becomes."""
         is_integer = type(value) is int or isinstance(value, np.integer)
-        if not (place.is_id and is_integer and 0 < value <= MAX_ID):
+        if not (is_integer and 0 < value <= MAX_ID):
             return value
         entity = self._map_id(int(value))
         self._has_changed_an_id |= entity != int(value)
         return value if entity == value else entity
+
+    def _array(self, value: Any, place: Place) -> Any:
+        if value.dtype.kind not in "iu" or not place.items(list)[0].is_id:
+            return value
+        ids = [self._id(number) for number in value.ravel().tolist()]
+        return np.array(ids, np.int64).reshape(value.shape)
 
     def _key(self, key: Any, place: Place) -> Any:
         """A key or a set's member. Whatever in it is hashed by identity is a reference."""
@@ -152,8 +180,12 @@ class _Copier:
         return base.__new__(type(value), items)
 
     def _fill_container(self, result: Any, value: Any, place: Place) -> None:
+        # A subclass may have attributes too, but a wrapper's include the items themselves.
+        is_subclass = type(value) not in (*COLLECTIONS, *DICTS)
+        if is_subclass and not isinstance(value, UserList | UserDict):
+            self._fill_instance(result, value, place)
         result.clear()
-        if isinstance(value, dict):
+        if isinstance(value, DICTS):
             keys, values = place.items(type(value))
             entries = place.entries(value)
             for key, item in value.items():
@@ -199,6 +231,6 @@ def _attributes_of(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
 
 
-def clone_mappers(cls: type, new_ids: dict[int, int]) -> list[Callable[[Any], Any] | None]:
+def clone_mappers(cls: type, new_ids: dict[int, int]) -> list[Mapper | None]:
     """`id_mappers` for a clone, in which an id that is not in `new_ids` stays as it is."""
     return id_mappers(cls, lambda entity: new_ids.get(entity, entity))

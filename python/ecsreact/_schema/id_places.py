@@ -25,7 +25,8 @@ LEAVES = (
     *(decimal.Decimal, uuid.UUID, Vec2, Vec3, IVec2, IVec3),
 )
 """The classes whose instances have no parts that are annotated."""
-COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
+COLLECTIONS = (list, tuple, set, frozenset, collections.deque, collections.UserList)
+DICTS = (dict, collections.UserDict)
 
 
 class Place:
@@ -47,6 +48,11 @@ class Place:
         ]
         self._typed_dicts = [each for each in alternatives if _is_typed_dict(_origin(each))]
 
+    def merged_with(self, other: "Place") -> "Place":
+        """The place of an object that is both here and there. It has the ids of either."""
+        added = [each for each in other._alternatives if each not in self._alternatives]
+        return self._places.of(*self._alternatives, *added) if added else self
+
     def _arguments(self, cls: type, family: type) -> list[tuple[Any, ...]]:
         """The type arguments of the alternatives that a container of this class is meant for."""
         named = [(_origin(each), typing.get_args(each)) for each in self._alternatives]
@@ -64,7 +70,7 @@ class Place:
 
     def _items(self, cls: type) -> tuple["Place", "Place"]:
         """The places of a dict's keys and of its values. For other containers, both are one."""
-        if issubclass(cls, dict):
+        if issubclass(cls, DICTS):
             arguments = self._arguments(cls, Mapping)
             keys = self._places.of(*(part for parts in arguments for part in parts[:1]))
             return keys, self._places.of(*(part for parts in arguments for part in parts[1:]))
@@ -100,10 +106,10 @@ class Place:
 
     def _attributes(self, cls: type) -> dict[str, "Place"]:
         """The places of a class's annotated attributes. It need not be the class named here."""
-        annotation = next((each for each in self._alternatives if _origin(each) is cls), cls)
-        hints = self._places.hints(annotation)
-        fields = class_fields.field_names(cls) or ()
-        return {name: self._places.of(hints.get(name, Any)) for name in (*fields, *hints)}
+        annotations = [each for each in self._alternatives if _origin(each) is cls] or [cls]
+        alike = [self._places.hints(each) for each in annotations]
+        names = *(class_fields.field_names(cls) or ()), *alike[0]
+        return {name: self._places.of(*(hints.get(name, Any) for hints in alike)) for name in names}
 
 
 class Places:
@@ -153,7 +159,7 @@ class Places:
         if _is_leaf(alternative):
             return False
         parts = [part for part in typing.get_args(alternative) if part is not ...]
-        if not parts or _origin(alternative) not in (*COLLECTIONS, dict):
+        if not parts or _origin(alternative) not in (*COLLECTIONS, *DICTS):
             return True
         return not all(_is_leaf(each) for part in parts for each in self._alternatives(part))
 
