@@ -3,7 +3,7 @@
 use crate::observers::Event;
 use crate::storage::{Cell, Entity, Object, TypeId};
 use crate::tracking::ChangeKind;
-use crate::world::{Data, Part, Refusal};
+use crate::world::{Data, FieldAt, Part, Refusal};
 use rustc_hash::FxHashMap;
 use std::ops::DerefMut;
 
@@ -30,10 +30,14 @@ pub trait Host {
         callback: &Self::Object,
         notice: &Notice<'_, Self::Object>,
     ) -> Result<bool, Self::Error>;
-    /// A shallow copy, for `clone`.
-    fn copy(&self, object: &Self::Object) -> Result<Self::Object, Self::Error>;
+    /// A shallow copy, for `clone`, of the object that is stored `at` a field.
+    fn copy(&self, object: &Self::Object, at: FieldAt) -> Result<Self::Object, Self::Error>;
     /// Compares an object of a deep type with what it was at the last look.
-    fn inspect(&self, _object: &Self::Object) -> Result<Finding<Self::Object>, Self::Error> {
+    fn inspect(
+        &self,
+        _object: &Self::Object,
+        _at: FieldAt,
+    ) -> Result<Finding<Self::Object>, Self::Error> {
         Ok(Finding::default())
     }
     /// Gives the ids inside the objects of a clone's deep components their new values.

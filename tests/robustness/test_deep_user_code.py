@@ -8,7 +8,7 @@ import weakref
 
 import pytest
 
-from ecsreact import Component, EcsError, OnChanged, World, deep
+from ecsreact import Component, EcsError, OnChanged, ReactionLimitError, World, arrays, deep
 
 
 class TrapError(Exception):
@@ -198,9 +198,6 @@ def test_a_change_that_could_not_be_rebuilt_can_be_read_later():
 )
 def test_user_code_that_calls_the_world_in_a_look_loses_no_edit(method, look, call):
     def call_the_world():
-        # A look that always asks for another ends only at the limit on reactions, which is slow.
-        if call in ("tick", "touch") and len(calls) > 3:
-            return
         with contextlib.suppress(EcsError):
             CALLS[call](scene)
 
@@ -212,6 +209,39 @@ def test_user_code_that_calls_the_world_in_a_look_loses_no_edit(method, look, ca
     rewound = "restore" in (look, call)
     assert scene.catch_up()[scene.last] in ([[3], []] if rewound else [[3]])
     scene.check_that_it_rewinds()
+
+
+@pytest.mark.parametrize("call", ["tick", "touch"])
+@pytest.mark.parametrize("look", ["tick", "checkpoint", "touch"])
+def test_a_reduce_that_always_asks_for_a_look_is_soon_refused(look, call):
+    scene = Scene()
+    for _ in range(2):
+        with (
+            armed("__reduce__", lambda: CALLS[call](scene)) as calls,
+            pytest.raises(ReactionLimitError, match="take the call out of its __reduce__"),
+        ):
+            LOOKS[look](scene)
+        assert 1 < len(calls) < 40
+    scene.world.get(scene.last, Box).content.append(4)
+    assert scene.catch_up() == {**scene.edited, scene.last: [3, 4]}
+
+
+def test_many_objects_may_each_ask_for_one_look():
+    world = World()
+    world.spawn_batch(50, arrays(Box, content=[Trap() for _ in range(50)]))
+    with world.subscribe(Box):
+        with armed("__reduce__", lambda: len(calls) > 50 or world.tick()) as calls:
+            before = world.current_tick
+            world.tick()
+        assert world.current_tick == before + 51
+
+
+def test_an_error_from_user_code_has_a_note_that_names_the_field():
+    scene = Scene()
+    with armed("__reduce__", fail), pytest.raises(TrapError) as caught:
+        scene.world.tick()
+    note = f"while ecsreact looked into Box.content of entity {scene.trapped}"
+    assert note in caught.value.__notes__
 
 
 DROPS = {
@@ -305,6 +335,59 @@ def test_deeper_nesting_is_refused_and_loses_no_edit(wrap, depth):
         scene.world.tick()
     scene.world.get(scene.first, Box).content.pop()
     assert scene.catch_up() == scene.edited
+
+
+def by_block(world, entity, value):
+    with world.query(Box).columns() as (ids, boxes):
+        boxes.content[ids.tolist().index(entity)] = value
+
+
+def by_commands(world, entity, value):
+    content = []
+    with world.commands() as commands:
+        commands.set(entity, Box(content))
+        content.append(value)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda world, entity, value: setattr(world.get(entity, Box), "content", value),
+        lambda world, entity, value: world.set(entity, Box(value)),
+        lambda world, entity, value: world.set_batch([entity], arrays(Box, content=[value])),
+        by_block,
+        by_commands,
+    ],
+)
+def test_a_write_that_is_nested_too_deeply_names_the_field_and_the_entity(write):
+    scene = Scene()
+    with pytest.raises(ValueError, match=f"^Box.content of entity {scene.last} is nested more"):
+        write(scene.world, scene.last, nest([], Link, LIMIT))
+    assert scene.catch_up() == scene.edited
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda world, entity: world.tick(),
+        lambda world, entity: world.checkpoint(),
+        lambda world, entity: world.clone(entity),
+        lambda world, entity: world.get_batch([entity], Box),
+        lambda world, entity: world.query(Box).to_dict(),
+    ],
+)
+def test_an_edit_that_is_nested_too_deeply_names_the_field_and_the_entity(read):
+    scene = Scene()
+    scene.world.get(scene.last, Box).content.append(nest([], Link, LIMIT))
+    with pytest.raises(ValueError, match=f"^Box.content of entity {scene.last} is nested more"):
+        read(scene.world, scene.last)
+
+
+def test_a_new_entity_that_is_nested_too_deeply_names_the_field():
+    world, too_deep = Scene().world, Box(nest([], Link, LIMIT))
+    for spawn in world.spawn, lambda box: world.spawn_batch(2, box):
+        with pytest.raises(ValueError, match=r"^Box\.content is nested more"):
+            spawn(too_deep)
 
 
 def test_a_restore_that_meets_too_deep_an_object_changes_nothing():

@@ -30,9 +30,11 @@ impl Query {
         drop(data);
         let mut selected = Vec::new();
         for (ty, columns, blanks) in copies {
-            let columns = columns.into_iter().map(|column| current_column(py, column));
+            let schema = world.get().schema(py, ty);
+            let columns = columns.into_iter().zip(&schema.get().fields);
             let columns =
-                columns_of(&world.get().schema(py, ty), columns.collect::<PyResult<_>>()?)?;
+                columns.map(|(column, field)| current_column(py, column, &field.label, &ids));
+            let columns = columns_of(&schema, columns.collect::<PyResult<_>>()?)?;
             if let Some(blanks) = blanks {
                 upcalls::mark_blanks(py)?.call1((&columns, PyBytes::new(py, &blanks)))?;
             }

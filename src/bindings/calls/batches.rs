@@ -111,16 +111,17 @@ impl Argument<'_, '_> {
         Ok(BatchPart { ty, fields })
     }
 
-    /// Wraps the objects of `part` if its type is deep. See [`Wrapping::batch`] for `may_share`.
+    /// Wraps the objects of `part` if its type is deep. See [`Wrapping::batch`] for the rest.
     fn wrapped(
         &self,
         world: &WorldBase,
         mut part: BatchPart<Obj>,
         count: usize,
+        ids: &[Entity],
         may_share: bool,
     ) -> PyResult<BatchPart<Obj>> {
         if self.known.schema.get().is_deep() {
-            Wrapping::new(world, self.known)?.batch(&mut part, count, may_share)?;
+            Wrapping::new(world, self.known)?.batch(&mut part, count, ids, may_share)?;
         }
         Ok(part)
     }
@@ -163,7 +164,7 @@ pub fn part_of(world: &WorldBase, value: &Any<'_>, count: usize) -> PyResult<Bat
         return Ok(BatchPart { ty: known.ty, fields: fields.collect() });
     }
     let argument = &arguments(world, std::slice::from_ref(value), false)?[0];
-    argument.wrapped(world, argument.new_part(count)?, count, true)
+    argument.wrapped(world, argument.new_part(count)?, count, &[], true)
 }
 
 /// Read-only arrays, as a `Columns`.
@@ -195,9 +196,9 @@ impl WorldBase {
         let types = arguments.iter().map(|argument| argument.known.ty);
         data.check_spawns(count, types).map_err(|refusal| slf.refuse(&data, refusal))?;
         drop(data);
-        let parts = arguments
-            .iter()
-            .map(|argument| argument.wrapped(slf.get(), argument.new_part(count)?, count, false));
+        let parts = arguments.iter().map(|argument| {
+            argument.wrapped(slf.get(), argument.new_part(count)?, count, &[], false)
+        });
         let parts: Vec<_> = parts.collect::<PyResult<_>>()?;
         if count > 1 {
             check_sharing(slf, &parts)?;
@@ -221,7 +222,9 @@ impl WorldBase {
         let data = slf.lock()?;
         let columns = data.read_batch(&ids, ty).map_err(|refusal| slf.refuse(&data, refusal))?;
         drop(data);
-        let columns = columns.into_iter().map(|column| current_column(slf.py(), column));
+        let columns = columns.into_iter().zip(&schema.get().fields);
+        let columns =
+            columns.map(|(column, field)| current_column(slf.py(), column, &field.label, &ids));
         columns_of(&schema, columns.collect::<PyResult<_>>()?)
     }
 
@@ -238,7 +241,7 @@ impl WorldBase {
                 };
                 Ok(ids.iter().map(is_new).collect())
             })?;
-            argument.wrapped(slf.get(), part, ids.len(), false)
+            argument.wrapped(slf.get(), part, ids.len(), &ids, false)
         };
         let arguments = arguments(slf.get(), components.as_slice(), true)?;
         let parts: Vec<_> = arguments.iter().map(part).collect::<PyResult<_>>()?;

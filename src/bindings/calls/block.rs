@@ -168,7 +168,7 @@ impl Block {
             return Ok(());
         }
         let objects =
-            copies.iter().map(|copy| copy.objects(world)).collect::<PyResult<Vec<_>>>()?;
+            copies.iter().map(|copy| copy.objects(world, id)).collect::<PyResult<Vec<_>>>()?;
         let axes = copies.iter().map(|copy| copy.axes(world)).collect::<PyResult<Vec<_>>>()?;
         let mut working = Vec::new();
         for ((copy, objects), axes) in copies.iter().zip(&objects).zip(&axes) {
@@ -233,7 +233,7 @@ impl WorkingCopy {
     }
 
     /// What the array holds now, if it is one of objects.
-    fn objects(&self, world: &World<'_>) -> PyResult<Option<Column<Obj>>> {
+    fn objects(&self, world: &World<'_>, block: BlockId) -> PyResult<Option<Column<Obj>>> {
         let array = self.owner.bind(world.py());
         if array.is_instance_of::<Backing>() {
             return Ok(None);
@@ -251,12 +251,16 @@ impl WorkingCopy {
         }
         let mut objects = self.versions.as_ref().unwrap_or(&self.start).clone();
         let wrapping = self.versions.is_some().then(|| Wrapping::of(world, self.ty)).transpose()?;
-        for ((object, shown), now) in objects.iter_mut().zip(&self.start).zip(&now) {
-            if shown.as_ptr() != now.as_ptr() {
+        let ids = wrapping
+            .is_some()
+            .then(|| world.lock().map(|data| data.block_ids(block)))
+            .transpose()?;
+        for (row, (object, now)) in objects.iter_mut().zip(&now).enumerate() {
+            if self.start[row].as_ptr() != now.as_ptr() {
                 schema.get().check_object(now)?;
                 *object = Obj::assigned(now);
-                if let Some(wrapping) = &wrapping {
-                    wrapping.object(object)?;
+                if let (Some(wrapping), Some(ids)) = (&wrapping, &ids) {
+                    wrapping.object(object, self.field, ids.get(row).copied())?;
                 }
             }
         }

@@ -3,6 +3,7 @@
 use crate::bindings::calls::sink::Sink;
 use crate::bindings::calls::{entities, relations};
 use crate::bindings::deep::Version;
+use crate::bindings::model::deep_values::name_field;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
@@ -58,14 +59,26 @@ impl Commands {
         let data = self.world.bind(py).lock()?;
         let mut objects = Vec::new();
         for op in self.ops.lock(py)?.iter() {
-            if let Op::Spawn { parts, .. } | Op::Insert { parts, .. } = op {
-                let watched = parts.iter().filter(|part| data.deep.is_watched(part.ty));
-                let cells = watched.flat_map(|part| &part.cells);
-                objects.extend(cells.filter_map(Cell::object).cloned());
+            let (Op::Spawn { entity, parts } | Op::Insert { entity, parts, .. }) = op else {
+                continue;
+            };
+            for part in parts.iter().filter(|part| data.deep.is_watched(part.ty)) {
+                for (field, cell) in part.cells.iter().enumerate() {
+                    if let Cell::Object(object) = cell {
+                        objects.push(((*entity, part.ty, field), object.clone()));
+                    }
+                }
             }
         }
         drop(data);
-        objects.iter().filter_map(Version::of).try_for_each(|version| version.catch_up(py))
+        for (at, object) in &objects {
+            if let Some(version) = Version::of(object) {
+                version
+                    .catch_up(py)
+                    .map_err(|error| name_field(self.world.bind(py), error, *at))?;
+            }
+        }
+        Ok(())
     }
 }
 

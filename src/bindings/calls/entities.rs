@@ -25,7 +25,7 @@ pub fn spawn<'py>(
     // The parts are filled inside the operation, because moving them would be slow.
     let mut op = Op::Spawn { entity: Entity::NONE, parts: Parts::new() };
     if let Op::Spawn { parts, .. } = &mut op {
-        fill_parts(sink.world().get(), values, false, parts)?;
+        fill_parts(sink.world().get(), None, values, false, parts)?;
     }
     sink.submit(&mut op)?;
     op.spawned()[0].into_pyobject(sink.world().py())
@@ -50,7 +50,7 @@ fn insert<'py>(
     }
     let mut op = Op::Insert { entity, parts: Parts::new(), replace };
     if let Op::Insert { parts, .. } = &mut op {
-        fill_parts(sink.world().get(), values, replace, parts)?;
+        fill_parts(sink.world().get(), Some(entity), values, replace, parts)?;
     }
     submit(sink, &mut op)
 }

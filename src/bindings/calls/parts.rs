@@ -7,7 +7,7 @@ use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::errors::{ComponentExistsError, EcsTypeError};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::{Row, Types};
+use crate::storage::{Entity, Row, Types};
 use crate::world::{Part, Parts};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -59,9 +59,11 @@ pub fn given_twice(known: Known<'_, '_>) -> PyErr {
 
 /// Converts the arguments of `spawn`, `add` or `set`. A component that is given twice is refused,
 /// unless `last_wins`. It fills `parts` in place: they are large, and every spawn comes this way.
+/// `entity` is the one that gets them, if it exists already.
 #[inline(always)]
 pub fn fill_parts(
     world: &WorldBase,
+    entity: Option<Entity>,
     values: &[Any<'_>],
     last_wins: bool,
     parts: &mut Parts<Obj>,
@@ -82,7 +84,7 @@ pub fn fill_parts(
         };
         known.schema.get().push_cells(value, &mut parts[at].cells)?;
         if known.schema.get().is_deep() {
-            wrap_cells(world, known, &mut parts[at].cells)?;
+            wrap_cells(world, known, &mut parts[at].cells, entity)?;
         }
     }
     Ok(())

@@ -264,7 +264,8 @@ impl Query {
         }
         drop(data);
         let arrays = PyDict::new(py);
-        arrays.set_item("entity", id_array(py, ids, true)?)?;
+        // The ids come first, but their array takes them over, and errors below still name them.
+        arrays.set_item("entity", py.None())?;
         for (ty, field, column) in columns {
             let schema = world.get().schema(py, ty);
             let field = &schema.get().fields[field];
@@ -275,9 +276,10 @@ impl Query {
                     field.label
                 );
             }
-            let column = current_column(py, column)?;
+            let column = current_column(py, column, &field.label, &ids)?;
             arrays.set_item(&field.label, array_of(py, column, field.kind, true)?)?;
         }
+        arrays.set_item("entity", id_array(py, ids, true)?)?;
         Ok(arrays)
     }
 

@@ -37,7 +37,7 @@ impl WorldBase {
     ) -> PyResult<Entity> {
         let source = entity_of(entity)?;
         let mut parts = Parts::new();
-        fill_parts(slf.get(), overrides.as_slice(), true, &mut parts)?;
+        fill_parts(slf.get(), None, overrides.as_slice(), true, &mut parts)?;
         let mut op = Op::Clone { entity: Entity::NONE, source, parts };
         perform(slf, &mut op)?;
         Ok(op.spawned()[0])

@@ -17,7 +17,7 @@ impl Object for Obj {
     }
 
     fn order(&self, other: &Self) -> Option<Ordering> {
-        self.order_as_text(other)
+        Version::of(self).and_then(Version::text).unwrap_or(self).order_as_text(other)
     }
 
     fn awaits_storing(&self) -> bool {

@@ -3,11 +3,12 @@
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::object::Obj;
-use crate::bindings::snapshot::{self, Snapshot};
-use crate::storage::Column;
+use crate::bindings::snapshot::{self, Snapshot, name_in_error};
+use crate::storage::{Column, Entity};
 use crate::world::Finding;
 use pyo3::prelude::*;
-use pyo3::{PyTraverseError, PyVisit};
+use pyo3::types::PyString;
+use pyo3::{PyTraverseError, PyVisit, ffi};
 use std::cell::{Cell, RefCell};
 
 /// Where a version is in its life.
@@ -32,6 +33,8 @@ pub struct Version {
     stage: Cell<Stage>,
     /// Whether the object is a whole component, which is looked into whatever its class.
     is_whole: bool,
+    /// If the object's class derives from `str`, its text, for conditions to compare.
+    text: Option<Obj>,
 }
 
 unsafe_shared_under_gil!(Version);
@@ -47,31 +50,45 @@ impl Version {
     /// A version that keeps the very object given, and if `is_watched` a snapshot of it.
     pub fn keeping(object: &Any<'_>, is_whole: bool, is_watched: bool) -> PyResult<Obj> {
         let snapshot = is_watched.then(|| take(object, is_whole)).transpose()?;
-        Self::wrap(object.py(), Some(object), snapshot, Stage::Given, is_whole)
+        let version = Self {
+            live: Some(Obj::held(object)).into(),
+            snapshot: snapshot.into(),
+            stage: Stage::Given.into(),
+            is_whole,
+            text: text_of(object)?,
+        };
+        version.wrap(object.py())
     }
 
     /// `count` versions, each of which makes its own copy of the object when it is first read.
     pub fn copying(object: &Any<'_>, is_whole: bool, count: usize) -> PyResult<Vec<Obj>> {
-        let snapshot = take(object, is_whole)?;
-        let copy =
-            |_| Self::wrap(object.py(), None, Some(snapshot.clone()), Stage::Given, is_whole);
+        let (snapshot, text) = (take(object, is_whole)?, text_of(object)?);
+        let copy = |_| {
+            let version = Self {
+                live: None.into(),
+                snapshot: Some(snapshot.clone()).into(),
+                stage: Stage::Given.into(),
+                is_whole,
+                text: text.clone(),
+            };
+            version.wrap(object.py())
+        };
         (0..count).map(copy).collect()
     }
 
-    fn wrap(
-        py: Python<'_>,
-        live: Option<&Any<'_>>,
-        snapshot: Option<Snapshot>,
-        stage: Stage,
-        is_whole: bool,
-    ) -> PyResult<Obj> {
-        let version = Self {
+    /// Another version of the same object, or without `live` of a copy.
+    fn successor(&self, live: Option<&Any<'_>>, snapshot: Snapshot, stage: Stage) -> Self {
+        Self {
             live: live.map(Obj::held).into(),
-            snapshot: snapshot.into(),
+            snapshot: Some(snapshot).into(),
             stage: stage.into(),
-            is_whole,
-        };
-        Ok(Obj::wrapper(Bound::new(py, version)?.as_any()))
+            is_whole: self.is_whole,
+            text: self.text.clone(),
+        }
+    }
+
+    fn wrap(self, py: Python<'_>) -> PyResult<Obj> {
+        Ok(Obj::wrapper(Bound::new(py, self)?.as_any()))
     }
 
     /// The program's own object, if this version has one.
@@ -133,8 +150,8 @@ impl Version {
         let edited = match self.snapshot() {
             Some(snapshot) if snapshot.matches(&live)? => None,
             Some(_) => {
-                let snapshot = Some(take(&live, self.is_whole)?);
-                Some(Self::wrap(py, Some(&live), snapshot, Stage::Found, self.is_whole)?)
+                let snapshot = take(&live, self.is_whole)?;
+                Some(self.successor(Some(&live), snapshot, Stage::Found).wrap(py)?)
             }
             None => {
                 drop(self.snapshot.replace(Some(take(&live, self.is_whole)?)));
@@ -145,7 +162,14 @@ impl Version {
     }
 
     pub(super) fn same(&self, other: &Self) -> bool {
-        matches!((&*self.snapshot.borrow(), &*other.snapshot.borrow()), (Some(a), Some(b)) if a.same(b))
+        match (&*self.snapshot.borrow(), &*other.snapshot.borrow()) {
+            (Some(ours), Some(theirs)) => ours.same(theirs),
+            _ => false,
+        }
+    }
+
+    pub(super) fn text(&self) -> Option<&Obj> {
+        self.text.as_ref()
     }
 
     pub(super) fn awaits_storing(&self) -> bool {
@@ -184,6 +208,18 @@ fn take(object: &Any<'_>, is_whole: bool) -> PyResult<Snapshot> {
     if is_whole { Snapshot::take_own(object) } else { Snapshot::take(object) }
 }
 
+/// The text of a string of any class, as an exact `str`.
+fn text_of(object: &Any<'_>) -> PyResult<Option<Obj>> {
+    if !object.is_instance_of::<PyString>() {
+        return Ok(None);
+    }
+    // SAFETY: the object is live, and the result is a new reference.
+    let text = unsafe {
+        Bound::from_owned_ptr_or_err(object.py(), ffi::PyUnicode_FromObject(object.as_ptr()))?
+    };
+    Ok(Some(Obj::held(&text)))
+}
+
 fn is_held(object: &Any<'_>, is_whole: bool, own_references: isize) -> bool {
     if is_whole {
         snapshot::is_own_held(object, own_references)
@@ -203,15 +239,22 @@ pub fn unwrapped<'py>(py: Python<'py>, object: &Obj) -> PyResult<Any<'py>> {
 
 /// A version of its own for the object of `version` as it is now, with edits that no look has found.
 pub fn copy_of(py: Python<'_>, version: &Version) -> PyResult<Obj> {
-    Version::wrap(py, None, Some(version.current(py)?), Stage::Given, version.is_whole)
+    version.successor(None, version.current(py)?, Stage::Given).wrap(py)
 }
 
 /// A column whose deep objects are as they are now, and not as the last look found them.
-pub fn current_column(py: Python<'_>, mut column: Column<Obj>) -> PyResult<Column<Obj>> {
+/// It holds the field `label` of `ids`.
+pub fn current_column(
+    py: Python<'_>,
+    mut column: Column<Obj>,
+    label: &str,
+    ids: &[Entity],
+) -> PyResult<Column<Obj>> {
     if let Column::Objects(objects) = &mut column {
-        for object in objects {
+        for (object, entity) in objects.iter_mut().zip(ids) {
             if let Some(version) = Version::of(object) {
-                *object = copy_of(py, version)?;
+                *object = copy_of(py, version)
+                    .map_err(|error| name_in_error(py, error, label, Some(*entity)))?;
             }
         }
     }

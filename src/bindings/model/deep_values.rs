@@ -2,20 +2,21 @@
 
 use crate::bindings::deep::{Version, unwrapped};
 use crate::bindings::model::registry::Known;
-use crate::bindings::model::schema::Role;
+use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
+use crate::bindings::snapshot::name_in_error;
 use crate::storage::{Cell, Column, Entity, Row, TypeId, room};
 use crate::world::{BatchPart, FieldAt, Part, Values, Watching, watch_deep_types};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyString};
+use pyo3::types::IntoPyDict;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Wraps the objects that are given for one deep type.
 pub struct Wrapping<'py> {
-    py: Python<'py>,
+    schema: Bound<'py, Schema>,
     is_whole: bool,
     is_watched: bool,
 }
@@ -24,46 +25,52 @@ impl<'py> Wrapping<'py> {
     pub fn new(world: &WorldBase, known: Known<'_, 'py>) -> PyResult<Self> {
         let py = known.schema.py();
         let is_watched = world.data.lock(py)?.deep.is_watched(known.ty);
-        Ok(Self { py, is_whole: known.schema.get().role == Role::Plain, is_watched })
+        let is_whole = known.schema.get().role == Role::Plain;
+        Ok(Self { schema: known.schema.to_owned(), is_whole, is_watched })
     }
 
     pub fn of(world: &World<'py>, ty: TypeId) -> PyResult<Self> {
         Self::new(world.get(), Known { ty, schema: world.get().schema(world.py(), ty) })
     }
 
-    /// Whether an object needs a version. Text stays bare, so that conditions can compare it.
-    fn concerns(&self, object: &Obj) -> bool {
-        let is_text = !self.is_whole && object.bind(self.py).is_instance_of::<PyString>();
-        !object.is_compared_by_value() && !is_text
-    }
-
-    /// Wraps an object, which the world will keep.
-    pub fn object(&self, object: &mut Obj) -> PyResult<()> {
-        if self.concerns(object) {
-            *object = Version::keeping(object.bind(self.py), self.is_whole, self.is_watched)?;
+    /// Wraps an object, which the world will keep in `field`. An error names `entity`, if given.
+    pub fn object(&self, object: &mut Obj, field: usize, entity: Option<Entity>) -> PyResult<()> {
+        if !object.is_compared_by_value() {
+            *object =
+                Version::keeping(object.bind(self.schema.py()), self.is_whole, self.is_watched)
+                    .map_err(|error| self.named(error, field, entity))?;
         }
         Ok(())
     }
 
     /// Wraps the values of a batch of `count` rows. One object for all rows is copied for each.
     /// Among objects for each row, so is one that comes again, unless the rows `may_share`.
-    pub fn batch(&self, part: &mut BatchPart<Obj>, count: usize, may_share: bool) -> PyResult<()> {
-        for values in part.fields.iter_mut().filter_map(|field| field.values.as_mut()) {
-            match values {
-                Values::Same(Cell::Object(object)) if self.concerns(object) => {
+    /// `ids` are for an error to name, and are empty if the entities do not exist yet.
+    pub fn batch(
+        &self,
+        part: &mut BatchPart<Obj>,
+        count: usize,
+        ids: &[Entity],
+        may_share: bool,
+    ) -> PyResult<()> {
+        for (field, given) in part.fields.iter_mut().enumerate() {
+            match &mut given.values {
+                Some(Values::Same(Cell::Object(object))) if !object.is_compared_by_value() => {
                     room::ask(count.saturating_mul(VERSION_BYTES))?;
-                    let copies = Version::copying(object.bind(self.py), self.is_whole, count)?;
-                    *values = Values::Each(Column::Objects(copies));
+                    let copies = self.copies(object, field, count)?;
+                    given.values = Some(Values::Each(Column::Objects(copies)));
                 }
-                Values::Each(Column::Objects(objects)) => {
+                Some(Values::Each(Column::Objects(objects))) => {
                     room::ask(count.saturating_mul(VERSION_BYTES))?;
                     let mut seen = FxHashSet::default();
-                    for object in objects.iter_mut().filter(|object| self.concerns(object)) {
-                        if may_share || seen.insert(object.as_ptr()) {
-                            self.object(object)?;
+                    for (row, object) in objects.iter_mut().enumerate() {
+                        if may_share
+                            || object.is_compared_by_value()
+                            || seen.insert(object.as_ptr())
+                        {
+                            self.object(object, field, ids.get(row).copied())?;
                         } else {
-                            *object =
-                                Version::copying(object.bind(self.py), self.is_whole, 1)?.remove(0);
+                            *object = self.copies(object, field, 1)?.remove(0);
                         }
                     }
                 }
@@ -72,6 +79,22 @@ impl<'py> Wrapping<'py> {
         }
         Ok(())
     }
+
+    fn copies(&self, object: &Obj, field: usize, count: usize) -> PyResult<Vec<Obj>> {
+        Version::copying(object.bind(self.schema.py()), self.is_whole, count)
+            .map_err(|error| self.named(error, field, None))
+    }
+
+    fn named(&self, error: PyErr, field: usize, entity: Option<Entity>) -> PyErr {
+        name_in_error(self.schema.py(), error, &self.schema.get().fields[field].label, entity)
+    }
+}
+
+/// Names a field and its entity in an error that came from looking into its object.
+#[cold]
+pub fn name_field(world: &World<'_>, error: PyErr, (entity, ty, field): FieldAt) -> PyErr {
+    let schema = world.get().schema(world.py(), ty);
+    name_in_error(world.py(), error, &schema.get().fields[field].label, Some(entity))
 }
 
 /// About what a version takes, with its headers and its place in a column.
@@ -83,11 +106,12 @@ pub fn wrap_cells(
     world: &WorldBase,
     known: Known<'_, '_>,
     cells: &mut [Cell<Obj>],
+    entity: Option<Entity>,
 ) -> PyResult<()> {
     let wrapping = Wrapping::new(world, known)?;
-    for cell in cells {
+    for (field, cell) in cells.iter_mut().enumerate() {
         if let Cell::Object(object) = cell {
-            wrapping.object(object)?;
+            wrapping.object(object, field, entity)?;
         }
     }
     Ok(())
@@ -171,13 +195,13 @@ pub fn map_ids(
         let class = world.get().class_of(py, part.ty);
         let mappers = upcalls::clone_mappers(py)?.call1((class, &new_ids))?;
         let wrapping = Wrapping::of(world, part.ty)?;
-        for (cell, mapper) in part.cells.iter_mut().zip(mappers.try_iter()?) {
+        for (field, (cell, mapper)) in part.cells.iter_mut().zip(mappers.try_iter()?).enumerate() {
             let mapper = mapper?;
             if let Cell::Object(object) = cell
                 && !mapper.is_none()
             {
                 *object = Obj::assigned(&mapper.call1((unwrapped(py, object)?,))?);
-                wrapping.object(object)?;
+                wrapping.object(object, field, None)?;
             }
         }
     }

@@ -196,7 +196,8 @@ impl Handle {
     #[inline(never)]
     pub fn write_deep(&self, py: Python<'_>, field: usize, mut cell: Cell<Obj>) -> PyResult<()> {
         if let Cell::Object(object) = &mut cell {
-            Wrapping::of(self.world(py), self.cached.get().place.ty)?.object(object)?;
+            let CachedPlace { entity, place, .. } = self.cached.get();
+            Wrapping::of(self.world(py), place.ty)?.object(object, field, Some(entity))?;
         }
         self.write(py, field, cell)
     }

@@ -16,7 +16,7 @@ use crate::bindings::runtime::waiting::{give_way, lock_at_gate};
 use crate::stack;
 use crate::storage::room::Shortage;
 use crate::storage::{Entity, MAX_ENTITIES, TypeId};
-use crate::world::{Data, Failures, Finding, Host, Notice, Part, Refusal};
+use crate::world::{Data, Failures, FieldAt, Finding, Host, Notice, Part, Refusal};
 use pyo3::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -43,16 +43,18 @@ impl Host for Bound<'_, WorldBase> {
         listener::call(self, callback, notice)
     }
 
-    fn copy(&self, object: &Obj) -> PyResult<Obj> {
+    fn copy(&self, object: &Obj, at: FieldAt) -> PyResult<Obj> {
         if let Some(version) = Version::of(object) {
-            return stack::with_room(|| copy_of(self.py(), version));
+            return stack::with_room(|| copy_of(self.py(), version))
+                .map_err(|error| deep_values::name_field(self, error, at));
         }
         let copy = upcalls::shallow_copy(self.py())?;
         Ok(Obj::assigned(&stack::with_room(|| copy.call1((object.bind(self.py()),)))?))
     }
 
-    fn inspect(&self, object: &Obj) -> PyResult<Finding<Obj>> {
-        Version::of(object).map_or(Ok(Finding::default()), |version| version.inspect(self.py()))
+    fn inspect(&self, object: &Obj, at: FieldAt) -> PyResult<Finding<Obj>> {
+        let Some(version) = Version::of(object) else { return Ok(Finding::default()) };
+        version.inspect(self.py()).map_err(|error| deep_values::name_field(self, error, at))
     }
 
     fn map_ids(
@@ -122,6 +124,11 @@ impl Host for Bound<'_, WorldBase> {
                  them stop at a value that is already right, or raise World(reaction_limit=)",
                 data.callback_state.limit
             )),
+            Refusal::EndlessLooks => ReactionLimitError::new_err(
+                "an object in a deep type calls tick() or touch() each time that it is compared, \
+                 which has it compared again; take the call out of its __reduce__, __getstate__ \
+                 or __deepcopy__",
+            ),
             Refusal::Missing(entity, ty) => {
                 let types = data.storage.table_of(entity).map_or(&[][..], |table| &table.types);
                 let has: Vec<String> = types.iter().map(|ty| name(*ty)).collect();

@@ -13,6 +13,7 @@ mod graph;
 mod held;
 mod leaves;
 mod live;
+mod naming;
 mod raw;
 mod reduce;
 mod take;
@@ -21,6 +22,7 @@ mod thaw;
 pub use attribute_counts::with_other_attribute_count;
 pub use classes::recognise_handles;
 pub use held::{is_held, is_own_held};
+pub use naming::name_in_error;
 
 use super::runtime::Any;
 use super::runtime::errors::bail;
@@ -28,6 +30,7 @@ use super::runtime::gil::unsafe_shared_under_gil;
 use super::runtime::object::Obj;
 use crate::stack;
 use graph::{Graph, Root};
+use naming::UNNAMED;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 use std::rc::Rc;
@@ -153,7 +156,7 @@ fn with_stack<R>(level: impl FnOnce() -> PyResult<R>) -> PyResult<R> {
     if stack::is_running_out() {
         bail!(
             EcsValueError,
-            "a value of a deep type is nested too deeply for this thread's stack; \
+            "{UNNAMED} is nested too deeply for this thread's stack; \
              flatten it, or give the thread more with threading.stack_size()"
         );
     }

@@ -6,12 +6,12 @@
 use super::classes::{self, Class, Reading};
 use super::contents::{contents, filled_slots};
 use super::graph::{Base, Graph, Item, Kind, Part, Root};
+use super::naming::UNNAMED;
 use super::{MOST_NESTING, leaves, raw, reduce, with_stack};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::object::Obj;
 use pyo3::prelude::*;
-
 use pyo3::{ffi, intern};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -225,7 +225,7 @@ impl<'py> Walk<'_, 'py> {
         if self.depth + levels >= MOST_NESTING {
             bail!(
                 EcsValueError,
-                "a value of a deep type is nested more than {MOST_NESTING} levels deep; \
+                "{UNNAMED} is nested more than {MOST_NESTING} levels deep; \
                  flatten it, for example by linking its objects through ids or indexes"
             );
         }

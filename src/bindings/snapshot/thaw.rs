@@ -4,6 +4,7 @@ use super::graph::{Base, Graph, Item, Kind, Part};
 use super::{MOST_NESTING, classes, raw, with_stack};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
+use crate::shortcuts;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyFrozenSet, PyList, PySet, PyTuple, PyType};
@@ -14,6 +15,14 @@ use smallvec::{SmallVec, smallvec};
 const MOST_DEPTH: usize = 6 * MOST_NESTING;
 
 pub fn copy_of<'py>(py: Python<'py>, graph: &Graph) -> PyResult<Any<'py>> {
+    // The commonest value, a list of leaves, needs none of the records below.
+    if let [Part { kind: Kind::Container(Base::List), items, .. }] = &graph.parts[..]
+        && graph.is_tree
+        && shortcuts::ENABLED
+    {
+        let leaves = items.iter().map(|item| item.as_leaf().expect("there is no other part"));
+        return Ok(PyList::new(py, leaves.map(|leaf| leaf.bind(py)))?.into_any());
+    }
     let mut thaw = Thaw {
         py,
         graph,

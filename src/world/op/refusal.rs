@@ -13,6 +13,8 @@ pub enum Refusal {
     Cycle(Link),
     /// Callbacks have made more calls than the world allows.
     ReactionLimit,
+    /// The code of deep objects keeps asking for another look while they are compared.
+    EndlessLooks,
     /// The ids of a saved world do not fit together.
     BadIds,
     /// Saved edges are not those of their entities, or break this relation's rules.

@@ -24,6 +24,8 @@ pub struct CallbackState<O> {
     pub origin: Option<O>,
     /// How many more calls the callbacks may make.
     pub(crate) allowance: usize,
+    /// How many looks have had another queued by the objects that they compared.
+    pub(crate) looks_that_asked: usize,
     /// Whether their calls are being dropped.
     pub(crate) is_dropping: bool,
     /// False while the queue is applied, whose operations do not add to the allowance.
@@ -44,6 +46,7 @@ impl<O> Default for CallbackState<O> {
             traces: 0,
             origin: None,
             allowance: 0,
+            looks_that_asked: 0,
             is_dropping: false,
             is_outer_operation: true,
             depth: 0,
@@ -63,6 +66,7 @@ impl<O: Object> CallbackState<O> {
             && self.failures.is_empty()
             && self.origin.is_none()
             && self.depth == 0
+            && self.looks_that_asked == 0
             && self.is_outer_operation
             && !self.is_dropping
     }

@@ -107,6 +107,7 @@ impl<H: Host> Turn<'_, H> {
             if self.callback_state.is_dropping { self.abandon(&op) } else { self.apply(&op) }
         }
         self.callback_state.is_outer_operation = true;
+        self.callback_state.looks_that_asked = 0;
         self.callback_state.origin = None;
     }
 }

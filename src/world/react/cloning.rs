@@ -22,9 +22,13 @@ impl<H: Host> Turn<'_, H> {
             .collect();
         copies[0].retain(|part| !overrides.iter().any(|other| other.ty == part.ty));
         let copied = self.unlocked(|host| {
-            for cell in copies.iter_mut().flatten().flat_map(|part| &mut part.cells) {
-                if let Cell::Object(object) = cell {
-                    *object = host.copy(object)?;
+            for (entity, parts) in originals.iter().zip(&mut copies) {
+                for part in parts {
+                    for (field, cell) in part.cells.iter_mut().enumerate() {
+                        if let Cell::Object(object) = cell {
+                            *object = host.copy(object, (*entity, part.ty, field))?;
+                        }
+                    }
                 }
             }
             Ok(())

@@ -3,7 +3,10 @@
 use crate::storage::{Cell, Column, Ids, Kind, Object, Selection, TypeId};
 use crate::world::commit::deep::{FieldAt, Watching};
 use crate::world::react::turn::Turn;
-use crate::world::{Finding, Host, Op, Patch};
+use crate::world::{Finding, Host, Op, Patch, Refusal};
+
+/// How many looks of one call may ask for another, through the code of the objects they compare.
+const MOST_LOOKS_THAT_ASK: usize = 16;
 
 /// Gives the objects of those of `types` that are deep their snapshots, unless they have them.
 ///
@@ -26,7 +29,7 @@ pub fn watch_deep_types<H: Host>(host: &H, types: &[TypeId]) -> Result<Watching,
         return Ok(watching);
     }
     let mut turn = Turn::begin(host, data);
-    let inspect = |(at, object): &(FieldAt, H::Object)| Ok((*at, host.inspect(object)?));
+    let inspect = |(at, object): &(FieldAt, H::Object)| Ok((*at, host.inspect(object, *at)?));
     let findings: Result<Vec<_>, _> = turn.frozen(|| objects.iter().map(inspect).collect());
     let outcome = findings.map(|findings| {
         // These edits were made while nobody watched, so nobody is told of them.
@@ -44,6 +47,9 @@ impl<H: Host> Turn<'_, H> {
     ///
     /// An object that cannot be compared stays a candidate, and its error is kept for the end.
     pub(super) fn look(&mut self) {
+        if self.callback_state.looks_that_asked == MOST_LOOKS_THAT_ASK {
+            return;
+        }
         self.forget_unwatched_deep_types();
         let candidates = self.deep.take_candidates().into_iter();
         let mut objects: Vec<_> =
@@ -53,12 +59,13 @@ impl<H: Host> Turn<'_, H> {
         }
         objects.sort_unstable_by_key(|((entity, ty, field), _)| (*ty, entity.to_bits(), *field));
         let host = self.host;
+        let calls_before = self.callback_state.queue.len();
         let mut findings = Vec::with_capacity(objects.len());
         let mut remaining = objects.iter();
         loop {
             let failure = self.frozen(|| {
                 remaining.try_for_each(|(at, object)| {
-                    findings.push((*at, host.inspect(object).map_err(|error| (*at, error))?));
+                    findings.push((*at, host.inspect(object, *at).map_err(|error| (*at, error))?));
                     Ok(())
                 })
             });
@@ -69,6 +76,7 @@ impl<H: Host> Turn<'_, H> {
                 return objects.iter().for_each(|(at, _)| self.deep.note(*at));
             }
         }
+        self.limit_looks_asked_for(calls_before);
         let edited = self.note_findings(findings);
         if edited.is_empty() {
             return;
@@ -81,6 +89,17 @@ impl<H: Host> Turn<'_, H> {
         // The patch may have been refused for want of memory.
         for (at, _) in edited.iter().filter(|(_, object)| object.awaits_storing()) {
             self.deep.note(*at);
+        }
+    }
+
+    /// Counts this look if the objects' own code has queued another, after `calls_before` calls.
+    /// At the limit the call makes no more looks, and the candidates wait for the next call.
+    fn limit_looks_asked_for(&mut self, calls_before: usize) {
+        if self.callback_state.queue.has_look_after(calls_before) {
+            self.callback_state.looks_that_asked += 1;
+            if self.callback_state.looks_that_asked == MOST_LOOKS_THAT_ASK {
+                self.fail(Refusal::EndlessLooks);
+            }
         }
     }
 

@@ -53,6 +53,15 @@ impl<O: Object> Queue<O> {
         self.calls.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.calls.len()
+    }
+
+    /// Whether there is a look among the calls that follow the first `count`.
+    pub fn has_look_after(&self, count: usize) -> bool {
+        self.calls.iter().skip(count).any(|(op, _)| matches!(op, Op::Look))
+    }
+
     /// What queuing one more call allocates.
     #[inline]
     pub fn growth_bytes(&self) -> usize {

@@ -62,7 +62,7 @@ impl Host for Fake {
         self.callbacks.borrow()[*callback as usize](self, notice).map(|()| false)
     }
 
-    fn copy(&self, object: &char) -> Result<char, Failed> {
+    fn copy(&self, object: &char, _at: FieldAt) -> Result<char, Failed> {
         Ok(*object)
     }
 
