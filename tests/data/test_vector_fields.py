@@ -280,6 +280,56 @@ def test_a_batch_takes_the_flat_names_that_to_dict_gives(world):
         arrays(Body, pos=ROWS, **flat)
 
 
+@pytest.mark.parametrize(("given", "missing"), [({}, "Fixed.at"), ({"at.x": 1}, "Fixed.at.y")])
+def test_a_batch_names_the_vector_or_the_axis_that_it_left_out(world, given, missing):
+    with pytest.raises(EcsError, match=f"^{missing} has no default"):
+        world.spawn_batch(2, arrays(Fixed, size=(1, 1), **given))
+    assert len(world) == 0
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize(
+    "annotation", [Vec2 | None, object, tuple], ids=["optional", "object", "tuple"]
+)
+def test_a_vector_is_one_value_for_an_object_field(world, annotation, count):
+    class Walker(Component):
+        goal: annotation = None
+
+    world.spawn_batch(count, arrays(Walker, goal=Vec2(1, 2)))
+    walkers = world.query(Walker)
+    assert [walker.goal for _, walker in walkers] == [Vec2(1, 2)] * count
+    with walkers.columns() as (_, walker):
+        walker.goal = Vec2(3, 4)
+    assert [walker.goal for _, walker in walkers] == [Vec2(3, 4)] * count
+
+
+def test_a_vector_is_not_spread_over_the_rows_of_a_number_field(world):
+    ids = world.spawn_batch(2, Body())
+    with pytest.raises(EcsError, match=r"Body.mass takes a real number, not Vec2"):
+        world.set_batch(ids, arrays(Body, mass=Vec2(5, 6)))
+    assert world.get_batch(ids, Body).mass.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("cls", [Vec2, Vec3])
+def test_a_handle_keeps_to_its_own_vector_while_rows_move(world, cls):
+    class Mover(Component):
+        before: float = -1.0
+        pos: cls = cls()
+        after: float = -2.0
+
+    step = cls(range(1, len(cls()) + 1))
+    ids = world.spawn_batch(3, Mover()).tolist()
+    movers = [world.get(entity, Mover) for entity in ids]
+    seen = []
+    for entity in ids * 10:
+        for speed, mover in enumerate(movers):
+            mover.pos += step * speed
+        seen.append(movers[1].pos)
+        (world.remove if world.has(entity, Marked) else world.add)(entity, Marked)
+    assert seen == [step * number for number in range(1, 31)]
+    assert movers == [Mover(pos=step * 30 * speed) for speed in range(3)]
+
+
 def test_the_array_of_a_read_batch_is_read_only(world):
     cells = world.get_batch(world.spawn_batch(2, Body()), Body).cell
     assert (cells.shape, cells.dtype, cells.flags.writeable) == ((2, 3), np.int64, False)

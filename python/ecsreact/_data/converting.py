@@ -13,11 +13,10 @@ from .._core import Schema
 from .._errors import EcsError, EcsTypeError, EcsValueError
 from .._schema.accepted_types import FLOATS, AcceptedTypes
 from .._schema.layout import FieldLayout
+from .._schema.vectors import is_vector
 from .series import Series, is_missing_marker, is_table, object_array, reader_of
 from .times import as_times
 from .values import ValueConverter, exact_below, in_row, is_left_alone
-
-_SEQUENCES = (list, tuple, np.ndarray)
 
 
 def convert(schema: Schema, field: FieldLayout, value: Any, count: int) -> tuple[bool, Any]:
@@ -42,7 +41,7 @@ def convert(schema: Schema, field: FieldLayout, value: Any, count: int) -> tuple
             cast = _cast(field, value)
             return True, _from_series(schema, field, Series(value)) if cast is None else cast
         value = value.tolist()
-    elif not isinstance(value, Sequence):
+    elif not isinstance(value, Sequence) or is_vector(value):
         return False, _native_scalar(schema, field, value)
     _check_shape(field, (length(value),), count)
     try:
@@ -58,12 +57,17 @@ def as_given(schema: Schema, field: FieldLayout, value: Any, count: int) -> tupl
         return convert(schema, field, value, count)
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if not isinstance(value, _SEQUENCES):
+    if not _has_value_per_row(value):
         return False, schema.coerce(field.index, value)
     _check_shape(field, (len(value),), count)
     if isinstance(value, np.ndarray) and value.ndim == 1:
         value = value.tolist()
     return True, [schema.coerce(field.index, item) for item in value]
+
+
+def _has_value_per_row(value: Any) -> bool:
+    """Whether an object field takes this item by item. A vector is a tuple, but is one value."""
+    return isinstance(value, (list, tuple, np.ndarray)) and not is_vector(value)
 
 
 def _check_shape(field: FieldLayout, shape: tuple[int, ...], count: int) -> None:
@@ -90,7 +94,7 @@ def _convert_objects(
     """Convert for an object field, where the annotation decides what counts as one value."""
     accepted = field.accepted
     classes = accepted.classes
-    if not isinstance(value, _SEQUENCES):
+    if not _has_value_per_row(value):
         is_accepted = type(value) in classes or object in classes or value is None
         if is_accepted or (accepted.includes(type(value)) and not is_missing_marker(value)):
             return False, schema.coerce(field.index, value)

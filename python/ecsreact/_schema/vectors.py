@@ -39,6 +39,11 @@ def axes_of(annotation: Any) -> dict[str, type]:
     return {}
 
 
+def is_vector(value: Any) -> bool:
+    """Whether a value is a `Vec2` or one of the other vectors."""
+    return type(value) in _AXES
+
+
 def is_sequence(value: Any) -> bool:
     """Whether a value has items in an order. Text does not count, nor does an array of no axes."""
     return (
