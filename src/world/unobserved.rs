@@ -132,24 +132,26 @@ impl<O: Object> Data<O> {
         true
     }
 
-    /// Stores a 64-bit number, if there is also nothing to stamp and no block to copy. Says whether
-    /// it did. It cannot panic.
+    /// Stores 64-bit numbers in the fields from `first` on, if there is also nothing to stamp and
+    /// no block to copy. Says whether it stored them all. It cannot panic.
     #[inline(always)]
-    pub fn write_unwatched(
+    pub fn write_unwatched<const COUNT: usize>(
         &mut self,
         entity: Entity,
         place: Place,
-        field: usize,
-        bits: u64,
+        first: usize,
+        words: [u64; COUNT],
     ) -> bool {
-        if !self.blocks.any_in_place
-            && self.tracking.tracker(place.ty).is_none()
-            && self.is_unobserved(Change::WriteAtAGlance(entity, place))
-            && let Some(word) = self.storage.word_mut(place, field)
+        if self.blocks.any_in_place
+            || self.tracking.tracker(place.ty).is_some()
+            || !self.is_unobserved(Change::WriteAtAGlance(entity, place))
         {
-            *word = bits;
-            return true;
+            return false;
         }
-        false
+        for (offset, bits) in words.into_iter().enumerate() {
+            let Some(word) = self.storage.word_mut(place, first + offset) else { return false };
+            *word = bits;
+        }
+        true
     }
 }

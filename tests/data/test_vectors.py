@@ -97,6 +97,8 @@ def test_a_vector_is_made_from_numbers_keywords_or_a_sequence():
         (lambda: Vec2(np.complex64(1j), 0), TypeError, "real number for x"),
         (lambda: Vec2([1, 2, 3]), ValueError, "sequence of 2 numbers"),
         (lambda: Vec2(itertools.count()), ValueError, "sequence of 2 numbers"),
+        (lambda: Vec2(np.array(1.0)), TypeError, "sequence of 2 numbers"),
+        (lambda: Vec2(1, 2).dot(np.array(1.0)), TypeError, "sequence of 2 numbers"),
         (lambda: Vec2(10**400, 0), OverflowError, "too large for a float"),
         (lambda: IVec2(1, 2.0), TypeError, "int for y, not 2.0.*use Vec2"),
         (lambda: IVec2(Vec2(1, 2)), TypeError, "int for x"),

@@ -6,7 +6,7 @@ use crate::bindings::calls::{entities, relations};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::macros::docstring;
+use crate::bindings::runtime::macros::{c_text, docstring};
 use crate::bindings::runtime::slots::{arguments, object_slot};
 use crate::world::Op;
 use pyo3::ffi::{self, PyObject};
@@ -29,13 +29,6 @@ fn miscounted<T>(doc: &CStr, count: usize) -> PyResult<T> {
     bail!(EcsTypeError, "{count} arguments do not fit {signature}")
 }
 
-const fn c_string(text: &'static str) -> &'static CStr {
-    match CStr::from_bytes_with_nul(text.as_bytes()) {
-        Ok(text) => text,
-        Err(_) => panic!("a NUL inside a name or a docstring"),
-    }
-}
-
 /// Defines a method. A `fixed` function takes an array of its arguments, and a `variadic` one takes
 /// an array of the first ones and a slice of the rest.
 macro_rules! method {
@@ -47,10 +40,10 @@ macro_rules! method {
     };
     ($arity:ident $name:literal, $signature:literal, $function:expr) => {{
         // CPython takes the signature from before the `--`.
-        const DOC: &CStr = c_string(concat!(
+        const DOC: &CStr = c_text!(
             $name, "($self, ", $signature, ")\n--\n\n",
-            docstring!(concat!("WorldBase.", $name)), "\0",
-        ));
+            docstring!(concat!("WorldBase.", $name)),
+        );
         unsafe extern "C" fn call(
             world: *mut PyObject,
             first: *mut *mut PyObject,
@@ -67,7 +60,7 @@ macro_rules! method {
             }
         }
         Method(ffi::PyMethodDef {
-            ml_name: c_string(concat!($name, "\0")).as_ptr(),
+            ml_name: c_text!($name).as_ptr(),
             ml_meth: ffi::PyMethodDefPointer { PyCFunctionFast: call },
             ml_flags: ffi::METH_FASTCALL,
             ml_doc: DOC.as_ptr(),

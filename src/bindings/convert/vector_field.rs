@@ -22,7 +22,7 @@ pub struct VectorField {
     pub label: String,
     /// The numbers of the fields that hold its axes.
     pub axes: Range<usize>,
-    kind: Kind,
+    pub class: VectorClass,
     /// The function that makes a default for each new value.
     pub factory: Option<Py<PyAny>>,
 }
@@ -42,7 +42,7 @@ impl VectorField {
             name: PyString::intern(layout.py(), &name).unbind(),
             label,
             axes: first..first + class.axes(),
-            kind: if class.holds_floats() { Kind::F64 } else { Kind::I64 },
+            class,
             factory: upcalls::vector_layout::factory(layout)?.extract()?,
         })
     }
@@ -104,9 +104,10 @@ impl VectorField {
     #[inline(always)]
     pub fn value_of<'py>(&self, py: Python<'py>, words: Words) -> PyResult<Any<'py>> {
         let count = self.axes.len();
-        match self.kind {
-            Kind::F64 => vector::from_floats(py, &words.map(f64::from_bits)[..count]),
-            _ => vector::from_ints(py, &words.map(u64::cast_signed)[..count]),
+        if self.class.holds_floats() {
+            vector::from_floats(py, &words.map(f64::from_bits)[..count])
+        } else {
+            vector::from_ints(py, &words.map(u64::cast_signed)[..count])
         }
     }
 
@@ -127,7 +128,8 @@ impl VectorField {
                 row[axis] = *word;
             }
         }
-        let (flat, backing) = working_array(py, Column::W8(words), self.kind, writable)?;
+        let kind = if self.class.holds_floats() { Kind::F64 } else { Kind::I64 };
+        let (flat, backing) = working_array(py, Column::W8(words), kind, writable)?;
         Ok((flat.call_method1("reshape", shape)?, backing))
     }
 

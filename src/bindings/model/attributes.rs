@@ -2,6 +2,8 @@
 
 use crate::bindings::model::class::check_subclass;
 use crate::bindings::model::instance::Instance;
+use crate::bindings::model::schema::Schema;
+use crate::bindings::model::vector_attributes::{get_vector, set_vector};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::GilCell;
 use crate::bindings::runtime::macros::docstring;
@@ -58,8 +60,8 @@ pub unsafe extern "C" fn get_attribute(
         let py = Python::assume_attached();
         let instance = Instance::at(object);
         let schema = instance.schema(py).get();
-        let Some(field) = schema.position(name) else {
-            return ffi::PyObject_GenericGetAttr(object, name);
+        let Some(field) = schema.field_position(name) else {
+            return get_other(object, name);
         };
         // Reading a float is the commonest call of all. This way needs no stack frame.
         if schema.is_float(field)
@@ -71,6 +73,20 @@ pub unsafe extern "C" fn get_attribute(
     }
 }
 
+/// [`get_attribute`] for a vector, or for a name that is no field. It is `extern "C"` so that the
+/// call can be a jump.
+#[inline(never)]
+unsafe extern "C" fn get_other(object: *mut PyObject, name: *mut PyObject) -> *mut PyObject {
+    // SAFETY: the caller holds the GIL, the instance and the name.
+    unsafe {
+        let instance = Instance::at(object);
+        match instance.schema(Python::assume_attached()).get().vector_named(name) {
+            Some(vector) => get_vector(instance, vector),
+            None => ffi::PyObject_GenericGetAttr(object, name),
+        }
+    }
+}
+
 /// The general way of [`get_attribute`]. It is `extern "C"` so that the call can be a jump.
 #[inline(never)]
 unsafe extern "C" fn read_field(instance: *const Instance, field: usize) -> *mut PyObject {
@@ -78,22 +94,8 @@ unsafe extern "C" fn read_field(instance: *const Instance, field: usize) -> *mut
     unsafe {
         object_slot(
             #[inline(always)]
-            |py| (*instance).read(py, field),
+            |py| (*instance).read_field(py, field),
         )
-    }
-}
-
-/// The number of the field that a descriptor stands for.
-#[inline(always)]
-fn position(instance: &Instance, py: Python<'_>, name: *mut c_void) -> PyResult<usize> {
-    let schema = instance.schema(py).get();
-    match schema.position(name.cast()) {
-        Some(field) => Ok(field),
-        None => bail!(
-            EcsAttributeError,
-            "this object was made as a {}, without that field",
-            schema.name
-        ),
     }
 }
 
@@ -102,7 +104,13 @@ unsafe extern "C" fn get_field(object: *mut PyObject, name: *mut c_void) -> *mut
     // SAFETY: the descriptor has checked the object's class.
     unsafe {
         let instance = Instance::at(object);
-        object_slot(|py| instance.read(py, position(instance, py, name)?))
+        object_slot(|py| {
+            let schema = instance.schema(py).get();
+            match schema.position(name.cast()) {
+                Some(field) => instance.read(py, field),
+                None => lacks_field(schema),
+            }
+        })
     }
 }
 
@@ -112,53 +120,82 @@ unsafe extern "C" fn set_field(
     value: *mut PyObject,
     name: *mut c_void,
 ) -> c_int {
-    // SAFETY: the descriptor has checked the object's class.
+    // SAFETY: the descriptor has checked the object's class. The value is null for `del`.
     unsafe {
         let py = Python::assume_attached();
         let instance = Instance::at(object);
         let schema = instance.schema(py).get();
         // Assigning a float that nobody watches is the commonest write. This way needs no stack frame.
         if let Some(handle) = instance.handle()
-            && let Some(field) = schema.position(name.cast())
+            && let Some(field) = schema.field_position(name.cast())
             && schema.is_float(field)
             && !value.is_null()
             && ffi::PyFloat_CheckExact(value) != 0
-            && handle.write_word(py, field, ffi::PyFloat_AS_DOUBLE(value).to_bits())
+            && handle.write_words(py, field, [ffi::PyFloat_AS_DOUBLE(value).to_bits()])
         {
             return 0;
         }
-        write_field(object, value, name)
+        set_other(object, value, name)
     }
 }
 
-/// The general way of [`set_field`]. It is `extern "C"` so that the call can be a jump.
+/// Chooses the way for any other assignment. It and the three ways are `extern "C"` so that each
+/// call can be a jump.
 #[inline(never)]
-unsafe extern "C" fn write_field(
+unsafe extern "C" fn set_other(
     object: *mut PyObject,
     value: *mut PyObject,
     name: *mut c_void,
 ) -> c_int {
-    // SAFETY: the descriptor has checked the object's class. The value is null for `del`.
+    // SAFETY: the caller holds the GIL and the instance. The value is live, or null for `del`.
+    unsafe {
+        let instance = Instance::at(object);
+        let schema = instance.schema(Python::assume_attached()).get();
+        if !value.is_null() {
+            if let Some(field) = schema.field_position(name.cast()) {
+                return write_field(instance, value, field);
+            }
+            if let Some(vector) = schema.vector_named(name.cast()) {
+                return set_vector(instance, value, vector);
+            }
+        }
+        refuse_write(instance, name.cast())
+    }
+}
+
+/// Assigns to a field that is no vector.
+#[inline(never)]
+unsafe extern "C" fn write_field(instance: &Instance, value: *mut PyObject, field: usize) -> c_int {
+    // SAFETY: the caller holds the GIL and the value.
     unsafe {
         slot(
             -1,
             #[inline(always)]
-            |py| {
-                let instance = Instance::at(object);
-                let field = position(instance, py, name)?;
-                let Some(value) = Borrowed::from_ptr_or_opt(py, value) else {
-                    let schema = instance.schema(py).get();
-                    let label = match schema.vector(field) {
-                        Some(vector) => &vector.label,
-                        None => &schema.fields[field].label,
-                    };
-                    bail!(
-                        EcsAttributeError,
-                        "cannot delete the field {label}; assign to it instead"
-                    );
-                };
-                instance.write(field, &value).map(|()| 0)
-            },
+            |py| instance.write_field(field, &Borrowed::from_ptr(py, value)).map(|()| 0),
         )
     }
+}
+
+/// Raises for a `del`, or for an assignment to a field that the instance lacks.
+#[cold]
+#[inline(never)]
+unsafe extern "C" fn refuse_write(instance: &Instance, name: *mut PyObject) -> c_int {
+    // SAFETY: the caller holds the GIL.
+    unsafe {
+        slot(-1, |py| {
+            let schema = instance.schema(py).get();
+            let Some(field) = schema.position(name) else { return lacks_field(schema) };
+            let label = match schema.vector(field) {
+                Some(vector) => &vector.label,
+                None => &schema.fields[field].label,
+            };
+            bail!(EcsAttributeError, "cannot delete the field {label}; assign to it instead")
+        })
+    }
+}
+
+/// The error for a descriptor whose field is not one of the instance's.
+#[cold]
+fn lacks_field<T>(schema: &Schema) -> PyResult<T> {
+    bail!(EcsAttributeError, "this object was made as a {}, without that field", schema.name)
 }

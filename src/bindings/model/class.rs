@@ -3,25 +3,14 @@
 use crate::bindings::model::instance::{self, Instance};
 use crate::bindings::model::{attributes, constructor, equality};
 use crate::bindings::runtime::errors::bail;
-use crate::bindings::runtime::macros::docstring;
+use crate::bindings::runtime::heap_type::HeapType;
+use crate::bindings::runtime::macros::{c_text, docstring};
 use crate::bindings::runtime::slots::object_slot;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
-use std::ffi::{CStr, c_int, c_void};
-use std::ptr::null_mut;
-
-const CLASS_DOC: &CStr = c_text(concat!(docstring!("Instance"), "\0"));
-const COPY_DOC: &CStr =
-    c_text(concat!("__copy__($self, /)\n--\n\n", docstring!("Instance.__copy__"), "\0"));
-
-const fn c_text(text: &str) -> &CStr {
-    match CStr::from_bytes_with_nul(text.as_bytes()) {
-        Ok(text) => text,
-        Err(_) => panic!("a docstring holds a NUL"),
-    }
-}
+use std::ffi::c_void;
 
 /// The class `Instance`, which is made on first use.
 pub fn base_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
@@ -31,10 +20,10 @@ pub fn base_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
             ml_name: c"__copy__".as_ptr(),
             ml_meth: ffi::PyMethodDefPointer { PyCFunction: copy },
             ml_flags: ffi::METH_NOARGS,
-            ml_doc: COPY_DOC.as_ptr(),
+            ml_doc: c_text!("__copy__($self, /)\n--\n\n", docstring!("Instance.__copy__")).as_ptr(),
         };
         let methods = Box::leak(Box::new([copy, ffi::PyMethodDef::zeroed()]));
-        let mut slots = [
+        let slots = [
             (ffi::Py_tp_new, constructor::new as *mut c_void),
             (ffi::Py_tp_alloc, constructor::allocate as _),
             (ffi::Py_tp_dealloc, instance::dealloc as _),
@@ -44,21 +33,17 @@ pub fn base_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
             (ffi::Py_tp_richcompare, equality::compare as _),
             (ffi::Py_tp_hash, equality::hash as _),
             (ffi::Py_tp_methods, methods.as_mut_ptr().cast()),
-            (ffi::Py_tp_doc, CLASS_DOC.as_ptr().cast_mut().cast()),
-            (0, null_mut()),
-        ]
-        .map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc });
-        let mut spec = ffi::PyType_Spec {
-            name: c"ecsreact._core.Instance".as_ptr(),
-            basicsize: size_of::<Instance>() as c_int,
-            itemsize: 0,
-            flags: (ffi::Py_TPFLAGS_DEFAULT | ffi::Py_TPFLAGS_BASETYPE | ffi::Py_TPFLAGS_HAVE_GC)
-                as _,
-            slots: slots.as_mut_ptr(),
+        ];
+        let class = HeapType {
+            name: c"ecsreact._core.Instance",
+            doc: c_text!(docstring!("Instance")),
+            base: &py.get_type::<PyAny>(),
+            size: size_of::<Instance>(),
+            flags: ffi::Py_TPFLAGS_BASETYPE | ffi::Py_TPFLAGS_HAVE_GC,
+            slots: &slots,
         };
-        // SAFETY: each slot has the signature that CPython expects, and the list ends with a zero.
-        let class = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyType_FromSpec(&mut spec)) };
-        PyResult::Ok(class?.cast_into::<PyType>()?.unbind())
+        // SAFETY: the slots are those of an `Instance`, and the methods were leaked.
+        unsafe { class.build() }.map(Bound::unbind)
     })?;
     Ok(base.bind(py))
 }

@@ -92,15 +92,20 @@ impl Handle {
         data.storage.word_mut(cached.place, field).copied()
     }
 
-    /// Stores the 64 bits of a field, if nothing has moved and nobody is watching. Says whether it
-    /// did.
+    /// Stores the 64 bits of each field from `first` on, if nothing has moved and nobody is
+    /// watching. Says whether it did.
     #[inline(always)]
-    pub fn write_word(&self, py: Python<'_>, field: usize, bits: u64) -> bool {
+    pub fn write_words<const COUNT: usize>(
+        &self,
+        py: Python<'_>,
+        first: usize,
+        words: [u64; COUNT],
+    ) -> bool {
         let cached = self.cached.get();
         // SAFETY: storing a number runs no Python code.
         unsafe { self.world(py).get().borrow_if_idle(py) }.is_some_and(|data| {
             cached.version == data.storage.version
-                && data.write_unwatched(cached.entity, cached.place, field, bits)
+                && data.write_unwatched(cached.entity, cached.place, first, words)
         })
     }
 

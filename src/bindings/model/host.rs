@@ -146,7 +146,7 @@ impl Host for Bound<'_, WorldBase> {
             )),
             Refusal::NoValue(ty, field) => EcsTypeError::new_err(format!(
                 "{} has no default; name it in arrays() where the component is new{}",
-                schema(ty).get().fields[field].label,
+                schema(ty).get().label_of_first_missing(field),
                 note(ty)
             )),
             Refusal::TooManyEntities(count) => EcsMemoryError::new_err(format!(

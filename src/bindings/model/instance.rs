@@ -211,9 +211,15 @@ impl Instance {
     /// The value of one field, or of one vector.
     #[inline(always)]
     pub fn read<'py>(&self, py: Python<'py>, field: usize) -> PyResult<Bound<'py, PyAny>> {
-        if let Some(vector) = self.schema(py).get().vector(field) {
-            return self.read_vector(py, vector);
+        match self.schema(py).get().vector(field) {
+            Some(vector) => self.read_vector(py, vector),
+            None => self.read_field(py, field),
         }
+    }
+
+    /// The value of a field that is no vector.
+    #[inline(always)]
+    pub fn read_field<'py>(&self, py: Python<'py>, field: usize) -> PyResult<Bound<'py, PyAny>> {
         let cell = match &self.state {
             // SAFETY: cloning runs no Python code.
             State::Detached { cells, .. } => unsafe { (&*cells.get())[field].clone() },
@@ -228,8 +234,9 @@ impl Instance {
         self.schema(py).get().fields[field].value_of(py, &cell)
     }
 
+    /// The value of a vector field.
     #[inline(never)]
-    fn read_vector<'py>(
+    pub fn read_vector<'py>(
         &self,
         py: Python<'py>,
         vector: &VectorField,
@@ -243,8 +250,9 @@ impl Instance {
         vector.value_of(py, words)
     }
 
+    /// Assigns to all the axes of a vector field, as one change.
     #[inline(never)]
-    fn write_vector(&self, vector: &VectorField, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    pub fn write_vector(&self, vector: &VectorField, value: &Bound<'_, PyAny>) -> PyResult<()> {
         let py = value.py();
         let words = || vector.words_of(&self.schema(py).get().fields, value);
         match &self.state {
@@ -261,12 +269,9 @@ impl Instance {
         }
     }
 
-    /// Assigns to one field or one vector, wherever the values are.
+    /// Assigns to a field that is no vector, wherever the values are.
     #[inline(always)]
-    pub fn write(&self, field: usize, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        if let Some(vector) = self.schema(value.py()).get().vector(field) {
-            return self.write_vector(vector, value);
-        }
+    pub fn write_field(&self, field: usize, value: &Bound<'_, PyAny>) -> PyResult<()> {
         let declared = &self.schema(value.py()).get().fields[field];
         match &self.state {
             State::Live(handle) if self.schema(value.py()).get().is_deep() => {

@@ -14,4 +14,5 @@ pub mod mistakes;
 pub mod references;
 pub mod registry;
 pub mod schema;
+mod vector_attributes;
 pub mod world;

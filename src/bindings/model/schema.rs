@@ -53,8 +53,8 @@ pub struct Schema {
     vectors: Box<[VectorField]>,
     /// The numbers of the fields and vectors that the class declares, in its order.
     pub declared: Box<[usize]>,
-    /// The names of the fields and then of the vectors, close together for the search that every
-    /// attribute access makes. An axis is no attribute, and has 0.
+    /// The names of the fields, close together for the search that every attribute access makes.
+    /// An axis is no attribute: it has 0, or is left out if only axes follow it.
     names: Box<[usize]>,
     /// A bit for each of the first 64 fields that is a `float`.
     floats: u64,
@@ -195,7 +195,9 @@ fn attributes_of(fields: &[Field], vectors: &[VectorField]) -> (Box<[usize]>, Bo
         }
     }
     declared.dedup();
-    names.extend(vectors.iter().map(|vector| vector.name.as_ptr() as usize));
+    while names.last() == Some(&0) {
+        names.pop();
+    }
     (declared.into(), names.into())
 }
 
@@ -242,7 +244,22 @@ impl Schema {
     /// The number of the field or vector with this interned name.
     #[inline(always)]
     pub fn position(&self, name: *mut ffi::PyObject) -> Option<usize> {
+        self.field_position(name).or_else(|| {
+            let vector = self.vectors.iter().position(|vector| vector.name.as_ptr() == name)?;
+            Some(self.fields.len() + vector)
+        })
+    }
+
+    /// The number of the field with this interned name, if it is no vector.
+    #[inline(always)]
+    pub fn field_position(&self, name: *mut ffi::PyObject) -> Option<usize> {
         self.names.iter().position(|address| *address == name as usize)
+    }
+
+    /// The vector with this interned name.
+    #[inline(always)]
+    pub fn vector_named(&self, name: *mut ffi::PyObject) -> Option<&VectorField> {
+        self.vectors.iter().find(|vector| vector.name.as_ptr() == name)
     }
 
     /// The vector with this number, if it is not that of a field.
@@ -268,6 +285,13 @@ impl Schema {
             Some(field) => Ok(field),
             None => bail!(EcsIndexError, "{} has no field number {index}", self.name),
         }
+    }
+
+    /// What a message calls the first field that was given no value. For the first axis of a
+    /// vector, that is the whole vector.
+    pub fn label_of_first_missing(&self, field: usize) -> &str {
+        let vector = self.vectors.iter().find(|vector| vector.axes.start == field);
+        vector.map_or(&self.fields[field].label, |vector| &vector.label)
     }
 
     pub fn kinds(&self) -> Box<[Kind]> {

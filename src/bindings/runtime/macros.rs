@@ -50,3 +50,16 @@ macro_rules! docstring {
     };
 }
 pub(crate) use docstring;
+
+/// Joins literal texts, such as docstrings, into a `&'static CStr`.
+macro_rules! c_text {
+    ($($part:expr),+ $(,)?) => {
+        const {
+            match std::ffi::CStr::from_bytes_with_nul(concat!($($part,)+ "\0").as_bytes()) {
+                Ok(text) => text,
+                Err(_) => panic!("a name or a docstring holds a NUL"),
+            }
+        }
+    };
+}
+pub(crate) use c_text;

@@ -4,6 +4,7 @@ pub mod errors;
 pub mod exit;
 pub mod failures;
 pub mod gil;
+pub mod heap_type;
 pub mod lock;
 pub mod macros;
 pub mod memory;

@@ -1,8 +1,8 @@
 //! The operators. Each item of a result is what Python's own operator gives for that axis.
 
-use super::VectorClass;
-use super::layout::{Vector, borrow, from_floats};
+use super::layout::{Vector, borrow, floats_of};
 use super::operands::{self, Numbers, vector_of};
+use super::{VectorClass, from_array, from_floats};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::slots::{object_slot, slot};
@@ -21,10 +21,12 @@ macro_rules! operator {
             unsafe {
                 object_slot(|py| {
                     let (left, right) = (borrow(&left), borrow(&right));
-                    match combine_floats(left, right, $on_floats) {
-                        Some((2, [x, y, _])) => from_floats(py, &[x, y]),
-                        Some((_, floats)) => from_floats(py, &floats),
-                        None => combine(left, right, |left, right| $on_numbers(left, right)),
+                    if let Some(floats) = combine_floats::<2>(left, right, $on_floats) {
+                        from_array(py, floats)
+                    } else if let Some(floats) = combine_floats::<3>(left, right, $on_floats) {
+                        from_array(py, floats)
+                    } else {
+                        combine(left, right, |left, right| $on_numbers(left, right))
                     }
                 })
             }
@@ -40,42 +42,39 @@ operator!(floor_divide, PyAnyMethods::floor_div, |_, _| None);
 operator!(remainder, PyAnyMethods::rem, |_, _| None);
 
 /// The shortcut for a float vector with another of its class, a plain number or a tuple of them.
-/// Gives the number of axes, and the result for each.
 #[inline(always)]
-fn combine_floats(
+fn combine_floats<const AXES: usize>(
     left: &Any<'_>,
     right: &Any<'_>,
     operator: impl Fn(f64, f64) -> Option<f64>,
-) -> Option<(usize, [f64; 3])> {
+) -> Option<[f64; AXES]> {
     if !shortcuts::ENABLED {
         return None;
     }
-    let (class, left, right) = match Vector::of(left) {
-        Some(vector) if left.get_type_ptr() == right.get_type_ptr() => {
-            (vector.class(), vector.floats()?, Vector::of(right)?.floats()?)
-        }
-        Some(vector) => (vector.class(), vector.floats()?, plain_floats(vector.class(), right)?),
-        None => {
-            let vector = Vector::of(right)?;
-            (vector.class(), plain_floats(vector.class(), left)?, vector.floats()?)
-        }
+    let (mut results, rights) = match (floats_of::<AXES>(left), floats_of::<AXES>(right)) {
+        (Some(lefts), Some(rights)) => (lefts, rights),
+        (Some(lefts), None) => (lefts, plain_floats(right)?),
+        (None, Some(rights)) => (plain_floats(left)?, rights),
+        (None, None) => return None,
     };
-    let on_axis = |axis: usize| operator(left[axis], right[axis]);
-    let z = if class.axes() == 3 { on_axis(2)? } else { 0.0 };
-    Some((class.axes(), [on_axis(0)?, on_axis(1)?, z]))
+    for (result, right) in results.iter_mut().zip(rights) {
+        *result = operator(*result, right)?;
+    }
+    Some(results)
 }
 
 /// A float for each axis, from a plain number or from an exact tuple of them.
 #[inline(always)]
-fn plain_floats(class: VectorClass, value: &Any<'_>) -> Option<[f64; 3]> {
+fn plain_floats<const AXES: usize>(value: &Any<'_>) -> Option<[f64; AXES]> {
     if let Some(float) = plain_float(value) {
-        return Some([float; 3]);
+        return Some([float; AXES]);
     }
-    match (class.axes(), value.cast_exact::<PyTuple>().ok()?.as_slice()) {
-        (2, [x, y]) => Some([plain_float(x)?, plain_float(y)?, 0.0]),
-        (3, [x, y, z]) => Some([plain_float(x)?, plain_float(y)?, plain_float(z)?]),
-        _ => None,
+    let items: &[_; AXES] = value.cast_exact::<PyTuple>().ok()?.as_slice().try_into().ok()?;
+    let mut floats = [0.0; AXES];
+    for (float, item) in floats.iter_mut().zip(items) {
+        *float = plain_float(item)?;
     }
+    Some(floats)
 }
 
 /// The value of an exact `float`, or the float nearest to an exact `int` of up to 64 bits.

@@ -5,14 +5,14 @@ use super::layout::{self, Vector, borrow};
 use super::{AXIS_NAMES, VectorClass, arithmetic, geometry, operands};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::{bail, shown};
-use crate::bindings::runtime::macros::docstring;
+use crate::bindings::runtime::heap_type::HeapType;
+use crate::bindings::runtime::macros::{c_text, docstring};
 use crate::bindings::runtime::slots::{object_slot, slot};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyString, PyTuple, PyType};
-use std::ffi::{c_char, c_int, c_void};
-use std::ptr::null_mut;
+use std::ffi::{c_int, c_void};
 
 /// Above the priority of NumPy's scalars, which then leave an operator to the vector, and below
 /// that of its arrays, which do not.
@@ -40,13 +40,6 @@ pub fn all(py: Python<'_>) -> &[Py<PyType>; 4] {
     CLASSES.get(py).expect("the classes are made when the module is imported")
 }
 
-/// Joins texts into a C string.
-macro_rules! c_text {
-    ($($part:expr),*) => {
-        concat!($($part,)* "\0").as_ptr().cast::<c_char>()
-    };
-}
-
 fn build(py: Python<'_>, class: VectorClass) -> PyResult<Py<PyType>> {
     let (name, doc) = match class {
         VectorClass::Vec2 => (c"ecsreact.Vec2", c_text!(docstring!("Vec2"))),
@@ -54,13 +47,12 @@ fn build(py: Python<'_>, class: VectorClass) -> PyResult<Py<PyType>> {
         VectorClass::IVec2 => (c"ecsreact.IVec2", c_text!(docstring!("IVec2"))),
         VectorClass::IVec3 => (c"ecsreact.IVec3", c_text!(docstring!("IVec3"))),
     };
-    let dealloc = if class.holds_floats() { layout::keep_or_free } else { layout::free };
     let tuple = py.get_type::<PyTuple>();
     // SAFETY: `tuple` is a live type.
     let hash = unsafe { ffi::PyType_GetSlot(tuple.as_type_ptr(), ffi::Py_tp_hash) };
-    let mut slots = [
+    let slots = [
         (ffi::Py_tp_new, constructor::new as *mut c_void),
-        (ffi::Py_tp_dealloc, dealloc as _),
+        (ffi::Py_tp_dealloc, layout::free as _),
         (ffi::Py_tp_repr, repr as _),
         (ffi::Py_tp_setattro, refuse_assignment as _),
         (ffi::Py_tp_richcompare, arithmetic::compare as _),
@@ -75,23 +67,11 @@ fn build(py: Python<'_>, class: VectorClass) -> PyResult<Py<PyType>> {
         (ffi::Py_nb_bool, arithmetic::is_nonzero as _),
         (ffi::Py_tp_methods, methods(class).leak().as_mut_ptr().cast()),
         (ffi::Py_tp_members, members(class).leak().as_mut_ptr().cast()),
-        (ffi::Py_tp_doc, doc.cast_mut().cast()),
-        (0, null_mut()),
-    ]
-    .map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc });
-    // The sizes, and the support for the collector, are inherited from `tuple`.
-    let mut spec = ffi::PyType_Spec {
-        name: name.as_ptr(),
-        basicsize: 0,
-        itemsize: 0,
-        flags: ffi::Py_TPFLAGS_DEFAULT as _,
-        slots: slots.as_mut_ptr(),
-    };
-    // SAFETY: each slot has the signature that CPython expects, and the list ends with a zero.
-    let built = unsafe {
-        Bound::from_owned_ptr_or_err(py, ffi::PyType_FromSpecWithBases(&mut spec, tuple.as_ptr()))
-    };
-    let built = built?.cast_into::<PyType>()?;
+    ];
+    // The size, and the support for the collector, are inherited from `tuple`.
+    let heap_type = HeapType { name, doc, base: &tuple, size: 0, flags: 0, slots: &slots };
+    // SAFETY: the slots suit a tuple, and the methods and the members were leaked.
+    let built = unsafe { heap_type.build() }?;
     built.setattr("__match_args__", PyTuple::new(py, &AXIS_NAMES[..class.axes()])?)?;
     built.setattr("__array_priority__", ARRAY_PRIORITY)?;
     // SAFETY: the class is a heap type, which has sequence slots of its own, and is not yet in use.
@@ -129,10 +109,11 @@ macro_rules! method {
         }
         let parameters: &[&str] = &[$(stringify!($argument))?];
         ffi::PyMethodDef {
-            ml_name: c_text!($name),
+            ml_name: c_text!($name).as_ptr(),
             ml_meth: ffi::PyMethodDefPointer { PyCFunction: call },
             ml_flags: if parameters.is_empty() { ffi::METH_NOARGS } else { ffi::METH_O },
-            ml_doc: c_text!($name, "($self, ", $(stringify!($argument), ", ",)? "/)\n--\n\n", $doc),
+            ml_doc: c_text!($name, "($self, ", $(stringify!($argument), ", ",)? "/)\n--\n\n", $doc)
+                .as_ptr(),
         }
     }};
 }
@@ -153,10 +134,10 @@ macro_rules! keyword_method {
             }
         }
         ffi::PyMethodDef {
-            ml_name: c_text!($name),
+            ml_name: c_text!($name).as_ptr(),
             ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: call },
             ml_flags: ffi::METH_FASTCALL | ffi::METH_KEYWORDS,
-            ml_doc: c_text!($name, "($self, /, ", $parameters, ")\n--\n\n", $doc),
+            ml_doc: c_text!($name, "($self, /, ", $parameters, ")\n--\n\n", $doc).as_ptr(),
         }
     }};
 }

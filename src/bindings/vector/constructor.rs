@@ -3,7 +3,7 @@
 use super::arithmetic::plain_float;
 use super::layout::{self, Vector, borrow};
 use super::operands;
-use super::{AXIS_NAMES, VectorClass};
+use super::{AXIS_NAMES, VectorClass, from_floats, from_ints};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::slots::{arguments, object_slot};
@@ -71,8 +71,8 @@ fn from_call<'py>(py: Python<'py>, class: VectorClass, call: &Call<'_, 'py>) -> 
     let axes = class.axes();
     if call.names.is_empty() {
         match call.positional {
-            [] if class.holds_floats() => return layout::from_floats(py, &[0.0; 3][..axes]),
-            [] => return super::from_ints(py, &[0; 3][..axes]),
+            [] if class.holds_floats() => return from_floats(py, &[0.0; 3][..axes]),
+            [] => return from_ints(py, &[0; 3][..axes]),
             // `dataclasses.asdict` rebuilds a tuple by passing its class a generator.
             [items] if operands::is_sequence(items) || items.is_instance_of::<PyIterator>() => {
                 let numbers = operands::iterated(class, items)?;
@@ -146,7 +146,7 @@ fn from_values<'a, 'py: 'a>(
             _ => operands::to_float(&operands::axis_number(class, axis, value(axis))?)?,
         };
     }
-    layout::from_floats(py, &floats[..class.axes()])
+    from_floats(py, &floats[..class.axes()])
 }
 
 fn axis_int<'py>(class: VectorClass, axis: usize, value: &Any<'py>) -> PyResult<Any<'py>> {

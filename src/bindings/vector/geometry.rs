@@ -3,7 +3,8 @@
 //! Sums run from x to z, with no `hypot` and no fused operation, so that the same formula written
 //! in Python or NumPy gives the same bits.
 
-use super::layout::{Vector, from_floats, new_float};
+use super::from_floats;
+use super::layout::{Vector, new_float};
 use super::operands::{self, to_floats, vector_of};
 use crate::bindings::runtime::Any;
 use pyo3::prelude::*;

@@ -4,9 +4,7 @@
 
 use super::VectorClass;
 use crate::bindings::runtime::Any;
-use crate::bindings::runtime::gil::GilCell;
 use crate::bindings::runtime::slots::arguments;
-use crate::shortcuts;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use std::mem::offset_of;
@@ -66,6 +64,15 @@ impl<'a, 'py> Vector<'a, 'py> {
     }
 }
 
+/// The items of an object, if it is a float vector with this many axes.
+#[inline(always)]
+pub fn floats_of<const AXES: usize>(object: &Any<'_>) -> Option<[f64; AXES]> {
+    let class = VectorClass::with_axes(AXES, true).type_object(object.py());
+    // SAFETY: a vector of this class has a float for each axis.
+    let read = |axis| unsafe { ffi::PyFloat_AS_DOUBLE(*item_place(object.as_ptr(), axis)) };
+    (object.get_type_ptr() == class.as_type_ptr()).then(|| std::array::from_fn(read))
+}
+
 /// An argument of a slot, borrowed for the call.
 ///
 /// # Safety
@@ -81,30 +88,19 @@ pub const fn item_offset(axis: usize) -> usize {
     offset_of!(ffi::PyTupleObject, ob_item) + axis * size_of::<*mut PyObject>()
 }
 
+/// Where a vector keeps the item of an axis.
 #[inline]
-fn item_place(vector: *mut PyObject, axis: usize) -> *mut *mut PyObject {
+pub fn item_place(vector: *mut PyObject, axis: usize) -> *mut *mut PyObject {
     vector.wrapping_byte_add(item_offset(axis)).cast()
 }
-
-/// Dead vectors of one float class. They keep their floats, so that arithmetic can write its
-/// result over those that nothing else holds, and allocate nothing.
-struct Spares(GilCell<Vec<*mut PyObject>>);
-
-// SAFETY: the pointers are to dead objects, and are used only under the GIL.
-unsafe impl Sync for Spares {}
-
-const MOST_SPARES: usize = 64;
-
-/// The spares of `Vec2`, and those of `Vec3`.
-static SPARES: [Spares; 2] = [const { Spares(GilCell::new(Vec::new())) }; 2];
 
 /// Marks the hash as not yet computed. From Python 3.14, a tuple remembers it.
 ///
 /// # Safety
-/// `vector` is a tuple that nothing else refers to.
+/// `vector` is a tuple that the program cannot reach.
 #[inline]
 #[cfg_attr(not(Py_3_14), expect(unused_variables))]
-unsafe fn forget_hash(vector: *mut PyObject) {
+pub unsafe fn forget_hash(vector: *mut PyObject) {
     #[cfg(Py_3_14)]
     // SAFETY: the caller's contract.
     unsafe {
@@ -133,32 +129,6 @@ pub fn from_items<'py>(
     }
 }
 
-/// The `Vec2` or `Vec3` of two or three numbers.
-#[inline]
-pub fn from_floats<'py>(py: Python<'py>, values: &[f64]) -> PyResult<Any<'py>> {
-    let class = VectorClass::with_axes(values.len(), true);
-    // SAFETY: the GIL is held, and the borrow ends here.
-    let Some(spare) = (unsafe { SPARES[class.axes() - 2].0.get().pop() }) else {
-        return from_items(py, class, |axis| new_float(py, values[axis]));
-    };
-    // SAFETY: a spare is a whole vector of this class, which nothing refers to. A float with one
-    // reference is held by the spare alone, so nothing can see it change.
-    unsafe {
-        let raw_class = class.type_object(py).as_type_ptr();
-        let vector = Bound::from_owned_ptr(py, ffi::PyObject_Init(spare, raw_class));
-        forget_hash(spare);
-        for (axis, &value) in values.iter().enumerate() {
-            let place = item_place(spare, axis);
-            if ffi::Py_REFCNT(*place) == 1 {
-                (*(*place).cast::<ffi::PyFloatObject>()).ob_fval = value;
-            } else {
-                ffi::Py_DECREF(place.replace(new_float(py, value)?.into_ptr()));
-            }
-        }
-        Ok(vector)
-    }
-}
-
 /// A Python float. Unlike `PyFloat::new`, this does not panic when memory runs out.
 #[inline]
 pub fn new_float(py: Python<'_>, value: f64) -> PyResult<Any<'_>> {
@@ -166,21 +136,7 @@ pub fn new_float(py: Python<'_>, value: f64) -> PyResult<Any<'_>> {
     unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyFloat_FromDouble(value)) }
 }
 
-/// The `tp_dealloc` of the float classes.
-pub unsafe extern "C" fn keep_or_free(vector: *mut PyObject) {
-    // SAFETY: CPython passes a dead vector, under the GIL. The module keeps the class alive.
-    unsafe {
-        let spares = SPARES[ffi::Py_SIZE(vector) as usize - 2].0.get();
-        if shortcuts::ENABLED && spares.len() < MOST_SPARES {
-            spares.push(vector);
-            ffi::Py_DECREF(ffi::Py_TYPE(vector).cast());
-        } else {
-            free(vector);
-        }
-    }
-}
-
-/// The `tp_dealloc` of the integer classes.
+/// The `tp_dealloc` of the classes.
 pub unsafe extern "C" fn free(vector: *mut PyObject) {
     // SAFETY: CPython passes a dead vector, under the GIL. Freeing a number runs no Python code.
     unsafe {

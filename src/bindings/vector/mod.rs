@@ -10,9 +10,11 @@ mod constructor;
 mod geometry;
 mod layout;
 mod operands;
+mod reuse;
 
 pub use class::register;
-pub use layout::from_floats;
+pub use layout::floats_of;
+pub use reuse::{from_array, from_floats};
 
 use crate::bindings::runtime::Any;
 use pyo3::ffi;

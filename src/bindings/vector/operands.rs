@@ -1,11 +1,11 @@
 //! Reads the numbers and sequences that a program gives to a vector.
 
 use super::layout::{self, Vector, new_float};
-use super::{AXIS_NAMES, VectorClass};
+use super::{AXIS_NAMES, VectorClass, from_floats};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::shortcuts;
-use pyo3::exceptions::PyOverflowError;
+use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyByteArray, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
@@ -119,7 +119,14 @@ pub fn is_sequence(value: &Any<'_>) -> bool {
 pub fn iterated<'py>(class: VectorClass, values: &Any<'py>) -> PyResult<Numbers<'py>> {
     let axes = class.axes();
     let mut items = Numbers::new();
-    for item in values.try_iter()?.take(axes + 1) {
+    let iterator = match values.try_iter() {
+        // An array of no dimensions passes for a sequence until it is iterated.
+        Err(error) if error.is_instance_of::<PyTypeError>(values.py()) => {
+            return not_a_sequence(class, values);
+        }
+        outcome => outcome?,
+    };
+    for item in iterator.take(axes + 1) {
         items.push(item?);
     }
     if items.len() != axes {
@@ -151,10 +158,14 @@ pub fn sequence<'py>(class: VectorClass, value: &Any<'py>) -> PyResult<Numbers<'
         return Ok(tuple.as_slice().iter().cloned().collect());
     }
     if !is_sequence(value) {
-        let (name, axes) = (class.name(), class.axes());
-        bail!(EcsTypeError, "{name} needs a sequence of {axes} numbers, not {}", shown(value));
+        return not_a_sequence(class, value);
     }
     iterated(class, value)
+}
+
+fn not_a_sequence<T>(class: VectorClass, value: &Any<'_>) -> PyResult<T> {
+    let (name, axes) = (class.name(), class.axes());
+    bail!(EcsTypeError, "{name} needs a sequence of {axes} numbers, not {}", shown(value))
 }
 
 /// Reads one side of an operator. `None` leaves the operation to that side, as for an array.
@@ -178,6 +189,6 @@ pub fn vector_of<'py>(numbers: &[Any<'py>]) -> PyResult<Any<'py>> {
         let class = VectorClass::with_axes(axes, false);
         layout::from_items(py, class, |axis| Ok(numbers[axis].clone()))
     } else {
-        layout::from_floats(py, &to_floats(numbers)?[..axes])
+        from_floats(py, &to_floats(numbers)?[..axes])
     }
 }
