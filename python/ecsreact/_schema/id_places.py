@@ -89,7 +89,7 @@ class Place:
             alike = fitting if has_other_items else fitting or alike
         return [self._places.of(*column) for column in zip(*alike, strict=True)] or None
 
-    def entries(self, value: dict[Any, Any]) -> dict[str, "Place"]:
+    def entries(self, value: Mapping[Any, Any]) -> dict[str, "Place"]:
         """The places of the values of a `TypedDict`, by key."""
         alike = [self._places.hints(each) for each in self._typed_dicts]
         fitting = [
