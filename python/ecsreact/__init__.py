@@ -19,6 +19,7 @@ from ._core import (
 from ._data.arrays import arrays
 from ._data.columns import Columns
 from ._data.conditions import col
+from ._data.edges import Edges
 from ._errors import (
     ClosedError,
     ComponentExistsError,
@@ -81,6 +82,7 @@ __all__ = [
     "Disabled",
     "EcsError",
     "EcsWarning",
+    "Edges",
     "Entity",
     "Event",
     "EventReader",

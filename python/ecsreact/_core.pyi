@@ -27,8 +27,10 @@ import pyarrow  # type: ignore[import-untyped, import-not-found, unused-ignore]
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from ._data.arrays import Arrays
 from ._data.columns import Columns
 from ._data.conditions import Condition
+from ._data.edges import Edges
 from ._kernels import Kernel
 from ._schema.bases import ChangeKind, Event, Relation, Tag
 from ._schema.kinds import Entity
@@ -71,6 +73,7 @@ __all__ = [
 ]
 
 _K = TypeVar("_K")
+_R = TypeVar("_R", bound=Relation)
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
 _Ts = TypeVarTuple("_Ts")
@@ -275,6 +278,50 @@ class WorldBase:
 
     def remove_batch(self, ids: _IdsLike, /, *types: type) -> None:
         """Remove components and tags from many entities."""
+
+    def relate_batch(
+        self,
+        sources: _Id | _IdsLike,
+        relation: type[Relation] | Relation | Arrays,
+        targets: _Id | _IdsLike,
+        /,
+    ) -> None:
+        """Call `relate` for each source and its target, in order, or refuse the whole batch.
+
+        One id on either side goes to every row. `relation` is a class, a value for all the edges,
+        or `arrays()` with a value for each.
+
+        Examples:
+            >>> from ecsreact import ChildOf, World
+            >>> world = World()
+            >>> fleet, ships = world.spawn(), world.spawn_batch(3)
+            >>> world.relate_batch(ships, ChildOf, fleet)
+            >>> world.sources(ChildOf, fleet) == ships.tolist()
+            True
+        """
+
+    def unrelate_batch(
+        self, sources: _Id | _IdsLike, relation: type[Relation], targets: _Id | _IdsLike = ..., /
+    ) -> None:
+        """Call `unrelate` for each source and its target, in order, or refuse the whole batch.
+
+        One id on either side goes to every row. Without targets, the sources lose all their edges
+        of the relation.
+        """
+
+    def edges(
+        self,
+        relation: type[_R],
+        /,
+        *,
+        sources: _Id | _IdsLike | None = None,
+        targets: _Id | _IdsLike | None = None,
+    ) -> Edges[_R]:
+        """Copy a relation's edges into arrays: all, or those from `sources` and to `targets`.
+
+        They are listed by the sources given, or else by the targets given, or else by source in
+        ascending order, and each id's in link order.
+        """
 
     @overload
     def collector(self, query: Query[*_Ts], *, changed: _Types | None = None) -> Collector[*_Ts]:

@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 mod invariants;
+mod listing;
 mod ranks;
 
 use super::room::{Grow, rehash_bytes};

@@ -25,7 +25,9 @@ pub use commit::memory::{WALK_BYTES, can_hold};
 pub use commit::open_blocks::BlockId;
 pub use data::Data;
 pub use host::{Detail, Failures, Finding, Host, Notice};
-pub use op::{BatchPart, FieldValues, Incoming, Op, Part, Parts, Patch, Refusal, Values};
+pub use op::{
+    BatchPart, EdgeBatch, EdgeWork, FieldValues, Incoming, Op, Part, Parts, Patch, Refusal, Values,
+};
 pub use perform::perform;
 pub use react::callback_state::DEFAULT_REACTION_LIMIT;
 pub use react::gate::{Gate, note_fork};

@@ -73,6 +73,7 @@ impl<O: Object> Data<O> {
             Op::Link(Link { ty, .. }) | Op::Unlink { ty, .. } | Op::Trigger { ty, .. } => {
                 observers.care_about([*ty].into_iter())
             }
+            Op::Edges(batch) => observers.care_about([batch.ty].into_iter()),
             Op::Despawn { entity } => storage.table_of(*entity).is_some_and(|table| {
                 observers.care_about(table.types.iter().copied())
                     || storage.edges.links_at(End::Target, *entity).next().is_some()

@@ -23,6 +23,7 @@ ATTRIBUTES = {
     "Commands": "add apply despawn relate remove set spawn trigger unrelate",
     "DeltaStream": "close drain",
     "Diff": "entity is_added is_added_or_updated is_changed is_removed is_updated old value",
+    "Edges": "sources targets to_arrow to_dict values",
     "EventReader": "close drain",
     "History": "balance balance_all close diff diff_all",
     "IVec2": "angle distance_to dot length length_squared normalized replace rotated x y",
@@ -61,6 +62,7 @@ ATTRIBUTES = {
         remove_system resources restore run save set set_batch sources spawn spawn_batch stats
         step subscribe subscribe_entity_lifecycle subscribe_relation subscribe_tag system target
         targets tick touch trace trigger try_get type_index type_of types_of unrelate
+        edges relate_batch unrelate_batch
     """,
 }
 CLASSES = [name for name in ecsreact.__all__ if isinstance(getattr(ecsreact, name), type)]

@@ -207,6 +207,17 @@ def changes_to_arrow(changes: Changes[Any]) -> "pyarrow.Table":
     return arrow_tables.table(flat)
 
 
+def edges_to_arrow(
+    sources: NDArray[Any], targets: NDArray[Any], values: Columns[Any]
+) -> "pyarrow.Table":
+    """The body of `Edges.to_arrow`."""
+    _require_pyarrow()
+    from . import arrow_tables
+
+    ends = {"source": arrow_tables.numbers(sources), "target": arrow_tables.numbers(targets)}
+    return arrow_tables.table(ends | _arrow_columns(values, "value."))
+
+
 def query_to_arrow(ids: NDArray[Any], selected: list[Columns[Any]]) -> "pyarrow.Table":
     """The body of `Query.to_arrow`, given a copy of each selected type's columns."""
     _require_pyarrow()

@@ -5,6 +5,7 @@ pub mod batches;
 pub mod block;
 pub mod commands;
 pub mod display;
+mod edge_batches;
 pub mod entities;
 pub mod fast_methods;
 pub mod kernels;

@@ -23,7 +23,7 @@ pub fn relation_of(world: &WorldBase, class: &Any<'_>) -> PyResult<TypeId> {
 }
 
 #[inline]
-fn target_of(target: &Any<'_>) -> PyResult<Entity> {
+pub fn target_of(target: &Any<'_>) -> PyResult<Entity> {
     if target.is_none() {
         bail!(
             EcsTypeError,

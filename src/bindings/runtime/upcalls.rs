@@ -33,6 +33,8 @@ upcalls! {
     columns_of_arrays = "_data.columns", "of_arrays";
     columns_of_block = "_data.columns", "of_block";
     condition_class = "_data.conditions", "Condition";
+    edges_of_arrays = "_data.edges", "of_arrays";
+    is_one_id = "_data.edges", "is_one_id";
     diff_class = "_watching.diff", "Diff";
     changes_html = "_display", "changes_html";
     changes_repr = "_display", "changes_repr";

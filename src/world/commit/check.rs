@@ -35,6 +35,7 @@ impl<O: Object> Data<O> {
                 self.place(*entity, *ty).map(drop)
             }
             Op::Link(link) => self.check_link(*link),
+            Op::Edges(batch) => self.check_edge_batch(batch),
             Op::Clone { entity, source, .. } => self
                 .locate(*source)
                 .and_then(|_| self.check_entity_limit(usize::from(*entity == Entity::NONE))),
@@ -64,6 +65,7 @@ impl<O: Object> Data<O> {
         }
         match op {
             Op::SetBatch { ids, parts } => self.check_values(ids, parts)?,
+            Op::Edges(batch) => self.check_living_links(batch)?,
             Op::SpawnBatch { .. } | Op::RemoveBatch { .. } | Op::Assign { .. } => {}
             _ => self.check_rules(op)?,
         }
@@ -96,7 +98,8 @@ impl<O: Object> Data<O> {
         Ok(())
     }
 
-    fn check_alive(&self, ids: &[Entity]) -> Result<(), Refusal> {
+    /// Whether all of `ids` are alive.
+    pub fn check_alive(&self, ids: &[Entity]) -> Result<(), Refusal> {
         ids.iter().try_for_each(|entity| self.locate(*entity).map(drop))
     }
 

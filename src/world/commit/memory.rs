@@ -4,7 +4,7 @@ use crate::query::{CHILD_OF, Matches};
 use crate::storage::room::{self, Grant, Shortage};
 use crate::storage::{Cell, End, Entities, Entity, Link, Object, Place, Relation, Table, TypeId};
 use crate::world::op::{Concern, Effect};
-use crate::world::{Data, Op, Patch};
+use crate::world::{Data, EdgeWork, Op, Patch};
 
 /// For each entity of a walk along edges or of a search for repeats: a hash table and some lists.
 pub const WALK_BYTES: usize = 80;
@@ -156,6 +156,7 @@ impl<O: Object> Data<O> {
             Op::Insert { entity, parts, .. } => {
                 parts.iter().any(|part| self.storage.place(*entity, part.ty).is_none())
             }
+            Op::Edges(batch) => matches!(batch.work, EdgeWork::Link { .. }),
             Op::Link(_) | Op::SetBatch { .. } | Op::Together(_) => true,
             _ => false,
         }
@@ -211,6 +212,14 @@ impl<O: Object> Data<O> {
                 let is_link = matches!(op, Op::Link(_));
                 Relation::BYTES_EACH
                     + self.reshape_bytes(one(source), [*ty].into_iter(), is_link, estimate)
+            }
+            Op::Edges(batch) => {
+                let is_link = matches!(batch.work, EdgeWork::Link { .. });
+                let types = [batch.ty].into_iter();
+                let moved = self.reshape_bytes(&batch.sources, types, is_link, estimate);
+                // An entity moves once, however many rows name it.
+                let most = self.storage.entities.alive() * self.storage.most_per_change;
+                self.edge_batch_bytes(batch) + moved.min(most)
             }
             Op::Despawn { entity } => self.despawn_bytes(one(entity), estimate),
             Op::DespawnBatch { ids } => self.despawn_bytes(ids, estimate),

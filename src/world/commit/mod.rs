@@ -1,8 +1,10 @@
 //! Carries out checked operations. Every change to a world ends in this folder, which keeps
 //! storage, tracking and open blocks in step.
 
+mod batch_cycles;
 pub mod check;
 pub mod deep;
+mod edge_batches;
 mod links;
 pub mod memory;
 pub mod open_blocks;
@@ -48,6 +50,7 @@ impl<O: Object> Data<O> {
                     self.unlink(Link { ty, source, target });
                 }
             }
+            Op::Edges(batch) => self.commit_edge_batch(batch),
             Op::Together(ops) => self.commit_all(ops),
             Op::Trigger { .. } => {}
             Op::Clone { .. } => unreachable!("a clone becomes spawns and links"),

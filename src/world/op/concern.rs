@@ -38,6 +38,7 @@ impl<O> Op<O> {
                     patch.rows.for_each(|at| visit((ids[at], patch.ty)));
                 }
             }
+            Op::Edges(batch) => visit_pairs(&batch.sources, [batch.ty].into_iter(), visit),
             Op::Together(ops) => {
                 for op in ops {
                     op.for_each_concern(visit);

@@ -1,12 +1,14 @@
 //! What can be asked of a world.
 
 mod concern;
+mod edge_batch;
 mod effect;
 mod parts;
 mod refusal;
 mod repeats;
 
 pub use concern::{Concern, ITSELF, WHOLE};
+pub use edge_batch::{EdgeBatch, EdgeWork};
 pub use effect::{Effect, Effects, ValueAt, What};
 pub use parts::{BatchPart, FieldValues, Incoming, Part, Parts, Patch, Values, parts_of};
 pub use refusal::Refusal;
@@ -76,6 +78,7 @@ pub enum Op<O> {
         ty: TypeId,
         target: Option<Entity>,
     },
+    Edges(EdgeBatch<O>),
     /// `bubble` is the relation along which the event goes on.
     Trigger {
         entity: Entity,
@@ -141,6 +144,7 @@ impl<O> Op<O> {
             Op::Patch { patches, .. } => {
                 patches.iter().map(|patch| patch.rows.len()).max().unwrap_or(0)
             }
+            Op::Edges(batch) => batch.rows(),
             Op::Together(ops) => ops.iter().map(Op::rows).sum(),
             _ => 1,
         }

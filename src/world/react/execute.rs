@@ -18,6 +18,7 @@ impl<H: Host> Turn<'_, H> {
         match op {
             Op::Clone { entity, source, parts } => return self.clone_tree(*entity, *source, parts),
             Op::Look => return self.look(),
+            Op::Edges(batch) => return self.execute_edge_batch(op, batch),
             Op::Assign { entity, ty, field, cells }
                 if shortcuts::ENABLED && !self.deep.has(*ty) =>
             {

@@ -4,6 +4,7 @@ pub mod callback_state;
 mod calls;
 mod cloning;
 mod dispatch;
+mod edge_batches;
 mod execute;
 pub mod gate;
 pub mod look;

@@ -76,6 +76,7 @@ impl<O: Object> Data<O> {
             Op::Despawn { entity } => self.plan_despawn(&self.doomed(&[*entity]), effects),
             Op::DespawnBatch { ids } => self.plan_despawn(&self.doomed(ids), effects),
             Op::Clear => self.plan_despawn(&self.doomed(&self.storage.all_ids()), effects),
+            Op::Edges(_) => unreachable!("a batch of edges is planned as its single calls"),
             Op::Together(ops) => {
                 let coming = ops.iter().flat_map(Op::spawned).copied().collect();
                 for op in ops {

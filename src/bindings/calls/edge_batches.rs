@@ -1,0 +1,128 @@
+//! The calls that link, unlink and list many edges at once.
+
+use crate::bindings::calls::batches::columns_of;
+use crate::bindings::calls::relations::{relation_of, target_of};
+use crate::bindings::convert::arrays::{id_array, ids_of};
+use crate::bindings::convert::ids::entity_of;
+use crate::bindings::model::world::{World, WorldBase};
+use crate::bindings::runtime::errors::bail;
+use crate::bindings::runtime::macros::docstring;
+use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::{Entity, Ids, room};
+use crate::world::{BatchPart, EdgeBatch, EdgeWork, Host, Op, perform};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+/// The sources or the targets of a call.
+enum Side {
+    One(Entity),
+    Each(Ids),
+}
+
+impl Side {
+    /// `one` reads a lone id.
+    fn of(given: &Any<'_>, one: fn(&Any<'_>) -> PyResult<Entity>) -> PyResult<Self> {
+        if upcalls::is_one_id(given.py())?.call1((given,))?.is_truthy()? {
+            return Ok(Side::One(one(given)?));
+        }
+        Ok(Side::Each(ids_of(given)?))
+    }
+
+    fn into_ids(self) -> Ids {
+        match self {
+            Side::One(entity) => Ids::from(&[entity][..]),
+            Side::Each(ids) => ids,
+        }
+    }
+}
+
+fn repeated(entity: Entity, count: usize) -> PyResult<Ids> {
+    room::ask(count * size_of::<Entity>())?;
+    let mut ids = Ids::with_capacity(count);
+    ids.resize(count, entity);
+    Ok(ids)
+}
+
+/// A source and a target for each row. A lone id goes to every row.
+fn paired(sources: &Any<'_>, targets: &Any<'_>) -> PyResult<(Ids, Ids)> {
+    match (Side::of(sources, entity_of)?, Side::of(targets, target_of)?) {
+        (Side::One(source), Side::Each(targets)) => Ok((repeated(source, targets.len())?, targets)),
+        (Side::Each(sources), Side::One(target)) => {
+            let targets = repeated(target, sources.len())?;
+            Ok((sources, targets))
+        }
+        (Side::Each(sources), Side::Each(targets)) if sources.len() != targets.len() => bail!(
+            EcsValueError,
+            "the sources have length {} and the targets length {}; give a target for each source, \
+             or on one side a single id that is in no list",
+            sources.len(),
+            targets.len()
+        ),
+        (sources, targets) => Ok((sources.into_ids(), targets.into_ids())),
+    }
+}
+
+#[pymethods]
+impl WorldBase {
+    #[doc = docstring!("WorldBase.relate_batch")]
+    #[pyo3(signature = (sources, relation, targets, /))]
+    fn relate_batch(
+        slf: &World<'_>,
+        sources: &Any<'_>,
+        relation: &Any<'_>,
+        targets: &Any<'_>,
+    ) -> PyResult<()> {
+        let (sources, targets) = paired(sources, targets)?;
+        let ty = relation_of(slf.get(), relation)?;
+        let work = EdgeWork::Link { targets, values: BatchPart { ty, fields: Vec::new() } };
+        perform(slf, &mut Op::Edges(EdgeBatch { ty, sources, work }))
+    }
+
+    #[doc = docstring!("WorldBase.unrelate_batch")]
+    #[pyo3(
+        signature = (sources, relation, /, *targets),
+        text_signature = "($self, sources, relation, targets=..., /)"
+    )]
+    fn unrelate_batch(
+        slf: &World<'_>,
+        sources: &Any<'_>,
+        relation: &Any<'_>,
+        targets: &Bound<'_, PyTuple>,
+    ) -> PyResult<()> {
+        let (sources, targets) = match targets.as_slice() {
+            [] => (Side::of(sources, entity_of)?.into_ids(), None),
+            [targets] => paired(sources, targets).map(|(sources, each)| (sources, Some(each)))?,
+            _ => bail!(EcsTypeError, "unrelate_batch() takes its targets in one list or array"),
+        };
+        let ty = relation_of(slf.get(), relation)?;
+        perform(slf, &mut Op::Edges(EdgeBatch { ty, sources, work: EdgeWork::Unlink { targets } }))
+    }
+
+    #[doc = docstring!("WorldBase.edges")]
+    #[pyo3(signature = (relation, /, *, sources=None, targets=None))]
+    fn edges<'py>(
+        slf: &World<'py>,
+        relation: &Any<'py>,
+        sources: Option<&Any<'_>>,
+        targets: Option<&Any<'_>>,
+    ) -> PyResult<Any<'py>> {
+        let py = slf.py();
+        let ty = relation_of(slf.get(), relation)?;
+        let ids = |given| Side::of(given, entity_of).map(Side::into_ids);
+        let sources = sources.map(ids).transpose()?;
+        let targets = targets.map(ids).transpose()?;
+        let [sources, targets] = [&sources, &targets].map(|ids| ids.as_ref().map(|ids| &ids[..]));
+        let data = slf.lock()?;
+        for ids in [sources, targets].into_iter().flatten() {
+            data.check_alive(ids).map_err(|refusal| slf.refuse(&data, refusal))?;
+        }
+        let listing = data.storage.edges.of(ty).list(sources, targets)?;
+        drop(data);
+        upcalls::edges_of_arrays(py)?.call1((
+            relation,
+            id_array(py, listing.sources, false)?,
+            id_array(py, listing.targets, false)?,
+            columns_of(&slf.get().schema(py, ty), Vec::new())?,
+        ))
+    }
+}
