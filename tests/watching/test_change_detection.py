@@ -28,6 +28,8 @@ ADDED = ChangeKind.COMPONENT_ADDED
 CHANGED = ChangeKind.VALUE_CHANGED
 REMOVED = ChangeKind.COMPONENT_REMOVED
 
+pytestmark = pytest.mark.filterwarnings("ignore:this batch gives one list")
+
 
 def test_an_addition_is_reported_with_its_value(world, published, give, sort):
     changes = world.subscribe(type(sort[1]))
