@@ -78,6 +78,7 @@ nav:
       - subscriptions.md
       - observers.md
       - collectors.md
+      - space.md
       - histories.md
       - entity-sets.md
   - Keeping and sending:

@@ -57,6 +57,7 @@ __all__ = [
     "ReentrantLock",
     "Schema",
     "SetBase",
+    "Space",
     "StorageCopy",
     "Subscription",
     "SubscriptionGroup",
@@ -94,9 +95,19 @@ class _Series(Protocol):
 
     def to_numpy(self) -> Any: ...
 
+@type_check_only
+class _Coordinates(Protocol):
+    """A number for each axis, as in a vector, a tuple, a list or pygame's `Vector2`."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, axis: int, /) -> _Real: ...
+
 _Id: TypeAlias = int | np.integer[Any]
 _Ids: TypeAlias = NDArray[np.int64]
 _IdsLike: TypeAlias = NDArray[np.integer[Any]] | Sequence[_Id] | _Series
+_Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
+_Point: TypeAlias = _Coordinates | NDArray[np.floating[Any] | np.integer[Any]]
+_Place: TypeAlias = _Id | _Point
 _Types: TypeAlias = type | Iterable[type]
 
 @type_check_only
@@ -640,6 +651,13 @@ class Query(Generic[*_Ts]):
     def _index(
         self, named: Sequence[tuple[type, int]], key_function: Callable[[Any], object] | None
     ) -> Index[Any]: ...
+    def _space(
+        self,
+        fields: Sequence[tuple[type, int]],
+        cell: float,
+        wrap: Sequence[float] | None,
+        description: str,
+    ) -> Space: ...
     def _observe(
         self,
         named: tuple[str, type | None],
@@ -1003,6 +1021,58 @@ class Index(_ClosesOnExit, Generic[_K]):
     def __iter__(self) -> Iterator[_K]: ...
     def __len__(self) -> int: ...
     def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class Space(_ClosesOnExit):
+    """Finds entities by position, and is correct at every lookup. Made by `World.space`.
+
+    A place is a point, or any entity that has the space's fields, which is then left out of the
+    result. A position that is NaN or infinite is in no result.
+
+    Examples:
+        >>> from ecsreact import Component, Vec2, World, col
+        >>> class Body(Component):
+        ...     pos: Vec2
+        >>> world = World()
+        >>> space = world.space(col(Body).pos, cell=5)
+        >>> hero = world.spawn(Body(Vec2(0, 0)))
+        >>> orc = world.spawn(Body(Vec2(3, 4)))
+        >>> space.near(hero, 5) == [orc]
+        True
+        >>> world.get(orc, Body).pos += (10, 0)
+        >>> space.near(hero, 5)
+        []
+        >>> space.offset(hero, orc)
+        Vec2(13.0, 4.0)
+    """
+
+    def near(self, place: _Place, r: _Real) -> list[Entity]:
+        """Return the entities at a distance of `r` or less, ascending."""
+
+    def within(self, low: _Point, high: _Point) -> list[Entity]:
+        """Return the entities in a box, edges included, ascending.
+
+        With `wrap=`, a box whose corners lie outside the space crosses the seam.
+        """
+
+    def at(self, point: _Point) -> list[Entity]:
+        """Return the entities at exactly this point, ascending."""
+
+    def nearest(self, place: _Place, k: SupportsIndex = 1) -> list[Entity]:
+        """Return the `k` nearest entities, nearest first; of equals, the lower id first."""
+
+    def offset(self, a: _Place, b: _Place) -> Any:
+        """Return the shortest vector from `a` to `b`.
+
+        It is an `IVec2` or an `IVec3` if the fields, the points given and `wrap=` are all
+        integers, and otherwise a `Vec2` or a `Vec3`.
+        """
+
+    def close(self) -> None:
+        """Stop following the world. Closing again does nothing."""
+
+    def __contains__(self, entity: object, /) -> bool: ...
+    def __len__(self) -> int: ...
 
 @final
 class History(_ClosesOnExit, Generic[_T_co]):

@@ -14,7 +14,16 @@ import numpy as np
 from . import _checkpoints, _display
 from ._checkpoints import Checkpoint
 from ._checks import as_count, as_seconds
-from ._core import Index, Observer, Query, Subscription, WorldBase, add_fast_methods, note_fork
+from ._core import (
+    Index,
+    Observer,
+    Query,
+    Space,
+    Subscription,
+    WorldBase,
+    add_fast_methods,
+    note_fork,
+)
 from ._data.conditions import Column
 from ._display import Stats
 from ._errors import EcsTypeError
@@ -25,7 +34,7 @@ from ._schema.bases import Event, Relation, Tag
 from ._systems.bases import System, Time
 from ._systems.resources import Resources
 from ._systems.schedule import Schedule, run_steps
-from ._watching import indexing, observing, subscribing
+from ._watching import indexing, observing, spaces, subscribing
 from ._watching.emitting import EventBus, EventReader
 from ._watching.event_kinds import AnyKind
 from ._watching.events import ObserverEvent
@@ -42,6 +51,8 @@ _Id: TypeAlias = int | np.integer[Any]
 _SystemFunction: TypeAlias = Callable[["World", Time], object]
 
 if TYPE_CHECKING:
+    from ._core import _Point, _Real
+
     _Callback: TypeAlias = Callable[[ObserverEvent[_Kind, _T]], object]
     # A query that selects no component, or several, does not tell which one an event is about.
     _MixedQuery: TypeAlias = Query[()] | Query[Any, Any, *tuple[Any, ...]]
@@ -248,7 +259,7 @@ class World(WorldBase):
         """Call those methods of `StructuralObserver` that `obj` has, right after each change."""
         return observing.observe_structural_changes(self, obj)
 
-    # Indexes
+    # Indexes and spaces
 
     @overload
     def index(
@@ -270,6 +281,23 @@ class World(WorldBase):
         its argument alone: it is called again only when that component is written.
         """
         return indexing.index(self, what, key, query)
+
+    def space(
+        self,
+        /,
+        *fields: Column,
+        cell: _Real,
+        query: Query[*tuple[Any, ...]] | None = None,
+        wrap: _Point | None = None,
+    ) -> Space:
+        """Return an index by position: a vector field, or two or three number fields.
+
+        Args:
+            cell: About the usual distance asked for. It affects speed, and never a result.
+            query: Narrows the entities.
+            wrap: A size for each axis, at which opposite sides meet.
+        """
+        return spaces.space(self, fields, cell, query, wrap)
 
     # Systems, and the events and resources that they share
 

@@ -27,7 +27,7 @@ use convert::arrays;
 use model::{attributes, class, schema, world};
 use pyo3::prelude::*;
 use runtime::{errors, exit, memory, object, reentrant, waiting};
-use watchers::{changes, collector, history, index, observer, subscription};
+use watchers::{changes, collector, history, index, observer, space, subscription};
 
 /// Fills the module `ecsreact._core`.
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -49,6 +49,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<query::Query>()?;
     module.add_class::<reentrant::ReentrantLock>()?;
     module.add_class::<schema::Schema>()?;
+    module.add_class::<space::Space>()?;
     module.add_class::<subscription::Subscription>()?;
     module.add_class::<transfer::IdMap>()?;
     module.add_class::<transfer::StorageCopy>()?;

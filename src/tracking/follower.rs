@@ -206,6 +206,11 @@ impl<O: Object> Tracking<O> {
         self.position(id).is_some()
     }
 
+    /// The query that a follower follows, unless it has been stopped.
+    pub fn followed(&self, id: WatcherId) -> Option<&Query<O>> {
+        Some(&self.follower(id)?.query)
+    }
+
     /// Whether a drain is sure to find nothing.
     #[inline]
     pub fn is_quiet(&self, id: WatcherId) -> bool {

@@ -6,8 +6,13 @@
 mod buckets;
 mod history;
 mod index;
+mod space;
 mod view;
 
 pub use history::{Diff, Diffs, History};
 pub use index::{Index, Refiling};
+pub use space::{
+    Axis, Grid, Member, Metric, Neighbour, Point, Radius, Space, Unreadable, exact_float,
+    position_at,
+};
 pub use view::View;

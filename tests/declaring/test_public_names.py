@@ -45,6 +45,7 @@ ATTRIBUTES = {
     """,
     "ReactiveSystem": "changed define_query execute setup teardown",
     "Replica": "apply local source tick",
+    "Space": "at close near nearest offset within",
     "StructuralObserver": """
         on_component_added on_component_removed on_entity_created on_entity_destroyed
         on_relation_linked on_relation_unlinked on_tag_added on_tag_removed
@@ -59,7 +60,7 @@ ATTRIBUTES = {
         add add_system ancestors checkpoint clear clone collector commands current_tick
         descendants describe despawn despawn_batch emit events get get_batch has history index
         load observe observe_structural_changes on query relate remove remove_batch
-        remove_system resources restore run save set set_batch sources spawn spawn_batch stats
+        remove_system resources restore run save set set_batch sources space spawn spawn_batch stats
         step subscribe subscribe_entity_lifecycle subscribe_relation subscribe_tag system target
         targets tick touch trace trigger try_get type_index type_of types_of unrelate
         edges relate_batch unrelate_batch

@@ -5,6 +5,7 @@ pub mod collector;
 pub mod history;
 pub mod index;
 pub mod observer;
+pub mod space;
 pub mod subscription;
 
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;

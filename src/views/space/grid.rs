@@ -1,0 +1,327 @@
+//! Members filed in buckets by their positions.
+//!
+//! All buckets share one list of entries. A rebuild lays them out in order, so that a row of cells
+//! is read as one run. Moving one member takes constant time on average: it leaves a vacant entry
+//! behind, and a bucket that is full goes to the end of the list with more room.
+
+use super::layout::{Bounds, Layout, Needs, Span};
+use super::metric::{Metric, Point};
+use crate::storage::Entity;
+use crate::storage::room::{self, Grow, Shortage};
+use std::ops::Range;
+
+/// A grid has up to two buckets for each member, and this many besides.
+const SPARE_BUCKETS: usize = 256;
+/// A bucket with more members than this calls for another layout, if one could spread them.
+const CROWD: u32 = 64;
+/// A run goes on through at most this many vacant entries to take in the next bucket.
+const MOST_SKIPPED: u32 = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub position: Point,
+    pub entity: Entity,
+}
+
+impl Member {
+    /// An entry that holds nobody. It fails every test of its position.
+    const VACANT: Self = Self { position: [f64::NAN; 3], entity: Entity::NONE };
+}
+
+/// A range of the entries, which has its members first and is vacant after them.
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    start: u32,
+    len: u32,
+    capacity: u32,
+}
+
+pub struct Grid {
+    metric: Metric,
+    /// The width of cell that was asked for.
+    width: f64,
+    /// On a lattice each cell keeps an entry, so that a step to an empty cell moves no bucket.
+    is_lattice: bool,
+    layout: Layout,
+    /// Whether the layout was made for where the members were, and so may not suit where they go.
+    is_fitted: bool,
+    buckets: Vec<Bucket>,
+    entries: Vec<Member>,
+    /// By the entity's slot. It counts only if the entry that it names holds that entity.
+    entry_of: Vec<u32>,
+    len: usize,
+    /// How many members have been put or removed since the last rebuild.
+    edits: usize,
+    /// How many members there were then.
+    len_when_built: usize,
+}
+
+impl Grid {
+    /// An empty grid with cells of about `width`. The positions in a lattice are whole numbers.
+    pub fn new(metric: Metric, width: f64, is_lattice: bool) -> Self {
+        Self {
+            metric,
+            width: if is_lattice { width.max(1.0) } else { width },
+            is_lattice,
+            layout: Layout::UNDIVIDED,
+            is_fitted: true,
+            buckets: vec![Bucket::default()],
+            entries: Vec::new(),
+            entry_of: Vec::new(),
+            len: 0,
+            edits: 0,
+            len_when_built: 0,
+        }
+    }
+
+    #[inline]
+    pub fn metric(&self) -> &Metric {
+        &self.metric
+    }
+
+    #[inline]
+    pub(super) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// How many members there are.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The members, with vacant entries among them. Their order depends on the grid's history.
+    #[inline]
+    pub fn entries(&self) -> &[Member] {
+        &self.entries
+    }
+
+    /// The members, in the order of [`Self::entries`].
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.entries.iter().filter(|entry| entry.entity != Entity::NONE)
+    }
+
+    #[inline]
+    fn find(&self, entity: Entity) -> Option<usize> {
+        let at = *self.entry_of.get(entity.slot())? as usize;
+        (self.entries.get(at)?.entity == entity).then_some(at)
+    }
+
+    /// The reduced position of a member.
+    #[inline]
+    pub fn position(&self, entity: Entity) -> Option<Point> {
+        Some(self.entries[self.find(entity)?].position)
+    }
+
+    /// Replaces all the members. Their positions are reduced. If this fails, nothing has changed.
+    pub fn rebuild(&mut self, members: &[Member]) -> Result<(), Shortage> {
+        self.ask_to_rebuild(members)?;
+        let needs = self.needs(members, Bounds::around(members.iter().map(|each| &each.position)));
+        let mut homes = self.count_into(needs.dense(), members);
+        let is_widened = self.layout.width > self.width;
+        if is_widened && self.buckets.iter().any(|bucket| bucket.capacity > CROWD / 2) {
+            homes = self.count_into(needs.folded(), members);
+        }
+        // A dense layout of a wrapped space covers all of it.
+        self.is_fitted = is_widened || self.metric.wrap().is_none();
+        self.fill(members, &homes);
+        Ok(())
+    }
+
+    fn needs(&self, members: &[Member], bounds: Bounds) -> Needs {
+        let most_buckets = 2 * members.len() + SPARE_BUCKETS;
+        Needs { metric: self.metric, bounds, width: self.width, most_buckets }
+    }
+
+    /// Asks for what filing these members afresh takes, and makes room for their slots.
+    fn ask_to_rebuild(&mut self, members: &[Member]) -> Result<(), Shortage> {
+        let slots = members.iter().map(|member| member.entity.slot() + 1).max().unwrap_or(0);
+        let buckets = 2 * members.len() + SPARE_BUCKETS;
+        let entries = members.len() + if self.is_lattice { buckets } else { 0 };
+        check_entry_count(entries.max(buckets))?;
+        room::ask(
+            entries.saturating_sub(self.entries.len()) * size_of::<Member>()
+                + buckets.saturating_sub(self.buckets.len()) * size_of::<Bucket>()
+                + (2 * members.len() + slots.saturating_sub(self.entry_of.len()))
+                    * size_of::<u32>(),
+        )?;
+        self.entry_of.lengthen(slots, 0);
+        Ok(())
+    }
+
+    /// Adopts a layout, and sizes each bucket for its members. Returns the bucket of each.
+    fn count_into(&mut self, layout: Layout, members: &[Member]) -> Vec<u32> {
+        self.layout = layout;
+        refill(&mut self.buckets, layout.bucket_count(), Bucket::default());
+        let homes: Vec<u32> =
+            members.iter().map(|member| layout.bucket_of(&member.position) as u32).collect();
+        for home in &homes {
+            self.buckets[*home as usize].capacity += 1;
+        }
+        homes
+    }
+
+    /// Lays out the buckets that [`Self::count_into`] has sized, and puts the members in them.
+    fn fill(&mut self, members: &[Member], homes: &[u32]) {
+        let mut end = 0;
+        for bucket in &mut self.buckets {
+            bucket.start = end;
+            bucket.capacity = bucket.capacity.max(self.is_lattice.into());
+            end += bucket.capacity;
+        }
+        refill(&mut self.entries, end as usize, Member::VACANT);
+        for (member, home) in members.iter().zip(homes) {
+            self.append(*home as usize, *member);
+        }
+        self.len = members.len();
+        self.len_when_built = members.len();
+        self.edits = 0;
+    }
+
+    /// Adds a member to a bucket that has room for it.
+    #[inline(always)]
+    fn append(&mut self, home: usize, member: Member) {
+        let bucket = &mut self.buckets[home];
+        let at = bucket.start + bucket.len;
+        bucket.len += 1;
+        self.entries[at as usize] = member;
+        self.entry_of[member.entity.slot()] = at;
+    }
+
+    /// Empties an entry of a bucket, whose last member takes its place.
+    #[inline]
+    fn vacate(&mut self, home: usize, at: usize) {
+        let bucket = &mut self.buckets[home];
+        bucket.len -= 1;
+        let last = (bucket.start + bucket.len) as usize;
+        self.entries[at] = self.entries[last];
+        self.entry_of[self.entries[at].entity.slot()] = at as u32;
+        self.entries[last] = Member::VACANT;
+    }
+
+    /// Moves a full bucket to the end of the entries, with room for more.
+    fn enlarge(&mut self, home: usize) -> Result<(), Shortage> {
+        let old = self.buckets[home];
+        let start = self.entries.len();
+        let capacity = old.len as usize * 3 / 2 + 2;
+        check_entry_count(start + capacity)?;
+        room::ask(capacity * size_of::<Member>())?;
+        self.entries.lengthen(start + capacity, Member::VACANT);
+        self.buckets[home] = Bucket { start: start as u32, len: 0, capacity: capacity as u32 };
+        for at in old.start..old.start + old.len {
+            let member = std::mem::replace(&mut self.entries[at as usize], Member::VACANT);
+            self.append(home, member);
+        }
+        Ok(())
+    }
+
+    /// Adds a member at a reduced position, or moves it there, and says whether that was a change.
+    /// If this fails, nothing has changed.
+    pub fn put(&mut self, entity: Entity, position: Point) -> Result<bool, Shortage> {
+        let old_position = self.position(entity);
+        if old_position == Some(position) {
+            return Ok(false);
+        }
+        let home = self.layout.bucket_of(&position);
+        let old_home = old_position.map(|old| self.layout.bucket_of(&old));
+        if old_home != Some(home) && self.buckets[home].len == self.buckets[home].capacity {
+            self.enlarge(home)?;
+        }
+        if let Some(old_home) = old_home {
+            self.vacate(old_home, self.entry_of[entity.slot()] as usize);
+        } else {
+            room::ask((entity.slot() + 1).saturating_sub(self.entry_of.len()) * size_of::<u32>())?;
+            self.entry_of.lengthen(entity.slot() + 1, 0);
+            self.len += 1;
+        }
+        self.append(home, Member { position, entity });
+        self.after_edit(self.is_fitted && self.buckets[home].len > CROWD);
+        Ok(true)
+    }
+
+    /// Takes an entity out, and says whether it was a member.
+    pub fn remove(&mut self, entity: Entity) -> bool {
+        let Some(at) = self.find(entity) else { return false };
+        self.vacate(self.layout.bucket_of(&self.entries[at].position), at);
+        self.len -= 1;
+        self.after_edit(false);
+        true
+    }
+
+    /// Files the members afresh if the layout has failed them, or enough edits have paid for it.
+    #[inline]
+    fn after_edit(&mut self, is_crowded: bool) {
+        self.edits += 1;
+        let is_due = self.edits > 2 * self.len.min(self.len_when_built) + SPARE_BUCKETS;
+        // The grid is right as it stands, so without the memory it only waits for the next time.
+        if (is_due || is_crowded) && self.refile(is_due).is_err() {
+            self.edits = 0;
+            self.is_fitted = false;
+        }
+    }
+
+    /// Rebuilds with the same members, in a layout that fits them or in one for any positions.
+    #[cold]
+    fn refile(&mut self, should_fit: bool) -> Result<(), Shortage> {
+        room::ask(self.len * size_of::<Member>())?;
+        let mut members = Vec::with_capacity(self.len);
+        members.extend(self.members());
+        if should_fit {
+            return self.rebuild(&members);
+        }
+        self.ask_to_rebuild(&members)?;
+        let homes = self.count_into(self.needs(&members, Bounds::UNKNOWN).folded(), &members);
+        self.is_fitted = false;
+        self.fill(&members, &homes);
+        Ok(())
+    }
+
+    /// Visits disjoint ranges of the entries, which hold all the members of some lanes.
+    #[inline(always)]
+    pub(super) fn for_each_run(&self, spans: [Span; 3], mut visit: impl FnMut(Range<usize>)) {
+        let counts = self.layout.lane_counts();
+        let lane = |axis: usize, step: usize| {
+            let lane = spans[axis].first + step;
+            if lane < counts[axis] { lane } else { lane - counts[axis] }
+        };
+        for z in 0..spans[2].len {
+            for y in 0..spans[1].len {
+                let first = (lane(2, z) * counts[1] + lane(1, y)) * counts[0];
+                let row = &self.buckets[first..first + counts[0]];
+                let mut x = 0;
+                while x < spans[0].len {
+                    let mut last = row[lane(0, x)];
+                    let start = last.start;
+                    x += 1;
+                    while x < spans[0].len && last.leads_into(row[lane(0, x)]) {
+                        last = row[lane(0, x)];
+                        x += 1;
+                    }
+                    visit(start as usize..(last.start + last.len) as usize);
+                }
+            }
+        }
+    }
+}
+
+impl Bucket {
+    /// Whether one run can cover this bucket and the next.
+    #[inline(always)]
+    fn leads_into(self, next: Self) -> bool {
+        (self.start + self.capacity == next.start) & (self.capacity - self.len <= MOST_SKIPPED)
+    }
+}
+
+/// Entries and buckets are numbered with 32 bits.
+fn check_entry_count(count: usize) -> Result<(), Shortage> {
+    u32::try_from(count).map(drop).map_err(|_| Shortage(count.saturating_mul(size_of::<Member>())))
+}
+
+/// Makes a list `len` copies of `item`, and gives back its memory if it has shrunk by much.
+fn refill<T: Clone>(items: &mut Vec<T>, len: usize, item: T) {
+    items.clear();
+    if items.capacity() / 4 > len + SPARE_BUCKETS {
+        *items = Vec::new();
+    }
+    items.lengthen(len, item);
+}

@@ -1,0 +1,198 @@
+//! The members of a query, filed by position.
+
+mod axes;
+mod grid;
+mod layout;
+mod lookups;
+mod metric;
+
+#[cfg(test)]
+mod tests;
+
+pub use axes::{Axis, Unreadable, exact_float, position_at};
+pub use grid::{Grid, Member};
+pub use lookups::Neighbour;
+pub use metric::{Metric, Point, Radius};
+
+use crate::query::{Matches, TableCache};
+use crate::storage::room::{self, Grow, Shortage};
+use crate::storage::{Entity, Object, Storage};
+use crate::tracking::{Delta, Tracking, WatcherId};
+use smallvec::SmallVec;
+use std::collections::BTreeSet;
+
+/// Up to this many entities are always refiled one by one.
+const FEW: usize = 64;
+/// Refiling one entity costs about as much as this many do in a rebuild.
+const REFILING_COST: usize = 4;
+
+/// Keeps a [`Grid`] current with what a follower reports.
+pub struct Space {
+    follower: WatcherId,
+    axes: SmallVec<[Axis; 3]>,
+    grid: Grid,
+    /// How many entities match the query. The grid lacks those that are NaN, infinite or inexact.
+    len: usize,
+    /// The members with an integer coordinate that no float equals.
+    inexact: BTreeSet<Entity>,
+    /// Whether the grid has missed what the follower reported, for want of memory.
+    is_behind: bool,
+    /// The latest entities to move in the grid, enter it or leave it.
+    moved: Vec<Entity>,
+    /// The number of the first of `moved`, among all moves.
+    first_move: u64,
+}
+
+impl Space {
+    /// The query of `follower` requires the type of each axis, and its writes count as changes.
+    pub fn new(follower: WatcherId, axes: &[Axis], metric: Metric, cell_width: f64) -> Self {
+        Self {
+            follower,
+            axes: axes.into(),
+            grid: Grid::new(metric, cell_width, axes.iter().all(Axis::holds_integers)),
+            len: 0,
+            inexact: BTreeSet::new(),
+            is_behind: false,
+            moved: Vec::new(),
+            first_move: 0,
+        }
+    }
+
+    #[inline]
+    pub fn grid(&self) -> &Grid {
+        &self.grid
+    }
+
+    /// How many entities match the query, whatever their positions.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// A member whose position the grid cannot hold exactly. While there is one, no lookup can be
+    /// trusted.
+    #[inline]
+    pub fn inexact_member(&self) -> Option<Entity> {
+        self.inexact.first().copied()
+    }
+
+    /// A mark of the present, for [`Self::moved_since`].
+    pub fn move_count(&self) -> u64 {
+        self.first_move + self.moved.len() as u64
+    }
+
+    /// The entities that have moved in the grid, entered it or left it since a mark, some perhaps
+    /// more than once. It is `None` if they were so many that any member may have.
+    pub fn moved_since(&self, mark: u64) -> Option<&[Entity]> {
+        Some(&self.moved[mark.checked_sub(self.first_move)? as usize..])
+    }
+
+    /// Brings the grid up to date. After a failure it is not, until a later call succeeds.
+    #[inline]
+    pub fn refresh<O: Object>(
+        &mut self,
+        storage: &Storage<O>,
+        tracking: &mut Tracking<O>,
+    ) -> Result<(), Shortage> {
+        if !self.is_behind && tracking.is_quiet(self.follower) {
+            return Ok(());
+        }
+        self.catch_up(storage, tracking)
+    }
+
+    fn catch_up<O: Object>(
+        &mut self,
+        storage: &Storage<O>,
+        tracking: &mut Tracking<O>,
+    ) -> Result<(), Shortage> {
+        tracking.ask_to_drain(storage, self.follower, size_of::<Entity>())?;
+        let Some(delta) = tracking.drain(storage, self.follower) else { return Ok(()) };
+        self.len = self.len + delta.entered.len() - delta.exited.len();
+        let count = delta.entered.len() + delta.changed.len() + delta.exited.len();
+        let outcome = if self.is_behind || count > FEW && count * REFILING_COST > self.len {
+            let query = tracking.followed(self.follower).expect("it has just been drained");
+            self.rebuild(storage, &query.find(storage, &mut TableCache::default()))
+        } else {
+            self.refile(storage, &delta)
+        };
+        self.is_behind = outcome.is_err();
+        outcome
+    }
+
+    /// Files the entities of `delta` one by one.
+    fn refile<O: Object>(&mut self, storage: &Storage<O>, delta: &Delta) -> Result<(), Shortage> {
+        // These go first, as an id that a restore has brought back has both exited and entered.
+        for &entity in delta.exited.iter() {
+            self.inexact.remove(&entity);
+            self.file(entity, None)?;
+        }
+        for &entity in delta.changed.iter().chain(delta.entered.iter()) {
+            let location = storage.entities.locate(entity).expect("a member is alive");
+            let position = position_at(&self.axes, storage, location).ok();
+            if position.is_some() {
+                self.inexact.remove(&entity);
+            } else {
+                self.inexact.insert(entity);
+            }
+            self.file(entity, position)?;
+        }
+        Ok(())
+    }
+
+    /// Puts one entity at a position, or takes it out of the grid if that is none or not finite.
+    #[inline]
+    fn file(&mut self, entity: Entity, position: Option<Point>) -> Result<(), Shortage> {
+        let has_moved = match position.and_then(|position| self.grid.metric().reduce(&position)) {
+            Some(reduced) => self.grid.put(entity, reduced)?,
+            None => self.grid.remove(entity),
+        };
+        if has_moved {
+            // A reader that is this far behind does as well to look at every member.
+            if self.moved.len() > self.len + FEW {
+                let forgotten = self.moved.len() / 2;
+                self.moved.drain(..forgotten);
+                self.first_move += forgotten as u64;
+            }
+            self.moved.put(entity);
+        }
+        Ok(())
+    }
+
+    /// Files all the members afresh, from their columns.
+    fn rebuild<O: Object>(
+        &mut self,
+        storage: &Storage<O>,
+        matches: &Matches,
+    ) -> Result<(), Shortage> {
+        debug_assert_eq!(matches.count(), self.len, "a drained follower agrees with its query");
+        room::ask(matches.count() * size_of::<Member>())?;
+        self.inexact.clear();
+        let metric = *self.grid.metric();
+        let mut members = Vec::with_capacity(matches.count());
+        for (table, rows) in &matches.0 {
+            let ids = &storage.table(*table).ids;
+            let column_of = |axis: &Axis| {
+                (*axis, &storage.columns(storage.first_place(*table, axis.ty))[axis.field])
+            };
+            let columns: SmallVec<[_; 3]> = self.axes.iter().map(column_of).collect();
+            let position_in = |row: usize| {
+                let read = |(axis, column): &(Axis, _)| axis.read(*column, row);
+                let z = columns.get(2).map_or(Some(0.0), read)?;
+                Some([read(&columns[0])?, read(&columns[1])?, z])
+            };
+            rows.for_each(|row| {
+                let entity = ids[row];
+                let Some(position) = position_in(row) else {
+                    self.inexact.insert(entity);
+                    return;
+                };
+                if let Some(position) = metric.reduce(&position) {
+                    members.push(Member { position, entity });
+                }
+            });
+        }
+        self.grid.rebuild(&members)?;
+        self.first_move = self.move_count() + 1;
+        self.moved.clear();
+        Ok(())
+    }
+}
