@@ -1267,7 +1267,6 @@ class ReentrantLock:
     def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
 
 _Integer: TypeAlias = int | np.integer[Any]
-_Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
 
 @type_check_only
 class _Items(Protocol[_T_co]):

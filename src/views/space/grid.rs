@@ -4,14 +4,14 @@
 //! is read as one run. Moving one member takes constant time on average: it leaves a vacant entry
 //! behind, and a bucket that is full goes to the end of the list with more room.
 
-use super::layout::{Bounds, Layout, Needs, Span};
+use super::layout::{Bounds, Layout, Needs, Span, most_buckets};
 use super::metric::{Metric, Point};
-use crate::storage::Entity;
 use crate::storage::room::{self, Grow, Shortage};
+use crate::storage::{Entity, prefetch};
 use std::ops::Range;
 
-/// A grid has up to two buckets for each member, and this many besides.
-const SPARE_BUCKETS: usize = 256;
+/// About what a rebuild takes for each member, only while it runs.
+const WORKING_BYTES: usize = 40;
 /// A bucket with more members than this calls for another layout, if one could spread them.
 const CROWD: u32 = 64;
 /// A run goes on through at most this many vacant entries to take in the next bucket.
@@ -90,6 +90,11 @@ impl Grid {
         self.len
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     /// The members, with vacant entries among them. Their order depends on the grid's history.
     #[inline]
     pub fn entries(&self) -> &[Member] {
@@ -118,32 +123,47 @@ impl Grid {
         self.ask_to_rebuild(members)?;
         let needs = self.needs(members, Bounds::around(members.iter().map(|each| &each.position)));
         let mut homes = self.count_into(needs.dense(), members);
-        let is_widened = self.layout.width > self.width;
-        if is_widened && self.buckets.iter().any(|bucket| bucket.capacity > CROWD / 2) {
+        if self.is_too_coarse() {
+            let width = needs.width_to_spread(self.fullest_bucket(members, &homes));
+            homes = self.count_into(Needs { width, ..needs }.folded(), members);
+        }
+        if self.is_too_coarse() {
             homes = self.count_into(needs.folded(), members);
         }
-        // A dense layout of a wrapped space covers all of it.
-        self.is_fitted = is_widened || self.metric.wrap().is_none();
+        // A layout of a wrapped space covers all of it.
+        self.is_fitted = self.layout.width > self.width || self.metric.wrap().is_none();
         self.fill(members, &homes);
         Ok(())
     }
 
     fn needs(&self, members: &[Member], bounds: Bounds) -> Needs {
-        let most_buckets = 2 * members.len() + SPARE_BUCKETS;
-        Needs { metric: self.metric, bounds, width: self.width, most_buckets }
+        Needs { metric: self.metric, bounds, width: self.width, count: members.len() }
+    }
+
+    /// Whether cells that are wider than was asked for have put many members in one bucket.
+    fn is_too_coarse(&self) -> bool {
+        self.layout.width > self.width
+            && self.buckets.iter().any(|bucket| bucket.capacity > CROWD / 2)
+    }
+
+    /// The positions that go in the bucket with the most.
+    fn fullest_bucket(&self, members: &[Member], homes: &[u32]) -> Vec<Point> {
+        let fullest = (0..self.buckets.len()).max_by_key(|home| self.buckets[*home].capacity);
+        let inside = members.iter().zip(homes).filter(|(_, home)| Some(**home as usize) == fullest);
+        inside.map(|(member, _)| member.position).collect()
     }
 
     /// Asks for what filing these members afresh takes, and makes room for their slots.
     fn ask_to_rebuild(&mut self, members: &[Member]) -> Result<(), Shortage> {
         let slots = members.iter().map(|member| member.entity.slot() + 1).max().unwrap_or(0);
-        let buckets = 2 * members.len() + SPARE_BUCKETS;
+        let buckets = most_buckets(members.len());
         let entries = members.len() + if self.is_lattice { buckets } else { 0 };
         check_entry_count(entries.max(buckets))?;
         room::ask(
             entries.saturating_sub(self.entries.len()) * size_of::<Member>()
                 + buckets.saturating_sub(self.buckets.len()) * size_of::<Bucket>()
-                + (2 * members.len() + slots.saturating_sub(self.entry_of.len()))
-                    * size_of::<u32>(),
+                + slots.saturating_sub(self.entry_of.len()) * size_of::<u32>()
+                + members.len() * WORKING_BYTES,
         )?;
         self.entry_of.lengthen(slots, 0);
         Ok(())
@@ -199,9 +219,13 @@ impl Grid {
         self.entries[last] = Member::VACANT;
     }
 
-    /// Moves a full bucket to the end of the entries, with room for more.
-    fn enlarge(&mut self, home: usize) -> Result<(), Shortage> {
+    /// If a bucket is full, moves it to the end of the entries, with room for more.
+    #[inline]
+    fn make_room_in(&mut self, home: usize) -> Result<(), Shortage> {
         let old = self.buckets[home];
+        if old.len < old.capacity {
+            return Ok(());
+        }
         let start = self.entries.len();
         let capacity = old.len as usize * 3 / 2 + 2;
         check_entry_count(start + capacity)?;
@@ -215,26 +239,42 @@ impl Grid {
         Ok(())
     }
 
+    /// Starts to load the memory that putting an entity at a reduced position, or removing it, uses.
+    #[inline]
+    pub fn prefetch(&self, entity: Entity, position: Option<&Point>) {
+        if let Some(old) = self.position(entity) {
+            prefetch(&self.buckets, self.layout.bucket_of(&old));
+        }
+        if let Some(position) = position {
+            prefetch(&self.entries, self.buckets[self.layout.bucket_of(position)].start as usize);
+        }
+    }
+
     /// Adds a member at a reduced position, or moves it there, and says whether that was a change.
     /// If this fails, nothing has changed.
     pub fn put(&mut self, entity: Entity, position: Point) -> Result<bool, Shortage> {
-        let old_position = self.position(entity);
-        if old_position == Some(position) {
-            return Ok(false);
-        }
         let home = self.layout.bucket_of(&position);
-        let old_home = old_position.map(|old| self.layout.bucket_of(&old));
-        if old_home != Some(home) && self.buckets[home].len == self.buckets[home].capacity {
-            self.enlarge(home)?;
-        }
-        if let Some(old_home) = old_home {
-            self.vacate(old_home, self.entry_of[entity.slot()] as usize);
+        let member = Member { position, entity };
+        if let Some(at) = self.find(entity) {
+            let old_position = self.entries[at].position;
+            if old_position == position {
+                return Ok(false);
+            }
+            let old_home = self.layout.bucket_of(&old_position);
+            if old_home == home {
+                self.entries[at] = member;
+            } else {
+                self.make_room_in(home)?;
+                self.vacate(old_home, at);
+                self.append(home, member);
+            }
         } else {
             room::ask((entity.slot() + 1).saturating_sub(self.entry_of.len()) * size_of::<u32>())?;
             self.entry_of.lengthen(entity.slot() + 1, 0);
+            self.make_room_in(home)?;
+            self.append(home, member);
             self.len += 1;
         }
-        self.append(home, Member { position, entity });
         self.after_edit(self.is_fitted && self.buckets[home].len > CROWD);
         Ok(true)
     }
@@ -252,7 +292,7 @@ impl Grid {
     #[inline]
     fn after_edit(&mut self, is_crowded: bool) {
         self.edits += 1;
-        let is_due = self.edits > 2 * self.len.min(self.len_when_built) + SPARE_BUCKETS;
+        let is_due = self.edits > most_buckets(self.len.min(self.len_when_built));
         // The grid is right as it stands, so without the memory it only waits for the next time.
         if (is_due || is_crowded) && self.refile(is_due).is_err() {
             self.edits = 0;
@@ -288,16 +328,18 @@ impl Grid {
             for y in 0..spans[1].len {
                 let first = (lane(2, z) * counts[1] + lane(1, y)) * counts[0];
                 let row = &self.buckets[first..first + counts[0]];
-                let mut x = 0;
-                while x < spans[0].len {
-                    let mut last = row[lane(0, x)];
-                    let start = last.start;
-                    x += 1;
-                    while x < spans[0].len && last.leads_into(row[lane(0, x)]) {
-                        last = row[lane(0, x)];
-                        x += 1;
+                let end = spans[0].first + spans[0].len;
+                let mut buckets = &row[spans[0].first..end.min(row.len())];
+                let mut beyond_seam = &row[..end.saturating_sub(row.len())];
+                while let Some((first, mut rest)) = buckets.split_first() {
+                    let mut last = first;
+                    while let [next, later @ ..] = rest
+                        && last.leads_into(next)
+                    {
+                        (last, rest) = (next, later);
                     }
-                    visit(start as usize..(last.start + last.len) as usize);
+                    visit(first.start as usize..(last.start + last.len) as usize);
+                    buckets = if rest.is_empty() { std::mem::take(&mut beyond_seam) } else { rest };
                 }
             }
         }
@@ -307,7 +349,7 @@ impl Grid {
 impl Bucket {
     /// Whether one run can cover this bucket and the next.
     #[inline(always)]
-    fn leads_into(self, next: Self) -> bool {
+    fn leads_into(&self, next: &Self) -> bool {
         (self.start + self.capacity == next.start) & (self.capacity - self.len <= MOST_SKIPPED)
     }
 }
@@ -320,7 +362,7 @@ fn check_entry_count(count: usize) -> Result<(), Shortage> {
 /// Makes a list `len` copies of `item`, and gives back its memory if it has shrunk by much.
 fn refill<T: Clone>(items: &mut Vec<T>, len: usize, item: T) {
     items.clear();
-    if items.capacity() / 4 > len + SPARE_BUCKETS {
+    if items.capacity() / 2 > most_buckets(len) {
         *items = Vec::new();
     }
     items.lengthen(len, item);

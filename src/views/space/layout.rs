@@ -7,13 +7,22 @@
 
 use super::metric::{Metric, Point};
 
-/// Cells start this fraction of a cell early. A search is widened a little against rounding, and
-/// would otherwise take in one more cell whenever it starts at a round number.
-const NUDGE: f64 = 1.0 / 1024.0;
+/// Added before rounding, this has cells start a little before the multiples of their width. A
+/// search is widened against rounding, and from a round number would otherwise take one more cell.
+const SHIFT: f64 = 1.0 / 1024.0 - 0.5;
 /// The inverse of a narrower cell could overflow.
 const LEAST_WIDTH: f64 = 1e-300;
-/// From here on every float is a whole number. All below it fit an `i64`.
+/// From here on every float is a whole number.
 const WHOLE_FLOATS: f64 = (1u64 << 52) as f64;
+/// Cells are narrow enough if the densest of them hold no more than this.
+const FEW_PER_CELL: u32 = 8;
+/// How often the search for such a width looks more closely, before it gives up.
+const MOST_MAGNIFICATIONS: usize = 6;
+
+/// The most buckets that a layout has for this many members.
+pub fn most_buckets(count: usize) -> usize {
+    2 * count + 256
+}
 
 /// The least and the greatest coordinates of some points.
 #[derive(Clone, Copy)]
@@ -60,28 +69,19 @@ impl Lanes {
     const ONE: Self = Self { count: 1, cells_per_unit: 0.0, origin: 0.0 };
 
     /// The number of a coordinate's cell. It never falls as the coordinate rises.
-    #[inline]
-    fn cell(&self, coordinate: f64) -> f64 {
+    #[inline(always)]
+    fn cell(&self, coordinate: f64) -> i64 {
         let exact = coordinate * self.cells_per_unit + self.origin;
-        // `floor` is a call into the C library on the oldest processors, which wheels are built for.
-        if exact.abs() < WHOLE_FLOATS {
-            let truncated = exact as i64 as f64;
-            if truncated > exact { truncated - 1.0 } else { truncated }
-        } else {
-            exact
-        }
+        // The sum is rounded to a whole number, which its low bits then hold. Where floats are
+        // further apart than cells, the bits go on counting, with a cell for each float.
+        let magnitude = ((exact.abs() + WHOLE_FLOATS).to_bits() - WHOLE_FLOATS.to_bits()) as i64;
+        if exact < 0.0 { -magnitude } else { magnitude }
     }
 
-    #[inline]
-    fn lane_of_cell(&self, cell: f64) -> usize {
-        let (number, count) = (cell as i64, self.count as i64);
-        if (0..count).contains(&number) {
-            number as usize
-        } else if cell.abs() < WHOLE_FLOATS {
-            number.rem_euclid(count) as usize
-        } else {
-            cell.rem_euclid(count as f64) as usize
-        }
+    #[inline(always)]
+    fn lane_of_cell(&self, cell: i64) -> usize {
+        let count = self.count as i64;
+        (if (0..count).contains(&cell) { cell } else { cell.rem_euclid(count) }) as usize
     }
 }
 
@@ -99,7 +99,8 @@ pub struct Needs {
     pub bounds: Bounds,
     /// The width of cell that was asked for.
     pub width: f64,
-    pub most_buckets: usize,
+    /// How many members there are.
+    pub count: usize,
 }
 
 impl Needs {
@@ -123,7 +124,7 @@ impl Needs {
     }
 
     fn fits(&self, width: f64) -> bool {
-        self.cell_counts(width).iter().product::<f64>() <= self.most_buckets as f64
+        self.cell_counts(width).iter().product::<f64>() <= most_buckets(self.count) as f64
     }
 
     /// A layout with these counts of lanes, whose first cell holds `start`.
@@ -135,12 +136,12 @@ impl Needs {
                 return Lanes::ONE;
             }
             let Some(size) = self.metric.size(axis) else {
-                let origin = NUDGE - (start[axis] / width + NUDGE).floor();
+                let origin = SHIFT - (start[axis] / width + SHIFT).round();
                 return Lanes { count, cells_per_unit: 1.0 / width, origin };
             };
             // With a whole number of rounds of the lanes, they go on in order across the seam.
-            let rounds = (cell_counts[axis].min(WHOLE_FLOATS) / count as f64).floor();
-            Lanes { count, cells_per_unit: rounds * count as f64 / size, origin: NUDGE }
+            let rounds = (cell_counts[axis].min(WHOLE_FLOATS / 4.0) / count as f64).floor();
+            Lanes { count, cells_per_unit: rounds * count as f64 / size, origin: SHIFT }
         };
         Layout { axes: std::array::from_fn(lanes), width }
     }
@@ -150,12 +151,35 @@ impl Needs {
         let mut width = self.width.max(LEAST_WIDTH);
         if !self.fits(width) {
             let longest = (0..self.metric.dimensions()).map(|axis| self.extent(axis));
-            width = width.max(longest.fold(0.0, f64::max) / self.most_buckets as f64);
+            width = width.max(longest.fold(0.0, f64::max) / most_buckets(self.count) as f64);
             while !self.fits(width) {
                 width *= 1.1;
             }
         }
         self.layout(width, self.cell_counts(width).map(|count| count as usize), &self.bounds.low)
+    }
+
+    /// A width of cell that separates some points, and is no less than the one asked for. It is
+    /// found by dividing their bounds, then those of the fullest cell, and so on.
+    pub fn width_to_spread(&self, mut points: Vec<Point>) -> f64 {
+        let metric = Metric::new(self.metric.dimensions(), None);
+        for _ in 0..MOST_MAGNIFICATIONS {
+            let bounds = Bounds::around(points.iter());
+            let layout = Needs { metric, bounds, count: points.len(), ..*self }.dense();
+            if layout.width <= self.width {
+                break;
+            }
+            let mut counts = vec![0; layout.bucket_count()];
+            for point in &points {
+                counts[layout.bucket_of(point)] += 1;
+            }
+            let fullest = (0..counts.len()).max_by_key(|bucket| counts[*bucket]).unwrap_or(0);
+            if counts[fullest] <= FEW_PER_CELL {
+                return layout.width;
+            }
+            points.retain(|point| layout.bucket_of(point) == fullest);
+        }
+        self.width
     }
 
     /// Cells of the width that was asked for, many of which share a bucket.
@@ -165,7 +189,7 @@ impl Needs {
         let mut shortest_first = [0, 1, 2];
         shortest_first.sort_by(|a, b| cell_counts[*a].total_cmp(&cell_counts[*b]));
         let mut counts = [1; 3];
-        let mut spare = self.most_buckets as f64;
+        let mut spare = most_buckets(self.count) as f64;
         for (done, axis) in shortest_first.into_iter().enumerate() {
             let share = spare.powf(1.0 / (3 - done) as f64);
             counts[axis] = if cell_counts[axis] <= share {
@@ -214,10 +238,9 @@ impl Layout {
         let lanes = &self.axes[axis];
         if lanes.count > 1 {
             let first = lanes.cell(low);
-            let len = lanes.cell(high) - first + 1.0;
-            // An infinite end makes the length infinite or NaN, and either fails this test.
-            if len < lanes.count as i64 as f64 {
-                return Span { first: lanes.lane_of_cell(first), len: len as i64 as usize };
+            let len = (lanes.cell(high) - first + 1) as usize;
+            if len < lanes.count {
+                return Span { first: lanes.lane_of_cell(first), len };
             }
         }
         Span { first: 0, len: lanes.count }

@@ -4,8 +4,9 @@
 
 use super::grid::{Grid, Member};
 use super::layout::Span;
-use super::metric::{Point, Radius};
-use crate::storage::Entity;
+use super::metric::{Interval, Point, Radius};
+use super::ordering;
+use crate::storage::{CHUNK, Entity, bits};
 use std::ops::Range;
 
 /// A search is widened by this part of its radius and of a wrapped axis. That is more than
@@ -40,6 +41,12 @@ impl Grid {
     }
 
     #[inline(always)]
+    fn span_of(&self, axis: usize, interval: &Interval) -> Span {
+        let turn = self.metric().size(axis).filter(|_| interval.crosses_seam).unwrap_or(0.0);
+        self.span(axis, interval.low - turn, interval.high)
+    }
+
+    #[inline(always)]
     fn spans_around(&self, centre: &Point, distance: f64) -> [Span; 3] {
         let reach = distance * (1.0 + ROUNDING);
         let span = |axis: usize| self.span(axis, centre[axis] - reach, centre[axis] + reach);
@@ -70,26 +77,37 @@ impl Grid {
         });
     }
 
-    /// Appends the members of some lanes that pass `test`, ascending. That takes room for one more.
+    /// Appends the members of some lanes that pass `test`, ascending.
     #[inline(always)]
     fn select(&self, spans: [Span; 3], found: &mut Vec<Entity>, test: impl Fn(&Member) -> bool) {
-        let start = found.len();
-        self.for_each_run(spans, |run| {
-            for member in &self.entries()[run] {
-                // Whether one passes is hard to predict, so this is quicker than a branch.
-                let kept = found.len() + usize::from(test(member));
-                found.push(member.entity);
-                found.truncate(kept);
-            }
-        });
-        found[start..].sort_unstable();
+        let (start, entries) = (found.len(), self.entries());
+        // Whether a member passes is hard to predict, so a chunk of them is tested with no branch.
+        let mut tested = [Entity::NONE; CHUNK];
+        let (mut count, mut passed) = (0, 0);
+        self.for_each_run(
+            spans,
+            #[inline(always)]
+            |run| {
+                for member in &entries[run] {
+                    tested[count] = member.entity;
+                    passed |= u32::from(test(member)) << count;
+                    count += 1;
+                    if count == CHUNK {
+                        found.extend(bits(passed).map(|at| tested[at]));
+                        (count, passed) = (0, 0);
+                    }
+                }
+            },
+        );
+        found.extend(bits(passed).map(|at| tested[at]));
+        ordering::sort(&mut found[start..]);
     }
 
     /// Appends the members within `radius` of any point, ascending, and without `except`.
     pub fn near(&self, centre: &Point, radius: &Radius, except: Entity, found: &mut Vec<Entity>) {
         let metric = *self.metric();
         let Some(centre) = metric.reduce(centre) else { return };
-        self.select(self.spans_around(&centre, radius.length()), found, |member| {
+        self.select(self.spans_around(&centre, radius.length()), found, move |member| {
             metric.reaches(&centre, &member.position, radius) & (member.entity != except)
         });
     }
@@ -98,18 +116,19 @@ impl Grid {
     pub fn within(&self, low: &Point, high: &Point, found: &mut Vec<Entity>) {
         let interval = |axis: usize| self.metric().interval(axis, low[axis], high[axis]);
         let (Some(x), Some(y), Some(z)) = (interval(0), interval(1), interval(2)) else { return };
-        let span = |axis: usize| {
-            let interval = [&x, &y, &z][axis];
-            match self.metric().size(axis) {
-                Some(size) if interval.crosses_seam => {
-                    self.span(axis, interval.low - size, interval.high)
-                }
-                _ => self.span(axis, interval.low, interval.high),
-            }
-        };
-        let is_flat = self.metric().dimensions() == 2;
-        self.select([span(0), span(1), span(2)], found, |Member { position, .. }| {
-            x.contains(position[0]) & y.contains(position[1]) & (is_flat || z.contains(position[2]))
+        let spans = [self.span_of(0, &x), self.span_of(1, &y), self.span_of(2, &z)];
+        // The usual box is flat and in one piece, and this test of it is the quicker.
+        if self.metric().dimensions() == 2 && !x.crosses_seam && !y.crosses_seam {
+            return self.select(
+                spans,
+                found,
+                move |Member { position: [at_x, at_y, _], .. }| {
+                    (x.low <= *at_x) & (*at_x <= x.high) & (y.low <= *at_y) & (*at_y <= y.high)
+                },
+            );
+        }
+        self.select(spans, found, move |Member { position, .. }| {
+            x.contains(position[0]) & y.contains(position[1]) & z.contains(position[2])
         });
     }
 

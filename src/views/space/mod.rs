@@ -5,6 +5,7 @@ mod grid;
 mod layout;
 mod lookups;
 mod metric;
+mod ordering;
 
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,9 @@ use std::collections::BTreeSet;
 /// Up to this many entities are always refiled one by one.
 const FEW: usize = 64;
 /// Refiling one entity costs about as much as this many do in a rebuild.
-const REFILING_COST: usize = 4;
+const REFILING_COST: usize = 8;
+/// This many entities are refiled together, so that their waits for memory overlap.
+const BATCH: usize = 16;
 
 /// Keeps a [`Grid`] current with what a follower reports.
 pub struct Space {
@@ -66,6 +69,10 @@ impl Space {
     /// How many entities match the query, whatever their positions.
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
     }
 
     /// A member whose position the grid cannot hold exactly. While there is one, no lookup can be
@@ -125,23 +132,35 @@ impl Space {
             self.inexact.remove(&entity);
             self.file(entity, None)?;
         }
-        for &entity in delta.changed.iter().chain(delta.entered.iter()) {
-            let location = storage.entities.locate(entity).expect("a member is alive");
-            let position = position_at(&self.axes, storage, location).ok();
-            if position.is_some() {
-                self.inexact.remove(&entity);
-            } else {
-                self.inexact.insert(entity);
+        for entities in delta.changed.chunks(BATCH).chain(delta.entered.chunks(BATCH)) {
+            let positions: SmallVec<[Option<Point>; BATCH]> =
+                entities.iter().map(|entity| self.read(storage, *entity)).collect();
+            for (entity, position) in entities.iter().zip(&positions) {
+                self.grid.prefetch(*entity, position.as_ref());
             }
-            self.file(entity, position)?;
+            for (entity, position) in entities.iter().zip(&positions) {
+                self.file(*entity, *position)?;
+            }
         }
         Ok(())
     }
 
-    /// Puts one entity at a position, or takes it out of the grid if that is none or not finite.
+    /// The reduced position of a member, if the grid can hold it. Notes whether it is inexact.
+    #[inline]
+    fn read<O: Object>(&mut self, storage: &Storage<O>, entity: Entity) -> Option<Point> {
+        let location = storage.entities.locate(entity).expect("a member is alive");
+        let Ok(position) = position_at(&self.axes, storage, location) else {
+            self.inexact.insert(entity);
+            return None;
+        };
+        self.inexact.remove(&entity);
+        self.grid.metric().reduce(&position)
+    }
+
+    /// Puts one entity at a reduced position, or with `None` takes it out of the grid.
     #[inline]
     fn file(&mut self, entity: Entity, position: Option<Point>) -> Result<(), Shortage> {
-        let has_moved = match position.and_then(|position| self.grid.metric().reduce(&position)) {
+        let has_moved = match position {
             Some(reduced) => self.grid.put(entity, reduced)?,
             None => self.grid.remove(entity),
         };

@@ -136,3 +136,13 @@ fn members_that_move_one_at_a_time_stay_spread() {
         assert!(searches_are_short(&grid));
     }
 }
+
+#[test]
+fn cells_widen_to_suit_a_sparse_world_of_any_arrangement() {
+    let with_an_outlier = |number| if number == 0.0 { [1e30; 3] } else { SHAPES[3](number) };
+    for shape in [SHAPES[2], SHAPES[3], with_an_outlier, |number| [number * 1e15; 3]] {
+        let mut grid = Grid::new(Metric::new(3, None), 1.0, false);
+        grid.rebuild(&members_in(shape)).unwrap();
+        assert!(grid.layout().width > 100.0, "{:?}", shape(4999.0));
+    }
+}
