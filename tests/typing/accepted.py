@@ -289,6 +289,15 @@ def an_index_has_its_functions_keys(world: World) -> None:
     assert_type(world.index(col(Health).current, query=world.query(Position)).one(3), Entity)
 
 
+def a_space_takes_points_and_entities(world: World, entity: Entity) -> None:
+    with world.space(col(Position).x, col(Position).y, cell=8, wrap=(80, 60.5)) as space:
+        assert_type(space.near(entity, 5), list[Entity])
+        assert_type(space.nearest(Vec2(0, 0), k=3), list[Entity])
+        assert_type(space.within((0, 0.5), [1, 2]), list[Entity])
+        assert_type(space.at(np.zeros(2)), list[Entity])
+        print(space.offset(entity, (1, 2)).length(), entity in space, len(space))
+
+
 def a_set_holds_its_class() -> None:
     healths = ReactiveEntitySet(Health)
     assert_type(healths[7], Health)

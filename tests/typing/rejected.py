@@ -17,6 +17,7 @@ from ecsreact import (
     OnRemove,
     ReactiveEntitySet,
     Replica,
+    Space,
     Vec2,
     World,
     kernel,
@@ -159,3 +160,11 @@ def wrong_vectors(pos: Vec2, cell: IVec2) -> None:
     print(pos < Vec2(1, 2))  # rejected
     IVec2(0.5, 1)  # rejected
     cell /= 2  # rejected
+
+
+def wrong_spaces(world: World, space: Space) -> None:
+    world.space(Position, cell=1)  # rejected
+    space.near("ab", 1)  # rejected
+    space.near((0, 0), "1")  # rejected
+    space.at(7)  # rejected
+    space.nearest((0, 0), 1.5)  # rejected

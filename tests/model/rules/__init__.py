@@ -13,6 +13,7 @@ from .reactions import ReactionRules
 from .refusals import RefusalRules
 from .relations import RelationRules
 from .replays import ReplayRules
+from .spaces import SpaceRules
 from .subscriptions import SubscriptionRules
 from .watchers import WatcherRules
 
@@ -31,6 +32,7 @@ class WorldMachine(
     CloneRules,
     CommandRules,
     MirrorRules,
+    SpaceRules,
     WatcherRules,
 ):
     """Every rule acts on the world and on the model; every invariant compares them."""

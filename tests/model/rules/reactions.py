@@ -24,13 +24,14 @@ from ..strategies import choices, followed_types
 from .checkpoints import CheckpointRules
 from .followers import FollowerRules
 from .mirrors import MirrorRules
+from .spaces import SpaceRules
 from .watchers import WatcherRules
 
 # A queued call is checked when it is applied, and the world may have moved on by then.
 _REFUSALS = ComponentExistsError, MissingComponentError, RelationError, ReactionLimitError
 
 
-class ReactionRules(CheckpointRules, FollowerRules, MirrorRules, WatcherRules):
+class ReactionRules(CheckpointRules, FollowerRules, MirrorRules, SpaceRules, WatcherRules):
     predicted = False
 
     def __init__(self):
