@@ -3,15 +3,18 @@
 //! Each edge is in two circular lists, its source's and its target's, in link order. So linking,
 //! unlinking and finding an entity's first edge all take constant time.
 
+mod bulk;
+mod by_ends;
 #[cfg(test)]
 mod invariants;
 mod listing;
 mod ranks;
 
-use super::room::{Grow, rehash_bytes};
+use super::room::Grow;
 use super::{Entity, TypeId};
+pub use bulk::LinkedRow;
+use by_ends::{ByEnds, Hash};
 use ranks::SERIAL_STEP;
-use rustc_hash::FxHashMap;
 
 /// What a relation permits.
 #[derive(Clone, Copy, Debug, Default)]
@@ -65,7 +68,7 @@ pub struct Relation {
     /// Each entity's first edge at either end, by its slot, in pages made on demand.
     firsts: Vec<Option<Box<[[u32; 2]; PAGE]>>>,
     /// Empty if the relation is exclusive, where the source alone finds the edge.
-    by_ends: FxHashMap<[Entity; 2], u32>,
+    by_ends: ByEnds,
 }
 
 impl Relation {
@@ -84,8 +87,7 @@ impl Relation {
     /// What the index by both ends allocates to take `more` edges.
     #[inline]
     pub fn rehash_bytes(&self, more: usize) -> usize {
-        let more = if self.rules.exclusive { 0 } else { more };
-        rehash_bytes::<([Entity; 2], u32)>(self.by_ends.len(), self.by_ends.capacity(), more)
+        if self.rules.exclusive { 0 } else { self.by_ends.growth_bytes(more) }
     }
 
     #[inline]
@@ -139,7 +141,8 @@ impl Relation {
         if self.rules.exclusive {
             self.first(End::Source, source).filter(|at| self.edges[*at as usize].ends[1] == target)
         } else {
-            self.by_ends.get(&[source, target]).copied()
+            let ends = [source, target];
+            self.by_ends.find(Hash::of(ends), |at| self.edges[at as usize].ends == ends)
         }
     }
 
@@ -156,28 +159,42 @@ impl Relation {
             !self.rules.exclusive || self.first(End::Source, ends[0]).is_none(),
             "a source has one edge of an exclusive relation"
         );
+        let at = self.store(ends, serial);
+        self.append(End::Source, at);
+        self.append(End::Target, at);
+    }
+
+    /// Gives an edge a position, at which its ends find it. It is in no list yet.
+    #[inline(always)]
+    fn store(&mut self, ends: [Entity; 2], serial: u64) -> u32 {
         let at = self.free.pop().unwrap_or(self.edges.len() as u32);
         let edge = Edge { ends, previous: [at; 2], next: [at; 2], serial };
         match self.edges.get_mut(at as usize) {
             Some(slot) => *slot = edge,
             None => self.edges.put(edge),
         }
-        for (end, entity) in ends.into_iter().enumerate() {
-            let first = self.first_mut(end, entity);
-            if *first == NONE {
-                *first = at;
-                continue;
-            }
-            let first = *first;
-            let last = std::mem::replace(&mut self.edges[first as usize].previous[end], at);
-            self.edges[last as usize].next[end] = at;
-            let edge = &mut self.edges[at as usize];
-            edge.previous[end] = last;
-            edge.next[end] = first;
-        }
         if !self.rules.exclusive {
-            self.by_ends.insert(ends, at);
+            self.by_ends.insert(Hash::of(ends), at);
         }
+        at
+    }
+
+    /// Puts a stored edge at the end of one of its lists, and says whether it is alone there.
+    #[inline(always)]
+    fn append(&mut self, end: End, at: u32) -> bool {
+        let end = end as usize;
+        let first = self.first_mut(end, self.edges[at as usize].ends[end]);
+        if *first == NONE {
+            *first = at;
+            return true;
+        }
+        let first = *first;
+        let last = std::mem::replace(&mut self.edges[first as usize].previous[end], at);
+        self.edges[last as usize].next[end] = at;
+        let edge = &mut self.edges[at as usize];
+        edge.previous[end] = last;
+        edge.next[end] = first;
+        false
     }
 
     /// Removes an edge, and says whether it was there.
@@ -186,7 +203,8 @@ impl Relation {
         let found = if self.rules.exclusive {
             self.find(source, target)
         } else {
-            self.by_ends.remove(&[source, target])
+            let ends = [source, target];
+            self.by_ends.remove(Hash::of(ends), |at| self.edges[at as usize].ends == ends)
         };
         let Some(at) = found else { return false };
         self.detach(at);
@@ -252,7 +270,7 @@ impl Edges {
             edges: Vec::new(),
             free: Vec::new(),
             firsts: Vec::new(),
-            by_ends: FxHashMap::default(),
+            by_ends: ByEnds::default(),
         });
     }
 
@@ -322,7 +340,7 @@ impl Edges {
         let bytes_of = |relation: &Relation| {
             size_of_val(&relation.edges[..])
                 + relation.firsts.iter().flatten().count() * size_of::<[[u32; 2]; PAGE]>()
-                + relation.by_ends.capacity() * size_of::<([Entity; 2], u32)>()
+                + relation.by_ends.memory()
         };
         self.relations.iter().map(bytes_of).sum()
     }

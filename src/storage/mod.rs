@@ -23,7 +23,7 @@ mod walks;
 
 pub use buffer::{Buffer, Ids};
 pub use column::Column;
-pub use edges::{Edges, End, Link, Relation, Rules};
+pub use edges::{Edges, End, Link, LinkedRow, Relation, Rules};
 pub use entities::{Entities, Location, MAX_ENTITIES};
 pub use id::{Entity, TableId, TypeId};
 pub use kind::Kind;

@@ -92,7 +92,8 @@ class Scene:
         world = self.world
         columns = [*self.query.to_dict().values(), *world.query(Velocity).to_dict().values()]
         marked = len(world.query().having(Marked))
-        return len(world), world.current_tick, marked, self.heard, digest(*columns)
+        linked = [len(world.query().related(relation)) for relation in (Knows, ChildOf)]
+        return len(world), world.current_tick, marked, linked, self.heard, digest(*columns)
 
     def reports(self):
         self.world.tick()
@@ -170,6 +171,8 @@ CASES = {
     "changes": {
         "spawn_batch": plain(lambda s: s.world.spawn_batch(COUNT, Position(), Label("a"))[-1]),
         "set_batch": plain(lambda s: s.world.set_batch(s.ids, arrays(Velocity, x=s.ids), Marked)),
+        "relate_batch": plain(lambda s: s.world.relate_batch(s.ids, Knows, s.ids[::-1])),
+        "adopting": plain(lambda s: s.world.relate_batch(s.ids[1:], ChildOf, s.ids[0])),
         "remove_batch": plain(lambda s: s.world.remove_batch(s.ids, Position)),
         "despawn_batch": plain(lambda s: s.world.despawn_batch(s.ids)),
         "clear": plain(lambda s: s.world.clear()),
@@ -189,6 +192,10 @@ CASES = {
         "iteration": plain(lambda s: sum(s.world)),
         "descendants": with_prepared(
             family, lambda s, root: sum(s.world.descendants(root, ChildOf))
+        ),
+        "edges": with_prepared(
+            lambda s: s.world.relate_batch(s.ids, Knows, s.ids[0]),
+            lambda s, _: s.world.edges(Knows).sources.sum(),
         ),
         "checkpoint": plain(lambda s: s.world.checkpoint() and None),
         "save": plain(lambda s: len(saved(s))),

@@ -22,6 +22,7 @@ from ecsreact import (
     Component,
     DeltaStream,
     Diff,
+    Edges,
     Entity,
     Event,
     Index,
@@ -192,6 +193,11 @@ def edges_lead_to_entities(world: World, ship: Entity) -> None:
         commands.relate(commands.spawn(Position()), ChildOf, world.clone(ship, Frozen))
         commands.trigger(ship, Damaged(1))
     world.unrelate(ship, ChildOf)
+    world.relate_batch(world.spawn_batch(3), ChildOf, ship)
+    found = world.edges(ChildOf, targets=ship)
+    assert_type(found, Edges[ChildOf])
+    world.unrelate_batch(found.sources, ChildOf, found.targets)
+    world.unrelate_batch([ship], ChildOf)
     assert_type(world.target(ship, ChildOf), Entity | None)
     assert_type(world.sources(ChildOf, ship), list[Entity])
     assert_type(world.query(Position).related(ChildOf, ship), Query[Position])

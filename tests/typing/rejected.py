@@ -79,6 +79,9 @@ def wrong_arguments(world: World) -> None:
 def wrong_edges_and_events(world: World, entity: Entity) -> None:
     world.relate(entity, Health, entity)  # rejected
     world.unrelate(entity, ChildOf, None)  # rejected
+    world.relate_batch([entity], Health, entity)  # rejected
+    world.unrelate_batch([entity], ChildOf, None)  # rejected
+    world.edges(Health)  # rejected
     world.query().related(ChildOf, None)  # rejected
     world.trigger(entity, Health())  # rejected
     world.commands().trigger(entity, Damaged)  # rejected

@@ -1,9 +1,13 @@
 //! Lists many edges at once.
 
-use super::{End, Relation};
-use crate::storage::room::{self, Grow, Shortage};
+use super::{End, NONE, PAGE, Relation};
+use crate::storage::room::{self, Shortage};
 use crate::storage::{Entity, Ids};
 use rustc_hash::FxHashSet;
+
+/// How many lists are fetched together, and how many edges of each. They must fit the cache.
+const LISTS_AT_ONCE: usize = 64;
+const MOST_FETCHED: usize = 64;
 
 /// Some edges of one relation, a row each.
 #[derive(Default)]
@@ -17,12 +21,23 @@ pub struct Listing {
 impl Listing {
     const BYTES_EACH: usize = 2 * size_of::<Entity>() + size_of::<u32>();
 
-    fn push(&mut self, relation: &Relation, at: u32) -> Result<(), Shortage> {
-        room::ask(Self::BYTES_EACH)?;
-        let [source, target] = relation.edges[at as usize].ends;
+    #[cold]
+    fn reserve(&mut self, more: usize) -> Result<(), Shortage> {
+        room::ask((self.positions.len() + more) * Self::BYTES_EACH)?;
+        self.sources.reserve(more);
+        self.targets.reserve(more);
+        self.positions.reserve_exact(more);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push(&mut self, [source, target]: [Entity; 2], at: u32) -> Result<(), Shortage> {
+        if self.positions.len() == self.positions.capacity() {
+            self.reserve(self.positions.len().max(16))?;
+        }
         self.sources.push(source);
         self.targets.push(target);
-        self.positions.put(at);
+        self.positions.push(at);
         Ok(())
     }
 }
@@ -30,6 +45,7 @@ impl Listing {
 impl Relation {
     /// The edges that start at any of `sources` and end at any of `targets`, where `None` is all.
     /// They follow the sources given, or else the targets given, or else the sources' ids.
+    /// All the entities given must be alive.
     pub fn list(
         &self,
         sources: Option<&[Entity]>,
@@ -42,7 +58,7 @@ impl Relation {
             (Some(sources), Some(&[target])) => {
                 let mut listing = Listing::default();
                 for at in sources.iter().filter_map(|source| self.find(*source, target)) {
-                    listing.push(self, at)?;
+                    listing.push(self.edges[at as usize].ends, at)?;
                 }
                 Ok(listing)
             }
@@ -75,19 +91,54 @@ impl Relation {
         is_wanted: impl Fn([Entity; 2]) -> bool,
     ) -> Result<Listing, Shortage> {
         let mut listing = Listing::default();
-        for first in entities.iter().filter_map(|entity| self.first(end, *entity)) {
-            let mut at = first;
-            loop {
-                let edge = &self.edges[at as usize];
-                if is_wanted(edge.ends) {
-                    listing.push(self, at)?;
-                }
-                at = edge.next[end as usize];
-                if at == first {
-                    break;
+        listing.reserve(entities.len().min(self.len()))?;
+        let mut firsts = Vec::with_capacity(entities.len().min(LISTS_AT_ONCE));
+        for entities in entities.chunks(LISTS_AT_ONCE) {
+            let noted = entities.iter().map(|entity| self.noted_first(end, *entity));
+            firsts.extend(noted.filter(|first| *first != NONE));
+            self.fetch_lists(end, &firsts);
+            for first in firsts.drain(..) {
+                let mut at = first;
+                loop {
+                    let edge = &self.edges[at as usize];
+                    if is_wanted(edge.ends) {
+                        listing.push(edge.ends, at)?;
+                    }
+                    at = edge.next[end as usize];
+                    if at == first {
+                        break;
+                    }
                 }
             }
         }
         Ok(listing)
+    }
+
+    /// Brings some lists into the cache. One list waits for memory at each edge, so they are walked
+    /// side by side, and their waits overlap.
+    fn fetch_lists(&self, end: End, firsts: &[u32]) {
+        // The first edge of each unfinished list, and the edge that it has reached.
+        let mut walks = [(NONE, NONE); LISTS_AT_ONCE];
+        for (walk, &first) in walks.iter_mut().zip(firsts) {
+            self.prefetch(first);
+            *walk = (first, first);
+        }
+        let mut unfinished = firsts.len();
+        for _ in 0..MOST_FETCHED {
+            for index in 0..std::mem::take(&mut unfinished) {
+                let (first, at) = walks[index];
+                let next = self.edges[at as usize].next[end as usize];
+                self.prefetch(next);
+                walks[unfinished] = (first, next);
+                unfinished += usize::from(next != first);
+            }
+        }
+    }
+
+    /// [`Self::first`] for an entity that is known to be alive, which need not look at the edge.
+    #[inline]
+    fn noted_first(&self, end: End, entity: Entity) -> u32 {
+        let page = self.firsts.get(entity.slot() / PAGE).and_then(Option::as_ref);
+        page.map_or(NONE, |page| page[entity.slot() % PAGE][end as usize])
     }
 }

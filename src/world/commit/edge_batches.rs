@@ -2,8 +2,12 @@
 
 use super::batch_cycles::first_cycle;
 use super::memory::WALK_BYTES;
-use crate::storage::{End, Entity, Link, Object, Relation, room};
+use crate::shortcuts;
+use crate::storage::{End, Entity, Link, LinkedRow, Object, Relation, TypeId, room};
 use crate::world::{Data, EdgeBatch, EdgeWork, Refusal};
+
+/// A smaller batch is quicker as single calls.
+const FEWEST_IN_BULK: usize = 16;
 
 impl<O: Object> Data<O> {
     /// Whether each of the batch's single calls would be accepted at its turn.
@@ -39,7 +43,7 @@ impl<O: Object> Data<O> {
         match &batch.work {
             EdgeWork::Link { .. } => {
                 let replaced = if relation.rules.exclusive { logged } else { 0 };
-                batch.rows() * (Relation::BYTES_EACH + logged + replaced)
+                batch.rows() * (Relation::BYTES_EACH + LinkedRow::BYTES_EACH + logged + replaced)
                     + relation.rehash_bytes(batch.rows())
             }
             EdgeWork::Unlink { targets: Some(_) } => batch.rows().min(relation.len()) * freed,
@@ -52,8 +56,28 @@ impl<O: Object> Data<O> {
 
     #[inline(never)]
     pub(super) fn commit_edge_batch(&mut self, batch: &EdgeBatch<O>) {
+        if let EdgeWork::Link { targets, .. } = &batch.work
+            && shortcuts::ENABLED
+            && batch.rows() >= FEWEST_IN_BULK
+            && !self.storage.edges.of(batch.ty).rules.exclusive
+            && self.tracking.tracker(batch.ty).is_none()
+        {
+            return self.link_in_bulk(batch.ty, &batch.sources, targets);
+        }
         for row in 0..batch.rows() {
             self.commit(&batch.single_call(row));
+        }
+    }
+
+    /// A shortcut for a relation that nothing tracks, and that is not exclusive.
+    fn link_in_bulk(&mut self, ty: TypeId, sources: &[Entity], targets: &[Entity]) {
+        let ends = |row: usize| [sources[row], targets[row]];
+        let linked = self.storage.edges.insert_all(ty, sources.len(), ends);
+        for row in linked.first_of_source {
+            self.add_mark(ends(row as usize)[0], ty);
+        }
+        for &LinkedRow { ends: [source, target], .. } in &linked.new {
+            self.observers.named.linked(Link { ty, source, target });
         }
     }
 }

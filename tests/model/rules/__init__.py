@@ -4,6 +4,7 @@ from .batches import BatchRules
 from .blocks import BlockRules
 from .clones import CloneRules
 from .commands import CommandRules
+from .edge_batches import EdgeBatchRules
 from .entities import EntityRules
 from .kernels import KernelRules
 from .mirrors import MirrorRules
@@ -29,6 +30,7 @@ class WorldMachine(
     RefusalRules,
     SubscriptionRules,
     RelationRules,
+    EdgeBatchRules,
     CloneRules,
     CommandRules,
     MirrorRules,
