@@ -95,18 +95,11 @@ class _Series(Protocol):
 
     def to_numpy(self) -> Any: ...
 
-@type_check_only
-class _Coordinates(Protocol):
-    """A number for each axis, as in a vector, a tuple, a list or pygame's `Vector2`."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, axis: int, /) -> _Real: ...
-
 _Id: TypeAlias = int | np.integer[Any]
 _Ids: TypeAlias = NDArray[np.int64]
 _IdsLike: TypeAlias = NDArray[np.integer[Any]] | Sequence[_Id] | _Series
 _Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
-_Point: TypeAlias = _Coordinates | NDArray[np.floating[Any] | np.integer[Any]]
+_Point: TypeAlias = _Items[_Real]
 _Place: TypeAlias = _Id | _Point
 _Types: TypeAlias = type | Iterable[type]
 
