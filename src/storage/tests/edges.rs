@@ -106,6 +106,33 @@ proptest! {
     }
 
     #[test]
+    fn a_bulk_link_is_its_rows_in_order(
+        rounds in vec((vec(ends(), 0..30), vec(ends(), 0..15)), 1..4),
+    ) {
+        let mut graph = Modelled::new(false);
+        for (rows, toggles) in rounds {
+            let linked = graph.edges.insert_all(RELATION, rows.len(), |row| rows[row]);
+            let known = graph.model.len();
+            let mut first_of_source = Vec::new();
+            for (ends, row) in rows.iter().zip(0..) {
+                if !graph.model.iter().any(|[source, _]| *source == ends[0]) {
+                    first_of_source.push(row);
+                }
+                if !graph.model.contains(ends) {
+                    graph.model.push(*ends);
+                }
+            }
+            assert_eq!(linked.first_of_source, first_of_source);
+            assert_eq!(linked.new.len(), graph.model.len() - known);
+            graph.check();
+            for ends in toggles {
+                graph.toggle(ends);
+            }
+            graph.check();
+        }
+    }
+
+    #[test]
     fn an_edge_would_cycle_if_its_target_reaches_its_source(
         exclusive: bool,
         toggles in vec(ends(), 0..12),
