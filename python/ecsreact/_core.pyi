@@ -3,8 +3,9 @@
 `build.rs` copies the docstrings from here into the extension, so `help()` shows what editors do.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from random import Random
 from types import GenericAlias, TracebackType
 from typing import (
     Any,
@@ -55,6 +56,7 @@ __all__ = [
     "Observer",
     "Query",
     "ReentrantLock",
+    "Rows",
     "Schema",
     "SetBase",
     "Space",
@@ -629,6 +631,22 @@ class Query(Generic[*_Ts]):
     def entities(self) -> _Ids:
         """Return the ids of the matching entities, in row order."""
 
+    def among(self, ids: _IdsLike | Collection[_Id] | Collected[*tuple[Any, ...]]) -> Rows[*_Ts]:
+        """Return the rows of those of these ids that match, in this order.
+
+        The ids are copied. One that is dead is skipped, and one that is repeated counts once, at
+        its first place. A collector's result stands for the ids that entered or changed.
+        """
+
+    def shuffled(self, rng: np.random.Generator | Random) -> Rows[*_Ts]:
+        """Return all rows, in an order that is drawn anew from `rng` at each use."""
+
+    def by_depth(self, relation: type[Relation], /) -> Rows[*_Ts]:
+        """Return all rows, each after every entity that it reaches by this acyclic relation.
+
+        With `ChildOf`, parents come before their children. Rows of one depth stay in row order.
+        """
+
     def single(self) -> tuple[Entity, *_Ts]:
         """Return the only row. Raises `LookupError` if there are none or several."""
 
@@ -664,6 +682,121 @@ class Query(Generic[*_Ts]):
     def _run(self, classes: Sequence[type], work: Callable[[NDArray[Any]], object]) -> None: ...
     def _calls(self) -> list[tuple[str, list[object]]]: ...
     def _repr_html_(self) -> str: ...
+    def __iter__(self) -> Iterator[tuple[Entity, *_Ts]]: ...
+    def __len__(self) -> int: ...
+    def __contains__(self, entity: object, /) -> bool: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class Rows(Generic[*_Ts]):
+    """Rows of a query in an order of their own. Made by `among`, `shuffled` and `by_depth`.
+
+    Like a query it is always current, so it may be kept. Watchers do not take it.
+
+    Examples:
+        >>> from ecsreact import Component, World
+        >>> class Health(Component):
+        ...     points: int
+        >>> world = World()
+        >>> rat, orc, hero = (world.spawn(Health(points)) for points in (1, 5, 10))
+        >>> struck = world.query(Health).among([hero, rat])
+        >>> [health.points for entity, health in struck]
+        [10, 1]
+        >>> world.despawn(rat)
+        >>> len(struck)
+        1
+    """
+
+    @overload
+    def columns(
+        self: Rows[()], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids], None]:
+        """Like `Query.columns`, over these rows and in their order."""
+    @overload
+    def columns(
+        self: Rows[_A], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A]], None]:
+        """Like `Query.columns`, over these rows and in their order."""
+    @overload
+    def columns(
+        self: Rows[_A, _B], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A], Columns[_B]], None]:
+        """Like `Query.columns`, over these rows and in their order."""
+    @overload
+    def columns(
+        self: Rows[_A, _B, _C], *, write: _Types | None = None
+    ) -> AbstractContextManager[tuple[_Ids, Columns[_A], Columns[_B], Columns[_C]], None]:
+        """Like `Query.columns`, over these rows and in their order."""
+    @overload
+    def columns(
+        self: Rows[_A, _B, _C, _D], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D]], None
+    ]:
+        """Like `Query.columns`, over these rows and in their order."""
+    @overload
+    def columns(
+        self: Rows[_A, _B, _C, _D, _E], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D], Columns[_E]], None
+    ]:
+        """Like `Query.columns`, over these rows and in their order."""
+    @overload
+    def columns(
+        self: Rows[_A, _B, _C, _D, _E, _F], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[_Ids, Columns[_A], Columns[_B], Columns[_C], Columns[_D], Columns[_E], Columns[_F]],
+        None,
+    ]:
+        """Like `Query.columns`, over these rows and in their order."""
+    @overload
+    def columns(
+        self: Rows[_A, _B, _C, _D, _E, _F, _G], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[
+            _Ids,
+            Columns[_A],
+            Columns[_B],
+            Columns[_C],
+            Columns[_D],
+            Columns[_E],
+            Columns[_F],
+            Columns[_G],
+        ],
+        None,
+    ]:
+        """Like `Query.columns`, over these rows and in their order."""
+    @overload
+    def columns(
+        self: Rows[_A, _B, _C, _D, _E, _F, _G, _H], *, write: _Types | None = None
+    ) -> AbstractContextManager[
+        tuple[
+            _Ids,
+            Columns[_A],
+            Columns[_B],
+            Columns[_C],
+            Columns[_D],
+            Columns[_E],
+            Columns[_F],
+            Columns[_G],
+            Columns[_H],
+        ],
+        None,
+    ]:
+        """Like `Query.columns`, over these rows and in their order."""
+    def run(self, kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+        """Like `Query.run`, on these rows and in their order."""
+
+    def entities(self) -> _Ids:
+        """Return the ids of these rows, in their order."""
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Like `Query.to_dict`, for these rows and in their order."""
+
+    def to_arrow(self) -> pyarrow.Table:
+        """Like `Query.to_arrow`, for these rows and in their order."""
+
+    def _run(self, classes: Sequence[type], work: Callable[[NDArray[Any]], object]) -> None: ...
     def __iter__(self) -> Iterator[tuple[Entity, *_Ts]]: ...
     def __len__(self) -> int: ...
     def __contains__(self, entity: object, /) -> bool: ...

@@ -115,8 +115,16 @@ def _role_name(cls: type) -> str:
 
 
 def query_repr(query: Any) -> str:
+    return f"<{_calls_text(query)}: {counted(len(query), 'entity', 'entities')}>"
+
+
+def rows_repr(rows: Any, query: Any, call: str) -> str:
+    return f"<{_calls_text(query)}.{call}: {counted(len(rows), 'entity', 'entities')}>"
+
+
+def _calls_text(query: Any) -> str:
     calls = (f"{name}({', '.join(map(text_of, arguments))})" for name, arguments in query._calls())
-    return f"<{'.'.join(calls)}: {counted(len(query), 'entity', 'entities')}>"
+    return ".".join(calls)
 
 
 def query_html(query: Any) -> str:

@@ -38,6 +38,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     vector::register(module)?;
     module.add_class::<block::Block>()?;
     module.add_class::<changes::Changes>()?;
+    module.add_class::<calls::chosen::Rows>()?;
     module.add_class::<collector::Collected>()?;
     module.add_class::<collector::Collector>()?;
     module.add_class::<entity_set::Connection>()?;

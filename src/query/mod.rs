@@ -1,10 +1,14 @@
 //! Which entities a query describes.
 
+mod chunks;
 mod condition;
 mod filter;
+mod ordered;
 
+pub use chunks::Chunks;
 pub use condition::{Condition, Test};
 pub use filter::{ABSTRACT, CHILD_OF, DISABLED, Filter, TableCache};
+pub use ordered::Ordered;
 
 use crate::storage::{
     CHUNK, Column, End, Entity, Ids, Location, Object, Selection, Storage, TableId, TypeId, Types,
@@ -89,19 +93,32 @@ impl<O: Object> Query<O> {
         objects
     }
 
-    /// The rows of those of `ids`, which are distinct, that match.
-    pub fn find_among(&self, storage: &Storage<O>, ids: &[Entity]) -> Matches {
-        let matching = ids.iter().filter(|id| self.matches(storage, **id));
-        let mut rows: Vec<_> = matching.filter_map(|id| storage.entities.locate(*id)).collect();
-        rows.sort_unstable_by_key(|at| (at.table, at.row));
-        let of_table = |rows: &[Location]| {
-            let mut selection = Selection::default();
-            for at in rows {
-                selection.push_row(at.row as usize);
+    /// The rows of those of `ids` that match, once each.
+    pub fn find_among<'a>(
+        &self,
+        storage: &Storage<O>,
+        ids: impl IntoIterator<Item = &'a Entity>,
+    ) -> Matches {
+        let mut chunks = Chunks::default();
+        for at in ids.into_iter().filter_map(|id| storage.entities.locate(*id)) {
+            chunks.add_row(at);
+        }
+        let mut found = chunks.into_matches();
+        found.0.retain_mut(|(table, rows)| {
+            if !self.filter.matches(storage.table(*table)) {
+                return false;
             }
-            (rows[0].table, selection)
-        };
-        Matches(rows.chunk_by(|a, b| a.table == b.table).map(of_table).collect())
+            if !self.conditions.is_empty() {
+                *rows = rows.narrow(|start, mask| self.narrow(storage, *table, start, mask));
+            }
+            let ids = &storage.table(*table).ids;
+            for (ty, target) in &self.targets {
+                let relation = storage.edges.of(*ty);
+                *rows = rows.filter(|row| relation.has(ids[row], *target));
+            }
+            !rows.is_empty()
+        });
+        found
     }
 
     /// Every row that matches.
@@ -125,13 +142,32 @@ impl<O: Object> Query<O> {
 }
 
 /// Rows by position, which hold until the world next changes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Matches(pub Vec<(TableId, Selection)>);
 
 impl Matches {
     /// How many rows there are.
     pub fn count(&self) -> usize {
         self.0.iter().map(|(_, rows)| rows.len()).sum()
+    }
+
+    /// How many pieces its selections have.
+    pub fn count_pieces(&self) -> usize {
+        self.0.iter().map(|(_, rows)| rows.pieces().len()).sum()
+    }
+
+    /// The rows that are in either.
+    pub fn union(self, other: &Self) -> Self {
+        if self.0.is_empty() {
+            return other.clone();
+        }
+        if other.0.is_empty() {
+            return self;
+        }
+        let mut chunks = Chunks::default();
+        chunks.add_matches(&self);
+        chunks.add_matches(other);
+        chunks.into_matches()
     }
 
     /// The entity in each row.

@@ -119,9 +119,9 @@ impl<O: Object> Column<O> {
         each!(self, items => super::prefetch(items, row));
     }
 
-    /// Where some rows are in memory, for compiled code to read and write.
-    pub fn address(&mut self, first: usize, count: usize) -> usize {
-        each!(self, items => items[first..first + count].as_mut_ptr() as usize)
+    /// Where its rows are in memory, for compiled code to read and write.
+    pub fn address(&mut self) -> usize {
+        each!(self, items => items.as_mut_ptr() as usize)
     }
 
     /// One row of some columns.
@@ -264,6 +264,16 @@ impl<O: Object> Column<O> {
     pub fn gather(&mut self, from: &Self, rows: &Selection) {
         self.reserve(rows.len());
         each!(self, from, to, from => rows.gather(from, to));
+    }
+
+    /// A copy that has the rows at these positions, in this order.
+    pub fn arranged(&self, positions: &[u32]) -> Self {
+        let mut arranged = self.empty_like();
+        arranged.reserve(positions.len());
+        each!(&mut arranged, self, to, from => {
+            to.extend(positions.iter().map(|at| Clone::clone(&from[*at as usize])));
+        });
+        arranged
     }
 
     /// Stores the values of `from`, starting at `offset`, in the selected rows.

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod column;
+mod depths;
 mod edges;
 mod entities;
 mod entity_state;
@@ -27,7 +28,7 @@ pub use edges::{Edges, End, Link, LinkedRow, Relation, Rules};
 pub use entities::{Entities, Location, MAX_ENTITIES};
 pub use id::{Entity, TableId, TypeId};
 pub use kind::Kind;
-pub use selection::{CHUNK, Selection, bits};
+pub use selection::{CHUNK, Piece, Selection, bits};
 pub use simd::{mask_of, prefetch, vectorised};
 pub use sparse::SparseSet;
 pub use store::{Place, Store, TypeStorage};

@@ -19,18 +19,24 @@ pub fn bits(mut mask: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The lowest bit of each run of set bits.
-fn run_starts(mask: u32) -> u32 {
-    mask & !(mask << 1)
-}
-
 /// Part of a selection. It starts at a multiple of [`CHUNK`], after the piece before it.
 #[derive(Clone, Copy, Debug)]
-enum Piece {
+pub enum Piece {
     /// Every row from `start` up to `end`.
     Span { start: usize, end: usize },
     /// The rows of one chunk whose bits are set.
     Bits { start: usize, mask: u32 },
+}
+
+impl Piece {
+    /// How many rows it has.
+    #[inline]
+    pub fn count(self) -> usize {
+        match self {
+            Self::Span { start, end } => end - start,
+            Self::Bits { mask, .. } => mask.count_ones() as usize,
+        }
+    }
 }
 
 /// A set of rows of one table or list, in ascending order.
@@ -41,6 +47,9 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The size of one of its pieces.
+    pub const PIECE_BYTES: usize = size_of::<Piece>();
+
     /// The rows from 0 up to `len`.
     pub fn all(len: usize) -> Self {
         Self { pieces: smallvec::smallvec![Piece::Span { start: 0, end: len }], len }
@@ -133,27 +142,14 @@ impl Selection {
         });
     }
 
-    /// Calls `visit` with the first row and the length of each run of consecutive rows.
-    pub fn for_each_run(&self, mut visit: impl FnMut(usize, usize)) {
-        for piece in &self.pieces {
-            match *piece {
-                Piece::Span { start, end } => visit(start, end - start),
-                Piece::Bits { start, mask } => {
-                    for first in bits(run_starts(mask)) {
-                        visit(start + first, (mask >> first).trailing_ones() as usize);
-                    }
-                }
-            }
-        }
+    /// Its parts, in ascending order.
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
     }
 
-    /// How many runs [`Self::for_each_run`] visits.
-    pub fn count_runs(&self) -> usize {
-        let of_piece = |piece: &Piece| match *piece {
-            Piece::Span { .. } => 1,
-            Piece::Bits { mask, .. } => run_starts(mask).count_ones() as usize,
-        };
-        self.pieces.iter().map(of_piece).sum()
+    /// How many chunks [`Self::for_each_chunk`] visits.
+    pub fn count_chunks(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.count().div_ceil(CHUNK)).sum()
     }
 
     /// A mask for each chunk of `len` rows.
@@ -193,10 +189,14 @@ impl Selection {
         for piece in &self.pieces {
             match *piece {
                 Piece::Span { start, end } => to.extend_from_slice(&from[start..end]),
-                Piece::Bits { start, mask } => {
-                    for at in bits(mask) {
-                        to.push(from[start + at].clone());
-                    }
+                Piece::Bits { start, mut mask } => {
+                    let from = &from[start..];
+                    // With a count that is known, the vector checks its room only once.
+                    to.extend((0..mask.count_ones()).map(move |_| {
+                        let at = mask.trailing_zeros() as usize;
+                        mask &= mask - 1;
+                        from[at].clone()
+                    }));
                 }
             }
         }

@@ -3,7 +3,7 @@
 //! Writes are found by their stamps. An exit leaves no row to stamp, so table moves are noted.
 
 use super::{Tracking, WatcherId};
-use crate::query::Query;
+use crate::query::{Matches, Query};
 use crate::storage::room::{self, Grow, Shortage};
 use crate::storage::{Entity, Ids, Object, Storage, TableId, TypeId, Types};
 use rustc_hash::FxHashSet;
@@ -21,6 +21,18 @@ pub struct Delta {
     pub entered: Ids,
     pub changed: Ids,
     pub exited: Ids,
+    /// The rows of the first entities of `changed`: the members that were only written.
+    kept: Matches,
+    /// The storage's version at the drain.
+    version: u64,
+}
+
+impl Delta {
+    /// The rows of the first entities of `changed`, unless some row has moved since the drain.
+    /// They all still match.
+    pub fn kept_rows<O>(&self, storage: &Storage<O>) -> Option<&Matches> {
+        (self.version == storage.version).then_some(&self.kept)
+    }
 }
 
 /// A type whose stamps a follower reads.
@@ -103,23 +115,46 @@ impl<O: Object> Follower<O> {
         }
     }
 
-    /// Notes the entities that were written. Those that need no judging go straight to `changed`.
-    fn note_written(&mut self, written: &[Entity], is_change: bool, changed: &mut Ids) {
-        // Then a member that has not moved is found once at most, and still matches.
-        let writes_keep_members = self.watched.len() == 1 && self.query.takes_whole_tables();
-        for &entity in written {
-            if writes_keep_members && self.flags.get(entity.slot()) == Some(&MEMBER) {
-                changed.push(entity);
-            } else {
-                self.note(entity, if is_change { CHANGED } else { 0 });
-            }
+    /// Has the drain judge the entities in rows that were written.
+    fn note_written(&mut self, storage: &Storage<O>, written: &Matches, is_change: bool) {
+        for &entity in written.ids(storage).iter() {
+            self.note(entity, if is_change { CHANGED } else { 0 });
         }
     }
 
-    /// Finds out of each noted entity whether it has entered, exited or changed.
-    fn judge_noted(&mut self, storage: &Storage<O>, changed: Ids) -> Delta {
-        let exited = std::mem::take(&mut self.dead);
-        let mut delta = Delta { entered: Ids::default(), changed, exited };
+    /// Takes the entities that are noted out of `written`, and notes that they have changed. The
+    /// rest are members that have not moved.
+    fn set_aside_noted(&mut self, storage: &Storage<O>, written: &mut Matches) {
+        if self.noted.is_empty() {
+            return;
+        }
+        for (table, rows) in &mut written.0 {
+            let ids = &storage.table(*table).ids;
+            rows.prefetch(ids);
+            *rows = rows.filter(|row| {
+                let is_settled = self.flags.get(ids[row].slot()) == Some(&MEMBER);
+                if !is_settled {
+                    self.note(ids[row], CHANGED);
+                }
+                is_settled
+            });
+        }
+    }
+
+    /// Finds out of each noted entity whether it has entered, exited or changed. The entities in
+    /// the `kept` rows have changed, and need no judging.
+    fn judge_noted(&mut self, storage: &Storage<O>, kept: Matches) -> Delta {
+        let mut delta = Delta {
+            entered: Ids::default(),
+            changed: kept.ids(storage),
+            exited: std::mem::take(&mut self.dead),
+            kept,
+            version: storage.version,
+        };
+        debug_assert!(
+            delta.changed.iter().all(|entity| self.flags[entity.slot()] == MEMBER),
+            "a matching entity that is not noted is a member"
+        );
         let mut noted = std::mem::take(&mut self.noted);
         for slot in noted.drain(..) {
             let flags = std::mem::take(&mut self.flags[slot as usize]);
@@ -252,21 +287,26 @@ impl<O: Object> Tracking<O> {
     pub fn drain(&mut self, storage: &Storage<O>, id: WatcherId) -> Option<Delta> {
         let at = self.position(id)?;
         let follower = &mut self.followers[at];
-        let mut changed = Ids::default();
+        let mut kept = Matches::default();
         for position in 0..follower.watched.len() {
             let Watched { ty, is_change } = follower.watched[position];
             let tracker = self.trackers[ty.index()].as_mut().expect("a watched type");
-            for (store, rows) in tracker.take_written(id, &mut self.counters) {
-                // A member in a table that does not pass was noted when it moved there.
-                let table = storage.stores(ty)[store].table;
-                if follower.passes(storage, table) {
-                    let mut written = Vec::new();
-                    rows.gather(&storage.table(table).ids, &mut written);
-                    follower.note_written(&written, is_change, &mut changed);
-                }
+            let by_store = tracker.take_written(id, &mut self.counters).into_iter();
+            let by_table = by_store.map(|(store, rows)| (storage.stores(ty)[store].table, rows));
+            // A member in a table that does not pass was noted when it moved there.
+            let passing = by_table
+                .filter(|(table, rows)| !rows.is_empty() && follower.passes(storage, *table));
+            let written = Matches(passing.collect());
+            // If no value decides what matches, a write leaves a member one.
+            if follower.query.takes_whole_tables() {
+                kept = written.union(&kept);
+            } else {
+                follower.note_written(storage, &written, is_change);
             }
         }
-        Some(follower.judge_noted(storage, changed))
+        follower.set_aside_noted(storage, &mut kept);
+        kept.0.retain(|(_, rows)| !rows.is_empty());
+        Some(follower.judge_noted(storage, kept))
     }
 
     /// Undoes the last drain, so that the next one covers its time too.

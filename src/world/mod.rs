@@ -18,6 +18,7 @@ mod watchers;
 pub use bulk::blocks::{Working, write_back};
 pub use bulk::commands::apply_commands;
 pub use bulk::kernels::run_kernel;
+pub use bulk::picking::Pick;
 pub use bulk::restore::restore;
 pub use bulk::transfer::{SavedTable, Update, apply_update};
 pub use commit::deep::{FieldAt, Watching};

@@ -36,8 +36,8 @@ ATTRIBUTES = {
         value world
     """,
     "Query": """
-        any_of columns entities having including optional related run single to_arrow to_dict
-        where without
+        among any_of by_depth columns entities having including optional related run shuffled
+        single to_arrow to_dict where without
     """,
     "QuerySystem": "define_query setup teardown update",
     "ReactiveEntitySet": """
@@ -45,6 +45,7 @@ ATTRIBUTES = {
     """,
     "ReactiveSystem": "changed define_query execute setup teardown",
     "Replica": "apply local source tick",
+    "Rows": "columns entities run to_arrow to_dict",
     "Space": "at close near nearest offset within",
     "StructuralObserver": """
         on_component_added on_component_removed on_entity_created on_entity_destroyed

@@ -15,18 +15,32 @@ from .._schema.layout import layout_of
 from .cache import keep_on_disk
 from .fingerprint import fingerprint
 from .parameters import ComponentParameter
-from .rows import RowType, advance, first_row
+from .rows import RowType, advance, first_row, lowest_bit
 
 _EMPTY_PLAN = np.zeros(0, np.int64)
+_GENERATOR_TYPE = numba.typeof(np.random.default_rng(0))
 
-# The plan holds, for each run of consecutive rows, its length and then each component's addresses:
-# that of its first "changed" flag, which is 0 if the rows lack it, and that of each field.
+# `src/world/bulk/plan.rs` describes the plan. Each stretch of rows takes one of the inner loops:
+# the first, which can be vectorised, for consecutive rows, and the second for those of a mask.
 _LOOP = """
 def loop(plan, {others}):
-    for start in range(0, len(plan), {width}):
+    for start in range(plan[0], len(plan), 4):
+        table = plan[start]
+        first_row = plan[start + 1]
+        first_flag = plan[start + 2]
+        extent = plan[start + 3]
         {firsts}
-        for row in range(plan[start]):
+        for step in range(extent):
+            row = first_row + step
+            flag = first_flag + step
             body({arguments})
+        mask = -extent
+        flag = first_flag
+        while mask > 0:
+            row = first_row + lowest_bit(mask)
+            body({arguments})
+            flag += 1
+            mask &= mask - 1
 """
 
 
@@ -51,7 +65,8 @@ class Loop:
         compile_body = numba.njit(boundscheck=True, forceinline=True, **options)
         body = compile_body(_without_annotations(self._function))
         source = self._source()
-        scope = {"__name__": self._function.__module__, "body": body, "advance": advance}
+        scope = {"__name__": self._function.__module__, "body": body}
+        scope |= {"advance": advance, "lowest_bit": lowest_bit}
         for index, row_type in enumerate(self._row_types):
             scope[f"first_of{index}"] = first_row(row_type)
         if sys.modules.get(self._function.__module__) is None:
@@ -74,17 +89,16 @@ class Loop:
         others = [f"argument{index}" for index in range(other_count)]
         arguments = list(others)
         firsts = []
-        offset = 1
+        offset = 0
         for index, parameter in enumerate(self._components):
-            firsts.append(f"first{index} = first_of{index}(plan, start + {offset})")
-            argument = f"advance(first{index}, row)"
+            firsts.append(f"first{index} = first_of{index}(plan, table + {offset})")
+            argument = f"advance(first{index}, row, flag)"
             if parameter.is_optional:
-                argument += f" if plan[start + {offset}] else None"
+                argument += f" if plan[table + {offset}] else None"
             arguments.insert(parameter.position, argument)
             offset += 1 + len(self._row_types[index].fields)
         return _LOOP.format(
             others=", ".join(others),
-            width=offset,
             firsts="; ".join(firsts),
             arguments=", ".join(arguments),
         )
@@ -130,6 +144,8 @@ def _type_of(argument: Any) -> Any:
     """Numba's type for an argument, or `pyobject` if it has none."""
     if type(argument) is float:
         return numba.float64
+    if type(argument) is np.random.Generator:
+        return _GENERATOR_TYPE
     try:
         return numba.typeof(argument)
     except (ValueError, NumbaError):

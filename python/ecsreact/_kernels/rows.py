@@ -132,17 +132,28 @@ def first_row(row: RowType) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def advance(typing_context: Any, first: Any, rows: Any) -> Any:
-    """Move each of a row's pointers on by a number of rows."""
+def advance(typing_context: Any, first: Any, rows: Any, flags: Any) -> Any:
+    """Move a row's field pointers on by a number of rows, and its flag by a number of flags."""
 
     def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
         result = values[0]
         for position in range(len(result.type.elements)):
-            pointer = builder.gep(builder.extract_value(result, position), [values[1]])
+            steps = values[1] if position else values[2]
+            pointer = builder.gep(builder.extract_value(result, position), [steps])
             result = builder.insert_value(result, pointer, position)
         return result
 
-    return first(first, types.intp), generate
+    return first(first, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lowest_bit(typing_context: Any, mask: Any) -> Any:
+    """The position of the lowest set bit of a mask that is not 0."""
+
+    def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
 
 
 @infer_getattr

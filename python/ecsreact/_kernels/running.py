@@ -169,25 +169,30 @@ def run(
     arguments: tuple[Any, ...],
     keywords: dict[str, Any] | None,
 ) -> None:
-    """The body of `Query.run` and `Collected.run`. `rows` is the object that it was called on."""
+    """The body of every `run`. `rows` is the object that it was called on."""
     if not isinstance(function, Kernel):
         raise EcsTypeError(f"run() takes a function decorated with @kernel, not {shown(function)}")
     selected = dict(query._selected())  # Says of each class whether it is optional.
     for parameter in function._components:
-        name = parameter.cls.__name__
-        where = f"kernel {function._function.__name__}"
-        if parameter.cls not in selected:
-            raise EcsTypeError(
-                f"{where} takes {name}, which the query does not select; add it to query()"
-            )
-        if selected[parameter.cls] and not parameter.is_optional:
-            raise EcsTypeError(
-                f"{name} is optional in the query; "
-                f"annotate {parameter.name} of {where} as {name} | None"
-            )
+        is_optional = selected.get(parameter.cls)
+        if is_optional is None or (is_optional and not parameter.is_optional):
+            raise _unsuited(function, parameter, is_selected=is_optional is not None)
     arguments = function._bind(arguments, keywords or {})
     loop = function._compiled_loop()
     if loop is None:
         function._run_in_python(rows, tuple(selected), arguments)
     else:
         loop(rows, arguments)
+
+
+def _unsuited(function: Kernel[...], parameter: ComponentParameter, is_selected: bool) -> EcsError:
+    """The error for a component that some rows of the query would not give the kernel."""
+    name = parameter.cls.__name__
+    where = f"kernel {function._function.__name__}"
+    if not is_selected:
+        return EcsTypeError(
+            f"{where} takes {name}, which the query does not select; add it to query()"
+        )
+    return EcsTypeError(
+        f"{name} is optional in the query; annotate {parameter.name} of {where} as {name} | None"
+    )

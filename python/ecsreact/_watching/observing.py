@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._checks import check_callback
-from .._core import Observer, Query, WorldBase
+from .._core import Observer, Query, Rows, WorldBase
 from .._errors import EcsTypeError, EcsValueError, shown
 from .._schema.bases import Abstract, ChangeKind, Disabled, Event
 from .._schema.layout import layout_of
@@ -16,6 +16,11 @@ def as_query(world: WorldBase, what: object) -> "Query[*tuple[Any, ...]]":
     if isinstance(what, Query):
         world._check_own(what)
         return what
+    if isinstance(what, Rows):
+        raise EcsTypeError(
+            f"a watcher cannot follow the Rows {shown(what)}; "
+            "give it the query, without among(), shuffled() or by_depth()"
+        )
     if not isinstance(what, type):
         raise EcsTypeError(f"a query or a type is needed, not {shown(what)}")
     match layout_of(what).role:

@@ -1,6 +1,7 @@
 //! A query's rows as an Arrow table. The Python half builds it from the columns copied here.
 
 use crate::bindings::calls::batches::columns_of;
+use crate::bindings::calls::choice::Choice;
 use crate::bindings::calls::query::{Item, Query};
 use crate::bindings::convert::arrays::id_array;
 use crate::bindings::deep::current_column;
@@ -14,13 +15,21 @@ use pyo3::types::PyBytes;
 impl Query {
     #[doc = docstring!("Query.to_arrow")]
     fn to_arrow<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        let world = self.world.bind(py);
+        Choice::All.to_arrow(py, self)
+    }
+}
+
+impl Choice {
+    /// A copy of the chosen rows, as a `pyarrow.Table`.
+    pub fn to_arrow<'py>(&self, py: Python<'py>, query: &Query) -> PyResult<Any<'py>> {
+        let world = query.world.bind(py);
+        let pick = self.draw(py)?;
         let mut data = world.lock()?;
-        let rows = data.find(&self.core);
-        data.ask_to_copy(&rows, self.items.iter().map(|item| item.ty))?;
+        let rows = data.pick(&query.core, pick)?;
+        data.ask_to_copy(&rows, query.items.iter().map(|item| item.ty))?;
         let ids = rows.ids(&data.storage);
         let mut copies = Vec::new();
-        for &Item { ty, optional } in &self.items {
+        for &Item { ty, optional } in &query.items {
             let fields = 0..data.storage.kinds(ty).len();
             let columns: Vec<_> = fields.map(|at| rows.column(&data.storage, ty, at)).collect();
             let is_blank = |id: &_| u8::from(data.storage.place(*id, ty).is_none());

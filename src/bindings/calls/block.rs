@@ -1,5 +1,6 @@
 //! The `with` block of `columns()`.
 
+use crate::bindings::calls::choice::Choice;
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::{Backing, array_of, id_array, object_array, working_array};
 use crate::bindings::convert::vector_field::VectorField;
@@ -12,7 +13,7 @@ use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::slots::{is_unshared, references};
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::{Column, Ids, TypeId, Types, room};
+use crate::storage::{Column, TypeId, Types, room};
 use crate::world::{BlockId, Host, Working, write_back};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -41,6 +42,15 @@ struct State {
     ended: Option<Exchanged>,
 }
 
+impl State {
+    fn check_unopened(&self) -> PyResult<()> {
+        if self.open.is_some() {
+            bail!(EcsRuntimeError, "this block is already open; call columns() again for another");
+        }
+        Ok(())
+    }
+}
+
 /// A block whose working copies became the world's columns.
 #[derive(Clone, Copy)]
 struct Exchanged {
@@ -53,8 +63,8 @@ struct Exchanged {
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct Block {
     query: Py<Query>,
-    /// If given, the block covers those of these entities that match, and no others.
-    among: Option<Ids>,
+    /// Which of the query's rows it covers.
+    choice: Choice,
     /// The selected types that are written back.
     written: Types,
     state: Lock<State>,
@@ -65,7 +75,7 @@ unsafe_shared_under_gil!(Block);
 impl Block {
     pub fn new(
         query: &Bound<'_, Query>,
-        among: Option<Ids>,
+        choice: Choice,
         write: Option<&Any<'_>>,
     ) -> PyResult<Self> {
         let py = query.py();
@@ -91,7 +101,7 @@ impl Block {
                 written.push(known.ty);
             }
         }
-        Ok(Self { query: query.clone().unbind(), among, written, state: Lock::default() })
+        Ok(Self { query: query.clone().unbind(), choice, written, state: Lock::default() })
     }
 
     fn world<'py>(&self, py: Python<'py>) -> &World<'py> {
@@ -275,15 +285,13 @@ impl Block {
         let block = slf.get();
         let world = block.world(py);
         let query = block.query.get();
+        // A refused call must not draw, and another thread may open the block meanwhile.
+        block.state.lock(py)?.check_unopened()?;
+        let pick = block.choice.draw(py)?;
         let mut data = world.lock()?;
         let mut state = block.state.lock(py)?;
-        if state.open.is_some() {
-            bail!(EcsRuntimeError, "this block is already open; call columns() again for another");
-        }
-        let rows = match &block.among {
-            Some(ids) => query.core.find_among(&data.storage, ids),
-            None => data.find(&query.core),
-        };
+        state.check_unopened()?;
+        let rows = data.pick(&query.core, pick)?;
         data.ask_to_copy(&rows, [].into_iter())?;
         let ids = rows.ids(&data.storage);
         let id = data.open_block(rows, query.items.iter().map(|item| item.ty).collect());
@@ -387,6 +395,7 @@ impl Block {
             });
             copied.chain(&state.caches).try_for_each(|object| object.visit(&visit))?;
         }
+        self.choice.visit(&visit)?;
         visit.call(&self.query)
     }
 

@@ -1,19 +1,20 @@
 //! Running a kernel over the rows of a query.
 
+use crate::bindings::calls::choice::Choice;
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::id_array;
 use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::{Entity, Types};
-use crate::world::{Data, run_kernel};
+use crate::storage::Types;
+use crate::world::run_kernel;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-/// Calls `work` with the plan of a pass over the query's rows, or over those that are `among` some
-/// entities. `classes` are the components that the kernel takes.
+/// Calls `work` with the plan of a pass over the chosen rows of the query.
+/// `classes` are the components that the kernel takes.
 pub fn run_over(
     query: &Query,
-    among: Option<&[Entity]>,
+    choice: &Choice,
     classes: &[Any<'_>],
     work: &Any<'_>,
 ) -> PyResult<()> {
@@ -21,11 +22,8 @@ pub fn run_over(
     let world = query.world.bind(py);
     let types =
         classes.iter().map(|class| Ok(world.get().know(class)?.ty)).collect::<PyResult<Types>>()?;
-    let find = |data: &mut Data<_>| match among {
-        Some(ids) => query.core.find_among(&data.storage, ids),
-        None => data.find(&query.core),
-    };
-    run_kernel(world, find, &types, |plan| work.call1((id_array(py, plan, true)?,)).map(drop))
+    let work = |plan| work.call1((id_array(py, plan, true)?,)).map(drop);
+    run_kernel(world, &query.core, choice.draw(py)?, &types, work)
 }
 
 /// Has the Python half compile the kernel and check its arguments. That then calls `rows._run`.
@@ -62,6 +60,6 @@ impl Query {
 
     /// Calls `work` with the plan of a pass over these classes.
     fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
-        run_over(self, None, &classes, work)
+        run_over(self, &Choice::All, &classes, work)
     }
 }

@@ -3,6 +3,8 @@
 mod arrow;
 pub mod batches;
 pub mod block;
+pub mod choice;
+pub mod chosen;
 pub mod commands;
 pub mod display;
 mod edge_batches;

@@ -1,10 +1,10 @@
 //! `Query`, and its builders.
 
 use crate::bindings::calls::block::Block;
+use crate::bindings::calls::choice::Choice;
 use crate::bindings::calls::rows::RowIterator;
-use crate::bindings::convert::arrays::{array_of, id_array};
+use crate::bindings::convert::arrays::id_array;
 use crate::bindings::convert::ids::id_if_integer;
-use crate::bindings::deep::current_column;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
@@ -116,10 +116,7 @@ impl Query {
 
     /// The entities that match now, in row order.
     pub fn ids(&self, py: Python<'_>) -> PyResult<Ids> {
-        let mut data = self.world.bind(py).lock()?;
-        let rows = data.find(&self.core);
-        data.ask_to_copy(&rows, [].into_iter())?;
-        Ok(rows.ids(&data.storage))
+        Choice::All.ids(py, self)
     }
 
     /// Converts a node of a `Condition`, whose depth the Python half has limited. A node is a tuple:
@@ -220,7 +217,7 @@ impl Query {
     #[doc = docstring!("Query.columns")]
     #[pyo3(signature = (*, write=None))]
     fn columns(slf: &Bound<'_, Self>, write: Option<&Any<'_>>) -> PyResult<Block> {
-        Block::new(slf, None, write)
+        Block::new(slf, Choice::All, write)
     }
 
     #[doc = docstring!("Query.entities")]
@@ -244,43 +241,7 @@ impl Query {
 
     #[doc = docstring!("Query.to_dict")]
     fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let world = self.world.bind(py);
-        if self.items.iter().any(|item| item.optional) {
-            bail!(
-                EcsTypeError,
-                "an array has no gaps, so to_dict() cannot follow optional(); leave it out, \
-                 or use to_arrow()"
-            );
-        }
-        let mut data = world.lock()?;
-        let rows = data.find(&self.core);
-        data.ask_to_copy(&rows, self.items.iter().map(|item| item.ty))?;
-        let ids = rows.ids(&data.storage);
-        let mut columns = Vec::new();
-        for &Item { ty, .. } in &self.items {
-            for field in 0..data.storage.kinds(ty).len() {
-                columns.push((ty, field, rows.column(&data.storage, ty, field)));
-            }
-        }
-        drop(data);
-        let arrays = PyDict::new(py);
-        // The ids come first, but their array takes them over, and errors below still name them.
-        arrays.set_item("entity", py.None())?;
-        for (ty, field, column) in columns {
-            let schema = world.get().schema(py, ty);
-            let field = &schema.get().fields[field];
-            if arrays.contains(&field.label)? {
-                bail!(
-                    EcsValueError,
-                    "two selected types give the name {}; rename one",
-                    field.label
-                );
-            }
-            let column = current_column(py, column, &field.label, &ids)?;
-            arrays.set_item(&field.label, array_of(py, column, field.kind, true)?)?;
-        }
-        arrays.set_item("entity", id_array(py, ids, true)?)?;
-        Ok(arrays)
+        Choice::All.to_dict(py, self)
     }
 
     fn __iter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {

@@ -26,6 +26,8 @@ upcalls! {
     id_sequence = "_data.arrays", "id_sequence";
     change_class = "_watching.change", "Change";
     sequence_class = "_watching.change", "Sequence";
+    check_generator = "_data.choosing", "check_generator";
+    chosen_ids = "_data.choosing", "chosen_ids";
     query_to_arrow = "_data.columns", "query_to_arrow";
     mark_blanks = "_data.columns", "mark_blanks";
     changes_to_arrow = "_data.columns", "changes_to_arrow";
@@ -40,6 +42,7 @@ upcalls! {
     changes_repr = "_display", "changes_repr";
     query_html = "_display", "query_html";
     query_repr = "_display", "query_repr";
+    rows_repr = "_display", "rows_repr";
     combined_error = "_errors", "combined";
     shown = "_errors", "shown";
     observer_event_class = "_watching.events", "ObserverEvent";

@@ -1,6 +1,7 @@
 //! `Collector`, and the `Collected` that it drains to.
 
 use crate::bindings::calls::block::Block;
+use crate::bindings::calls::choice::Choice;
 use crate::bindings::calls::kernels;
 use crate::bindings::calls::query::Query;
 use crate::bindings::calls::rows::RowIterator;
@@ -12,7 +13,7 @@ use crate::bindings::runtime::errors::{ClosedError, bail};
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::macros::{closes_on_exit, docstring, generic};
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::{Ids, TypeId, Types, room};
+use crate::storage::{Entity, Ids, TypeId, Types, room};
 use crate::tracking::{Delta, WatcherId};
 use crate::world::Host;
 use pyo3::prelude::*;
@@ -193,9 +194,8 @@ fn cached_array<'py>(
 
 impl Collected {
     /// The entities that entered or changed.
-    fn rows(&self) -> PyResult<Ids> {
-        // The ids, and their locations when they are looked up.
-        room::ask(self.__len__() * 3 * size_of::<u64>())?;
+    fn ids(&self) -> PyResult<Ids> {
+        room::ask(self.__len__() * size_of::<Entity>())?;
         let mut ids = Ids::with_capacity(self.__len__());
         ids.extend_from_slice(&self.delta.entered);
         ids.extend_from_slice(&self.delta.changed);
@@ -226,11 +226,11 @@ impl Collected {
     #[doc = docstring!("Collected.columns")]
     #[pyo3(signature = (*, write=None))]
     fn columns(&self, py: Python<'_>, write: Option<&Any<'_>>) -> PyResult<Block> {
-        Block::new(self.query.bind(py), Some(self.rows()?), write)
+        Block::new(self.query.bind(py), Choice::Drained(self.delta.clone()), write)
     }
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        RowIterator::over(self.query.bind(py), self.rows()?)
+        RowIterator::over(self.query.bind(py), self.ids()?)
     }
 
     fn __len__(&self) -> usize {
@@ -242,7 +242,7 @@ impl Collected {
     }
 
     fn __repr__(&self) -> String {
-        let Delta { entered, changed, exited } = &*self.delta;
+        let Delta { entered, changed, exited, .. } = &*self.delta;
         format!(
             "<Collected: {} entered, {} changed, {} exited>",
             entered.len(),
@@ -270,6 +270,6 @@ impl Collected {
     }
 
     fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
-        kernels::run_over(self.query.get(), Some(&self.rows()?), &classes, work)
+        kernels::run_over(self.query.get(), &Choice::Drained(self.delta.clone()), &classes, work)
     }
 }

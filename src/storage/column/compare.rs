@@ -98,11 +98,13 @@ fn scatter_noting<O, T: Item<O>>(rows: &Selection, from: &[T], to: &mut [T], cha
                         taken += CHUNK;
                         return;
                     }
-                    for at in bits(mask) {
-                        *changed |= u32::from(to[at].differs(&from[taken])) << at;
-                        to[at] = from[taken].clone();
-                        taken += 1;
+                    let mut differing = 0;
+                    for (at, item) in bits(mask).zip(&from[taken..]) {
+                        differing |= u32::from(to[at].differs(item)) << at;
+                        to[at] = item.clone();
                     }
+                    *changed |= differing;
+                    taken += mask.count_ones() as usize;
                 },
             );
         },

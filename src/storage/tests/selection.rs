@@ -31,10 +31,10 @@ fn assert_selects(selection: &Selection, rows: &[usize]) {
     selection.for_each(|row| visited.push(row));
     assert_eq!(visited, rows);
 
-    let mut runs = Vec::new();
-    selection.for_each_run(|first, len| runs.push(first..first + len));
-    assert_eq!(runs.len(), selection.count_runs());
-    assert_eq!(runs.into_iter().flatten().collect::<Vec<_>>(), rows);
+    let mut chunks = 0;
+    selection.for_each_chunk(|_, _| chunks += 1);
+    assert_eq!(selection.count_chunks(), chunks);
+    assert_eq!(selection.pieces().iter().map(|piece| piece.count()).sum::<usize>(), rows.len());
 
     let mut gathered = Vec::new();
     selection.gather(&(0..MOST_ROWS).collect::<Vec<_>>(), &mut gathered);

@@ -1,6 +1,6 @@
 //! Column blocks: working copies of a query's rows, made on first use and written back at the end.
 
-use crate::query::Matches;
+use crate::query::{Matches, Ordered};
 use crate::storage::room::{self, Shortage};
 use crate::storage::{Column, Ids, Kind, Object, Selection, TypeId, Types};
 use crate::world::commit::open_blocks::{Block, BlockId, Start};
@@ -17,7 +17,7 @@ pub struct Working<'a, O> {
 
 impl<O: Object> Data<O> {
     /// Opens a block over `rows`, which all have `types`.
-    pub fn open_block(&mut self, rows: Matches, types: Types) -> BlockId {
+    pub fn open_block(&mut self, rows: Ordered, types: Types) -> BlockId {
         let fields_of = |ty: &TypeId| std::iter::repeat(*ty).zip(0..self.storage.kinds(*ty).len());
         let fields = types.iter().flat_map(fields_of).collect();
         self.blocks.open(&self.storage, rows, fields)
@@ -33,9 +33,12 @@ impl<O: Object> Data<O> {
         let Some(block) = self.blocks.get(id) else { return Ok(None) };
         let Some(at) = block.position(ty, field) else { return Ok(None) };
         // Objects are copied again into their array.
-        room::ask(
-            block.len() * self.storage.kinds(ty)[field].width().unwrap_or(2 * size_of::<O>()),
-        )?;
+        let width = self.storage.kinds(ty)[field].width().unwrap_or(2 * size_of::<O>());
+        let arranging = match &block.start {
+            Start::InPlace(rows) => rows.arranging_bytes(),
+            Start::Captured { .. } => 0,
+        };
+        room::ask(block.len() * width + arranging)?;
         Ok(Some(match &block.start {
             Start::InPlace(rows) => rows.column(&self.storage, ty, field),
             Start::Captured { columns, .. } => columns[at].clone(),
@@ -60,7 +63,9 @@ impl<O: Object> Data<O> {
         let start_bytes = block.len() * block.row_bytes(&self.storage);
         let deferred = self.blocks.capture_bytes(&self.storage)
             + self.tracking.omitted_shadow_bytes(&self.storage);
-        room::ask(match block.start {
+        room::ask(match &block.start {
+            // Working copies in another order are copied once more, to put them back in theirs.
+            Start::InPlace(rows) if !is_patch && rows.order.is_some() => deferred,
             Start::InPlace(_) if !is_patch => deferred - start_bytes,
             _ => deferred + start_bytes,
         })
@@ -72,10 +77,10 @@ impl<O: Object> Data<O> {
 
     /// Whether a block's working copies of `types` could take the place of the world's columns.
     pub fn can_exchange(&mut self, id: BlockId, types: impl Iterator<Item = TypeId>) -> bool {
-        let Some(Block { start: Start::InPlace(Matches(rows)), .. }) = self.blocks.get(id) else {
+        let Some(Block { start: Start::InPlace(rows), .. }) = self.blocks.get(id) else {
             return false;
         };
-        let [(table, rows)] = &rows[..] else { return false };
+        let ([(table, rows)], None) = (&rows.matches.0[..], &rows.order) else { return false };
         let is_whole_table = rows.len() == self.storage.table(*table).ids.len();
         is_whole_table && self.can_write_directly(types)
     }
@@ -98,13 +103,27 @@ impl<O: Object> Data<O> {
         };
         let fields = working.iter().map(|(ty, field, _)| (*ty, *field)).collect();
         for group in working.chunk_by_mut(|a, b| a.0 == b.0) {
-            let first = self.storage.first_place(rows.0[0].0, group[0].0);
+            let first = self.storage.first_place(rows.matches.0[0].0, group[0].0);
             self.swap_columns(first, group.iter_mut().map(|(_, field, values)| (*field, values)));
         }
         self.blocks.open(&self.storage, rows, fields)
     }
 
-    fn write_in_place(&mut self, rows: &Matches, working: &[Working<O>]) {
+    fn write_in_place(&mut self, rows: &Ordered, working: &[Working<O>]) {
+        let Some(turns) = rows.turns() else { return self.write_ascending(&rows.matches, working) };
+        let in_row_order = |copy: &Working<O>| -> Vec<Column<O>> {
+            copy.values.iter().map(|values| values.arranged(&turns)).collect()
+        };
+        let columns: Vec<_> = working.iter().map(in_row_order).collect();
+        let working: Vec<_> = working
+            .iter()
+            .zip(&columns)
+            .map(|(copy, values)| Working { values, ..*copy })
+            .collect();
+        self.write_ascending(&rows.matches, &working);
+    }
+
+    fn write_ascending(&mut self, rows: &Matches, working: &[Working<O>]) {
         for group in working.chunk_by(|a, b| a.ty == b.ty) {
             let fields: Vec<_> =
                 group.iter().flat_map(|copy| (copy.field..).zip(copy.values)).collect();

@@ -1,15 +1,16 @@
 //! Runs compiled code over columns, and records the rows that it says it changed.
 
-use crate::query::Matches;
+use super::plan::{Plan, plan_bytes};
+use crate::query::{Matches, Ordered, Query};
+use crate::storage::room::Shortage;
 use crate::storage::{Buffer, CHUNK, Column, Object, Selection, TypeId, bits, mask_of, vectorised};
 use crate::world::react::turn::Turn;
 use crate::world::unobserved::Change;
-use crate::world::{Data, Host, Op, Patch};
+use crate::world::{Data, Host, Op, Patch, Pick};
 
 /// The memory that a kernel works on.
 struct Pass<O> {
-    /// For each run of consecutive rows: its length, and then for each type the address of its
-    /// first flag (0 where the type is absent) and of each field's first value.
+    /// As [`Plan`] lays it out.
     plan: Buffer,
     /// By type, a byte for each matching row, which the kernel sets if it changes a value there.
     flags: Vec<Vec<u8>>,
@@ -36,37 +37,42 @@ impl<O: Object> Data<O> {
     }
 
     /// Lays out the memory for a kernel over `types` in `rows`.
-    fn begin_pass(&mut self, rows: &Matches, types: &[TypeId], in_place: bool) -> Pass<O> {
+    fn begin_pass(
+        &mut self,
+        rows: &Ordered,
+        types: &[TypeId],
+        in_place: bool,
+    ) -> Result<Pass<O>, Shortage> {
+        let addresses = types.iter().map(|ty| 1 + self.storage.kinds(*ty).len()).sum();
+        self.ask_for_pass(rows, types, in_place, plan_bytes(rows, addresses))?;
         let copied = if in_place { &[] } else { types };
         let mut copies: Vec<Vec<_>> =
-            copied.iter().map(|ty| self.newest_columns(rows, *ty)).collect();
-        let mut plan = Buffer::default();
-        let mut flags = vec![vec![0; rows.count()]; types.len()];
+            copied.iter().map(|ty| self.newest_columns(&rows.matches, *ty)).collect();
+        let mut plan = Plan::new(rows, addresses);
+        let count = rows.count();
+        let mut flags: Vec<_> = types.iter().map(|_| vec![0; count]).collect();
         if in_place {
             self.before_change();
         }
-        let mut offset = 0;
-        for (table, rows) in &rows.0 {
-            rows.for_each_run(|start, len| {
-                plan.push(len as u64);
-                for (at, ty) in types.iter().enumerate() {
-                    if !self.storage.table(*table).has(*ty) {
-                        plan.extend(std::iter::repeat_n(0, 1 + self.storage.kinds(*ty).len()));
-                        continue;
+        for (table, _) in &rows.matches.0 {
+            for (at, ty) in types.iter().enumerate() {
+                if !self.storage.table(*table).has(*ty) {
+                    for _ in 0..=self.storage.kinds(*ty).len() {
+                        plan.push_address(0);
                     }
-                    plan.push(flags[at].as_mut_ptr().wrapping_add(offset) as u64);
-                    let (columns, row) = match copies.get_mut(at) {
-                        Some(copies) => (&mut copies[..], offset),
-                        None => {
-                            (self.storage.columns_mut(self.storage.first_place(*table, *ty)), start)
-                        }
-                    };
-                    plan.extend(columns.iter_mut().map(|column| column.address(row, len) as u64));
+                    continue;
                 }
-                offset += len;
-            });
+                plan.push_address(flags[at].as_mut_ptr() as usize);
+                let columns = match copies.get_mut(at) {
+                    Some(copies) => &mut copies[..],
+                    None => self.storage.columns_mut(self.storage.first_place(*table, *ty)),
+                };
+                for column in columns {
+                    plan.push_address(column.address());
+                }
+            }
         }
-        Pass { plan, flags, copies }
+        Ok(Pass { plan: plan.finish(rows, in_place), flags, copies })
     }
 
     /// Stamps those of `rows` whose flag the kernel has set.
@@ -117,13 +123,17 @@ fn flagged_masks(rows: &Selection, flags: &[u8], table_len: usize) -> Vec<u32> {
                 #[inline(always)]
                 |start, mask| {
                     let rest = &flags[taken..];
-                    masks[start / CHUNK] = match mask {
-                        u32::MAX => mask_of(rest, rest, |flag, _| *flag != 0),
+                    let count = mask.count_ones();
+                    let all = u32::MAX >> (u32::BITS - count);
+                    let flagged = mask_of(rest, rest, |flag, _| *flag != 0) & all;
+                    masks[start / CHUNK] = match flagged {
+                        _ if mask == all || flagged == 0 => flagged,
+                        _ if flagged == all => mask,
                         _ => bits(mask)
-                            .zip(rest)
-                            .fold(0, |set, (at, flag)| set | u32::from(*flag != 0) << at),
+                            .zip(0..)
+                            .fold(0, |set, (at, nth)| set | (flagged >> nth & 1) << at),
                     };
-                    taken += mask.count_ones() as usize;
+                    taken += count as usize;
                 },
             )
         },
@@ -131,25 +141,30 @@ fn flagged_masks(rows: &Selection, flags: &[u8], table_len: usize) -> Vec<u32> {
     masks
 }
 
-/// Calls `work` with the plan of a pass over `types` in the rows that `find` gives. Whether or not
+/// Calls `work` with the plan of a pass over `types` in the rows that `pick` takes. Whether or not
 /// it fails, what it wrote is kept and reported. The addresses hold until it returns.
 ///
 /// Observers must hear of a change before it is stored, so for them the kernel works on copies.
 pub fn run_kernel<H: Host>(
     host: &H,
-    find: impl FnOnce(&mut Data<H::Object>) -> Matches,
+    query: &Query<H::Object>,
+    pick: Pick<'_>,
     types: &[TypeId],
     work: impl FnOnce(Buffer) -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
     let mut turn = Turn::begin(host, host.lock()?);
     let in_place =
         turn.is_outermost() && types.iter().all(|ty| turn.is_unobserved(Change::WritesTo(*ty)));
-    let rows = find(&mut turn);
-    if let Err(shortage) = turn.ask_for_pass(&rows, types, in_place) {
-        let error = host.refuse(&turn, shortage.into());
-        return turn.finish().and(Err(error));
-    }
-    let Pass { plan, mut flags, copies } = turn.begin_pass(&rows, types, in_place);
+    let begun = turn
+        .pick(query, pick)
+        .and_then(|rows| Ok((turn.begin_pass(&rows, types, in_place)?, rows.matches)));
+    let (Pass { plan, mut flags, copies }, rows) = match begun {
+        Ok(begun) => begun,
+        Err(shortage) => {
+            let error = host.refuse(&turn, shortage.into());
+            return turn.finish().and(Err(error));
+        }
+    };
     let result = turn.frozen(|| work(plan));
     let patches = turn.patches_of(&rows, types, copies);
     for (ty, flags) in types.iter().zip(&mut flags) {

@@ -4,5 +4,7 @@ pub mod blocks;
 pub mod commands;
 pub mod id_map;
 pub mod kernels;
+pub mod picking;
+mod plan;
 pub mod restore;
 pub mod transfer;

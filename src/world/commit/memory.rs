@@ -1,6 +1,6 @@
 //! About how much memory each operation takes, which it asks for before it changes anything.
 
-use crate::query::{CHILD_OF, Matches};
+use crate::query::{CHILD_OF, Ordered};
 use crate::storage::room::{self, Grant, Shortage};
 use crate::storage::{Cell, End, Entities, Entity, Link, Object, Place, Relation, Table, TypeId};
 use crate::world::op::{Concern, Effect};
@@ -119,34 +119,29 @@ impl<O: Object> Data<O> {
     /// Asks for a copy of the ids of `rows`, and of their values of `types`.
     pub fn ask_to_copy(
         &self,
-        rows: &Matches,
+        rows: &Ordered,
         types: impl Iterator<Item = TypeId>,
     ) -> Result<(), Shortage> {
         let values: usize = types.map(|ty| self.storage.value_bytes(ty)).sum();
-        room::ask(rows.count() * (size_of::<Entity>() + values))
+        room::ask(rows.count() * (size_of::<Entity>() + values) + rows.arranging_bytes())
     }
 
     /// Asks for what a kernel's pass over `rows` takes: its flags and its plan, and unless it
     /// works in place two copies of the values and the effects of changing them all.
     pub fn ask_for_pass(
         &self,
-        rows: &Matches,
+        rows: &Ordered,
         types: &[TypeId],
         in_place: bool,
+        plan_bytes: usize,
     ) -> Result<(), Shortage> {
-        let runs: usize = rows.0.iter().map(|(_, rows)| rows.count_runs()).sum();
-        let addresses: usize = types.iter().map(|ty| 1 + self.storage.kinds(*ty).len()).sum();
         let copied = |ty: &TypeId| 2 * self.storage.value_bytes(*ty) + self.effect_bytes(*ty);
         let each = if in_place {
             0
         } else {
             size_of::<Entity>() + types.iter().map(copied).sum::<usize>()
         };
-        room::ask(
-            runs * (1 + addresses) * size_of::<u64>()
-                + rows.count() * (types.len() + each)
-                + self.deferred_bytes(),
-        )
+        room::ask(plan_bytes + rows.count() * (types.len() + each) + self.deferred_bytes())
     }
 
     /// Whether a program could make this call until memory is gone.

@@ -1,7 +1,7 @@
 //! The starting values of the column blocks that are open. They are copied only when the world is
 //! about to change.
 
-use crate::query::Matches;
+use crate::query::Ordered;
 use crate::storage::{Column, Entity, Ids, Object, Storage, TypeId};
 
 pub type BlockId = u64;
@@ -9,7 +9,7 @@ pub type BlockId = u64;
 /// A block's values at its start.
 pub enum Start<O> {
     /// The world has not changed since, so they are still in its tables.
-    InPlace(Matches),
+    InPlace(Ordered),
     /// In the order of the block's fields.
     Captured { ids: Ids, columns: Vec<Column<O>> },
 }
@@ -41,7 +41,7 @@ impl<O: Object> Blocks<O> {
     pub fn open(
         &mut self,
         storage: &Storage<O>,
-        rows: Matches,
+        rows: Ordered,
         fields: Vec<(TypeId, usize)>,
     ) -> BlockId {
         self.last_id += 1;
