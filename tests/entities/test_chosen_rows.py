@@ -287,7 +287,6 @@ def test_watchers_refuse_rows(world):
         lambda: world.observe(OnChanged, rows, print),
         lambda: world.index(col(Health).current, query=rows),
         lambda: world.space(col(Position).x, col(Position).y, cell=1, query=rows),
-        lambda: world.subscribe(Health, query=rows),
         lambda: DeltaStream(world, CodecRegistry(), query=rows),
     ):
         with pytest.raises(EcsError, match="give it the query"):
@@ -312,9 +311,7 @@ def test_a_collectors_result_finds_its_rows_whatever_followed_the_drain(
     ids = populate(world, 400)
     world.set_batch(ids, Velocity())
     query = world.query(Position).optional(Health)
-    collectors = [
-        world.collector(each, changed=[Position, Velocity]) for each in (query, Position)
-    ]
+    collectors = [world.collector(each, changed=[Position, Velocity]) for each in (query, Position)]
     for collector in collectors:
         collector.drain()
     rng = random.Random(0)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
+from random import Random
 from typing import Any, assert_type
 
 import numpy as np
@@ -43,6 +44,7 @@ from ecsreact import (
     ReactiveSystem,
     Relation,
     Replica,
+    Rows,
     StructuralObserver,
     Subscription,
     Tag,
@@ -346,6 +348,18 @@ def kernels(world: World, found: Collected[Position]) -> None:
     world.query(Position).run(slide, 1.0)
     found.run(slide, by=1.0)
     slide(Position(), 1.0)
+
+
+def chosen_rows(world: World, found: Collected[Position], ids: list[Entity]) -> None:
+    query = world.query(Position, Health)
+    assert_type(query.among(ids), Rows[Position, Health])
+    assert_type(len(query.among({*ids})) + len(query.among(found)), int)
+    assert_type(query.among(found.changed).entities(), NDArray[np.int64])
+    for row in query.shuffled(np.random.default_rng(0)):
+        assert_type(row, tuple[Entity, Position, Health])
+    with query.by_depth(ChildOf).columns(write=Health) as (_, _, health):
+        assert_type(health, Columns[Health])
+    query.shuffled(Random(0)).run(slide, 1.0)
 
 
 class Arena(World): ...

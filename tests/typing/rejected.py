@@ -140,6 +140,13 @@ def slide(position: Position, by: float) -> None:
     position.x += by
 
 
+def wrong_chosen_rows(world: World) -> None:
+    world.query(Position).among(1)  # rejected
+    world.query(Position).shuffled(1)  # rejected
+    world.query(Position).by_depth(Position)  # rejected
+    world.collector(world.query(Position).among([1]))  # rejected
+
+
 def wrong_kernels(world: World) -> None:
     world.query(Position).run(print)  # rejected
     slide(Health(), 1.0)  # rejected

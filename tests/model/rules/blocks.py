@@ -6,6 +6,7 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
+from ..choices import row_choices
 from ..schema import COMPONENTS, FIELDS, key, read_columns
 from ..strategies import choices, fills, pick, queries, some, spread, spreads
 from ..world import keys
@@ -22,12 +23,14 @@ class AbandonedError(Exception):
 class Block:
     """A real open block, its starting values, and the model's working copy."""
 
-    def __init__(self, world, model, spec, write):
+    def __init__(self, world, model, spec, write, choice):
         self.model, self.writable = model, write or spec.select
         self.exits = contextlib.ExitStack()
-        ids, *columns = self.exits.enter_context(spec.build(world).columns(write=write))
+        query = spec.build(world)
+        ids, *columns = self.exits.enter_context(choice.build(query, model).columns(write=write))
         self.ids, self.columns = ids.tolist(), dict(zip(spec.select, columns, strict=True))
-        assert sorted(self.ids) == sorted(spec.matching(model))
+        assert sorted(query.entities().tolist()) == sorted(spec.matching(model))
+        assert self.ids == choice.order(query, model)
         self.start = {cls: [model.entities[e][cls] for e in self.ids] for cls in spec.select}
         self.edits = {}
 
@@ -115,7 +118,7 @@ class BlockRules(Base):
         present = [cls for cls in COMPONENTS if self.model.has(entity, cls)]
         spec = data.draw(queries(some(present, 1), optional=False))
         write = data.draw(st.none() | some(spec.select, 1))
-        block = Block(self.world, self.model, spec, write)
+        block = Block(self.world, self.model, spec, write, data.draw(row_choices))
         for _ in range(data.draw(st.sampled_from([1, 2, 0]), label="edits")):
             block.edit(data)
         return block

@@ -9,6 +9,7 @@ from hypothesis.stateful import rule
 
 from ecsreact import kernel
 
+from ..choices import row_choices
 from ..queries import QuerySpec
 from ..schema import FIELDS, HIDING, IN_KERNELS, Bag, Mind, Mood, Position, Widths
 from ..strategies import choices, conditions, some
@@ -72,16 +73,17 @@ class KernelRules(Base):
         where=st.just(()) | st.tuples(conditions),
         salt=choices,
         fails_after=st.sampled_from([-1, -1, 0, 2]),
+        choice=row_choices,
     )
-    def run_a_kernel(self, required, including, where, salt, fails_after):
+    def run_a_kernel(self, required, including, where, salt, fails_after, choice):
         optional = tuple(cls for cls in IN_KERNELS if cls not in required)
         spec = QuerySpec(required, optional=optional, including=including, where=where)
         query, failing_turn = spec.build(self.world), salt + fails_after
-        order = query.entities().tolist()
-        assert sorted(order) == sorted(spec.matching(self.model))
+        rows, order = choice.build(query, self.model), choice.order(query, self.model)
+        assert sorted(query.entities().tolist()) == sorted(spec.matching(self.model))
         fails = 0 <= fails_after < len(order)
         with pytest.raises(ArithmeticError) if fails else contextlib.nullcontext():
-            query.run(scribble, np.array([salt]), failing_turn, REALS)
+            rows.run(scribble, np.array([salt]), failing_turn, REALS)
         turns = [salt]
         with contextlib.suppress(ArithmeticError):
             for entity in order:

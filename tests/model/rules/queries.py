@@ -4,6 +4,7 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
 
+from ..choices import row_choices
 from ..queries import QuerySpec
 from ..schema import COMPONENTS, FIELDS, HIDING, TYPES, WITH_HANDLES, read
 from ..strategies import aimed, aims, bundles, choices, conditions, pick, queries, some
@@ -46,13 +47,13 @@ class QueryRules(Base):
             self.do_assign(handle, entity, cls, field, pick(field.pool, value + turn))
 
     @with_entities
-    @rule(spec=specs, data=st.data())
-    def change_the_world_in_a_loop(self, spec, data):
+    @rule(spec=specs, choice=row_choices, data=st.data())
+    def change_the_world_in_a_loop(self, spec, choice, data):
         query = spec.build(self.world)
-        order = query.entities().tolist()
+        order = choice.order(query, self.model)
         # Lazy, so that each entity is judged when its turn comes.
         due = (entity for entity in order if spec.matching(self.model, [entity]))
-        for turn, row in enumerate(query):
+        for turn, row in enumerate(choice.build(query, self.model)):
             assert row[0] == next(due, None)
             self._check_row(spec, row)
             if turn < 3:
