@@ -78,6 +78,7 @@ __all__ = [
 _K = TypeVar("_K")
 _R = TypeVar("_R", bound=Relation)
 _T = TypeVar("_T")
+_Relation = TypeVar("_Relation", bound=Relation)
 _T_co = TypeVar("_T_co", covariant=True)
 _Ts = TypeVarTuple("_Ts")
 
@@ -169,8 +170,30 @@ class WorldBase:
         `Abstract` is dropped throughout. `overrides` add to or replace the root's components.
         """
 
-    def relate(self, entity: _Id, relation: type[Relation], target: _Id, /) -> None:
-        """Add an edge, or retarget an exclusive one. Raises `RelationError` for a refused cycle."""
+    def relate(self, entity: _Id, relation: type[Relation] | Relation, target: _Id, /) -> None:
+        """Add an edge, or retarget an exclusive one. Raises `RelationError` for a refused cycle.
+
+        An instance gives the edge its value. The class alone gives a new edge the defaults, and
+        leaves an existing one as it is.
+        """
+
+    def edge(self, entity: _Id, relation: type[_Relation], target: _Id, /) -> _Relation:
+        """Return the value on an edge, as a live handle. Raises `MissingComponentError`.
+
+        Examples:
+            >>> from ecsreact import Relation, World
+            >>> class Owes(Relation):
+            ...     coins: int = 0
+            >>> world = World()
+            >>> ann, bob = world.spawn(), world.spawn()
+            >>> world.relate(ann, Owes(3), bob)
+            >>> world.edge(ann, Owes, bob).coins += 1
+            >>> world.edge(ann, Owes, bob)
+            Owes(coins=4)
+        """
+
+    def try_edge(self, entity: _Id, relation: type[_Relation], target: _Id, /) -> _Relation | None:
+        """Like `edge`, but return `None` if there is no such edge or either end is dead."""
 
     def unrelate(self, entity: _Id, relation: type[Relation], target: _Id = ..., /) -> None:
         """Remove an edge; with the target left out, all the entity's edges of this relation."""
@@ -437,7 +460,7 @@ class Commands:
     def remove(self, entity: _Id, /, *types: type) -> None:
         """Record a `remove`."""
 
-    def relate(self, entity: _Id, relation: type[Relation], target: _Id, /) -> None:
+    def relate(self, entity: _Id, relation: type[Relation] | Relation, target: _Id, /) -> None:
         """Record a `relate`."""
 
     def unrelate(self, entity: _Id, relation: type[Relation], target: _Id = ..., /) -> None:
@@ -1336,6 +1359,9 @@ class Block:
 
 def add_field(cls: type[Instance], name: str) -> None:
     """Give the class a descriptor for one field."""
+
+def adopt_layout(cls: type, base: type, metaclass: type) -> None:
+    """Give a class that has no instances yet the layout of `base`, and another metaclass."""
 
 def set_allocator(cls: type) -> None:
     """Make instances of the class usable even when they are allocated without `__new__`."""

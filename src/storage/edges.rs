@@ -9,6 +9,7 @@ mod by_ends;
 mod invariants;
 mod listing;
 mod ranks;
+mod slots;
 
 use super::room::Grow;
 use super::{Entity, TypeId};
@@ -25,6 +26,8 @@ pub struct Rules {
     pub acyclic: bool,
     /// Whether despawning a target despawns its sources.
     pub cascades: bool,
+    /// Whether each edge is kept together with its reverse.
+    pub symmetric: bool,
 }
 
 /// Which end of its edges an entity is.
@@ -35,7 +38,7 @@ pub enum End {
 }
 
 /// Names one edge: its relation and its two ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Link {
     pub ty: TypeId,
     pub source: Entity,
@@ -152,8 +155,8 @@ impl Relation {
         self.find(source, target).is_some()
     }
 
-    /// Adds an edge at the end of both its lists.
-    fn insert(&mut self, ends: [Entity; 2], serial: u64) {
+    /// Adds an edge at the end of both its lists, and returns its slot.
+    fn insert(&mut self, ends: [Entity; 2], serial: u64) -> usize {
         debug_assert!(!self.has(ends[0], ends[1]), "an edge is linked once");
         debug_assert!(
             !self.rules.exclusive || self.first(End::Source, ends[0]).is_none(),
@@ -162,6 +165,7 @@ impl Relation {
         let at = self.store(ends, serial);
         self.append(End::Source, at);
         self.append(End::Target, at);
+        at as usize
     }
 
     /// Gives an edge a position, at which its ends find it. It is in no list yet.
@@ -298,12 +302,13 @@ impl Edges {
         &mut self.relations[at]
     }
 
-    /// Adds an edge that is absent, and for an exclusive relation its source's only one.
+    /// Adds an edge that is absent, and for an exclusive relation its source's only one. Returns
+    /// its slot.
     #[inline]
-    pub fn insert(&mut self, link: Link) {
+    pub fn insert(&mut self, link: Link) -> usize {
         self.linked += SERIAL_STEP;
         let serial = self.linked;
-        self.of_mut(link.ty).insert([link.source, link.target], serial);
+        self.of_mut(link.ty).insert([link.source, link.target], serial)
     }
 
     /// How many edges there are, of all relations.

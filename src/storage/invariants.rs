@@ -36,7 +36,12 @@ impl<O: Object> Storage<O> {
     /// A source's table has the relation exactly while the source has an edge.
     fn check_relations(&self) {
         for relation in &self.edges.relations {
+            for column in self.edge_columns(relation.ty) {
+                assert_eq!(column.len(), relation.slot_count(), "each slot has a value");
+            }
             for link in relation.links() {
+                let is_linked = |link| self.edge_slot(link).is_some();
+                assert!(relation.reverse(link).is_none_or(is_linked), "a reverse is linked too");
                 assert!(self.place(link.source, link.ty).is_some(), "a source has its relation");
                 assert!(self.entities.locate(link.target).is_some(), "a target is alive");
             }

@@ -3,6 +3,7 @@
 mod buffer;
 mod column;
 mod depths;
+mod edge_values;
 mod edges;
 mod entities;
 mod entity_state;
@@ -82,10 +83,13 @@ impl<O: Object> Storage<O> {
     /// A copy of this past state, to take the place of `present`. `revived` are not alive there.
     pub fn copy_to_replace(&self, present: &Self, revived: &[Entity]) -> Self {
         let mut next = Self { version: present.version + 1, ..self.clone() };
-        for TypeStorage { kinds, entity_fields, .. } in &present.types[self.types.len()..] {
-            let ty = next.add_type(kinds.clone(), entity_fields.clone());
+        for (index, newer) in present.types.iter().enumerate().skip(self.types.len()) {
+            let ty = TypeId::from_index(index);
             if present.edges.is_relation(ty) {
-                next.edges.add_relation(ty, present.edges.of(ty).rules);
+                let (rules, fields) = (present.edges.of(ty).rules, &newer.edge_fields);
+                next.add_relation(rules, fields.kinds.clone(), fields.entity_fields.clone());
+            } else {
+                next.add_type(newer.kinds.clone(), newer.entity_fields.clone());
             }
         }
         next.entities.take_over_from(&present.entities, revived, next.version);

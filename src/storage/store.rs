@@ -1,5 +1,6 @@
 //! Stores, which hold one type's values in one table, and how a component is found in them.
 
+use super::edge_values::EdgeFields;
 use super::{Column, Entity, Kind, Location, Object, Row, Storage, TableId, TypeId};
 
 /// One type's columns in one table. A tag's store has none.
@@ -18,6 +19,8 @@ pub struct TypeStorage<O> {
     pub entity_fields: Vec<usize>,
     /// A store for each table that has the type, in the order in which the tables were made.
     pub stores: Vec<Store<O>>,
+    /// What a relation keeps on its edges.
+    pub(super) edge_fields: EdgeFields<O>,
     /// The size of one value.
     bytes: usize,
 }
@@ -35,7 +38,14 @@ impl<O: Object> Storage<O> {
     /// Registers a type whose fields have these kinds. `entity_fields` are those that hold ids.
     pub fn add_type(&mut self, kinds: Box<[Kind]>, entity_fields: Vec<usize>) -> TypeId {
         let bytes = kinds.iter().map(|kind| kind.width().unwrap_or(size_of::<O>())).sum();
-        self.types.push(TypeStorage { kinds, entity_fields, stores: Vec::new(), bytes });
+        let edge_fields = EdgeFields::new(Box::default(), Box::default());
+        self.types.push(TypeStorage {
+            kinds,
+            entity_fields,
+            stores: Vec::new(),
+            edge_fields,
+            bytes,
+        });
         TypeId::from_index(self.types.len() - 1)
     }
 
@@ -131,8 +141,10 @@ impl<O: Object> Storage<O> {
             .collect()
     }
 
-    /// Every column of every store.
+    /// Every column of every store and of every relation.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
-        self.types.iter().flat_map(|ty| &ty.stores).flat_map(|store| &store.columns)
+        let stores = self.types.iter().flat_map(|ty| &ty.stores);
+        let of_edges = self.types.iter().flat_map(|ty| &ty.edge_fields.columns);
+        stores.flat_map(|store| &store.columns).chain(of_edges)
     }
 }

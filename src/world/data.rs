@@ -2,7 +2,7 @@
 
 use crate::observers::Observers;
 use crate::query::{Matches, Query, TableCache};
-use crate::storage::{Column, Entity, Location, Object, Place, Row, Storage, TypeId, room};
+use crate::storage::{Column, Entity, Link, Location, Object, Place, Row, Storage, TypeId, room};
 use crate::tracking::Tracking;
 use crate::world::Refusal;
 use crate::world::commit::deep::DeepTypes;
@@ -66,6 +66,20 @@ impl<O: Object> Data<O> {
     #[inline]
     pub fn place(&self, entity: Entity, ty: TypeId) -> Result<Place, Refusal> {
         self.storage.place_at(self.locate(entity)?, ty).ok_or(Refusal::Missing(entity, ty))
+    }
+
+    /// The slot of an edge between two live entities.
+    pub fn edge_slot(&self, link: Link) -> Result<usize, Refusal> {
+        self.locate(link.source).and(self.locate(link.target))?;
+        self.storage.edge_slot(link).ok_or(Refusal::NoEdge(link))
+    }
+
+    /// [`Self::read_newest`], for the value on an edge.
+    pub fn read_newest_edge(&mut self, link: Link) -> Result<Row<O>, Refusal> {
+        let mut cells = Column::row(self.storage.edge_columns(link.ty), self.edge_slot(link)?);
+        let reverse = self.storage.edges.of(link.ty).reverse(link).unwrap_or(link);
+        self.callback_state.queue.overlay_edge(&[link, reverse], &mut cells);
+        Ok(cells)
     }
 
     pub fn find(&mut self, query: &Query<O>) -> Matches {

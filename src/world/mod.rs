@@ -27,7 +27,8 @@ pub use commit::open_blocks::BlockId;
 pub use data::Data;
 pub use host::{Detail, Failures, Finding, Host, Notice};
 pub use op::{
-    BatchPart, EdgeBatch, EdgeWork, FieldValues, Incoming, Op, Part, Parts, Patch, Refusal, Values,
+    BatchPart, EdgeBatch, EdgeValue, EdgeWork, FieldValues, Incoming, Op, Part, Parts, Patch,
+    Refusal, Values,
 };
 pub use perform::perform;
 pub use react::callback_state::DEFAULT_REACTION_LIMIT;

@@ -70,9 +70,10 @@ impl<O: Object> Data<O> {
             Op::Patch { patches, .. } => {
                 patches.iter().any(|patch| observers.care_about_writes(patch.ty))
             }
-            Op::Link(Link { ty, .. }) | Op::Unlink { ty, .. } | Op::Trigger { ty, .. } => {
-                observers.care_about([*ty].into_iter())
-            }
+            Op::Link(Link { ty, .. }, _)
+            | Op::AssignEdge { link: Link { ty, .. }, .. }
+            | Op::Unlink { ty, .. }
+            | Op::Trigger { ty, .. } => observers.care_about([*ty].into_iter()),
             Op::Edges(batch) => observers.care_about([batch.ty].into_iter()),
             Op::Despawn { entity } => storage.table_of(*entity).is_some_and(|table| {
                 observers.care_about(table.types.iter().copied())

@@ -5,6 +5,7 @@ import enum
 from typing import Any, Literal, dataclass_transform
 
 from .._errors import EcsTypeError, EcsValueError, shown
+from .adopting import adopt
 from .declaring import Record, is_class_variable, own_annotations
 
 
@@ -59,13 +60,9 @@ class Event(Record):
             cls.__ecs_bubble__ = bubble  # type: ignore[assignment]
 
 
-def _refuse_fields(cls: type, noun: str) -> None:
-    for name, annotation in own_annotations(cls).items():
-        if not is_class_variable(annotation):
-            raise EcsTypeError(
-                f"{cls.__name__} is {noun}, so it cannot have the field {name}; "
-                "keep values in a Component"
-            )
+def _own_fields(cls: type) -> list[str]:
+    annotations = own_annotations(cls)
+    return [name for name, annotation in annotations.items() if not is_class_variable(annotation)]
 
 
 class Tag:
@@ -86,16 +83,24 @@ class Tag:
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        _refuse_fields(cls, "a tag")
+        if names := _own_fields(cls):
+            raise EcsTypeError(
+                f"{cls.__name__} is a tag, so it cannot have the field {names[0]}; "
+                "keep values in a Component"
+            )
 
 
+@dataclass_transform(field_specifiers=(dataclasses.field, dataclasses.Field))
 class Relation:
     """The base of a kind of edge between two entities. A subclass inherits its parent's options.
+
+    One that declares fields is a dataclass, as a component is, and each edge has a value.
 
     Args:
         exclusive: A source has one target at most, and `relate` retargets it.
         acyclic: An edge that would close a cycle raises `RelationError`.
         on_target_despawn: Whether a target's sources are unlinked, or despawned with it.
+        symmetric: An edge and its reverse are linked, changed and unlinked together.
 
     Examples:
         >>> from ecsreact import Relation, World
@@ -105,12 +110,18 @@ class Relation:
         >>> world.relate(dog, Follows, owner)
         >>> world.target(dog, Follows) == owner
         True
+        >>> class Contact(Relation, symmetric=True):
+        ...     weight: float = 1.0
+        >>> world.relate(dog, Contact(0.5), owner)
+        >>> world.edge(owner, Contact, dog)
+        Contact(weight=0.5)
     """
 
     __slots__ = ()
     __ecs_base__ = True
     __ecs_role__ = "relation"
     __ecs_rules__ = (False, False, False)
+    __ecs_symmetric__ = False
 
     def __init_subclass__(
         cls,
@@ -118,10 +129,9 @@ class Relation:
         exclusive: bool | None = None,
         acyclic: bool | None = None,
         on_target_despawn: Literal["unlink", "despawn"] | None = None,
+        symmetric: bool | None = None,
         **keywords: Any,
     ) -> None:
-        super().__init_subclass__(**keywords)
-        _refuse_fields(cls, "a relation")
         if on_target_despawn not in (None, "unlink", "despawn"):
             raise EcsValueError(
                 f'on_target_despawn= is "unlink" or "despawn", not {shown(on_target_despawn)}'
@@ -132,6 +142,16 @@ class Relation:
             was_acyclic if acyclic is None else bool(acyclic),
             cascaded if on_target_despawn is None else on_target_despawn == "despawn",
         )
+        if symmetric is not None:
+            cls.__ecs_symmetric__ = bool(symmetric)
+        if cls.__ecs_symmetric__ and any(cls.__ecs_rules__[:2]):
+            raise EcsValueError(
+                f"{cls.__name__} is symmetric, so it cannot be exclusive or acyclic, "
+                "which give an edge a direction; leave out one of the options"
+            )
+        if _own_fields(cls) and not issubclass(cls, Record):
+            adopt(cls, keywords)
+        super().__init_subclass__(**keywords)
 
 
 class ChildOf(Relation, exclusive=True, acyclic=True, on_target_despawn="despawn"):

@@ -22,6 +22,8 @@ from .layout import check_field_count, declare, show_to_collector
 
 _OPTIONS = ("frozen", "kw_only", "order")
 
+_DECLARING_FUNCTIONS = ("__new__", "__init_subclass__", "adopt", "finish_declaring")
+
 
 class _Absent:
     """Hides a method that a metaclass inherits."""
@@ -63,7 +65,7 @@ class Declared(_ProtocolMeta, metaclass=_DropsImpliedBases):
         mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], /, **keywords: Any
     ) -> "Declared":
         check_field_count(name, len(body.get("__annotations__", ())))
-        options = {option: keywords.pop(option) for option in _OPTIONS if option in keywords}
+        options = take_options(keywords)
         is_base = "__ecs_base__" in body
         declaration = cloudpickling.PickledDeclaration(body)
         added: dict[str, Any] = {} if is_base else {cloudpickling.ATTRIBUTE: declaration}
@@ -71,13 +73,7 @@ class Declared(_ProtocolMeta, metaclass=_DropsImpliedBases):
         cls: Any = super().__new__(mcs, name, bases, added | body, **keywords)
         _core.set_allocator(cls)
         if not is_base:
-            _make_dataclass(cls, body, options)
-            _find_abstract_methods(cls)
-            cls.__ecs_scope__ = _scope_of(cls)
-            if not declaration.is_blank and not cls.__abstractmethods__:
-                # A name that is not defined yet is looked up at the first use of the class.
-                with contextlib.suppress(NameError):
-                    declare(cls, lenient=False)
+            finish_declaring(cls, body, options)
         declared: Declared = cls
         return declared
 
@@ -99,6 +95,22 @@ class Declared(_ProtocolMeta, metaclass=_DropsImpliedBases):
 
     def __dir__(cls) -> list[str]:
         return [name for name in super().__dir__() if name != cloudpickling.ATTRIBUTE]
+
+
+def take_options(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Take the options of a dataclass out of a class statement's keywords."""
+    return {option: keywords.pop(option) for option in _OPTIONS if option in keywords}
+
+
+def finish_declaring(cls: Any, body: dict[str, Any], options: dict[str, Any]) -> None:
+    """Make a new class a dataclass, and give it its schema if that can be made already."""
+    _make_dataclass(cls, body, options)
+    _find_abstract_methods(cls)
+    cls.__ecs_scope__ = _scope_of(cls)
+    if not vars(cls)[cloudpickling.ATTRIBUTE].is_blank and not cls.__abstractmethods__:
+        # A name that is not defined yet is looked up at the first use of the class.
+        with contextlib.suppress(NameError):
+            declare(cls, lenient=False)
 
 
 def _find_abstract_methods(cls: Any) -> None:
@@ -188,9 +200,9 @@ def own_annotations(cls: type) -> dict[str, Any]:
 
 
 def _scope_of(cls: type) -> AnnotationScope:
-    """The scope of the `class` statement, which is found below any metaclass's `__new__`."""
+    """The scope of the `class` statement, which is found below the functions that make a class."""
     frame: Any = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_name == "__new__":
+    while frame.f_back and frame.f_code.co_name in _DECLARING_FUNCTIONS:
         frame = frame.f_back
     return AnnotationScope.of(cls.__module__, own_annotations(cls).values(), frame)
 
@@ -207,6 +219,11 @@ def _repr_that_survives_removal(generated: Callable[[Any], str]) -> Callable[[An
 
 def _refuse_assignment(self: object, name: str, value: object) -> NoReturn:
     cls = type(self).__name__
+    if getattr(self, "__ecs_role__", None) == "relation":
+        raise EcsFrozenError(
+            f"cannot assign to {cls}.{name}: {cls} is frozen, so world.edge() returns it detached; "
+            f"replace it with world.relate(entity, {cls}(...), target)"
+        )
     raise EcsFrozenError(
         f"cannot assign to {cls}.{name}: {cls} is frozen, so world.get() returns it detached; "
         f"replace it with world.set(entity, {cls}(...))"
@@ -214,7 +231,7 @@ def _refuse_assignment(self: object, name: str, value: object) -> NoReturn:
 
 
 class Record(_core.Instance, metaclass=Declared):
-    """What `Component` and `Event` share."""
+    """What `Component`, `Event` and the relations that have fields share."""
 
     __ecs_base__ = True
 

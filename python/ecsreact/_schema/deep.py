@@ -34,7 +34,13 @@ def deep(cls: _Class) -> _Class:
     """
     if not isinstance(cls, type):
         raise EcsTypeError(f"deep() takes a component class, not {shown(cls)}")
-    if (role := getattr(cls, "__ecs_role__", "component")) != "component":
+    role = getattr(cls, "__ecs_role__", "component")
+    if role == "relation" and hasattr(cls, "__ecs_plain__"):
+        raise EcsTypeError(
+            f"{cls.__name__} is a relation, and a world does not look into the objects on edges; "
+            "assign a new object to the field, or keep it in a deep component"
+        )
+    if role != "component":
         raise EcsTypeError(
             f"{cls.__name__} is no component, and a world keeps no objects for {role}s; "
             "deep() takes a component class"

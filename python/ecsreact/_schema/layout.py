@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import gc
+import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, dataclass
 from typing import Any, Final, Literal
@@ -72,6 +73,12 @@ class Layout:
     """Whether a relation is exclusive, is acyclic, and cascades."""
     bubble: type | None = None
     """The relation along which an event goes on to ancestors."""
+    is_symmetric: bool = False
+    """Whether a relation keeps each edge together with its reverse."""
+    is_frozen: bool = False
+    """Whether a relation's values are read and replaced whole."""
+    has_defaults: bool = False
+    """Whether the class of a relation that has fields can be called with no arguments."""
 
     @property
     def is_component(self) -> bool:
@@ -118,7 +125,7 @@ def schema_of(cls: Any) -> Schema:
     if issubclass(cls, Instance):
         return declare(cls, lenient=True)
     if role := getattr(cls, "__ecs_role__", None):
-        return Schema(Layout(cls, role, rules=getattr(cls, "__ecs_rules__", Layout.rules)))
+        return Schema(_describe_relation(cls) if role == "relation" else Layout(cls, role))
     check_storable_class(cls)
     field = FieldLayout(0, "object", f"{cls.__name__}.object", cls, OBJECT)
     return Schema(Layout(cls, "plain", (field,)))
@@ -197,7 +204,28 @@ def describe(cls: Any, *, lenient: bool) -> Layout:
     if role == "component" and cls.__dataclass_params__.frozen:
         role = "frozen"
     is_plain = cls.__ecs_plain__ and all(field.init and not field.kw_only for field in declared)
+    if role == "relation":
+        return dataclasses.replace(
+            _describe_relation(cls),
+            fields=fields,
+            has_plain_constructor=is_plain,
+            is_frozen=cls.__dataclass_params__.frozen,
+            has_defaults=_needs_no_arguments(cls),
+        )
     return Layout(cls, role, fields, is_plain, bubble=getattr(cls, "__ecs_bubble__", None))
+
+
+def _describe_relation(cls: Any) -> Layout:
+    """The layout of a relation, without its fields."""
+    return Layout(cls, "relation", rules=cls.__ecs_rules__, is_symmetric=cls.__ecs_symmetric__)
+
+
+def _needs_no_arguments(cls: Any) -> bool:
+    try:
+        inspect.signature(cls.__init__).bind(None)
+    except TypeError:
+        return False
+    return True
 
 
 def _describe_field(

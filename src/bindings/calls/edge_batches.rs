@@ -62,6 +62,14 @@ fn paired(sources: &Any<'_>, targets: &Any<'_>) -> PyResult<(Ids, Ids)> {
     }
 }
 
+fn refuse_values_and_symmetry(world: &World<'_>, ty: crate::storage::TypeId) -> PyResult<()> {
+    let schema = world.get().schema(world.py(), ty);
+    if schema.get().has_edge_values() || schema.get().rules.symmetric {
+        bail!(EcsTypeError, "{} has fields or is symmetric; use single calls", schema.get().name);
+    }
+    Ok(())
+}
+
 #[pymethods]
 impl WorldBase {
     #[doc = docstring!("WorldBase.relate_batch")]
@@ -74,6 +82,7 @@ impl WorldBase {
     ) -> PyResult<()> {
         let (sources, targets) = paired(sources, targets)?;
         let ty = relation_of(slf.get(), relation)?;
+        refuse_values_and_symmetry(slf, ty)?;
         let work = EdgeWork::Link { targets, values: BatchPart { ty, fields: Vec::new() } };
         perform(slf, &mut Op::Edges(EdgeBatch { ty, sources, work }))
     }
@@ -95,6 +104,7 @@ impl WorldBase {
             _ => bail!(EcsTypeError, "unrelate_batch() takes its targets in one list or array"),
         };
         let ty = relation_of(slf.get(), relation)?;
+        refuse_values_and_symmetry(slf, ty)?;
         perform(slf, &mut Op::Edges(EdgeBatch { ty, sources, work: EdgeWork::Unlink { targets } }))
     }
 
@@ -108,6 +118,7 @@ impl WorldBase {
     ) -> PyResult<Any<'py>> {
         let py = slf.py();
         let ty = relation_of(slf.get(), relation)?;
+        refuse_values_and_symmetry(slf, ty)?;
         let ids = |given| Side::of(given, entity_of).map(Side::into_ids);
         let sources = sources.map(ids).transpose()?;
         let targets = targets.map(ids).transpose()?;

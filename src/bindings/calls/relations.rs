@@ -3,16 +3,20 @@
 use crate::bindings::calls::query::Query;
 use crate::bindings::calls::sink::{Sink, submit};
 use crate::bindings::convert::ids::{entity_of, list_of};
-use crate::bindings::model::schema::Role;
+use crate::bindings::model::class::base_class;
+use crate::bindings::model::edge_handle::EdgeHandle;
+use crate::bindings::model::instance::Instance;
+use crate::bindings::model::schema::{Role, detached};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::macros::docstring;
+use crate::bindings::runtime::object::Obj;
 use crate::storage::room::Shortage;
 use crate::storage::{End, Entity, Link, Relation, TypeId};
-use crate::world::{Host, Op};
+use crate::world::{EdgeValue, Host, Op, Refusal};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyList, PyTuple, PyType};
 
 /// The type of a class, which must be a relation.
 #[inline]
@@ -33,6 +37,22 @@ pub fn target_of(target: &Any<'_>) -> PyResult<Entity> {
     entity_of(target)
 }
 
+/// The relation and the value that an argument of `relate` gives: a class, or an instance of one.
+#[inline(always)]
+pub fn edge_value_of(world: &WorldBase, given: &Any<'_>) -> PyResult<(TypeId, EdgeValue<Obj>)> {
+    let py = given.py();
+    if !given.is_instance_of::<PyType>() && given.is_instance(base_class(py)?)? {
+        let ty = relation_of(world, &given.get_type())?;
+        return Ok((ty, EdgeValue::Given(world.schema(py, ty).get().cells_of(given)?)));
+    }
+    let ty = relation_of(world, given)?;
+    let schema = world.schema(py, ty);
+    if !schema.get().has_edge_values() || !schema.get().has_defaults {
+        return Ok((ty, EdgeValue::Absent));
+    }
+    Ok((ty, EdgeValue::Default(schema.get().cells_of(&given.call0()?)?)))
+}
+
 /// The target of a call in which it may be left out.
 #[inline]
 fn optional_target(rest: &[Any<'_>]) -> PyResult<Option<Entity>> {
@@ -49,8 +69,8 @@ pub fn relate<'py>(
     [source, relation, target]: &[Any<'py>; 3],
 ) -> PyResult<Any<'py>> {
     let source = entity_of(source)?;
-    let ty = relation_of(sink.world().get(), relation)?;
-    submit(sink, &mut Op::Link(Link { ty, source, target: target_of(target)? }))
+    let (ty, value) = edge_value_of(sink.world().get(), relation)?;
+    submit(sink, &mut Op::Link(Link { ty, source, target: target_of(target)? }, value))
 }
 
 #[inline]
@@ -87,8 +107,65 @@ fn list<'py>(
     list_of(world.py(), &read(world, entity, relation, find)??)
 }
 
+/// The value on an edge: a live instance, or a detached one if the relation is frozen. It is `None`
+/// if `may_be_absent` and there is no such edge between the two.
+fn value_on_edge<'py>(
+    world: &World<'py>,
+    [source, relation, target]: [&Any<'py>; 3],
+    may_be_absent: bool,
+) -> PyResult<Option<Any<'py>>> {
+    let source = entity_of(source)?;
+    let ty = relation_of(world.get(), relation)?;
+    let schema = world.get().schema(world.py(), ty);
+    if !schema.get().has_edge_values() {
+        bail!(
+            EcsTypeError,
+            "{0} has no fields, so its edges have no values; declare some, or test \
+             `target in world.targets(entity, {0})`",
+            schema.get().name
+        );
+    }
+    let link = Link { ty, source, target: target_of(target)? };
+    let mut data = world.lock()?;
+    let cells = match data.read_newest_edge(link) {
+        Ok(cells) => cells,
+        Err(Refusal::NoEdge(_) | Refusal::Dead(_) | Refusal::Queued(_)) if may_be_absent => {
+            return Ok(None);
+        }
+        Err(refusal) => return Err(world.refuse(&data, refusal)),
+    };
+    let version = data.storage.version;
+    drop(data);
+    if schema.get().is_frozen {
+        return detached(&schema, cells, false).map(Some);
+    }
+    Instance::edge(&schema, EdgeHandle::new(world, link, version)).map(Some)
+}
+
 #[pymethods]
 impl WorldBase {
+    #[doc = docstring!("WorldBase.edge")]
+    #[pyo3(signature = (entity, relation, target, /))]
+    fn edge<'py>(
+        slf: &World<'py>,
+        entity: &Any<'py>,
+        relation: &Any<'py>,
+        target: &Any<'py>,
+    ) -> PyResult<Option<Any<'py>>> {
+        value_on_edge(slf, [entity, relation, target], false)
+    }
+
+    #[doc = docstring!("WorldBase.try_edge")]
+    #[pyo3(signature = (entity, relation, target, /))]
+    fn try_edge<'py>(
+        slf: &World<'py>,
+        entity: &Any<'py>,
+        relation: &Any<'py>,
+        target: &Any<'py>,
+    ) -> PyResult<Option<Any<'py>>> {
+        value_on_edge(slf, [entity, relation, target], true)
+    }
+
     #[doc = docstring!("WorldBase.target")]
     fn target(slf: &World<'_>, entity: &Any<'_>, relation: &Any<'_>) -> PyResult<Option<Entity>> {
         read(slf, entity_of(entity)?, relation, |edges, at| edges.first_other(End::Source, at))

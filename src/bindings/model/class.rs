@@ -10,7 +10,7 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
-use std::ffi::c_void;
+use std::ffi::{c_ulong, c_void};
 
 /// The class `Instance`, which is made on first use.
 pub fn base_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
@@ -79,13 +79,58 @@ pub fn tune_class(class: &Bound<'_, PyType>, has_plain_constructor: bool) -> PyR
     }
 }
 
+// The flags by which CPython gives an instance attributes and weak references outside its struct.
+// A version from before one of them leaves its bit unused.
+const INLINE_VALUES: c_ulong = 1 << 2;
+const MANAGED_WEAKREF: c_ulong = 1 << 3;
+const MANAGED_DICT: c_ulong = 1 << 4;
+
+#[doc = docstring!("adopt_layout")]
+#[pyfunction]
+pub fn adopt_layout(
+    cls: &Bound<'_, PyType>,
+    base: &Bound<'_, PyType>,
+    metaclass: &Bound<'_, PyType>,
+) -> PyResult<()> {
+    let (raw, base) = (cls.as_type_ptr(), check_subclass(base)?);
+    let (old_metaclass, metaclass) = (cls.get_type_ptr(), metaclass.as_type_ptr());
+    // SAFETY: the class has no instance, subclass or slot that counts on its old layout, and both
+    // metaclasses have one layout. A class owns its `tp_base`, and its metaclass if that is a heap type.
+    unsafe {
+        if (*metaclass).tp_basicsize != (*old_metaclass).tp_basicsize {
+            bail!(EcsTypeError, "{} cannot have both fields and this metaclass", cls.name()?);
+        }
+        (*raw).tp_basicsize = (*base).tp_basicsize;
+        (*raw).tp_dictoffset = 0;
+        (*raw).tp_weaklistoffset = 0;
+        (*raw).tp_flags &= !(INLINE_VALUES | MANAGED_WEAKREF | MANAGED_DICT);
+        (*raw).tp_new = (*base).tp_new;
+        ffi::Py_INCREF(base.cast());
+        ffi::Py_DECREF(std::mem::replace(&mut (*raw).tp_base, base).cast());
+        ffi::Py_INCREF(metaclass.cast());
+        (*cls.as_ptr()).ob_type = metaclass;
+        if (*old_metaclass).tp_flags & ffi::Py_TPFLAGS_HEAPTYPE != 0 {
+            ffi::Py_DECREF(old_metaclass.cast());
+        }
+        ffi::PyType_Modified(raw);
+    }
+    Ok(())
+}
+
 // Every subclass needs this call: CPython gives each an allocator that leaves an instance blank.
 #[doc = docstring!("set_allocator")]
 #[pyfunction]
 pub fn set_allocator(cls: &Bound<'_, PyType>) -> PyResult<()> {
     let raw = check_subclass(cls)?;
-    // SAFETY: `allocate` suits every subclass.
-    unsafe { (*raw).tp_alloc = Some(constructor::allocate) };
+    // SAFETY: `allocate` suits every subclass. An instance has a `__dict__` only by the flag.
+    unsafe {
+        (*raw).tp_alloc = Some(constructor::allocate);
+        // Below a class that has adopted its layout, CPython copies the offset of a `__dict__`
+        // from any ancestor that still has one.
+        if (*raw).tp_flags & MANAGED_DICT == 0 && (*raw).tp_dictoffset < 0 {
+            (*raw).tp_dictoffset = 0;
+        }
+    }
     Ok(())
 }
 

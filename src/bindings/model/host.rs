@@ -139,6 +139,19 @@ impl Host for Bound<'_, WorldBase> {
                     note(ty)
                 ))
             }
+            Refusal::NoEdge(link) => MissingComponentError::new_err(format!(
+                "entity {} has no edge of {} to entity {}; use try_edge() if it may be absent{}",
+                link.source,
+                name(link.ty),
+                link.target,
+                note(link.ty)
+            )),
+            Refusal::NoEdgeValue(ty) => EcsTypeError::new_err(format!(
+                "a new edge of {0} needs a value, as the class has no default for some field; \
+                 pass an instance, as in relate(entity, {0}(...), target){1}",
+                name(ty),
+                note(ty)
+            )),
             Refusal::Exists(entity, ty) => ComponentExistsError::new_err(format!(
                 "entity {entity} already has {}; use set() to replace it{}",
                 name(ty),

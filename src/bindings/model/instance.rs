@@ -1,6 +1,7 @@
 //! The memory of a component or an event: its own values, or a handle to a world's or a set's.
 
 use crate::bindings::convert::vector_field::VectorField;
+use crate::bindings::model::edge_handle::EdgeHandle;
 use crate::bindings::model::handle::Handle;
 use crate::bindings::model::member::Member;
 use crate::bindings::model::schema::Schema;
@@ -25,6 +26,8 @@ enum State {
     },
     /// In a world.
     Live(Handle),
+    /// On an edge in a world.
+    Edge(EdgeHandle),
     /// In an entity set.
     Member(Member),
 }
@@ -126,6 +129,11 @@ impl Instance {
         Self::make(schema, true, || State::Live(handle))
     }
 
+    /// A new instance whose fields are those of an edge in a world.
+    pub fn edge<'py>(schema: &Bound<'py, Schema>, edge: EdgeHandle) -> PyResult<Bound<'py, PyAny>> {
+        Self::make(schema, true, || State::Edge(edge))
+    }
+
     /// A new instance whose fields are those of a value in an entity set.
     pub fn member<'py>(schema: &Bound<'py, Schema>, member: Member) -> PyResult<Bound<'py, PyAny>> {
         Self::make(schema, true, || State::Member(member))
@@ -179,7 +187,7 @@ impl Instance {
                 Cell::Bits(bits) => Some(*bits),
                 Cell::Object(_) => None,
             },
-            State::Member(_) => None,
+            State::Edge(_) | State::Member(_) => None,
         }
     }
 
@@ -189,6 +197,7 @@ impl Instance {
             // SAFETY: cloning runs no Python code.
             State::Detached { cells, .. } => Ok(unsafe { &*cells.get() }.clone()),
             State::Live(handle) => handle.read_all(py),
+            State::Edge(edge) => edge.read_all(py),
             State::Member(member) => member.read_all(py),
         }
     }
@@ -229,7 +238,7 @@ impl Instance {
                 }
                 cell => cell,
             },
-            State::Member(_) => self.cells(py)?.swap_remove(field),
+            State::Edge(_) | State::Member(_) => self.cells(py)?.swap_remove(field),
         };
         self.schema(py).get().fields[field].value_of(py, &cell)
     }
@@ -245,7 +254,7 @@ impl Instance {
             // SAFETY: reading numbers runs no Python code.
             State::Detached { cells, .. } => vector.words_in(unsafe { &*cells.get() }),
             State::Live(handle) => handle.read_vector(py, vector)?,
-            State::Member(member) => vector.words_in(&member.read_all(py)?),
+            State::Edge(_) | State::Member(_) => vector.words_in(&self.cells(py)?),
         };
         vector.value_of(py, words)
     }
@@ -257,6 +266,7 @@ impl Instance {
         let words = || vector.words_of(&self.schema(py).get().fields, value);
         match &self.state {
             State::Live(handle) => handle.write_vector(py, vector, words()?),
+            State::Edge(edge) => edge.write(py, vector.axes.start, vector.cells(words()?)),
             State::Member(member) => member.write(py, vector.axes.start, &vector.cells(words()?)),
             State::Detached { sealed: true, .. } => read_only(&vector.label),
             State::Detached { cells, .. } => {
@@ -278,6 +288,9 @@ impl Instance {
                 handle.write_deep(value.py(), field, declared.cell_of(value)?)
             }
             State::Live(handle) => handle.write(value.py(), field, declared.cell_of(value)?),
+            State::Edge(edge) => {
+                edge.write(value.py(), field, Row::from_elem(declared.cell_of(value)?, 1))
+            }
             State::Member(member) => member.write(value.py(), field, &[declared.cell_of(value)?]),
             State::Detached { sealed: true, .. } => read_only(&declared.label),
             State::Detached { cells, .. } => {
@@ -312,6 +325,7 @@ pub unsafe extern "C" fn traverse(
         let (cells, owner) = match &instance.state {
             State::Detached { cells, .. } => (&(&*cells.get())[..], None),
             State::Live(handle) => (&[][..], Some(handle.world(py).as_ptr())),
+            State::Edge(edge) => (&[][..], Some(edge.world(py).as_ptr())),
             State::Member(member) => (&[][..], Some(member.owner().as_ptr())),
         };
         let values = cells.iter().filter_map(Cell::object).map(Obj::as_ptr);

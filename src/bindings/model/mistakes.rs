@@ -6,7 +6,7 @@ use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::gil::GilCell;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::{Cell, Entity, Kind, TypeId};
+use crate::storage::{Cell, Entity, Kind, Link, TypeId};
 use crate::tracking::{Inbox, WatcherId};
 use crate::world::{BatchPart, Data, Host, Values};
 use pyo3::prelude::*;
@@ -60,7 +60,10 @@ impl Mistakes {
 
     /// Notes a new subscription or history, and forgets the type's closed ones.
     pub fn note_keeper(&self, data: &Data<Obj>, ty: TypeId, keeper: Keeper) {
-        if data.storage.kinds(ty).contains(&Kind::Object) {
+        if [data.storage.kinds(ty), data.storage.edge_kinds(ty)]
+            .iter()
+            .any(|kinds| kinds.contains(&Kind::Object))
+        {
             self.with(|notes| {
                 let keepers = notes.keepers.entry(ty).or_default();
                 // Sweeping only when the list is full keeps the cost of each note constant.
@@ -125,6 +128,32 @@ pub fn check_assigned_back(
     (entity, ty, field): (Entity, TypeId, usize),
     object: &Obj,
 ) -> PyResult<()> {
+    check_holder(world, ty, field, object, |data| {
+        let place = data.storage.place(entity, ty)?;
+        Some(&data.storage.columns(place)[field].objects()[place.row as usize])
+    })
+}
+
+/// [`check_assigned_back`], for a field of an edge.
+pub fn check_assigned_back_to_edge(
+    world: &World<'_>,
+    link: Link,
+    field: usize,
+    object: &Obj,
+) -> PyResult<()> {
+    check_holder(world, link.ty, field, object, |data| {
+        Some(&data.storage.edge_columns(link.ty)[field].objects()[data.storage.edge_slot(link)?])
+    })
+}
+
+/// `held` finds the object that the field has now.
+fn check_holder(
+    world: &World<'_>,
+    ty: TypeId,
+    field: usize,
+    object: &Obj,
+    held: impl FnOnce(&Data<Obj>) -> Option<&Obj>,
+) -> PyResult<()> {
     let py = world.py();
     let mistakes = &world.get().mistakes;
     let value = object.bind(py);
@@ -137,9 +166,7 @@ pub fn check_assigned_back(
         return Ok(());
     }
     let data = world.lock()?;
-    let is_held = data.storage.place(entity, ty).is_some_and(|place| {
-        data.storage.columns(place)[field].objects()[place.row as usize].as_ptr() == value.as_ptr()
-    });
+    let is_held = held(&data).is_some_and(|held| held.as_ptr() == value.as_ptr());
     if is_held && mistakes.keeps_old_values(&data, ty) {
         drop(data);
         let schema = world.get().schema(py, ty).to_owned();

@@ -4,6 +4,7 @@ pub mod attributes;
 pub mod class;
 pub mod constructor;
 pub mod deep_values;
+pub mod edge_handle;
 pub mod equality;
 pub mod handle;
 pub mod host;

@@ -109,10 +109,12 @@ impl WorldBase {
             let fields = schema.get().fields.iter().enumerate();
             let entity_fields =
                 fields.filter(|(_, field)| field.holds_entities()).map(|(at, _)| at);
-            let ty = data.storage.add_type(schema.get().kinds(), entity_fields.collect());
-            if schema.get().role == Role::Relation {
-                data.storage.edges.add_relation(ty, schema.get().rules);
-            }
+            let kinds = schema.get().kinds();
+            let ty = if schema.get().role == Role::Relation {
+                data.storage.add_relation(schema.get().rules, kinds, entity_fields.collect())
+            } else {
+                data.storage.add_type(kinds, entity_fields.collect())
+            };
             if schema.get().is_deep() {
                 data.deep.add(ty);
                 self.has_deep_types.store(true, Relaxed);

@@ -45,6 +45,10 @@ pub struct Schema {
     pub role: Role,
     /// What a relation allows of its edges.
     pub rules: Rules,
+    /// Whether its values are read and replaced whole.
+    pub is_frozen: bool,
+    /// Whether the class of a relation can be called with no arguments.
+    pub has_defaults: bool,
     /// The relation along which an event bubbles.
     pub bubble: Option<Py<PyAny>>,
     /// One field for each column, and so one for each axis of a vector.
@@ -93,12 +97,16 @@ impl Schema {
         let vectors = vectors.map(|vector| VectorField::new(&vector?));
         let vectors: Box<[VectorField]> = vectors.collect::<PyResult<_>>()?;
         let (declared, names) = attributes_of(&fields, &vectors);
-        let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event);
+        let has_instances = matches!(role, Role::Component | Role::Frozen | Role::Event)
+            || role == Role::Relation && !fields.is_empty();
         let has_plain_constructor = upcalls::layout::has_plain_constructor(layout)?.is_truthy()?;
         let (exclusive, acyclic, cascades) = upcalls::layout::rules(layout)?.extract()?;
+        let symmetric = upcalls::layout::is_symmetric(layout)?.is_truthy()?;
         let has_objects = fields.iter().any(|field| field.kind == Kind::Object);
         let schema = Self {
-            rules: Rules { exclusive, acyclic, cascades },
+            rules: Rules { exclusive, acyclic, cascades, symmetric },
+            has_defaults: upcalls::layout::has_defaults(layout)?.is_truthy()?,
+            is_frozen: upcalls::layout::is_frozen(layout)?.is_truthy()?,
             bubble: upcalls::layout::bubble(layout)?.extract()?,
             layout: layout.clone().unbind(),
             name: class.name()?.to_string(),
@@ -303,6 +311,12 @@ impl Schema {
         matches!(self.role, Role::Component | Role::Frozen | Role::Plain)
     }
 
+    /// Whether it is a relation that has fields.
+    #[inline]
+    pub fn has_edge_values(&self) -> bool {
+        self.role == Role::Relation && !self.fields.is_empty()
+    }
+
     /// Refuses a type that has no values, with the remedy given.
     #[inline(always)]
     pub fn expect_component(&self, remedy: &str) -> PyResult<()> {
@@ -388,7 +402,9 @@ pub fn reported<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     match schema.get().role {
         Role::Plain => detached(schema, Column::row(columns, row), true),
-        Role::Tag | Role::Relation => Ok(schema.py().None().into_bound(schema.py())),
+        Role::Tag | Role::Relation if !schema.get().has_edge_values() => {
+            Ok(schema.py().None().into_bound(schema.py()))
+        }
         _ if schema.get().is_deep() => detached(schema, Column::row(columns, row), true),
         _ => Instance::filled(
             schema,

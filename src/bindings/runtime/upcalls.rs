@@ -99,7 +99,7 @@ attributes! {
     /// `_data.conditions.Condition`.
     condition { _node }
     /// `_schema.layout.Layout`.
-    layout { bubble, cls, fields, has_plain_constructor, role, rules, vectors }
+    layout { bubble, cls, fields, has_defaults, has_plain_constructor, is_frozen, is_symmetric, role, rules, vectors }
     /// `_schema.layout.FieldLayout`.
     field_layout { annotation, default, factory, has_default, label, name, storage }
     /// `_schema.vectors.VectorLayout`.

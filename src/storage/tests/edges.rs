@@ -26,7 +26,7 @@ struct Modelled {
 impl Modelled {
     fn new(exclusive: bool) -> Self {
         let mut edges = Edges::default();
-        edges.add_relation(RELATION, Rules { exclusive, acyclic: false, cascades: true });
+        edges.add_relation(RELATION, Rules { exclusive, cascades: true, ..Rules::default() });
         Self { edges, model: Vec::new() }
     }
 

@@ -30,8 +30,9 @@ impl<O: Object> Data<O> {
                 ] => {
                     parts.retain(|part| !later.iter().any(|later| later.ty == part.ty));
                 }
-                [Op::Link(link), Op::Link(later)] => {
+                [Op::Link(link, _), Op::Link(later, _)] => {
                     is_replaced[before] = link.ty == later.ty
+                        && self.storage.edge_kinds(link.ty).is_empty()
                         && last_despawn < Some(before)
                         && self.storage.edges.of(link.ty).rules.exclusive;
                 }
@@ -45,9 +46,9 @@ impl<O: Object> Data<O> {
     /// cannot replace them.
     fn unmerged(&self, link: Link, held: &mut Held) -> Vec<(usize, Link)> {
         let mut links = held.remove(&link.source).unwrap_or_default();
-        let Err(refusal) = self.check_rules(&Op::Link(link)) else { return Vec::new() };
+        let Err(refusal) = self.check_rules(&Op::link(link)) else { return Vec::new() };
         let last_valid =
-            links.iter().rposition(|(_, link)| self.check_rules(&Op::Link(*link)).is_ok());
+            links.iter().rposition(|(_, link)| self.check_rules(&Op::link(*link)).is_ok());
         links.drain(..last_valid.unwrap_or(0));
         if let Refusal::Cycle(_) = refusal {
             links.extend(held.drain().flat_map(|(_, others)| others));
@@ -85,14 +86,14 @@ fn apply_in_order<H: Host>(
     let mut held = Held::default();
     for (at, op) in ops.into_iter().enumerate() {
         let earlier = match op {
-            Op::Link(link) if is_replaced[at] => {
+            Op::Link(link, _) if is_replaced[at] => {
                 held.entry(link.source).or_default().push((at, link));
                 continue;
             }
-            Op::Link(link) if !held.is_empty() => turn.unmerged(link, &mut held),
+            Op::Link(link, _) if !held.is_empty() => turn.unmerged(link, &mut held),
             _ => Vec::new(),
         };
-        for mut op in earlier.into_iter().map(|(_, link)| Op::Link(link)).chain([op]) {
+        for mut op in earlier.into_iter().map(|(_, link)| Op::link(link)).chain([op]) {
             if !turn.is_outermost() {
                 turn.call_from_callback(&mut op)?;
             } else if turn.is_interrupted() {

@@ -156,7 +156,7 @@ impl<O: Object> Steps<O> {
                     || revived.contains(&link.target)
             };
             for link in before.iter().flat_map(|before| before.links()).filter(is_new) {
-                self.additions.put(Op::Link(link));
+                self.additions.put(Op::link(link));
             }
         }
     }

@@ -58,7 +58,7 @@ impl<O: Object> Data<O> {
             {
                 return Err(Refusal::BadEdges(ty));
             }
-            self.storage.edges.insert(*link);
+            self.storage.insert_edge(*link, &[]);
         }
         for relation in &self.storage.edges.relations {
             let stores = self.storage.stores(relation.ty).iter();
@@ -211,7 +211,7 @@ pub fn apply_update<H: Host>(
         Op::Together(unlinks.chain(removals).collect()),
         Op::DespawnBatch { ids: despawned },
         Op::Together(
-            [spawns].into_iter().chain(sets).chain(linked.into_iter().map(Op::Link)).collect(),
+            [spawns].into_iter().chain(sets).chain(linked.into_iter().map(Op::link)).collect(),
         ),
     ];
     turn.allow(steps.iter().map(Op::rows).sum());

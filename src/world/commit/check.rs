@@ -2,7 +2,7 @@
 
 use crate::storage::room;
 use crate::storage::{Entity, Link, Object, TypeId};
-use crate::world::{BatchPart, Data, Op, Refusal};
+use crate::world::{BatchPart, Data, EdgeValue, Op, Refusal};
 
 impl<O: Object> Data<O> {
     /// Whether `op` keeps the world's rules, and there is memory for it.
@@ -34,7 +34,8 @@ impl<O: Object> Data<O> {
             Op::Touch { entity, ty } | Op::Assign { entity, ty, .. } => {
                 self.place(*entity, *ty).map(drop)
             }
-            Op::Link(link) => self.check_link(*link),
+            Op::Link(link, value) => self.check_link(*link, value),
+            Op::AssignEdge { link, .. } => self.edge_slot(*link).map(drop),
             Op::Edges(batch) => self.check_edge_batch(batch),
             Op::Clone { entity, source, .. } => self
                 .locate(*source)
@@ -66,13 +67,16 @@ impl<O: Object> Data<O> {
         match op {
             Op::SetBatch { ids, parts } => self.check_values(ids, parts)?,
             Op::Edges(batch) => self.check_living_links(batch)?,
-            Op::SpawnBatch { .. } | Op::RemoveBatch { .. } | Op::Assign { .. } => {}
+            Op::SpawnBatch { .. }
+            | Op::RemoveBatch { .. }
+            | Op::Assign { .. }
+            | Op::AssignEdge { .. } => {}
             _ => self.check_rules(op)?,
         }
         Ok(self.check_memory(op)?)
     }
 
-    fn check_link(&self, link: Link) -> Result<(), Refusal> {
+    fn check_link(&self, link: Link, value: &EdgeValue<O>) -> Result<(), Refusal> {
         self.check_alive(&[link.source, link.target])?;
         let relation = self.storage.edges.of(link.ty);
         if relation.rules.acyclic
@@ -80,6 +84,11 @@ impl<O: Object> Data<O> {
             && relation.would_cycle(link.source, link.target)
         {
             return Err(Refusal::Cycle(link));
+        }
+        if value.cells().len() < self.storage.edge_kinds(link.ty).len()
+            && !relation.has(link.source, link.target)
+        {
+            return Err(Refusal::NoEdgeValue(link.ty));
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! Commits changes to edges, and the despawns that follow them. A source's table has the relation
 //! as a type while it has an edge.
 
-use crate::storage::{End, Entity, Link, Object, TypeId};
+use crate::storage::{Cell, End, Entity, Link, Object, TypeId};
 use crate::tracking::ChangeKind;
-use crate::world::Data;
+use crate::world::{Data, EdgeValue};
 use smallvec::SmallVec;
 
 impl<O: Object> Data<O> {
@@ -23,26 +23,67 @@ impl<O: Object> Data<O> {
         }
     }
 
-    /// Adds an edge, in the place of the old one if the relation is exclusive.
-    pub(crate) fn link(&mut self, link: Link) {
+    /// Adds an edge and its reverse, or gives them a new value.
+    pub(crate) fn link(&mut self, link: Link, value: &EdgeValue<O>) {
         let Link { ty, source, target } = link;
         let relation = self.storage.edges.of(ty);
-        if relation.has(source, target) || self.locate(source).and(self.locate(target)).is_err() {
-            return;
+        if relation.has(source, target) {
+            if let EdgeValue::Given(cells) = value {
+                self.assign_edge(link, 0, cells);
+            }
+        } else if self.locate(source).and(self.locate(target)).is_ok() {
+            let reverse = relation.reverse(link);
+            self.add_edge(link, value.cells());
+            if let Some(reverse) = reverse {
+                self.add_edge(reverse, value.cells());
+            }
         }
+    }
+
+    /// Adds one direction of an edge, in the place of the old one if the relation is exclusive.
+    fn add_edge(&mut self, link: Link, cells: &[Cell<O>]) {
+        let Link { ty, source, .. } = link;
+        let relation = self.storage.edges.of(ty);
         match relation.first_other(End::Source, source) {
             Some(old) if relation.rules.exclusive => self.drop_edge(Link { target: old, ..link }),
             Some(_) => {}
             None => self.add_mark(source, ty),
         }
-        self.storage.edges.insert(link);
+        self.storage.insert_edge(link, cells);
         self.observers.named.linked(link);
         self.note_edge(ChangeKind::RelationLinked, link);
     }
 
-    /// Removes an edge, and with the source's last edge its relation type.
+    /// Stores `cells` in the fields from `first` on, of an edge and its reverse if they are linked.
+    pub(crate) fn assign_edge(&mut self, link: Link, first: usize, cells: &[Cell<O>]) {
+        for link in self.storage.edges.of(link.ty).directions(link) {
+            if let Some(slot) = self.storage.edge_slot(link) {
+                self.write_edge(link, slot, first, cells);
+            }
+        }
+    }
+
+    /// [`Self::assign_edge`] for one direction.
+    fn write_edge(&mut self, link: Link, slot: usize, first: usize, cells: &[Cell<O>]) {
+        for (column, cell) in self.storage.edge_columns_mut(link.ty)[first..].iter_mut().zip(cells)
+        {
+            column.replace(slot, cell);
+        }
+    }
+
+    /// Removes an edge and its reverse.
     #[inline]
     pub(crate) fn unlink(&mut self, link: Link) {
+        let reverse = self.storage.edges.of(link.ty).reverse(link);
+        self.unlink_direction(link);
+        if let Some(reverse) = reverse {
+            self.unlink_direction(reverse);
+        }
+    }
+
+    /// Removes one direction of an edge, and with the source's last edge its relation type.
+    #[inline]
+    fn unlink_direction(&mut self, link: Link) {
         self.drop_edge(link);
         if self.storage.edges.of(link.ty).first_other(End::Source, link.source).is_none() {
             self.remove(link.source, &[link.ty]);
@@ -52,7 +93,7 @@ impl<O: Object> Data<O> {
     /// Removes an edge, and leaves its source in its table.
     #[inline]
     fn drop_edge(&mut self, link: Link) {
-        if self.storage.edges.of_mut(link.ty).remove(link.source, link.target) {
+        if self.storage.remove_edge(link) {
             self.note_edge(ChangeKind::RelationUnlinked, link);
         }
     }
@@ -96,7 +137,9 @@ impl<O: Object> Data<O> {
                 let ty = self.storage.edges.relations[at].ty;
                 while let Some(other) = self.storage.edges.relations[at].first_other(end, entity) {
                     match end {
-                        End::Target => self.unlink(Link { ty, source: other, target: entity }),
+                        End::Target => {
+                            self.unlink_direction(Link { ty, source: other, target: entity })
+                        }
                         End::Source => self.drop_edge(Link { ty, source: entity, target: other }),
                     }
                 }

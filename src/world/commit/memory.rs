@@ -49,7 +49,10 @@ impl<O: Object> Data<O> {
             Op::Spawn { .. } => storage.entities.birth_bytes(1) <= FEW_BYTES,
             Op::Insert { .. } | Op::Remove { .. } | Op::Assign { .. } | Op::Unlink { .. } => true,
             Op::Despawn { .. } => storage.edges.count() <= FEW_EDGES,
-            Op::Link(link) => storage.edges.of(link.ty).rehash_bytes(1) <= FEW_BYTES,
+            Op::AssignEdge { .. } => true,
+            Op::Link(link, value) => {
+                value.cells().is_empty() && storage.edges.of(link.ty).rehash_bytes(2) <= FEW_BYTES
+            }
             Op::Clone { source, .. } => return self.ask_for_clone(*source),
             Op::Trigger { .. } | Op::Look => return Ok(()),
             Op::Tick => return room::ask(self.tracking.publish_bytes(storage)),
@@ -152,16 +155,20 @@ impl<O: Object> Data<O> {
                 parts.iter().any(|part| self.storage.place(*entity, part.ty).is_none())
             }
             Op::Edges(batch) => matches!(batch.work, EdgeWork::Link { .. }),
-            Op::Link(_) | Op::SetBatch { .. } | Op::Together(_) => true,
+            Op::Link(..) | Op::SetBatch { .. } | Op::Together(_) => true,
             _ => false,
         }
     }
 
     fn bytes_of_all(&self, ops: &[Op<O>], estimate: Estimate) -> usize {
-        let links = ops.iter().filter(|op| matches!(op, Op::Link(_))).count();
+        let links = ops.iter().filter(|op| matches!(op, Op::Link(..))).count();
         let rehashed = |relation: &Relation| {
-            let is_linked = |op: &Op<O>| matches!(op, Op::Link(link) if link.ty == relation.ty);
-            if ops.iter().any(is_linked) { relation.rehash_bytes(links) } else { 0 }
+            let is_linked = |op: &Op<O>| matches!(op, Op::Link(link, _) if link.ty == relation.ty);
+            if ops.iter().any(is_linked) {
+                relation.rehash_bytes(links * (1 + usize::from(relation.rules.symmetric)))
+            } else {
+                0
+            }
         };
         let relations = if links > 0 { &self.storage.edges.relations[..] } else { &[] };
         ops.iter().map(|op| self.bytes_of(op, estimate)).sum::<usize>()
@@ -175,7 +182,6 @@ impl<O: Object> Data<O> {
             | Op::Insert { .. }
             | Op::Remove { .. }
             | Op::Assign { .. }
-            | Op::Link(_)
             | Op::Unlink { .. }
             | Op::Clone { .. }
                 if estimate == Estimate::Quick =>
@@ -203,10 +209,17 @@ impl<O: Object> Data<O> {
             Op::RemoveBatch { ids, types } => {
                 self.reshape_bytes(ids, types.iter().copied(), false, estimate)
             }
-            Op::Link(Link { source, ty, .. }) | Op::Unlink { source, ty, .. } => {
-                let is_link = matches!(op, Op::Link(_));
+            Op::Link(link, _) => {
+                let of_direction = |Link { source, ty, .. }| match estimate {
+        Estimate::Quick => self.storage.most_per_change,
+        _ => Relation::BYTES_EACH + self.reshape_bytes(&[source], [ty].into_iter(), true, estimate),
+    } + self.storage.edge_value_bytes(ty);
+                self.storage.edges.of(link.ty).directions(*link).map(of_direction).sum()
+            }
+            Op::AssignEdge { link, .. } => self.storage.edge_value_bytes(link.ty),
+            Op::Unlink { source, ty, .. } => {
                 Relation::BYTES_EACH
-                    + self.reshape_bytes(one(source), [*ty].into_iter(), is_link, estimate)
+                    + self.reshape_bytes(one(source), [*ty].into_iter(), false, estimate)
             }
             Op::Edges(batch) => {
                 let is_link = matches!(batch.work, EdgeWork::Link { .. });

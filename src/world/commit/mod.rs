@@ -44,7 +44,8 @@ impl<O: Object> Data<O> {
                     }
                 }
             }
-            Op::Link(link) => self.link(*link),
+            Op::Link(link, value) => self.link(*link, value),
+            Op::AssignEdge { link, field, cells } => self.assign_edge(*link, *field, cells),
             &Op::Unlink { source, ty, target } => {
                 for target in self.targets_among(source, ty, target) {
                     self.unlink(Link { ty, source, target });

@@ -24,7 +24,8 @@ impl<O> Op<O> {
             }
             Op::Touch { entity, ty }
             | Op::Assign { entity, ty, .. }
-            | Op::Link(Link { source: entity, ty, .. })
+            | Op::Link(Link { source: entity, ty, .. }, _)
+            | Op::AssignEdge { link: Link { source: entity, ty, .. }, .. }
             | Op::Unlink { source: entity, ty, .. } => visit((*entity, *ty)),
             Op::Despawn { entity } => visit((*entity, WHOLE)),
             Op::Remove { entity, types } => visit_pairs(&[*entity], types.iter().copied(), visit),

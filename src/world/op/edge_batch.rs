@@ -27,6 +27,11 @@ impl<O> EdgeBatch<O> {
         self.sources.len()
     }
 
+    /// Whether it puts values on edges.
+    pub fn has_values(&self) -> bool {
+        matches!(&self.work, EdgeWork::Link { values, .. } if !values.fields.is_empty())
+    }
+
     /// The targets, or nothing if the batch names none.
     pub fn targets(&self) -> &[Entity] {
         match &self.work {
@@ -48,7 +53,7 @@ impl<O: Object> EdgeBatch<O> {
     pub fn single_call(&self, row: usize) -> Op<O> {
         let (ty, source) = (self.ty, self.sources[row]);
         match &self.work {
-            EdgeWork::Link { targets, .. } => Op::Link(Link { ty, source, target: targets[row] }),
+            EdgeWork::Link { targets, .. } => Op::link(Link { ty, source, target: targets[row] }),
             EdgeWork::Unlink { targets } => {
                 Op::Unlink { source, ty, target: targets.as_ref().map(|targets| targets[row]) }
             }

@@ -10,7 +10,9 @@ mod repeats;
 pub use concern::{Concern, ITSELF, WHOLE};
 pub use edge_batch::{EdgeBatch, EdgeWork};
 pub use effect::{Effect, Effects, ValueAt, What};
-pub use parts::{BatchPart, FieldValues, Incoming, Part, Parts, Patch, Values, parts_of};
+pub use parts::{
+    BatchPart, EdgeValue, FieldValues, Incoming, Part, Parts, Patch, Values, parts_of,
+};
 pub use refusal::Refusal;
 pub use repeats::last_occurrences;
 
@@ -71,7 +73,14 @@ pub enum Op<O> {
         field: usize,
         cells: Row<O>,
     },
-    Link(Link),
+    /// This and the next two act on both directions of a symmetric relation.
+    Link(Link, EdgeValue<O>),
+    /// [`Op::Assign`], for the value on an edge.
+    AssignEdge {
+        link: Link,
+        field: usize,
+        cells: Row<O>,
+    },
     /// Without a target, it removes all the source's edges of that relation.
     Unlink {
         source: Entity,
@@ -101,6 +110,12 @@ pub enum Op<O> {
 }
 
 impl<O> Op<O> {
+    /// A link that carries no value.
+    #[inline]
+    pub fn link(link: Link) -> Self {
+        Op::Link(link, EdgeValue::Absent)
+    }
+
     /// The ids that were issued for this operation.
     #[inline]
     pub fn spawned(&self) -> &[Entity] {
@@ -125,7 +140,8 @@ impl<O> Op<O> {
             | Op::Despawn { entity }
             | Op::Touch { entity, .. }
             | Op::Assign { entity, .. }
-            | Op::Link(Link { source: entity, .. })
+            | Op::Link(Link { source: entity, .. }, _)
+            | Op::AssignEdge { link: Link { source: entity, .. }, .. }
             | Op::Unlink { source: entity, .. }
             | Op::Trigger { entity, .. }
             | Op::Clone { entity, .. } => Some(*entity),
@@ -165,6 +181,7 @@ impl<O> Op<O> {
             Op::Spawn { parts, .. } | Op::Insert { parts, .. } => {
                 parts.iter().flat_map(|part| &part.cells).filter_map(Cell::object).collect()
             }
+            Op::Link(_, value) => value.cells().iter().filter_map(Cell::object).collect(),
             Op::Trigger { payload, .. } => vec![payload],
             _ => Vec::new(),
         }

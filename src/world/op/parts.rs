@@ -33,6 +33,27 @@ pub enum Values<O> {
     Each(Column<O>),
 }
 
+/// What a link puts on its edge.
+#[derive(Clone)]
+pub enum EdgeValue<O> {
+    /// The relation has no fields, or some field has no default.
+    Absent,
+    /// For a new edge. One that exists keeps its value.
+    Default(Row<O>),
+    /// For a new edge, or in place of the value of one that exists.
+    Given(Row<O>),
+}
+
+impl<O> EdgeValue<O> {
+    #[inline]
+    pub fn cells(&self) -> &[Cell<O>] {
+        match self {
+            EdgeValue::Absent => &[],
+            EdgeValue::Default(cells) | EdgeValue::Given(cells) => cells,
+        }
+    }
+}
+
 /// New values for some rows of one field.
 pub struct Patch<O> {
     pub ty: TypeId,

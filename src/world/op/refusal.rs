@@ -21,6 +21,10 @@ pub enum Refusal {
     BadEdges(TypeId),
     /// The entity lacks a component that the call needs.
     Missing(Entity, TypeId),
+    /// The edge that the call needs is not linked.
+    NoEdge(Link),
+    /// A new edge was given no value, and some field of this relation has no default.
+    NoEdgeValue(TypeId),
     /// The entity already has a component that the call would add.
     Exists(Entity, TypeId),
     /// A batch would add a component without a value for this field.

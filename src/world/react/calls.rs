@@ -27,7 +27,10 @@ impl<H: Host> Turn<'_, H> {
 
     /// Queues a callback's call, or makes it at once if it is an assignment that may be.
     pub fn call_from_callback(&mut self, op: &mut Op<H::Object>) -> Result<(), H::Error> {
-        if matches!(op, Op::Assign { .. } | Op::Spawn { .. } | Op::SpawnBatch { .. }) {
+        if matches!(
+            op,
+            Op::Assign { .. } | Op::AssignEdge { .. } | Op::Spawn { .. } | Op::SpawnBatch { .. }
+        ) {
             self.check(op).map_err(|refusal| self.host.refuse(self, refusal))?;
         }
         let asked = room::ask(self.callback_state.queue.growth_bytes());
@@ -38,9 +41,7 @@ impl<H: Host> Turn<'_, H> {
         let origin = if is_traced { self.unlocked(|host| host.origin()) } else { None };
         if self.callback_state.is_dropping {
             self.abandon(op);
-        } else if let Op::Assign { entity, ty, .. } = *op
-            && self.can_assign_at_once(entity, ty)
-        {
+        } else if self.is_immediate(op) {
             let outer_origin = self.callback_state.origin.take();
             self.execute(op);
             self.callback_state.origin = outer_origin;
@@ -60,6 +61,18 @@ impl<H: Host> Turn<'_, H> {
         }
     }
 
+    /// Whether a callback's call is an assignment that need not wait in the queue.
+    fn is_immediate(&mut self, op: &Op<H::Object>) -> bool {
+        match *op {
+            Op::Assign { entity, ty, .. } => self.can_assign_at_once(entity, ty),
+            // A call about its target may concern an edge too, as a despawn does.
+            Op::AssignEdge { link: Link { ty, source, target }, .. } => {
+                self.can_assign_at_once(source, ty) && self.can_assign_at_once(target, ty)
+            }
+            _ => false,
+        }
+    }
+
     /// An assignment must not make a plan untrue, overtake a queued call, or nest too deeply.
     fn can_assign_at_once(&mut self, entity: Entity, ty: TypeId) -> bool {
         let state = &mut self.callback_state;
@@ -73,7 +86,7 @@ impl<H: Host> Turn<'_, H> {
     pub fn apply(&mut self, op: &Op<H::Object>) {
         match (self.check_late(op), op) {
             (Ok(()), _) => self.execute(op),
-            (Err(Refusal::Dead(dead)), &Op::Link(Link { ty, source, .. })) if dead != source => {
+            (Err(Refusal::Dead(dead)), &Op::Link(Link { ty, source, .. }, _)) if dead != source => {
                 // The target has died. Do what its death would have done, had the link come first.
                 let rules = self.storage.edges.of(ty).rules;
                 if rules.cascades {

@@ -73,6 +73,6 @@ impl<H: Host> Turn<'_, H> {
         if self.is_outermost() && self.callback_state.is_outer_operation {
             self.allow(ids.len() - 1);
         }
-        self.execute(&Op::Together(spawns.chain(links.map(Op::Link)).collect()));
+        self.execute(&Op::Together(spawns.chain(links.map(Op::link)).collect()));
     }
 }

@@ -129,7 +129,8 @@ impl<H: Host> Turn<'_, H> {
     ) {
         // A cascade concerns more entities than its call shows.
         let mut dying: usize = 0;
-        let concerns = &mut self.callback_state.operations.concerns;
+        let data: &mut Data<H::Object> = self;
+        let concerns = &mut data.callback_state.operations.concerns;
         for effect in &effects.list {
             match effect.what {
                 What::Dying => {
@@ -138,6 +139,12 @@ impl<H: Host> Turn<'_, H> {
                 }
                 What::Created | What::Unlinked { .. } => concerns.push((effect.entity, ITSELF)),
                 _ => {}
+            }
+            // A call on a symmetric relation changes its target as well as its source.
+            if matches!(effect.what, What::Linked { .. } | What::Unlinked { .. })
+                && data.storage.edges.of(effect.ty).rules.symmetric
+            {
+                concerns.push(effect.subject());
             }
         }
         if self.is_outermost() && self.callback_state.is_outer_operation {

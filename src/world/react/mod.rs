@@ -13,4 +13,5 @@ pub mod observe;
 mod operation_stack;
 mod plan;
 mod queue;
+mod queued_edges;
 pub mod turn;

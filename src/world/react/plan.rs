@@ -59,18 +59,25 @@ impl<O: Object> Data<O> {
                     }
                 }
             }
-            Op::Link(Link { ty, source, target }) => {
+            Op::AssignEdge { .. } => {}
+            Op::Link(link @ Link { ty, source, target }, _) => {
                 let relation = self.storage.edges.of(*ty);
                 if !relation.has(*source, *target) && is_there(*source) && is_there(*target) {
                     let old = relation
                         .first_other(End::Source, *source)
                         .filter(|_| relation.rules.exclusive);
                     effects.push(*source, *ty, What::Linked { old, new: *target });
+                    if relation.reverse(*link).is_some() {
+                        effects.push(*target, *ty, What::Linked { old: None, new: *source });
+                    }
                 }
             }
             Op::Unlink { source, ty, target } => {
-                for old in self.targets_among(*source, *ty, *target) {
-                    effects.push(*source, *ty, What::Unlinked { old });
+                for target in self.targets_among(*source, *ty, *target) {
+                    let link = Link { ty: *ty, source: *source, target };
+                    for link in self.storage.edges.of(*ty).directions(link) {
+                        effects.unlink(link);
+                    }
                 }
             }
             Op::Despawn { entity } => self.plan_despawn(&self.doomed(&[*entity]), effects),

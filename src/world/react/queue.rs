@@ -1,7 +1,8 @@
 //! The calls that callbacks have made, and what they concern.
 
-use crate::storage::{Cell, Entity, Object, TypeId};
+use crate::storage::{Cell, Entity, Link, Object, TypeId};
 use crate::world::op::{Concern, WHOLE, last_occurrences};
+use crate::world::react::queued_edges::QueuedEdges;
 use crate::world::{Incoming, Op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -37,6 +38,8 @@ pub struct Queue<O> {
     /// How many calls `pending` covers. It is only brought up to date when a handle needs it.
     indexed: u64,
     pending: FxHashMap<Concern, Pending<O>>,
+    /// It covers the same calls as `pending`.
+    edges: QueuedEdges<O>,
 }
 
 /// Stands for every entity, in the concern of `clear`.
@@ -44,7 +47,13 @@ const EVERYONE: Entity = Entity::NONE;
 
 impl<O> Default for Queue<O> {
     fn default() -> Self {
-        Self { calls: VecDeque::new(), first: 0, indexed: 0, pending: FxHashMap::default() }
+        Self {
+            calls: VecDeque::new(),
+            first: 0,
+            indexed: 0,
+            pending: FxHashMap::default(),
+            edges: QueuedEdges::default(),
+        }
     }
 }
 
@@ -82,6 +91,7 @@ impl<O: Object> Queue<O> {
             if !self.pending.is_empty() {
                 self.pending.clear();
                 self.pending.shrink_to(64);
+                self.edges.clear();
             }
         }
         Some(call)
@@ -98,6 +108,7 @@ impl<O: Object> Queue<O> {
                     pending.removal = Some(call);
                 }
             });
+            self.edges.note(op, call);
             if let Op::Clear = op {
                 self.pending.insert((EVERYONE, WHOLE), Pending::new(call));
             }
@@ -128,6 +139,15 @@ impl<O: Object> Queue<O> {
         let is_pending =
             |concern| self.pending.get(concern).is_some_and(|pending| pending.call >= self.first);
         [(entity, ty), (entity, WHOLE), (EVERYONE, WHOLE)].iter().any(is_pending)
+    }
+
+    /// Puts the newest values that are queued for any of an edge's directions over its stored ones.
+    #[inline]
+    pub fn overlay_edge(&mut self, directions: &[Link], cells: &mut [Cell<O>]) {
+        if !self.calls.is_empty() {
+            self.index();
+            self.edges.overlay(directions, self.first, cells);
+        }
     }
 
     /// Puts the newest queued values over a component's stored ones.

@@ -104,7 +104,7 @@ impl Fake {
         for kinds in [&[][..], &[], &[], &[Kind::U64]] {
             data.storage.add_type(kinds.into(), Vec::new());
         }
-        let rules = Rules { exclusive: true, acyclic: true, cascades: true };
+        let rules = Rules { exclusive: true, acyclic: true, cascades: true, symmetric: false };
         data.storage.edges.add_relation(crate::query::CHILD_OF, rules);
         Self { data: data.into(), callbacks: RefCell::default(), heard: RefCell::default() }
     }

@@ -9,7 +9,7 @@ fn spawn(world: &Fake, value: u64) -> Entity {
 }
 
 fn adopt(world: &Fake, source: Entity, target: Entity) -> Result<(), Failed> {
-    perform(world, &mut Op::Link(Link { ty: CHILD_OF, source, target }))
+    perform(world, &mut Op::link(Link { ty: CHILD_OF, source, target }))
 }
 
 fn assign(world: &Fake, entity: Entity, value: u64) -> Result<(), Failed> {
