@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._checks import length
 from .._core import Schema, can_hold
 from .._errors import EcsMemoryError, EcsTypeError, EcsValueError, shown
-from .._schema.layout import FieldLayout, component_schema
+from .._schema.layout import FieldLayout, component_schema, schema_of
 from .._schema.mistakes import warn_of_skipped_post_init
 from .._schema.vectors import VectorLayout
 from .converting import as_given, convert
@@ -30,7 +30,9 @@ class Arrays:
     ) -> None:
         self._converter = converter
         self._cls = cls
-        self._schema = component_schema(cls, "arrays()")
+        self._schema = schema_of(cls)
+        if self._schema.layout.role != "relation" or not self._schema.layout.fields:
+            self._schema = component_schema(cls, "arrays()")
         layout = self._schema.layout
         self._given: list[tuple[FieldLayout | VectorLayout, Any]] = []
         for name, value in given.items():

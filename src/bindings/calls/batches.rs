@@ -35,7 +35,9 @@ fn arguments<'a, 'py>(
     for value in values {
         let is_arrays = value.get_type().is(upcalls::arrays_class(value.py())?);
         let known = if is_arrays {
-            world.know(&upcalls::arrays::_cls(value)?)?
+            let known = world.know(&upcalls::arrays::_cls(value)?)?;
+            known.schema.get().expect_component("give its arrays() to relate_batch()")?;
+            known
         } else {
             type_given(world, value)?
         };
@@ -165,6 +167,12 @@ pub fn part_of(world: &WorldBase, value: &Any<'_>, count: usize) -> PyResult<Bat
     }
     let argument = &arguments(world, std::slice::from_ref(value), false)?[0];
     argument.wrapped(world, argument.new_part(count)?, count, &[], true)
+}
+
+/// The values that `arrays()` of a relation gives to `count` edges.
+pub fn edge_arrays(world: &WorldBase, value: &Any<'_>, count: usize) -> PyResult<BatchPart<Obj>> {
+    let known = world.know_any(&upcalls::arrays::_cls(value)?)?;
+    Argument { known, value, is_arrays: true }.new_part(count)
 }
 
 /// Read-only arrays, as a `Columns`.

@@ -1,15 +1,18 @@
 //! The calls that link, unlink and list many edges at once.
 
-use crate::bindings::calls::batches::columns_of;
-use crate::bindings::calls::relations::{relation_of, target_of};
+use crate::bindings::calls::batches::{columns_of, edge_arrays};
+use crate::bindings::calls::relations::{edge_value_of, relation_of, target_of};
 use crate::bindings::convert::arrays::{id_array, ids_of};
 use crate::bindings::convert::ids::entity_of;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::macros::docstring;
+use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::{Entity, Ids, room};
-use crate::world::{BatchPart, EdgeBatch, EdgeWork, Host, Op, perform};
+use crate::storage::{Column, Entity, Ids, room};
+use crate::world::{
+    BatchPart, EdgeBatch, EdgeValue, EdgeWork, FieldValues, Host, Op, Values, perform,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -62,12 +65,38 @@ fn paired(sources: &Any<'_>, targets: &Any<'_>) -> PyResult<(Ids, Ids)> {
     }
 }
 
-fn refuse_values_and_symmetry(world: &World<'_>, ty: crate::storage::TypeId) -> PyResult<()> {
-    let schema = world.get().schema(world.py(), ty);
-    if schema.get().has_edge_values() || schema.get().rules.symmetric {
-        bail!(EcsTypeError, "{} has fields or is symmetric; use single calls", schema.get().name);
+/// What `relation` puts on `count` edges: a class, an instance, or `arrays()`.
+fn values_of(world: &World<'_>, relation: &Any<'_>, count: usize) -> PyResult<BatchPart<Obj>> {
+    if relation.get_type().is(upcalls::arrays_class(world.py())?) {
+        relation_of(world.get(), &upcalls::arrays::_cls(relation)?)?;
+        return edge_arrays(world.get(), relation, count);
     }
-    Ok(())
+    let (ty, value) = edge_value_of(world.get(), relation)?;
+    let schema = world.get().schema(world.py(), ty);
+    let schema = schema.get();
+    let named = matches!(value, EdgeValue::Given(_));
+    let has_factory = schema.fields.iter().any(|field| field.factory.is_some())
+        || schema.vectors().into_iter().any(|vector| vector.factory.is_some());
+    let mut values: Vec<_> = schema.fields.iter().map(|_| None).collect();
+    if matches!(value, EdgeValue::Default(_)) && has_factory {
+        // No two edges may share what a factory makes.
+        let mut columns: Vec<_> =
+            schema.fields.iter().map(|field| Column::new(field.kind)).collect();
+        room::ask(count * columns.iter().map(Column::width).sum::<usize>())?;
+        for _ in 0..count {
+            let (_, value) = edge_value_of(world.get(), relation)?;
+            for (column, cell) in columns.iter_mut().zip(value.cells()) {
+                column.push(cell);
+            }
+        }
+        values = columns.into_iter().map(|column| Some(Values::Each(column))).collect();
+    } else {
+        for (values, cell) in values.iter_mut().zip(value.cells()) {
+            *values = Some(Values::Same(cell.clone()));
+        }
+    }
+    let fields = values.into_iter().map(|values| FieldValues { values, named }).collect();
+    Ok(BatchPart { ty, fields })
 }
 
 #[pymethods]
@@ -81,9 +110,9 @@ impl WorldBase {
         targets: &Any<'_>,
     ) -> PyResult<()> {
         let (sources, targets) = paired(sources, targets)?;
-        let ty = relation_of(slf.get(), relation)?;
-        refuse_values_and_symmetry(slf, ty)?;
-        let work = EdgeWork::Link { targets, values: BatchPart { ty, fields: Vec::new() } };
+        let values = values_of(slf, relation, sources.len())?;
+        let ty = values.ty;
+        let work = EdgeWork::Link { targets, values };
         perform(slf, &mut Op::Edges(EdgeBatch { ty, sources, work }))
     }
 
@@ -104,7 +133,6 @@ impl WorldBase {
             _ => bail!(EcsTypeError, "unrelate_batch() takes its targets in one list or array"),
         };
         let ty = relation_of(slf.get(), relation)?;
-        refuse_values_and_symmetry(slf, ty)?;
         perform(slf, &mut Op::Edges(EdgeBatch { ty, sources, work: EdgeWork::Unlink { targets } }))
     }
 
@@ -118,7 +146,6 @@ impl WorldBase {
     ) -> PyResult<Any<'py>> {
         let py = slf.py();
         let ty = relation_of(slf.get(), relation)?;
-        refuse_values_and_symmetry(slf, ty)?;
         let ids = |given| Side::of(given, entity_of).map(Side::into_ids);
         let sources = sources.map(ids).transpose()?;
         let targets = targets.map(ids).transpose()?;
@@ -128,12 +155,13 @@ impl WorldBase {
             data.check_alive(ids).map_err(|refusal| slf.refuse(&data, refusal))?;
         }
         let listing = data.storage.edges.of(ty).list(sources, targets)?;
+        let values = listing.values(data.storage.edge_columns(ty))?;
         drop(data);
         upcalls::edges_of_arrays(py)?.call1((
             relation,
             id_array(py, listing.sources, false)?,
             id_array(py, listing.targets, false)?,
-            columns_of(&slf.get().schema(py, ty), Vec::new())?,
+            columns_of(&slf.get().schema(py, ty), values)?,
         ))
     }
 }

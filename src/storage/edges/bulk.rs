@@ -57,6 +57,11 @@ impl Edges {
 }
 
 impl Relation {
+    /// How many edges one link makes at most.
+    pub fn edges_per_link(&self) -> usize {
+        1 + usize::from(self.rules.symmetric)
+    }
+
     /// Stores the new edges among `rows`, and puts each into the list of its source.
     fn store_by_source(&mut self, mut rows: Vec<LinkedRow>, first_serial: u64) -> Linked {
         debug_assert!(!self.rules.exclusive, "no row takes the place of another");

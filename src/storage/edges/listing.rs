@@ -2,7 +2,7 @@
 
 use super::{End, NONE, PAGE, Relation};
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Entity, Ids};
+use crate::storage::{Column, Entity, Ids, Object};
 use rustc_hash::FxHashSet;
 
 /// How many lists are fetched together, and how many edges of each. They must fit the cache.
@@ -20,6 +20,12 @@ pub struct Listing {
 
 impl Listing {
     const BYTES_EACH: usize = 2 * size_of::<Entity>() + size_of::<u32>();
+
+    /// A copy of these edges' values, from the columns of their relation.
+    pub fn values<O: Object>(&self, columns: &[Column<O>]) -> Result<Vec<Column<O>>, Shortage> {
+        room::ask(self.positions.len() * columns.iter().map(Column::width).sum::<usize>())?;
+        Ok(columns.iter().map(|column| column.arranged(&self.positions)).collect())
+    }
 
     #[cold]
     fn reserve(&mut self, more: usize) -> Result<(), Shortage> {

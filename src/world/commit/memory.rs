@@ -224,7 +224,11 @@ impl<O: Object> Data<O> {
             Op::Edges(batch) => {
                 let is_link = matches!(batch.work, EdgeWork::Link { .. });
                 let types = [batch.ty].into_iter();
-                let moved = self.reshape_bytes(&batch.sources, types, is_link, estimate);
+                let mut moved =
+                    self.reshape_bytes(&batch.sources, types.clone(), is_link, estimate);
+                if self.storage.edges.of(batch.ty).rules.symmetric {
+                    moved += self.reshape_bytes(batch.targets(), types, is_link, estimate);
+                }
                 // An entity moves once, however many rows name it.
                 let most = self.storage.entities.alive() * self.storage.most_per_change;
                 self.edge_batch_bytes(batch) + moved.min(most)

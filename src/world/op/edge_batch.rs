@@ -1,7 +1,7 @@
 //! Many edges of one relation, to be linked or unlinked in order.
 
-use super::{BatchPart, Op};
-use crate::storage::{Entity, Ids, Link, Object, TypeId};
+use super::{BatchPart, EdgeValue, Incoming, Op};
+use crate::storage::{Cell, Entity, Ids, Link, Object, Storage, TypeId, row_of};
 
 /// Stands for one single call in each row.
 pub struct EdgeBatch<O> {
@@ -27,11 +27,6 @@ impl<O> EdgeBatch<O> {
         self.sources.len()
     }
 
-    /// Whether it puts values on edges.
-    pub fn has_values(&self) -> bool {
-        matches!(&self.work, EdgeWork::Link { values, .. } if !values.fields.is_empty())
-    }
-
     /// The targets, or nothing if the batch names none.
     pub fn targets(&self) -> &[Entity] {
         match &self.work {
@@ -48,15 +43,48 @@ impl<O> EdgeBatch<O> {
 }
 
 impl<O: Object> EdgeBatch<O> {
-    /// The call that one row stands for.
+    /// Visits each field that the batch names on each edge, with its value.
+    pub fn for_each_value(&self, mut visit: impl FnMut(Link, usize, &Cell<O>)) {
+        let EdgeWork::Link { values, .. } = &self.work else { return };
+        for field in (0..values.fields.len()).filter(|field| values.names(*field)) {
+            for (row, link) in self.links().enumerate() {
+                values.with(field, row, |cell| visit(link, field, cell));
+            }
+        }
+    }
+
+    /// The call that one row stands for, when `storage` is as the rows before it have left it.
     #[inline]
-    pub fn single_call(&self, row: usize) -> Op<O> {
+    pub fn single_call(&self, row: usize, storage: &Storage<O>) -> Op<O> {
         let (ty, source) = (self.ty, self.sources[row]);
         match &self.work {
-            EdgeWork::Link { targets, .. } => Op::link(Link { ty, source, target: targets[row] }),
+            EdgeWork::Link { targets, values } => {
+                let link = Link { ty, source, target: targets[row] };
+                Op::Link(link, value_in_row(values, row, link, storage))
+            }
             EdgeWork::Unlink { targets } => {
                 Op::Unlink { source, ty, target: targets.as_ref().map(|targets| targets[row]) }
             }
         }
     }
+}
+
+/// The whole value of a row's edge. One that exists keeps the fields that are not named.
+fn value_in_row<O: Object>(
+    values: &BatchPart<O>,
+    row: usize,
+    link: Link,
+    storage: &Storage<O>,
+) -> EdgeValue<O> {
+    if values.fields.is_empty() {
+        return EdgeValue::Absent;
+    }
+    let stored = storage.read_edge(link);
+    if stored.is_none() && values.fields.iter().any(|field| field.values.is_none()) {
+        return EdgeValue::Absent;
+    }
+    EdgeValue::Given(row_of(values.fields.len(), |field| match &stored {
+        Some(stored) if !values.names(field) => stored[field].clone(),
+        _ => values.with(field, row, Cell::clone),
+    }))
 }

@@ -19,7 +19,8 @@ impl<H: Host> Turn<'_, H> {
         // Single calls that were queued would all come before what their own callbacks queue.
         let was_queued = !self.callback_state.is_outer_operation;
         for row in 0..batch.rows() {
-            self.apply(&batch.single_call(row));
+            let call = batch.single_call(row, &self.storage);
+            self.apply(&call);
             if !was_queued {
                 self.flush();
             }

@@ -19,8 +19,10 @@ impl<O: Object> QueuedEdges<O> {
         let (link, first, cells) = match op {
             Op::Link(link, EdgeValue::Given(cells)) => (link, 0, cells),
             Op::AssignEdge { link, field, cells } => (link, *field, cells),
-            Op::Edges(batch) if batch.has_values() => {
-                return (0..batch.rows()).for_each(|row| self.note(&batch.single_call(row), call));
+            Op::Edges(batch) => {
+                return batch.for_each_value(|link, field, cell| {
+                    self.0.insert((link, field), (call, cell.clone()));
+                });
             }
             _ => return,
         };
