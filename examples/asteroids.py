@@ -3,9 +3,10 @@
 Arrows steer, Space fires, holding R rewinds, Enter starts again and Escape quits.
 The smallest rocks leave items: a green shield takes one crash, an amber charger speeds up the gun.
 
-The rules change the world and know nothing of the screen. The view learns of the world only from
-changes: sprites from a collector, and the score, health bar and inventory from subscriptions.
-A restore is reported as ordinary changes, so the view has no code for undoing anything.
+The rules change the world and know nothing of the screen; their collisions come from spaces. The
+view learns of the world only from changes: sprites from a collector, and the score, health bar and
+inventory from subscriptions. A restore is reported as ordinary changes, so neither the spaces nor
+the view need code for undoing anything.
 """
 
 import argparse
@@ -16,7 +17,6 @@ from enum import IntEnum
 from functools import lru_cache
 from random import Random
 
-import numpy as np
 import pygame
 from pygame import Surface
 
@@ -26,6 +26,7 @@ from ecsreact import (
     Disabled,
     Entity,
     OnEnter,
+    Space,
     Tag,
     Time,
     Vec2,
@@ -40,7 +41,7 @@ ARENA = Vec2(WIDTH, HEIGHT) + 2 * MARGIN
 FPS = 60
 REWIND_FRAMES = 10 * FPS
 THRUST, TURN, DRAG = 320.0, 240.0, 0.7  # pixels/s², degrees/s, 1/s
-BULLET_SPEED, RELOAD = 520.0, 0.18  # pixels/s, seconds
+BULLET_RADIUS, BULLET_SPEED, RELOAD = 5, 520.0, 0.18  # pixels, pixels/s, seconds
 FULL_HEALTH, DAMAGE = 100, 20
 LARGE, SMALL = 40, 10  # radii of rocks, which halve when they break
 POINTS = {40: 20, 20: 50, 10: 100}  # by radius
@@ -130,6 +131,15 @@ class Controls:
     rewind: bool = False
 
 
+@dataclass(frozen=True)
+class Spaces:
+    """Where the things are that can be hit. The world keeps these current."""
+
+    rocks: Space
+    bullets: Space
+    loot: Space
+
+
 def polar(length: float, degrees: float) -> Vec2:
     return Vec2(length, 0).rotated(math.radians(degrees))
 
@@ -177,10 +187,10 @@ def shatter(world: World, rock: Entity) -> None:
     world.despawn(rock)
 
 
-def rock_touching(world: World, at: Vec2, radius: int) -> Entity | None:
-    with world.query(Pose, Look).having(Rock).columns(write=()) as (ids, poses, looks):
-        hits = ids[np.linalg.norm(poses.pos - at, axis=1) < looks.radius + radius]
-    return Entity(int(hits[0])) if len(hits) else None
+def are_touching(world: World, a: Entity, b: Entity) -> bool:
+    """A space finds all that the largest rock could touch. This goes by their real sizes."""
+    distance = world.get(a, Pose).pos.distance_to(world.get(b, Pose).pos)
+    return distance <= world.get(a, Look).radius + world.get(b, Look).radius
 
 
 def pilot(world: World, time: Time) -> None:
@@ -196,7 +206,7 @@ def pilot(world: World, time: Time) -> None:
             world.spawn(
                 Pose(at + 16 * ahead, pose.angle),
                 Velocity(BULLET_SPEED * ahead),
-                Look(Shape.BULLET, 5),
+                Look(Shape.BULLET, BULLET_RADIUS),
                 Lifetime(1.0),
                 Bullet,
             )
@@ -216,26 +226,27 @@ def fade(world: World, time: Time) -> None:
 
 
 def shoot_rocks(world: World, time: Time) -> None:
-    _, score = world.query(Score).single()
-    for bullet, pose, look in world.query(Pose, Look).having(Bullet):
-        if rock := rock_touching(world, pose.pos, look.radius):
+    spaces, (_, score) = world.resources[Spaces], world.query(Score).single()
+    for bullet, rock in spaces.bullets.pairs(BULLET_RADIUS + LARGE, spaces.rocks).tolist():
+        # An earlier pair may have used up either of them.
+        if bullet in world and rock in world and are_touching(world, bullet, rock):
             score.points += POINTS[world.get(rock, Look).radius]
             shatter(world, rock)
             world.despawn(bullet)
 
 
 def pick_up(world: World, time: Time) -> None:
-    for _, pose, look, inventory in world.query(Pose, Look, Inventory):
-        for entity, place, loot in world.query(Pose, Loot):
-            in_reach = pose.pos.distance_to(place.pos) < look.radius + ITEM_RADIUS
-            if in_reach and len(inventory.items) < SLOTS:
-                inventory.items.append(loot.item)
-                world.despawn(entity)
+    for ship, look, inventory in world.query(Look, Inventory):
+        in_reach = world.resources[Spaces].loot.near(ship, look.radius + ITEM_RADIUS)
+        for entity in in_reach[: SLOTS - len(inventory.items)]:
+            inventory.items.append(world.get(entity, Loot).item)
+            world.despawn(entity)
 
 
 def crash(world: World, time: Time) -> None:
-    for _, pose, look, health, inventory in world.query(Pose, Look, Health, Inventory):
-        if rock := rock_touching(world, pose.pos, look.radius):
+    for ship, pose, look, health, inventory in world.query(Pose, Look, Health, Inventory):
+        close = world.resources[Spaces].rocks.near(ship, look.radius + LARGE)
+        if rock := next((each for each in close if are_touching(world, ship, each)), None):
             # The rock leaves no pieces, which would start inside the ship and hit it again.
             explode(world, pose.pos, 30)
             world.despawn(rock)
@@ -259,6 +270,11 @@ class Game:
     def __init__(self, seed: int | None = None) -> None:
         self.world = world = World()
         world.resources[Random] = Random(seed)
+        rocks, bullets, loot = (
+            world.space(col(Pose).pos, cell=LARGE, query=world.query().having(kind))
+            for kind in (Rock, Bullet, Loot)
+        )
+        world.resources[Spaces] = Spaces(rocks, bullets, loot)
         world.spawn(Score(), Wave())
         self.ship = world.spawn(
             Pose(Vec2(WIDTH, HEIGHT) / 2, -90),

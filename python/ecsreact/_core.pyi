@@ -1217,11 +1217,67 @@ class Space(_ClosesOnExit):
         integers, and otherwise a `Vec2` or a `Vec3`.
         """
 
+    def pairs(self, r: _Real, other: Space | None = None) -> _Ids:
+        """Return the pairs at a distance of `r` or less, as a sorted `(n, 2)` array of ids.
+
+        Each pair comes once, with the lower id first. With `other`, each has an entity from here
+        and then one from there. An entity is never paired with itself.
+
+        Raises:
+            MemoryError: The result is too large for memory.
+        """
+
+    def contacts(self, r: _Real, other: Space | None = None) -> Contacts:
+        """Follow `pairs(r, other)`, to learn which pairs come within range and which part."""
+
     def close(self) -> None:
         """Stop following the world. Closing again does nothing."""
 
     def __contains__(self, entity: object, /) -> bool: ...
     def __len__(self) -> int: ...
+
+@final
+class Contacts(_ClosesOnExit):
+    """Reports the pairs that came within range, and those that parted. Made by `Space.contacts`.
+
+    Examples:
+        >>> from ecsreact import Component, Vec2, World, col
+        >>> class Body(Component):
+        ...     pos: Vec2
+        >>> world = World()
+        >>> touching = world.space(col(Body).pos, cell=5).contacts(5)
+        >>> hero = world.spawn(Body(Vec2(0, 0)))
+        >>> orc = world.spawn(Body(Vec2(3, 4)))
+        >>> touching.drain().began.tolist() == [[hero, orc]]
+        True
+        >>> world.despawn(orc)
+        >>> touching.drain()
+        <ContactChanges: 0 began, 1 ended>
+    """
+
+    def drain(self) -> ContactChanges:
+        """Return the pairs that `began` and `ended`, net since the last drain.
+
+        Each is a sorted, read-only `(n, 2)` array, as from `Space.pairs`. At first, all have begun.
+        A pair ends when either entity moves out of range, dies or leaves its space.
+        """
+
+    def close(self) -> None:
+        """Stop following the pairs. The spaces stay open. Closing again does nothing."""
+
+@final
+class ContactChanges:
+    """One drain of a `Contacts`. It is true if any pair began or ended."""
+
+    @property
+    def began(self) -> _Ids:
+        """The pairs that are within range now, and were not at the last drain."""
+
+    @property
+    def ended(self) -> _Ids:
+        """The pairs that were within range at the last drain, and are not now."""
+
+    def __bool__(self) -> bool: ...
 
 @final
 class History(_ClosesOnExit, Generic[_T_co]):

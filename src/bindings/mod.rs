@@ -27,7 +27,7 @@ use convert::arrays;
 use model::{attributes, class, schema, world};
 use pyo3::prelude::*;
 use runtime::{errors, exit, memory, object, reentrant, waiting};
-use watchers::{changes, collector, history, index, observer, space, subscription};
+use watchers::{changes, collector, contacts, history, index, observer, space, subscription};
 
 /// Fills the module `ecsreact._core`.
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -41,6 +41,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<calls::chosen::Rows>()?;
     module.add_class::<collector::Collected>()?;
     module.add_class::<collector::Collector>()?;
+    module.add_class::<contacts::ContactChanges>()?;
+    module.add_class::<contacts::Contacts>()?;
     module.add_class::<entity_set::Connection>()?;
     module.add_class::<entity_set::SetBase>()?;
     module.add_class::<history::History>()?;

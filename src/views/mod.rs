@@ -12,7 +12,7 @@ mod view;
 pub use history::{Diff, Diffs, History};
 pub use index::{Index, Refiling};
 pub use space::{
-    Axis, Grid, Member, Metric, Neighbour, Point, Radius, Space, Unreadable, exact_float,
-    position_at,
+    Axis, Contacts, Grid, Member, Metric, Neighbour, PairList, Point, Radius, Report, Space,
+    Unreadable, exact_float, pairs, position_at,
 };
 pub use view::View;

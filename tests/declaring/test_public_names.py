@@ -21,6 +21,7 @@ ATTRIBUTES = {
     "Collector": "close drain",
     "Columns": "to_arrow to_dict",
     "Commands": "add apply despawn relate remove set spawn trigger unrelate",
+    "Contacts": "close drain",
     "DeltaStream": "close drain",
     "Diff": "entity is_added is_added_or_updated is_changed is_removed is_updated old value",
     "Edges": "sources targets to_arrow to_dict values",
@@ -46,7 +47,7 @@ ATTRIBUTES = {
     "ReactiveSystem": "changed define_query execute setup teardown",
     "Replica": "apply local source tick",
     "Rows": "columns entities run to_arrow to_dict",
-    "Space": "at close near nearest offset within",
+    "Space": "at close contacts near nearest offset pairs within",
     "StructuralObserver": """
         on_component_added on_component_removed on_entity_created on_entity_destroyed
         on_relation_linked on_relation_unlinked on_tag_added on_tag_removed

@@ -108,6 +108,22 @@ def test_shooting_a_rock_scores_and_splits_it(asteroids, player):
     assert len(rocks) == before + 1
 
 
+def test_a_bullet_breaks_one_of_two_rocks_that_it_touches(asteroids, player):
+    rocks = [player.place_rock(120, asteroids.SMALL) for _ in range(2)]
+    player.hold(1, fire=True)
+    player.hold(15)
+    assert sum(rock in player.world for rock in rocks) == 1
+
+
+def test_a_rock_hits_the_ship_by_its_own_size(asteroids, player):
+    player.place_rock(40, asteroids.SMALL)
+    player.hold(1)
+    assert player.health_shown() == 100
+    player.place_rock(40, asteroids.LARGE)
+    player.hold(1)
+    assert player.health_shown() == 100 - asteroids.DAMAGE
+
+
 def test_damage_shows_in_the_health_bar(asteroids, player):
     assert player.health_shown() == 100
     for crashes in range(1, 6):

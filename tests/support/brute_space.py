@@ -47,6 +47,11 @@ class BruteSpace:
         distances = self.distances(point, without)
         return sorted(distances, key=distances.get)[:k]
 
+    def pairs(self, r, other=None):
+        if other is None:
+            return [[a, b] for a, b in self.pairs(r, self) if a < b]
+        return [[a, b] for a, point in self.positions.items() for b in other.near(point, r, a)]
+
     def within(self, low, high):
         return [
             entity
@@ -62,6 +67,15 @@ class BruteSpace:
             return True
         start, end = self.reduced(low)[axis], self.reduced(high)[axis]
         return start <= at <= end if start <= end else at >= start or at <= end
+
+
+def assert_drains(contacts, before, now):
+    """Check that a drain gives the differences between two lists of pairs."""
+    before, now = set(map(tuple, before)), set(map(tuple, now))
+    changes = contacts.drain()
+    assert list(map(tuple, changes.began.tolist())) == sorted(now - before)
+    assert list(map(tuple, changes.ended.tolist())) == sorted(before - now)
+    assert bool(changes) == (before != now)
 
 
 def is_finite(point):

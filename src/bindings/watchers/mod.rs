@@ -2,6 +2,7 @@
 
 pub mod changes;
 pub mod collector;
+pub mod contacts;
 pub mod history;
 pub mod index;
 pub mod observer;

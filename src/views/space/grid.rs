@@ -36,6 +36,7 @@ struct Bucket {
     capacity: u32,
 }
 
+#[derive(Clone)]
 pub struct Grid {
     metric: Metric,
     /// The width of cell that was asked for.
@@ -82,6 +83,18 @@ impl Grid {
     #[inline]
     pub(super) fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// The width of cell that was asked for.
+    pub(super) fn width(&self) -> f64 {
+        self.width
+    }
+
+    /// What a clone takes.
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.buckets[..])
+            + size_of_val(&self.entries[..])
+            + size_of_val(&self.entry_of[..])
     }
 
     /// How many members there are.

@@ -27,8 +27,8 @@ pub fn most_buckets(count: usize) -> usize {
 /// The least and the greatest coordinates of some points.
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    low: Point,
-    high: Point,
+    pub low: Point,
+    pub high: Point,
 }
 
 impl Bounds {

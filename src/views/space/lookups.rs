@@ -3,7 +3,7 @@
 //! A lookup appends to the caller's list, and allocates nothing if that has room.
 
 use super::grid::{Grid, Member};
-use super::layout::Span;
+use super::layout::{Bounds, Span};
 use super::metric::{Interval, Point, Radius};
 use super::ordering;
 use crate::storage::{CHUNK, Entity, bits};
@@ -50,6 +50,15 @@ impl Grid {
     fn spans_around(&self, centre: &Point, distance: f64) -> [Span; 3] {
         let reach = distance * (1.0 + ROUNDING);
         let span = |axis: usize| self.span(axis, centre[axis] - reach, centre[axis] + reach);
+        [span(0), span(1), span(2)]
+    }
+
+    /// The lanes that hold every member within `distance` of any reduced point within `bounds`.
+    #[inline(always)]
+    pub(super) fn spans_beyond(&self, bounds: &Bounds, distance: f64) -> [Span; 3] {
+        let reach = distance * (1.0 + ROUNDING);
+        let span =
+            |axis: usize| self.span(axis, bounds.low[axis] - reach, bounds.high[axis] + reach);
         [span(0), span(1), span(2)]
     }
 

@@ -1,19 +1,25 @@
 //! The members of a query, filed by position.
 
 mod axes;
+mod contacts;
 mod grid;
 mod layout;
 mod lookups;
 mod metric;
 mod ordering;
+mod pair_list;
+mod pairs;
 
 #[cfg(test)]
 mod tests;
 
 pub use axes::{Axis, Unreadable, exact_float, position_at};
+pub use contacts::{Contacts, Report};
 pub use grid::{Grid, Member};
 pub use lookups::Neighbour;
 pub use metric::{Metric, Point, Radius};
+pub use pair_list::PairList;
+pub use pairs::pairs;
 
 use crate::query::{Matches, TableCache};
 use crate::storage::room::{self, Grow, Shortage};

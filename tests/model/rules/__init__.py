@@ -4,6 +4,7 @@ from .batches import BatchRules
 from .blocks import BlockRules
 from .clones import CloneRules
 from .commands import CommandRules
+from .contacts import ContactRules
 from .edge_batches import EdgeBatchRules
 from .entities import EntityRules
 from .kernels import KernelRules
@@ -14,7 +15,6 @@ from .reactions import ReactionRules
 from .refusals import RefusalRules
 from .relations import RelationRules
 from .replays import ReplayRules
-from .spaces import SpaceRules
 from .subscriptions import SubscriptionRules
 from .watchers import WatcherRules
 
@@ -34,7 +34,7 @@ class WorldMachine(
     CloneRules,
     CommandRules,
     MirrorRules,
-    SpaceRules,
+    ContactRules,
     WatcherRules,
 ):
     """Every rule acts on the world and on the model; every invariant compares them."""

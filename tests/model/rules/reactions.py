@@ -22,16 +22,16 @@ from ..readback import read_back
 from ..schema import FOLLOWED, HIDING, Position
 from ..strategies import choices, followed_types
 from .checkpoints import CheckpointRules
+from .contacts import ContactRules
 from .followers import FollowerRules
 from .mirrors import MirrorRules
-from .spaces import SpaceRules
 from .watchers import WatcherRules
 
 # A queued call is checked when it is applied, and the world may have moved on by then.
 _REFUSALS = ComponentExistsError, MissingComponentError, RelationError, ReactionLimitError
 
 
-class ReactionRules(CheckpointRules, FollowerRules, MirrorRules, SpaceRules, WatcherRules):
+class ReactionRules(CheckpointRules, FollowerRules, MirrorRules, ContactRules, WatcherRules):
     predicted = False
 
     def __init__(self):
