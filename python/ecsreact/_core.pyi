@@ -36,7 +36,7 @@ from ._kernels import Kernel
 from ._schema.bases import ChangeKind, Event, Relation, Tag
 from ._schema.kinds import Entity
 from ._schema.layout import Layout
-from ._watching.change import _OfComponent, _Structural, _Valueless
+from ._watching.change import _OfComponent, _OfEdge, _Structural, _Valueless
 from ._watching.diff import Diff
 
 __all__ = [
@@ -967,11 +967,15 @@ class Changes(Generic[_T_co]):
     @overload
     def __iter__(self: Changes[_Valueless]) -> Iterator[_Structural]: ...  # type: ignore[overload-overlap]
     @overload
+    def __iter__(self: Changes[_R]) -> Iterator[_OfEdge[_R]]: ...  # type: ignore[overload-overlap]
+    @overload
     def __iter__(self) -> Iterator[_OfComponent[_T_co]]: ...
     @overload
     def __getitem__(self, index: slice, /) -> Self: ...
     @overload
     def __getitem__(self: Changes[_Valueless], index: SupportsIndex, /) -> _Structural: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self: Changes[_R], index: SupportsIndex, /) -> _OfEdge[_R]: ...  # type: ignore[overload-overlap]
     @overload
     def __getitem__(self, index: SupportsIndex, /) -> _OfComponent[_T_co]: ...
     def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...

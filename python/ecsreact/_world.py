@@ -40,6 +40,7 @@ from ._watching.event_kinds import AnyKind
 from ._watching.events import ObserverEvent
 from ._watching.tracing import Trace
 
+_Edge = TypeVar("_Edge", bound=Relation)
 _T = TypeVar("_T")
 _Key = TypeVar("_Key", bound=Hashable)
 _Kind = TypeVar("_Kind", bound=AnyKind)
@@ -139,13 +140,13 @@ class World(WorldBase):
 
     def subscribe_relation(
         self,
-        type: type[Relation],
+        type: type[_Edge],
         *,
         existing: bool = False,
         coalesce: bool = False,
         limit: int | None = None,
-    ) -> Subscription[Relation]:
-        """Follow `RELATION_LINKED` and `RELATION_UNLINKED`, with the options of `subscribe`."""
+    ) -> Subscription[_Edge]:
+        """Follow the links, value changes and unlinks of edges, with `subscribe`'s options."""
         subscribing.check_role(type, "relation")
         return subscribing.subscribe(self, type, existing, coalesce, limit)
 

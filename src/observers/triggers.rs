@@ -12,6 +12,8 @@ pub struct RequiredTypes {
     pub components: Types,
     pub tags: Types,
     pub relations: Types,
+    /// Those of `relations` that have fields.
+    pub valued_relations: Types,
 }
 
 /// What a query would have to require, for an event that nothing in it can fire.
@@ -39,6 +41,9 @@ impl RequiredTypes {
         let mut types = match needed {
             Needed::Relation => self.relations.clone(),
             _ if !self.selected.is_empty() => self.selected.clone(),
+            _ if event == Event::Changed => {
+                self.components.iter().chain(&self.valued_relations).copied().collect()
+            }
             Needed::Component => self.components.clone(),
             Needed::ComponentOrTag => self.components.iter().chain(&self.tags).copied().collect(),
         };
@@ -67,9 +72,11 @@ mod tests {
             components: types(&[5, 5]),
             tags: types(&[4]),
             relations: types(&[6]),
+            valued_relations: types(&[6]),
         };
         assert_eq!(required.triggers(Event::Add), Ok(types(&[4, 5])));
         assert_eq!(required.triggers(Event::Set), Ok(types(&[5])));
+        assert_eq!(required.triggers(Event::Changed), Ok(types(&[5, 6])));
         required.selected = types(&[8, 7]);
         assert_eq!(required.triggers(Event::Add), Ok(types(&[7, 8])));
         assert_eq!(required.triggers(Event::RelationSet), Ok(types(&[6])));

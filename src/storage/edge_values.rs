@@ -2,7 +2,7 @@
 //!
 //! A table holds a relation only as a mark, so [`Storage::kinds`] is empty for one.
 
-use super::{Cell, Column, Kind, Link, Object, Row, Rules, Storage, TypeId};
+use super::{Cell, Column, Entity, Kind, Link, Object, Row, Rules, Storage, TypeId};
 
 /// The fields of a relation, and their values. Any other type has no such fields.
 #[derive(Clone)]
@@ -67,6 +67,29 @@ impl<O: Object> Storage<O> {
     #[inline]
     pub fn edge_slot(&self, link: Link) -> Option<usize> {
         self.edges.of(link.ty).slot(link.source, link.target)
+    }
+
+    /// How each field of a component or of a relation is stored.
+    pub fn value_kinds(&self, ty: TypeId) -> &[Kind] {
+        if self.edge_kinds(ty).is_empty() { self.kinds(ty) } else { self.edge_kinds(ty) }
+    }
+
+    /// The columns and the slot of an edge's value, if it is linked and its relation has fields.
+    #[inline]
+    pub fn edge_value(
+        &self,
+        ty: TypeId,
+        [source, target]: [Entity; 2],
+    ) -> Option<(&[Column<O>], usize)> {
+        let columns = Some(self.edge_columns(ty)).filter(|columns| !columns.is_empty())?;
+        Some((columns, self.edges.of(ty).slot(source, target)?))
+    }
+
+    /// A copy of [`Self::edge_value`], which has no cells if there is none.
+    #[inline]
+    pub fn copy_edge_value(&self, Link { ty, source, target }: Link) -> Row<O> {
+        let value = self.edge_value(ty, [source, target]);
+        value.map_or_else(Row::new, |(columns, slot)| Column::row(columns, slot))
     }
 
     /// A copy of the value on an edge, if it is linked.

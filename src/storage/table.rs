@@ -98,7 +98,9 @@ impl<O: Object> Storage<O> {
             stores.push(storage.stores.len() as u32);
             storage.stores.push(Store { table, columns: Column::for_kinds(&storage.kinds) });
         }
-        self.widest_row = self.widest_row.max(types.iter().map(|ty| self.value_bytes(*ty)).sum());
+        // A change to an entity may be one to an edge, so a row counts one value of each relation.
+        let bytes_of = |ty: &TypeId| self.value_bytes(*ty) + self.edge_value_bytes(*ty);
+        self.widest_row = self.widest_row.max(types.iter().map(bytes_of).sum());
         // The row, its shadow, and the two values of a logged change.
         self.most_per_change = BOOKKEEPING_BYTES + 4 * self.widest_row;
         self.by_types.insert(types.clone(), table);

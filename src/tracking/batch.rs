@@ -184,10 +184,17 @@ impl<O: Object> Batch<O> {
         self.kinds.lengthen(self.entities.len(), kind as u8);
     }
 
-    /// Appends the linking or unlinking of an edge.
-    pub fn push_edge(&mut self, kind: ChangeKind, link: Link) {
-        self.push_ids(kind, &[link.source]);
-        self.related.put(link.target);
+    /// [`Self::push`], for an edge.
+    #[inline]
+    pub fn push_edge(
+        &mut self,
+        kind: ChangeKind,
+        [source, target]: [Entity; 2],
+        value: Option<RowRef<O>>,
+        old: Option<RowRef<O>>,
+    ) {
+        self.push(kind, source, value, old);
+        self.related.put(target);
     }
 
     /// Appends additions whose values are the rows of `columns` from `first` to the end.
@@ -204,8 +211,9 @@ impl<O: Object> Batch<O> {
     /// Appends all that there is of a type, as additions.
     pub fn push_whole_state(&mut self, storage: &Storage<O>, ty: TypeId) {
         if self.category == Category::Relation {
-            for link in storage.edges.of(ty).links() {
-                self.push_edge(ChangeKind::RelationLinked, link);
+            for Link { source, target, .. } in storage.edges.of(ty).links() {
+                let value = storage.edge_value(ty, [source, target]);
+                self.push_edge(ChangeKind::RelationLinked, [source, target], value, None);
             }
             return;
         }
@@ -220,7 +228,7 @@ impl<O: Object> Batch<O> {
         std::mem::swap(&mut self.values, &mut self.old);
     }
 
-    /// Whether it is the value changes of one tick, and so has no entity twice.
+    /// Whether it is the value changes of one tick, and so has no entity or edge twice.
     pub fn is_one_scan(&self) -> bool {
         self.ticks.len() == 1
             && self.kinds.iter().all(|kind| kind & !TOUCHED == ChangeKind::ValueChanged as u8)

@@ -65,7 +65,8 @@ impl<O: Object> Tracking<O> {
     /// What starting to subscribe to `ty` takes.
     pub fn subscribe_bytes(&self, storage: &Storage<O>, ty: TypeId) -> usize {
         let each = size_of::<Stamp>() + storage.value_bytes(ty) - self.row_bytes(storage, ty);
-        each * storage.count_of(ty)
+        let valued_edges = storage.edge_columns(ty).first().map_or(0, Column::len);
+        each * storage.count_of(ty) + size_of::<Stamp>() * valued_edges
     }
 
     /// What starting to follow `rows` entities, and writes to `types`, takes.
@@ -88,7 +89,8 @@ impl<O: Object> Tracking<O> {
             None => 3 * alive * CHANGE_BYTES,
             Some(ty) => {
                 let each = if storage.edges.is_relation(ty) {
-                    Relation::LISTING_BYTES
+                    let value = storage.edge_value_bytes(ty);
+                    Relation::LISTING_BYTES + if value > 0 { MEMBER_BYTES + 2 * value } else { 0 }
                 } else {
                     CHANGE_BYTES + 2 * storage.value_bytes(ty)
                 };
@@ -113,7 +115,8 @@ impl<O: Object> Tracking<O> {
                 continue;
             };
             let is_scanned = recorder.channel.log.category == Category::Component;
-            let scanned = if is_scanned { tracker.unscanned(storage) } else { 0 };
+            let scanned =
+                if is_scanned { tracker.unscanned(storage) } else { recorder.edge_writes.len() };
             bytes += recorder.channel.publish_bytes(scanned, || count_all(storage, *ty));
         }
         if let Some(channel) = &self.lifecycle {

@@ -7,6 +7,7 @@ mod batch;
 mod change_kind;
 mod channel;
 mod coalesce;
+mod edge_writes;
 mod follower;
 mod inbox;
 mod memory;
@@ -233,9 +234,8 @@ impl<O: Object> Tracking<O> {
 
     /// Every column that tracking owns, apart from those in inboxes.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
-        let undone =
-            self.scopes.iter().flat_map(ScopedSubscription::batches).flat_map(Batch::all_columns);
-        self.recorders().flat_map(Recorder::all_columns).chain(undone)
+        let of_scopes = self.scopes.iter().flat_map(ScopedSubscription::all_columns);
+        self.recorders().flat_map(Recorder::all_columns).chain(of_scopes)
     }
 
     /// The constants of the followed queries.

@@ -1,14 +1,17 @@
 //! Turns one type's stamps and structural changes into changes with old and new values.
 
+use super::edge_writes::EdgeWrites;
 use super::shadows::Shadows;
 use super::{Category, ChangeKind, Channel, Touches};
 use crate::storage::room;
-use crate::storage::{CHUNK, Column, Entity, Object, Place, Selection, Storage, TypeId};
+use crate::storage::{CHUNK, Column, Entity, Link, Object, Place, Selection, Storage, TypeId};
 
 /// Logs the changes of one type, once for all its subscriptions.
 pub struct Recorder<O> {
     pub channel: Channel<O>,
     pub shadows: Shadows<O>,
+    /// It stays empty unless the type is a relation with fields.
+    pub edge_writes: EdgeWrites<O>,
     /// The count of touches at the last scan.
     touches_seen: u64,
 }
@@ -16,17 +19,20 @@ pub struct Recorder<O> {
 impl<O: Object> Recorder<O> {
     /// Starts to record from the present values of `ty`, and the present count of its touches.
     pub fn new(storage: &Storage<O>, ty: TypeId, category: Category, touches_seen: u64) -> Self {
-        let kinds = storage.kinds(ty);
+        let mut edge_writes = EdgeWrites::new(storage.edge_kinds(ty));
+        edge_writes.cover(storage.edge_columns(ty).first().map_or(0, Column::len));
         Self {
-            channel: Channel::new(category, kinds),
-            shadows: Shadows::new(kinds, storage.stores(ty)),
+            channel: Channel::new(category, storage.value_kinds(ty)),
+            shadows: Shadows::new(storage.kinds(ty), storage.stores(ty)),
+            edge_writes,
             touches_seen,
         }
     }
 
     /// The columns of the shadows and of the log.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
-        self.shadows.all_columns().chain(self.channel.log.all_columns())
+        let shadows = self.shadows.all_columns().chain(&self.edge_writes.shadows);
+        shadows.chain(self.channel.log.all_columns())
     }
 
     /// Logs that `ids` have gained the type, in the last rows of a store, from `first` on. A
@@ -68,6 +74,27 @@ impl<O: Object> Recorder<O> {
         }
     }
 
+    /// Logs an edge that has just been linked.
+    #[inline]
+    pub fn linked(&mut self, storage: &Storage<O>, Link { ty, source, target }: Link) {
+        let value = storage.edge_value(ty, [source, target]);
+        if let Some((_, slot)) = value {
+            self.edge_writes.cover(slot + 1);
+        }
+        self.channel.log.push_edge(ChangeKind::RelationLinked, [source, target], value, None);
+    }
+
+    /// Logs an edge that is about to be unlinked, after any change of its value that is pending.
+    #[inline]
+    pub fn unlinking(&mut self, storage: &Storage<O>, Link { ty, source, target }: Link) {
+        let log = &mut self.channel.log;
+        let old = storage.edge_value(ty, [source, target]);
+        if let Some((columns, slot)) = old {
+            self.edge_writes.log_one(slot, columns, log);
+        }
+        log.push_edge(ChangeKind::RelationUnlinked, [source, target], None, old);
+    }
+
     /// Logs those of the `written` rows that did change, and publishes the log. Says whether every
     /// subscription is still open.
     #[inline]
@@ -81,6 +108,9 @@ impl<O: Object> Recorder<O> {
     ) -> bool {
         if !written.is_empty() {
             self.scan(storage, ty, written, touches);
+        }
+        if self.edge_writes.len() > 0 {
+            self.edge_writes.log_all(storage.edge_columns(ty), &mut self.channel.log);
         }
         self.touches_seen = touches.count;
         self.channel.publish(tick, |batch| batch.push_whole_state(storage, ty))

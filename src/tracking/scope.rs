@@ -5,12 +5,13 @@
 //! Entering the query is reported as an addition of all that the entity has, and leaving it as a
 //! removal. An edge is seen while both its ends are.
 
+mod edge_values;
 mod edges;
 mod members;
 mod values;
 
 use super::{Batch, Category, Delta, Inbox, Options, Tracking, WatcherId};
-use crate::storage::{Entity, Object, Storage, TypeId};
+use crate::storage::{Column, Entity, Object, Storage, TypeId};
 use edges::EdgeRelay;
 use members::Members;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use values::ValueRelay;
 /// The relays of one subscriber, and the scope that they share.
 pub struct ScopedSubscription<O> {
     relays: Vec<ValueRelay<O>>,
-    edge_relays: Vec<(TypeId, EdgeRelay<O>)>,
+    edge_relays: Vec<EdgeRelay<O>>,
     members: Members,
     /// The storage's epoch at the last tick, which a restore changes.
     epoch: u64,
@@ -36,6 +37,7 @@ impl<O: Object> ScopedSubscription<O> {
             for relay in relays {
                 relay.restart(storage, members, tick);
             }
+            self.edge_relays.iter_mut().for_each(EdgeRelay::suspect_all_values);
         } else {
             for relay in relays {
                 relay.relay(storage, members, delta, tick);
@@ -44,15 +46,14 @@ impl<O: Object> ScopedSubscription<O> {
         }
         let epoch = storage.entities.epoch();
         let was_restored = std::mem::replace(&mut self.epoch, epoch) != epoch;
-        for (ty, relay) in &mut self.edge_relays {
-            let relation = storage.edges.of(*ty);
-            relay.note_tick(relation, delta, was_restored);
-            relay.report(relation, |entity| members.contains(entity), tick);
+        for relay in &mut self.edge_relays {
+            relay.note_tick(storage, delta, was_restored);
+            relay.report(storage, |entity| members.contains(entity), tick);
         }
     }
 
     fn outputs(&self) -> impl Iterator<Item = &Arc<Inbox<O>>> {
-        let of_edges = self.edge_relays.iter().map(|(_, relay)| &relay.output);
+        let of_edges = self.edge_relays.iter().map(|relay| &relay.output);
         self.relays.iter().map(|relay| &relay.output).chain(of_edges)
     }
 
@@ -66,7 +67,7 @@ impl<O: Object> ScopedSubscription<O> {
         for relay in &self.relays {
             relay.input.close();
         }
-        for (_, relay) in &self.edge_relays {
+        for relay in &self.edge_relays {
             relay.input.close();
         }
         self.members.follower
@@ -75,6 +76,12 @@ impl<O: Object> ScopedSubscription<O> {
     /// The batches that it owns.
     pub(super) fn batches(&self) -> impl Iterator<Item = &Batch<O>> {
         self.relays.iter().map(|relay| &relay.undo)
+    }
+
+    /// Every column that it owns.
+    pub(super) fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
+        let of_edges = self.edge_relays.iter().flat_map(|relay| &relay.values.columns);
+        self.batches().flat_map(Batch::all_columns).chain(of_edges)
     }
 
     /// How many changes wait for the subscriber.
@@ -105,12 +112,12 @@ impl<O: Object> Tracking<O> {
             let is_ranked =
                 output.category == Category::Relation && (has_ranks || follower.is_some());
             if let Some(ty) = ty.filter(|_| is_ranked) {
-                let relation = storage.edges.of(ty);
-                let mut relay = EdgeRelay::new(input, output, relation);
-                relay.report(relation, |entity| members.contains(entity), self.tick);
-                edge_relays.push((ty, relay));
+                let mut relay = EdgeRelay::new(input, output, storage, ty);
+                relay.report(storage, |entity| members.contains(entity), self.tick);
+                edge_relays.push(relay);
             } else {
-                let undo = Batch::new(output.category, ty.map_or(&[], |ty| storage.kinds(ty)));
+                let undo =
+                    Batch::new(output.category, ty.map_or(&[], |ty| storage.value_kinds(ty)));
                 let mut relay = ValueRelay { ty, input, output, undo };
                 relay.start(storage, &members, self.tick);
                 relays.push(relay);
@@ -123,7 +130,7 @@ impl<O: Object> Tracking<O> {
     /// Called when edges were given new ranks, which no log shows.
     pub fn ranked(&mut self, ty: TypeId, edges: &[([Entity; 2], u64)]) {
         let relays = self.scopes.iter_mut().flat_map(|scope| &mut scope.edge_relays);
-        for (_, relay) in relays.filter(|(relation, _)| *relation == ty) {
+        for relay in relays.filter(|relay| relay.ty == ty) {
             relay.suspect(edges.iter().map(|(ends, _)| *ends));
         }
     }

@@ -5,7 +5,7 @@ mod invariants;
 
 use super::shadows::StoreOrigin;
 use super::stamps::{Stamp, Stamps};
-use super::{Category, ChangeKind, Counters, Recorder, Touches};
+use super::{Category, Counters, Recorder, Touches};
 use crate::storage::{Column, Entity, Link, Object, Place, Selection, Storage, Table, TypeId};
 
 /// Names a reader of stamps: a follower, or a type's recorder.
@@ -67,7 +67,8 @@ impl<O: Object> Tracker<O> {
 
     /// What the stamps take.
     pub fn memory(&self) -> usize {
-        self.stamps.iter().map(Stamps::memory).sum()
+        let of_edges = self.recorder.as_ref().map_or(0, |recorder| recorder.edge_writes.memory());
+        of_edges + self.stamps.iter().map(Stamps::memory).sum::<usize>()
     }
 
     /// Starts a watermark at the present.
@@ -251,11 +252,32 @@ impl<O: Object> Tracker<O> {
         self.touches.forget(entity);
     }
 
-    /// Called after an edge of this relation was linked or unlinked. It counts as a write.
-    pub fn edge_changed(&mut self, storage: &Storage<O>, kind: ChangeKind, link: Link) {
+    /// Any change to an edge counts as a write to the relation in its source.
+    fn stamp_source(&mut self, storage: &Storage<O>, link: Link) {
         self.written(storage.place(link.source, link.ty).expect("a source has its relation"));
+    }
+
+    /// Called after an edge of this relation was linked and given its value.
+    pub fn edge_linked(&mut self, storage: &Storage<O>, link: Link) {
+        self.stamp_source(storage, link);
         if let Some(recorder) = &mut self.recorder {
-            recorder.channel.log.push_edge(kind, link);
+            recorder.linked(storage, link);
+        }
+    }
+
+    /// Called before an edge that is there is unlinked.
+    pub fn edge_unlinking(&mut self, storage: &Storage<O>, link: Link) {
+        self.stamp_source(storage, link);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.unlinking(storage, link);
+        }
+    }
+
+    /// Called before the edge at `slot` is given a value that differs.
+    pub fn edge_writing(&mut self, storage: &Storage<O>, link: Link, slot: usize) {
+        self.stamp_source(storage, link);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.edge_writes.writing(link, slot, storage.edge_columns(link.ty));
         }
     }
 
@@ -292,6 +314,9 @@ impl<O: Object> Tracker<O> {
         }
         if let Some(recorder) = &mut self.recorder {
             recorder.shadows.rearrange(&origins);
+            if recorder.edge_writes.len() > 0 {
+                recorder.edge_writes.rearrange(new.edges.of(self.ty));
+            }
         }
     }
 

@@ -93,6 +93,12 @@ pub enum Detail<'a, O> {
         old: Option<Entity>,
         new: Option<Entity>,
     },
+    /// An edge's new value, and its old one unless the edge is new.
+    EdgeValues {
+        target: Entity,
+        value: &'a [Cell<O>],
+        old: Option<&'a [Cell<O>]>,
+    },
     Payload {
         payload: &'a O,
         origin: Entity,

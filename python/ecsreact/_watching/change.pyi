@@ -9,7 +9,7 @@ from typing import (
     type_check_only,
 )
 
-from .._schema.bases import ChangeKind, Relation, Tag
+from .._schema.bases import ChangeKind, Tag
 from .._schema.kinds import Entity
 
 _T = TypeVar("_T")
@@ -30,7 +30,7 @@ class _ChangeBase:
 
     @property
     def related(self) -> Entity | None:
-        """The target of the edge that was linked or unlinked; otherwise `None`."""
+        """The target of the edge that was linked, changed or unlinked; otherwise `None`."""
 
 @type_check_only
 class _ComponentChange(_ChangeBase, Generic[_T_co]):
@@ -76,6 +76,27 @@ class _Removed(_ComponentChange[_T_co]):
         """The last value, detached and read-only."""
 
 @type_check_only
+class _Linked(_ComponentChange[_T_co]):
+    @property
+    def kind(self) -> Literal[ChangeKind.RELATION_LINKED]: ...
+    @property
+    def value(self) -> _T_co:
+        """The edge's value as linked. It is `None` if the relation has no fields."""
+
+    @property
+    def old(self) -> None: ...
+
+@type_check_only
+class _Unlinked(_ComponentChange[_T_co]):
+    @property
+    def kind(self) -> Literal[ChangeKind.RELATION_UNLINKED]: ...
+    @property
+    def value(self) -> None: ...
+    @property
+    def old(self) -> _T_co:
+        """The edge's last value. It is `None` if the relation has no fields."""
+
+@type_check_only
 class _Structural(_ChangeBase):
     @property
     def kind(
@@ -99,7 +120,8 @@ class _Structural(_ChangeBase):
     @property
     def type_index(self) -> int | None: ...
 
-_Valueless: TypeAlias = Tag | Relation | None
+_Valueless: TypeAlias = Tag | None
 _OfComponent: TypeAlias = _Added[_T] | _ValueChanged[_T] | _Removed[_T]
+_OfEdge: TypeAlias = _Linked[_T] | _ValueChanged[_T] | _Unlinked[_T]
 
-Change: TypeAlias = _OfComponent[_T] | _Structural
+Change: TypeAlias = _OfComponent[_T] | _Linked[_T] | _Unlinked[_T] | _Structural

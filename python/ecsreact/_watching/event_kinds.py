@@ -14,7 +14,10 @@ class OnSet:
 
 
 class OnChanged:
-    """Fires after a different value is stored; for a new component, after `OnSet`."""
+    """Fires after a different value is stored; for a new component, after `OnSet`.
+
+    For a relation with fields it fires for each edge, and for a new one after `OnRelationSet`.
+    """
 
 
 class OnRemove:

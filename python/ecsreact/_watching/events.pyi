@@ -106,17 +106,17 @@ class _Detail(Generic[_KindsWithIt, _T]):
 @disjoint_base
 class ObserverEvent(Generic[_Kind_co, _T_co]):
     type: Final[_Type]
-    """The class of the component or tag."""
+    """The class of the component or tag, or in `OnChanged` of the relation."""
     value: Final[_Value]
     """The new value, detached and read-only."""
     old: Final[_Old]
-    """The previous or last value, detached and read-only. A new component has none."""
+    """The previous or last value, detached and read-only. A new component or edge has none."""
     relation: Final[_Detail[EdgeKind, builtins.type[Relation]]]
     """The class of the edge."""
     old_target: Final[_Detail[OnRelationRemove, Entity]]
     """The target that is unlinked, or that a retarget replaced."""
     new_target: Final[_Detail[OnRelationSet, Entity]]
-    """The target that was linked."""
+    """The target that was linked, or that of the edge whose value changed."""
     payload: Final[_Payload]
     """A read-only copy of the event given to `trigger`."""
     origin: Final[_Detail[Event, Entity]]

@@ -183,6 +183,19 @@ fn fill_event(
             set(OLD_TARGET, old.into_bound_py_any(py)?);
             set(NEW_TARGET, new.into_bound_py_any(py)?);
         }
+        Detail::EdgeValues { target, value, old } => {
+            let schema = world.get().schema(py, notice.ty);
+            for (slot, cells) in [(VALUE, Some(value)), (OLD, old)] {
+                let value =
+                    cells.map(|cells| detached(&schema, cells.iter().cloned().collect(), true));
+                set(slot, value.transpose()?.into_bound_py_any(py)?);
+            }
+            set(TYPE, world.get().class_of(py, notice.ty));
+            set(RELATION, world.get().class_of(py, notice.ty));
+            set(NEW_TARGET, target.into_pyobject(py)?);
+            // The observer's next event may be about a component, which has no edge.
+            to_release = &[VALUE, OLD, RELATION, NEW_TARGET];
+        }
         Detail::Payload { payload, origin } => {
             set(PAYLOAD, payload.bind(py).clone());
             if origin == notice.entity {

@@ -61,6 +61,12 @@ impl Changes {
         Self::new(subject, batch)
     }
 
+    /// How many fields the type has.
+    #[inline]
+    pub fn field_count(&self) -> usize {
+        self.subject.as_ref().map_or(0, |subject| subject.schema.get().fields.len())
+    }
+
     #[inline]
     pub fn batch(&self, py: Python<'_>) -> PyResult<Arc<Batch<Obj>>> {
         // SAFETY: cloning a pointer runs no Python code.

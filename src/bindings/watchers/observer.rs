@@ -14,7 +14,7 @@ use crate::bindings::runtime::object::Obj;
 use crate::observers::triggers::{Needed, RequiredTypes};
 use crate::observers::{self, Event, ObserverId};
 use crate::stack;
-use crate::storage::Types;
+use crate::storage::{TypeId, Types};
 use crate::world::{Host, observe};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -103,6 +103,7 @@ fn required_types(py: Python<'_>, query: &Query) -> RequiredTypes {
         components: Types::new(),
         tags: Types::new(),
         relations: query.related.clone(),
+        valued_relations: Types::new(),
     };
     for &ty in &query.having {
         match query.world.get().schema(py, ty).get().role {
@@ -111,6 +112,8 @@ fn required_types(py: Python<'_>, query: &Query) -> RequiredTypes {
             _ => required.components.push(ty),
         }
     }
+    let has_fields = |ty: &TypeId| !query.world.get().schema(py, *ty).get().fields.is_empty();
+    required.valued_relations = required.relations.iter().copied().filter(has_fields).collect();
     required
 }
 
@@ -118,6 +121,7 @@ fn required_types(py: Python<'_>, query: &Query) -> RequiredTypes {
 fn cannot_fire<T>(name: &str, needed: Needed) -> PyResult<T> {
     let needed = match needed {
         Needed::ComponentOrTag => "a component or a tag",
+        Needed::Component if name == "OnChanged" => "a component or a relation with fields",
         Needed::Component => "a component",
         Needed::Relation => "a relation",
     };

@@ -6,14 +6,14 @@
 use crate::query::TableCache;
 use crate::storage::room::{self, Grow, Shortage};
 use crate::storage::{
-    Column, End, Entity, Ids, Link, Object, Relation, Selection, Storage, Table, TableId, Types,
-    same_row,
+    Column, End, Entity, Ids, Link, Object, Relation, Selection, Storage, Table, TableId, TypeId,
+    Types, same_row,
 };
 use crate::world::commit::memory::WALK_BYTES;
 use crate::world::op::parts_of;
 use crate::world::react::turn::Turn;
 use crate::world::unobserved::Change;
-use crate::world::{Data, Host, Op, Patch};
+use crate::world::{Data, EdgeValue, Host, Op, Patch};
 use rustc_hash::FxHashSet;
 
 /// The operations that lead from the present to the past, in the order in which they can be done.
@@ -39,7 +39,12 @@ impl<O: Object> Steps<O> {
         let moved = past.tables.iter().map(moved_from).sum::<usize>().max(revived);
         let doomed = (now.entities.alive() + revived).saturating_sub(past.entities.alive());
         let (edges_now, edges_past) = (now.edges.count(), past.edges.count());
-        (moved + edges_now.abs_diff(edges_past)) * (size_of::<Op<O>>() + 2 * past.widest_row)
+        let rewritten_bytes = |&Relation { ty, .. }: &Relation| {
+            let each = size_of::<Op<O>>() + 2 * past.edge_value_bytes(ty);
+            differing_slots(now, past, ty).len() * each
+        };
+        past.edges.in_use().map(rewritten_bytes).sum::<usize>()
+            + (moved + edges_now.abs_diff(edges_past)) * (size_of::<Op<O>>() + 2 * past.widest_row)
             + (revived + doomed) * WALK_BYTES
             + edges_now.max(edges_past) * Relation::LISTING_BYTES
             + past.memory()
@@ -134,19 +139,24 @@ impl<O: Object> Steps<O> {
         for relation in &now.edges.relations {
             let before = past.edges.is_relation(relation.ty).then(|| past.edges.of(relation.ty));
             if doomed.is_empty() && before.is_some_and(|before| before.is_identical(relation)) {
+                let slots = differing_slots(now, past, relation.ty);
+                slots.for_each(|slot| {
+                    if let Some(link) = relation.link_at(slot).filter(|link| relation.leads(*link))
+                    {
+                        self.relink(past, link);
+                    }
+                });
                 continue;
             }
-            for Link { ty, source, target } in
+            for link @ Link { ty, source, target } in
                 relation.links().into_iter().filter(|link| !doomed.contains(&link.source))
             {
                 let is_retargeted = |before: &Relation| {
                     relation.rules.exclusive && before.first_other(End::Source, source).is_some()
                 };
+                let stays = |before: &Relation| before.has(source, target) || is_retargeted(before);
                 // An edge to a doomed target goes first, so that no cascade follows it.
-                if doomed.contains(&target)
-                    || !before
-                        .is_some_and(|before| before.has(source, target) || is_retargeted(before))
-                {
+                if doomed.contains(&target) || !before.is_some_and(stays) && relation.leads(link) {
                     self.removals.put(Op::Unlink { source, ty, target: Some(target) });
                 }
             }
@@ -155,11 +165,28 @@ impl<O: Object> Steps<O> {
                     || revived.contains(&link.source)
                     || revived.contains(&link.target)
             };
-            for link in before.iter().flat_map(|before| before.links()).filter(is_new) {
-                self.additions.put(Op::link(link));
+            let differs =
+                |link: Link| !same_row(&now.copy_edge_value(link), &past.copy_edge_value(link));
+            let Some(before) = before else { continue };
+            for link in before.links() {
+                if (is_new(&link) || differs(link)) && before.leads(link) {
+                    self.relink(past, link);
+                }
             }
         }
     }
+
+    /// Adds the step that gives an edge, and its reverse, the value that it had.
+    fn relink(&mut self, past: &Storage<O>, link: Link) {
+        self.additions.put(Op::Link(link, EdgeValue::Given(past.copy_edge_value(link))));
+    }
+}
+
+/// The slots of a relation that both have, and in which their values differ.
+fn differing_slots<O: Object>(now: &Storage<O>, past: &Storage<O>, ty: TypeId) -> Selection {
+    let [now, past] = [now, past].map(|storage| storage.edge_columns(ty));
+    let slots = now.iter().chain(past).map(Column::len).min().unwrap_or(0);
+    Column::differing(now, past, &Selection::all(slots))
 }
 
 /// All that a restore will do, worked out before it changes anything.

@@ -2,7 +2,6 @@
 //! as a type while it has an edge.
 
 use crate::storage::{Cell, End, Entity, Link, Object, TypeId};
-use crate::tracking::ChangeKind;
 use crate::world::{Data, EdgeValue};
 use smallvec::SmallVec;
 
@@ -51,7 +50,9 @@ impl<O: Object> Data<O> {
         }
         self.storage.insert_edge(link, cells);
         self.observers.named.linked(link);
-        self.note_edge(ChangeKind::RelationLinked, link);
+        if let Some(tracker) = self.tracking.tracker(ty) {
+            tracker.edge_linked(&self.storage, link);
+        }
     }
 
     /// Stores `cells` in the fields from `first` on, of an edge and its reverse if they are linked.
@@ -65,13 +66,19 @@ impl<O: Object> Data<O> {
 
     /// [`Self::assign_edge`] for one direction.
     fn write_edge(&mut self, link: Link, slot: usize, first: usize, cells: &[Cell<O>]) {
+        if let Some(tracker) = self.tracking.tracker(link.ty) {
+            let mut fields = self.storage.edge_columns(link.ty)[first..].iter().zip(cells);
+            if fields.any(|(column, cell)| !column.get(slot).same(cell)) {
+                tracker.edge_writing(&self.storage, link, slot);
+            }
+        }
         for (column, cell) in self.storage.edge_columns_mut(link.ty)[first..].iter_mut().zip(cells)
         {
             column.replace(slot, cell);
         }
     }
 
-    /// Removes an edge and its reverse.
+    /// Removes an edge that is there, and its reverse.
     #[inline]
     pub(crate) fn unlink(&mut self, link: Link) {
         let reverse = self.storage.edges.of(link.ty).reverse(link);
@@ -90,19 +97,14 @@ impl<O: Object> Data<O> {
         }
     }
 
-    /// Removes an edge, and leaves its source in its table.
+    /// Removes an edge that is there, and leaves its source in its table.
     #[inline]
     fn drop_edge(&mut self, link: Link) {
-        if self.storage.remove_edge(link) {
-            self.note_edge(ChangeKind::RelationUnlinked, link);
-        }
-    }
-
-    #[inline]
-    fn note_edge(&mut self, kind: ChangeKind, link: Link) {
         if let Some(tracker) = self.tracking.tracker(link.ty) {
-            tracker.edge_changed(&self.storage, kind, link);
+            tracker.edge_unlinking(&self.storage, link);
         }
+        let was_there = self.storage.remove_edge(link);
+        debug_assert!(was_there, "only an edge that is there is unlinked");
     }
 
     /// Those of `ids` that are alive and all that goes with them, in the order of their despawns.

@@ -2,7 +2,9 @@
 
 use crate::query::{CHILD_OF, Ordered};
 use crate::storage::room::{self, Grant, Shortage};
-use crate::storage::{Cell, End, Entities, Entity, Link, Object, Place, Relation, Table, TypeId};
+use crate::storage::{
+    Cell, End, Entities, Entity, Link, Object, Place, Relation, Row, Table, TypeId,
+};
 use crate::world::op::{Concern, Effect};
 use crate::world::{Data, EdgeWork, Op, Patch};
 
@@ -92,7 +94,8 @@ impl<O: Object> Data<O> {
         let count = originals.len();
         let mut links = 0;
         for entity in &originals {
-            links += storage.edges.links_at(End::Source, *entity).count();
+            let own = storage.edges.links_at(End::Source, *entity);
+            links += own.flat_map(|link| storage.edges.of(link.ty).directions(link)).count();
         }
         // Each copy and each link is an operation, and each copy's parts are read into a list.
         let each = size_of::<Op<O>>() + self.edge_end_bytes();
@@ -103,6 +106,7 @@ impl<O: Object> Data<O> {
             .sum();
         room::ask_to_keep(
             (2 * count + links) * each
+                + links * size_of::<(Link, Row<O>)>()
                 + rehashed
                 + storage.entities.birth_bytes(count)
                 + observers.growth_bytes(count)

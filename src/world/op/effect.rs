@@ -30,6 +30,12 @@ pub enum What {
     Unlinked {
         old: Entity,
     },
+    /// Unless the edge is new, its old value lies just before `value`.
+    EdgeChanged {
+        target: Entity,
+        value: ValueAt,
+        is_new: bool,
+    },
 }
 
 /// One thing that happens to one entity, or to one of its components or relations.
@@ -66,6 +72,16 @@ impl<O: Object> Effects<O> {
 
     pub fn unlink(&mut self, link: Link) {
         self.push(link.source, link.ty, What::Unlinked { old: link.target });
+    }
+
+    /// Records that an edge is given `value`. A new edge has no `old` one.
+    pub fn change_edge(&mut self, link: Link, old: Option<&[Cell<O>]>, value: &[Cell<O>]) {
+        for cell in old.unwrap_or_default().iter().chain(value) {
+            self.cells.put(cell.clone());
+        }
+        let value = self.cells.len() - value.len();
+        let what = What::EdgeChanged { target: link.target, value, is_new: old.is_none() };
+        self.push(link.source, link.ty, what);
     }
 
     /// Keeps a copy of a stored value.
@@ -115,6 +131,12 @@ impl<O: Object> Effects<O> {
                 })
             }
             What::Linked { new, .. } => !storage.edges.of(ty).has(entity, new),
+            What::EdgeChanged { target, value, is_new } => {
+                match storage.read_edge(Link { ty, source: entity, target }) {
+                    Some(old) => !is_new && same_row(&old, &self.cells[value - old.len()..value]),
+                    None => is_new,
+                }
+            }
             What::Unlinked { old } => storage.edges.of(ty).has(entity, old),
         })
     }

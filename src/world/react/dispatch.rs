@@ -29,6 +29,7 @@ impl<O: Object> Notice<'_, O> {
         match self.detail {
             Detail::Targets { new: Some(target), .. } => observer.allows_target(self.ty, target),
             Detail::Targets { old: Some(target), .. } => observer.allows_target(self.ty, target),
+            Detail::EdgeValues { target, .. } => observer.allows_target(self.ty, target),
             _ => true,
         }
     }
@@ -163,6 +164,15 @@ impl<H: Host> Turn<'_, H> {
                     new: Some(new),
                 });
             }
+            What::EdgeChanged { target, value, is_new } => {
+                let len = self.storage.value_kinds(effect.ty).len();
+                let cells = |at: ValueAt| &effects.cells[at..at + len];
+                self.announce(only, Event::Changed, effect.subject(), |_| Detail::EdgeValues {
+                    target,
+                    value: cells(value),
+                    old: (!is_new).then(|| cells(value - len)),
+                });
+            }
             _ => {}
         }
     }
@@ -190,7 +200,7 @@ impl<H: Host> Turn<'_, H> {
                 }
                 report(ChangeKind::RelationLinked, Some(new))
             }
-            What::Dying | What::Changed { .. } => {}
+            What::Dying | What::Changed { .. } | What::EdgeChanged { .. } => {}
         }
     }
 

@@ -1,7 +1,7 @@
 //! Registers an observer, and tells it of what is already there.
 
 use crate::observers::{Event, Observer, ObserverId};
-use crate::storage::{End, Entity, Object, TypeId};
+use crate::storage::{Column, End, Entity, Link, Object, TypeId};
 use crate::world::op::{Effect, Effects, ITSELF, What};
 use crate::world::react::turn::Turn;
 use crate::world::{Data, Host, Notice, Refusal};
@@ -95,6 +95,13 @@ impl<O: Object> Data<O> {
             if event == Event::RelationSet {
                 for new in self.storage.edges.of(ty).others(End::Source, entity) {
                     effects.push(entity, ty, What::Linked { old: None, new });
+                }
+            } else if self.storage.edges.is_relation(ty) {
+                for target in self.storage.edges.of(ty).others(End::Source, entity) {
+                    if let Some((columns, at)) = self.storage.edge_value(ty, [entity, target]) {
+                        let link = Link { ty, source: entity, target };
+                        effects.change_edge(link, None, &Column::row(columns, at));
+                    }
                 }
             } else if let Some(place) = self.storage.place(entity, ty) {
                 let value = effects.copy(&self.storage, place);

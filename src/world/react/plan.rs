@@ -1,9 +1,9 @@
 //! Works out what an operation is about to do, for those who observe it.
 
 use crate::storage::room::Grow;
-use crate::storage::{CHUNK, Cell, End, Entity, Link, Object, Selection, TypeId};
+use crate::storage::{CHUNK, Cell, End, Entity, Link, Object, Selection, TypeId, same_row};
 use crate::world::op::{Effects, WHOLE, What, last_occurrences};
-use crate::world::{Data, Incoming, Op, Patch};
+use crate::world::{Data, EdgeValue, Incoming, Op, Patch};
 use rustc_hash::FxHashSet;
 
 impl<O: Object> Data<O> {
@@ -59,17 +59,16 @@ impl<O: Object> Data<O> {
                     }
                 }
             }
-            Op::AssignEdge { .. } => {}
-            Op::Link(link @ Link { ty, source, target }, _) => {
-                let relation = self.storage.edges.of(*ty);
-                if !relation.has(*source, *target) && is_there(*source) && is_there(*target) {
-                    let old = relation
-                        .first_other(End::Source, *source)
-                        .filter(|_| relation.rules.exclusive);
-                    effects.push(*source, *ty, What::Linked { old, new: *target });
-                    if relation.reverse(*link).is_some() {
-                        effects.push(*target, *ty, What::Linked { old: None, new: *source });
+            Op::AssignEdge { link, field, cells } => {
+                self.plan_edge_write(*link, *field, cells, effects);
+            }
+            Op::Link(link, value) => {
+                if self.storage.edge_slot(*link).is_none() {
+                    if is_there(link.source) && is_there(link.target) {
+                        self.plan_new_edge(*link, value.cells(), effects);
                     }
+                } else if let EdgeValue::Given(cells) = value {
+                    self.plan_edge_write(*link, 0, cells, effects);
                 }
             }
             Op::Unlink { source, ty, target } => {
@@ -134,6 +133,38 @@ impl<O: Object> Data<O> {
                 (masks[at / CHUNK] >> (at % CHUNK) & 1 != 0).then(|| patch.values.get(at))
             });
         });
+    }
+
+    /// A new edge of a relation with fields is also a change of value.
+    fn plan_new_edge(&self, link: Link, cells: &[Cell<O>], effects: &mut Effects<O>) {
+        let relation = self.storage.edges.of(link.ty);
+        for link @ Link { ty, source, target } in relation.directions(link) {
+            let old =
+                relation.first_other(End::Source, source).filter(|_| relation.rules.exclusive);
+            effects.push(source, ty, What::Linked { old, new: target });
+            if !cells.is_empty() {
+                effects.change_edge(link, None, cells);
+            }
+        }
+    }
+
+    /// Plans storing `cells` in the fields from `first` on, of an edge and its reverse.
+    fn plan_edge_write(
+        &self,
+        link: Link,
+        first: usize,
+        cells: &[Cell<O>],
+        effects: &mut Effects<O>,
+    ) {
+        let Some(old) = self.storage.read_edge(link) else { return };
+        if same_row(&old[first..], cells) {
+            return;
+        }
+        let mut value = old.clone();
+        value[first..first + cells.len()].clone_from_slice(cells);
+        for link in self.storage.edges.of(link.ty).directions(link) {
+            effects.change_edge(link, Some(&old), &value);
+        }
     }
 
     fn plan_remove(&self, entity: Entity, types: &[TypeId], effects: &mut Effects<O>) {

@@ -46,8 +46,11 @@ impl Changes {
         }
         let none = || py.None().into_bound(py);
         let subject = self.subject.as_ref();
-        let component = |columns, is_there: bool| match subject {
-            Some(subject) if is_there => reported(subject.schema.bind(py), columns, at),
+        let component = |columns: &[_], is_there: bool| match subject {
+            // A column of ranks may follow those of the fields.
+            Some(subject) if is_there => {
+                reported(subject.schema.bind(py), &columns[..self.field_count()], at)
+            }
             _ => Ok(none()),
         };
         let slots = [

@@ -161,8 +161,9 @@ impl SubscriptionGroup {
     #[staticmethod]
     fn ranks<'py>(py: Python<'py>, changes: &Changes) -> PyResult<Any<'py>> {
         let batch = changes.batch(py)?;
+        let column = batch.values.get(changes.field_count());
         let cells =
-            batch.values.iter().flat_map(|column| (0..column.len()).map(|at| column.get(at)));
+            column.into_iter().flat_map(|column| (0..column.len()).map(|at| column.get(at)));
         let ranks = cells.map(|cell| if let Cell::Bits(rank) = cell { rank } else { 0 });
         id_array(py, ranks.collect::<Buffer>(), true)
     }
