@@ -683,7 +683,10 @@ class Query(Generic[*_Ts]):
         """
 
     def _index(
-        self, named: Sequence[tuple[type, int]], key_function: Callable[[Any], object] | None
+        self,
+        named: Sequence[tuple[type, int]],
+        key_function: Callable[[Any], object] | None,
+        summed: tuple[type, int] | None,
     ) -> Index[Any]: ...
     def _space(
         self,
@@ -1146,7 +1149,7 @@ class Collected(Generic[*_Ts]):
 
 @final
 class Index(_ClosesOnExit, Generic[_K]):
-    """Finds entities by a key, and is correct at every lookup. Made by `World.index`.
+    """Finds, counts and sums entities by a key, correctly at every lookup. Made by `World.index`.
 
     Examples:
         >>> from ecsreact import Component, World, col
@@ -1162,14 +1165,49 @@ class Index(_ClosesOnExit, Generic[_K]):
     """
 
     def __getitem__(self, key: _K, /) -> list[Entity]:
-        """Return a new list of the entities with this key, empty if there are none."""
+        """Return a new list of the entities with this key, ascending, empty if there are none."""
 
     def one(self, key: _K) -> Entity:
         """Return the only entity with this key. Raises `LookupError` for none or several."""
 
+    def count(self, key: _K) -> int:
+        """Return how many entities have this key, 0 if there are none. It makes no list."""
+
+    def sum(self, key: _K) -> Any:
+        """Return the sum of the `sum=` field over the entities with this key, 0 for none.
+
+        Integers and bools give an exact `int`. Floats give what `math.fsum` does; where that
+        raises, the sum is NaN for infinities of both signs, and infinite if it is too large.
+
+        Examples:
+            >>> from ecsreact import Component, World, col
+            >>> class Item(Component):
+            ...     owner: str
+            ...     weight: float
+            >>> world = World()
+            >>> load = world.index(col(Item).owner, sum=col(Item).weight)
+            >>> ids = world.spawn_batch(10, Item("Ada", 0.1))
+            >>> load.count("Ada"), load.sum("Ada"), load.sum("Grace")
+            (10, 1.0, 0.0)
+            >>> {name: column.tolist() for name, column in load.to_dict().items()}
+            {'Item.owner': ['Ada'], 'count': [10], 'sum': [1.0]}
+        """
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Return arrays for a data frame, with a row for each key, ascending.
+
+        Each key field has a column, such as `Item.owner`, and a key function has `key`. Then come
+        `count`, and `sum` if there is one. Keys with no order come in that of their lowest ids.
+        """
+
+    def to_arrow(self) -> pyarrow.Table:
+        """Return a `pyarrow.Table` with the names of `to_dict()`. It needs the `arrow` extra."""
+
     def close(self) -> None:
         """Stop following the world. Closing again does nothing."""
 
+    def _fields(self) -> tuple[list[tuple[Schema, int]], tuple[Schema, int] | None]: ...
+    def _totals(self, by_lowest_id: bool) -> tuple[list[Any], list[int], list[Any]]: ...
     def __contains__(self, key: object, /) -> bool: ...
     def __iter__(self) -> Iterator[_K]: ...
     def __len__(self) -> int: ...

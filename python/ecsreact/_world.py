@@ -264,7 +264,12 @@ class World(WorldBase):
 
     @overload
     def index(
-        self, field: Column, /, *fields: Column, query: Query[*tuple[Any, ...]] | None = None
+        self,
+        field: Column,
+        /,
+        *fields: Column,
+        query: Query[*tuple[Any, ...]] | None = None,
+        sum: Column | None = None,
     ) -> Index[Any]: ...
     @overload
     def index(
@@ -274,14 +279,18 @@ class World(WorldBase):
         *,
         key: Callable[[_T], _Key],
         query: Query[*tuple[Any, ...]] | None = None,
+        sum: Column | None = None,
     ) -> Index[_Key]: ...
-    def index(self, /, *what: Any, key: Any = None, query: Any = None) -> Index[Any]:
+    def index(
+        self, /, *what: Any, key: Any = None, query: Any = None, sum: Any = None
+    ) -> Index[Any]:
         """Return an index of entities by `col(T).field`, or by `key(component)` for a class.
 
-        Several fields give tuple keys. `query=` narrows the entities. A key function should read
-        its argument alone: it is called again only when that component is written.
+        Several fields give tuple keys. `query=` narrows the entities. `sum=` names a number field
+        for `Index.sum`, and narrows them to those that have it. A key function should read its
+        argument alone: it is called again only when that component or the summed one is written.
         """
-        return indexing.index(self, what, key, query)
+        return indexing.index(self, what, key, query, sum)
 
     def space(
         self,

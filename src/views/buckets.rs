@@ -1,7 +1,9 @@
 //! Entities in numbered buckets, one bucket each, listed in ascending order.
+//!
+//! Buckets only count their entities until [`Buckets::start_listing`] is called.
 
-use crate::storage::Entity;
 use crate::storage::room::Grow;
+use crate::storage::{Entity, prefetch};
 
 /// Up to this size, shifting a bucket's ids costs less than noting a move for later.
 const SMALL: usize = 128;
@@ -9,7 +11,9 @@ const NO_BUCKET: u32 = u32::MAX;
 
 struct Bucket<K> {
     key: K,
-    len: usize,
+    len: u32,
+    /// Whether one of `moves` may change which id is the lowest.
+    is_lowest_in_doubt: bool,
     /// Ascending. It lacks the effect of `moves`.
     ids: Vec<Entity>,
     /// An id for each time that it has come or gone since `ids` was right.
@@ -27,6 +31,7 @@ impl<K> Bucket<K> {
             }
             return;
         }
+        self.is_lowest_in_doubt |= self.ids.first().is_none_or(|lowest| entity <= *lowest);
         self.moves.put(entity);
         if self.moves.len() > self.ids.len() {
             self.apply_moves();
@@ -35,7 +40,7 @@ impl<K> Bucket<K> {
 
     fn apply_moves(&mut self) {
         self.moves.sort_unstable();
-        let mut merged = Vec::with_capacity(self.len);
+        let mut merged = Vec::with_capacity(self.len as usize);
         let mut rest = &self.ids[..];
         for moves in self.moves.chunk_by(|a, b| a == b).filter(|moves| moves.len() % 2 == 1) {
             let entity = moves[0];
@@ -50,7 +55,15 @@ impl<K> Bucket<K> {
         merged.extend_from_slice(rest);
         self.ids = merged;
         self.moves = Vec::new();
+        self.is_lowest_in_doubt = false;
     }
+}
+
+/// The bucket that an entity was in, and the one that it is in now. They may be the same.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Move {
+    pub from: Option<usize>,
+    pub to: Option<usize>,
 }
 
 pub struct Buckets<K> {
@@ -58,11 +71,12 @@ pub struct Buckets<K> {
     free: Vec<usize>,
     /// The bucket of the entity in each slot.
     by_slot: Vec<u32>,
+    is_listing: bool,
 }
 
 impl<K> Default for Buckets<K> {
     fn default() -> Self {
-        Self { buckets: Vec::new(), free: Vec::new(), by_slot: Vec::new() }
+        Self { buckets: Vec::new(), free: Vec::new(), by_slot: Vec::new(), is_listing: false }
     }
 }
 
@@ -76,21 +90,72 @@ impl<K> Buckets<K> {
         self.buckets.iter().flatten().map(|bucket| &bucket.key)
     }
 
-    /// The keys that have an entity, in the order of their lowest ids.
-    pub fn keys_in_order(&mut self) -> Vec<&K> {
+    /// How many buckets are open.
+    pub fn open_count(&self) -> usize {
+        self.buckets.len() - self.free.len()
+    }
+
+    /// How many entities a bucket has.
+    #[inline]
+    pub fn count(&self, number: usize) -> usize {
+        self.buckets.get(number).and_then(Option::as_ref).map_or(0, |bucket| bucket.len as usize)
+    }
+
+    /// The number and the key of each bucket that has an entity, in no particular order.
+    pub fn filled(&self) -> impl Iterator<Item = (usize, &K)> {
+        self.buckets.iter().enumerate().filter_map(|(number, bucket)| {
+            bucket.as_ref().filter(|bucket| bucket.len > 0).map(|bucket| (number, &bucket.key))
+        })
+    }
+
+    /// Like [`Self::filled`], in the order of their lowest ids. The buckets must be listing.
+    pub fn filled_in_order(&mut self) -> Vec<(usize, &K)> {
+        debug_assert!(self.is_listing, "only a list has a lowest id");
         let mut found = Vec::new();
-        for bucket in self.buckets.iter_mut().flatten().filter(|bucket| bucket.len > 0) {
-            if !bucket.moves.is_empty() {
+        for (number, bucket) in self.buckets.iter_mut().enumerate() {
+            let Some(bucket) = bucket.as_mut().filter(|bucket| bucket.len > 0) else { continue };
+            if bucket.is_lowest_in_doubt {
                 bucket.apply_moves();
             }
-            found.push((bucket.ids[0], &bucket.key));
+            found.push((bucket.ids[0], number, &bucket.key));
         }
-        found.sort_unstable_by_key(|(lowest, _)| *lowest);
-        found.into_iter().map(|(_, key)| key).collect()
+        found.sort_unstable_by_key(|(lowest, ..)| *lowest);
+        found.into_iter().map(|(_, number, key)| (number, key)).collect()
     }
 
     #[inline]
+    pub fn is_listing(&self) -> bool {
+        self.is_listing
+    }
+
+    /// About how many bytes [`Self::start_listing`] takes.
+    pub fn listing_bytes(&self) -> usize {
+        const ALLOCATION_BYTES: usize = 32;
+        let bytes = |(number, _)| self.count(number) * size_of::<Entity>() + ALLOCATION_BYTES;
+        self.filled().map(bytes).sum()
+    }
+
+    /// Lists the ids of each bucket, from now on. `in_slot` gives the entity that was put there.
+    pub fn start_listing(&mut self, in_slot: impl Fn(u32) -> Entity) {
+        debug_assert!(!self.is_listing, "the ids are listed once");
+        for bucket in self.buckets.iter_mut().flatten() {
+            bucket.ids.reserve_exact(bucket.len as usize);
+        }
+        for (slot, number) in self.by_slot.iter().enumerate() {
+            if let Some(Some(bucket)) = self.buckets.get_mut(*number as usize) {
+                bucket.ids.push(in_slot(slot as u32));
+            }
+        }
+        for bucket in self.buckets.iter_mut().flatten() {
+            bucket.ids.sort_unstable();
+        }
+        self.is_listing = true;
+    }
+
+    /// The entities of a bucket, ascending. The buckets must be listing.
+    #[inline]
     pub fn ids(&mut self, number: usize) -> &[Entity] {
+        debug_assert!(self.is_listing, "the ids are listed before they are read");
         let Some(bucket) = self.bucket(number) else { return &[] };
         if !bucket.moves.is_empty() {
             bucket.apply_moves();
@@ -103,7 +168,13 @@ impl<K> Buckets<K> {
         let number = self.free.pop().unwrap_or(self.buckets.len());
         self.buckets.make_room(1);
         self.buckets.resize_with(self.buckets.len().max(number + 1), || None);
-        self.buckets[number] = Some(Bucket { key, len: 0, ids: Vec::new(), moves: Vec::new() });
+        self.buckets[number] = Some(Bucket {
+            key,
+            len: 0,
+            is_lowest_in_doubt: false,
+            ids: Vec::new(),
+            moves: Vec::new(),
+        });
         number
     }
 
@@ -115,31 +186,40 @@ impl<K> Buckets<K> {
         Some(closed.key)
     }
 
-    /// Puts the entity in a bucket, or with `None` in none. Returns the bucket that it has emptied.
+    /// Hints that this entity will soon be put somewhere.
+    #[inline]
+    pub fn prefetch(&self, entity: Entity) {
+        prefetch(&self.by_slot, entity.slot());
+    }
+
+    /// Puts the entity in an open bucket, or with `None` in none.
     ///
     /// A dead entity must be taken out before another that has its slot is put in.
     #[inline]
-    pub fn put(&mut self, entity: Entity, to: Option<usize>) -> Option<usize> {
+    pub fn put(&mut self, entity: Entity, to: Option<usize>) -> Move {
         let slot = entity.slot();
         if self.by_slot.len() <= slot {
             self.by_slot.lengthen(slot + 1, NO_BUCKET);
         }
-        let from = self.by_slot[slot] as usize;
-        if to == Some(from) {
-            return None;
+        let number = to.map_or(NO_BUCKET, |to| to as u32);
+        let former = std::mem::replace(&mut self.by_slot[slot], number);
+        let from = (former != NO_BUCKET).then_some(former as usize);
+        if from != to {
+            let is_listing = self.is_listing;
+            if let Some(joined) = to.and_then(|to| self.bucket(to)) {
+                joined.len += 1;
+                if is_listing {
+                    joined.toggle(entity);
+                }
+            }
+            if let Some(left) = from.and_then(|from| self.bucket(from)) {
+                left.len -= 1;
+                if is_listing {
+                    left.toggle(entity);
+                }
+            }
         }
-        self.by_slot[slot] = NO_BUCKET;
-        if let Some(to) = to
-            && let Some(bucket) = self.bucket(to)
-        {
-            bucket.len += 1;
-            bucket.toggle(entity);
-            self.by_slot[slot] = to as u32;
-        }
-        let left = self.bucket(from)?;
-        left.len -= 1;
-        left.toggle(entity);
-        (left.len == 0).then_some(from)
+        Move { from, to }
     }
 }
 
@@ -154,6 +234,22 @@ mod tests {
 
     fn members(model: &BTreeMap<Entity, usize>, key: usize) -> Vec<Entity> {
         model.iter().filter(|(_, filed)| **filed == key).map(|(entity, _)| *entity).collect()
+    }
+
+    fn list(buckets: &mut Buckets<usize>, generations: &[u32]) {
+        if !buckets.is_listing() {
+            buckets.start_listing(|slot| Entity::new(slot, generations[slot as usize]));
+        }
+    }
+
+    fn keys_in_order(buckets: &mut Buckets<usize>) -> Vec<usize> {
+        buckets.filled_in_order().into_iter().map(|(_, key)| *key).collect()
+    }
+
+    fn used_keys(model: &BTreeMap<Entity, usize>) -> Vec<usize> {
+        let mut used: Vec<_> = (0..KEYS).filter(|key| !members(model, *key).is_empty()).collect();
+        used.sort_by_key(|key| members(model, *key)[0]);
+        used
     }
 
     proptest! {
@@ -185,15 +281,18 @@ mod tests {
                         model.remove(&entity)
                     }
                 };
-                let emptied = from.filter(|from| !model.values().any(|key| key == from));
-                prop_assert_eq!(buckets.put(entity, to), emptied);
+                prop_assert_eq!(buckets.put(entity, to), Move { from, to });
+                prop_assert_eq!(buckets.count(key), members(&model, key).len());
                 if chance == 0 {
+                    list(&mut buckets, &generations);
                     prop_assert_eq!(buckets.ids(key), members(&model, key));
+                } else if chance < 9 && buckets.is_listing() {
+                    prop_assert_eq!(keys_in_order(&mut buckets), used_keys(&model));
                 }
             }
-            let mut used: Vec<_> = (0..KEYS).filter(|key| !members(&model, *key).is_empty()).collect();
-            used.sort_by_key(|key| members(&model, *key)[0]);
-            prop_assert_eq!(buckets.keys_in_order(), used.iter().collect::<Vec<_>>());
+            list(&mut buckets, &generations);
+            let used = used_keys(&model);
+            prop_assert_eq!(&keys_in_order(&mut buckets), &used);
             for key in 0..KEYS {
                 prop_assert_eq!(buckets.ids(key), members(&model, key));
                 prop_assert_eq!(buckets.close_if_empty(key).is_some(), !used.contains(&key));

@@ -4,9 +4,12 @@
 //! [`View`] tells it which entities to look at again, so a write does no work for any of them.
 
 mod buckets;
+mod exact_sum;
 mod history;
 mod index;
+mod repeats;
 mod space;
+mod sums;
 mod view;
 
 pub use history::{Diff, Diffs, History};
@@ -15,4 +18,5 @@ pub use space::{
     Axis, Contacts, Grid, Member, Metric, Neighbour, PairList, Point, Radius, Report, Space,
     Unreadable, exact_float, pairs, position_at,
 };
+pub use sums::Sum;
 pub use view::View;

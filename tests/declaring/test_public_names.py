@@ -29,7 +29,7 @@ ATTRIBUTES = {
     "History": "balance balance_all close diff diff_all",
     "IVec2": "angle distance_to dot length length_squared normalized replace rotated x y",
     "IVec3": "cross distance_to dot length length_squared normalized replace x y z",
-    "Index": "close one",
+    "Index": "close count one sum to_arrow to_dict",
     "Journal": "close drop_before load",
     "Observer": "close disable enable",
     "ObserverEvent": """

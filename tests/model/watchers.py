@@ -5,9 +5,11 @@ then demand only what two states of the world can show.
 """
 
 import dataclasses
+import math
 from collections import defaultdict
 
 import pytest
+from numpy.testing import assert_equal
 
 from ecsreact import col
 
@@ -142,6 +144,16 @@ class IndexSpec:
     """Pairs of a type and its field. With `by_function`, only the first counts."""
     by_function: bool
     query: QuerySpec | None
+    summed: tuple | None = None
+    """A type, a field of it, and the axis if that is a vector."""
+    only_counts: int = 0
+    """How many of the first checks ask for no ids, which an index lists only once it is asked."""
+
+
+def _recounted_sum(values):
+    if not any(isinstance(value, float) for value in values):
+        return sum(values)
+    return math.nan if {math.inf, -math.inf} <= set(values) else math.fsum(values)
 
 
 def _coarse(value):
@@ -153,11 +165,25 @@ def _has_nan(key):
     return any(map(_has_nan, key)) if isinstance(key, tuple) else key != key
 
 
+def _flat(key):
+    """A key as a row of a table, where a vector has a cell for each axis and no entity is 0."""
+    if isinstance(key, tuple):
+        return tuple(cell for part in key for cell in _flat(part))
+    return (0 if key is None else key,)
+
+
 class CheckedIndex(Listener):
     def __init__(self, world, spec):
         self.spec = spec
         self.fields = spec.fields[:1] if spec.by_function else spec.fields
         options = {} if spec.query is None else {"query": spec.query.build(world)}
+        self.types = {cls for cls, _ in self.fields}
+        if spec.summed:
+            cls, field, axis = spec.summed
+            column = getattr(col(cls), field.name)
+            options["sum"] = getattr(column, axis) if axis else column
+            self.types.add(cls)
+        self.checks = 0
         if spec.by_function:
             ((cls, field),) = self.fields
 
@@ -168,7 +194,7 @@ class CheckedIndex(Listener):
         else:
             columns = [getattr(col(cls), field.name) for cls, field in self.fields]
             self.index = world.index(*columns, **options)
-        self.follows = {cls for cls, _ in self.fields} | (spec.query or QuerySpec()).types()
+        self.follows = self.types | (spec.query or QuerySpec()).types()
         self.close = self.index.close
         self.known = set()
         """Every key ever used, so that one which has emptied is still looked up."""
@@ -176,6 +202,10 @@ class CheckedIndex(Listener):
     def check(self, model):
         groups, unequal = self._groups(model)
         self.known.update(groups)
+        self._check_totals(model, groups, unequal)
+        self.checks += 1
+        if self.checks <= self.spec.only_counts:
+            return
         for key in self.known:
             expected = sorted(groups.get(key, ()))
             assert self.index[key] == expected, key
@@ -193,11 +223,31 @@ class CheckedIndex(Listener):
         assert sorted(self.index.one(key) for key in listed if _has_nan(key)) == sorted(unequal)
         assert len(self.index) == len(listed) == len(groups) + len(unequal)
 
+    def _check_totals(self, model, groups, unequal):
+        for key in self.known:
+            members = groups.get(key, ())
+            assert self.index.count(key) == len(members), key
+            if self.spec.summed:
+                assert_equal(self.index.sum(key), self._sum(model, members), str(key))
+        if unequal:
+            return
+        ordered = sorted(groups, key=_flat)
+        table = {name: column.tolist() for name, column in self.index.to_dict().items()}
+        assert table.pop("count") == [len(groups[key]) for key in ordered]
+        if self.spec.summed:
+            assert_equal(table.pop("sum"), [self._sum(model, groups[key]) for key in ordered])
+        assert list(zip(*table.values(), strict=True)) == [_flat(key) for key in ordered]
+
+    def _sum(self, model, members):
+        cls, field, axis = self.spec.summed
+        values = [model.entities[entity][cls][FIELDS[cls].index(field)].value for entity in members]
+        return _recounted_sum([getattr(value, axis) if axis else value for value in values])
+
     def _groups(self, model):
         groups, unequal = defaultdict(list), []
         for entity in (self.spec.query or QuerySpec()).matching(model):
             own = model.entities[entity]
-            if all(cls in own for cls, _ in self.fields):
+            if self.types <= own.keys():
                 parts = tuple(
                     own[cls][FIELDS[cls].index(field)].value for cls, field in self.fields
                 )

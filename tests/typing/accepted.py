@@ -306,6 +306,14 @@ def a_space_takes_points_and_entities(world: World, entity: Entity) -> None:
         print(space.offset(entity, (1, 2)).length(), entity in space, len(space))
 
 
+def an_index_counts_and_sums(world: World) -> None:
+    by_health = world.index(Health, key=lambda health: health.current, sum=col(Position).x)
+    assert_type(by_health.count(3), int)
+    assert_type(by_health.to_dict(), dict[str, NDArray[Any]])
+    total: float = world.index(col(Health).current, sum=col(Position).x).sum(3)
+    print(total)
+
+
 def a_set_holds_its_class() -> None:
     healths = ReactiveEntitySet(Health)
     assert_type(healths[7], Health)

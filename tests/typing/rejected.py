@@ -121,6 +121,8 @@ def wrong_rows_diffs_and_keys(world: World, entity: Entity) -> None:
         print(diff.value.x)  # rejected
     world.index(Health, key=lambda health: health.current).one("full")  # rejected
     world.index(Health)  # rejected
+    world.index(Health, key=lambda health: health.current).count("full")  # rejected
+    world.index(Health, key=id, sum="current")  # rejected
 
 
 def wrong_set_values_and_systems(world: World) -> None:

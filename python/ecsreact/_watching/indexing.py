@@ -7,10 +7,13 @@ from .._core import Index, WorldBase
 from .._data.conditions import Column
 from .._errors import EcsTypeError, shown
 from .._schema.layout import component_schema
+from .._schema.vectors import VectorLayout
 from .observing import as_query
 
 
-def index(world: WorldBase, what: tuple[Any, ...], key: Any, query: object) -> Index[Any]:
+def index(
+    world: WorldBase, what: tuple[Any, ...], key: Any, query: object, summed: object
+) -> Index[Any]:
     """Carry out `World.index`. `what` is one class if there is a `key`, and otherwise fields."""
     if key is not None and len(what) == 1 and isinstance(what[0], type):
         check_callback(key, "key=")
@@ -24,4 +27,19 @@ def index(world: WorldBase, what: tuple[Any, ...], key: Any, query: object) -> I
             f"it was given {shown(what)}"
         )
     indexed = world.query() if query is None else as_query(world, query)
-    return indexed._index(fields, key)
+    return indexed._index(fields, key, None if summed is None else _number_field(summed))
+
+
+def _number_field(column: object) -> tuple[type, int]:
+    """The class and the number of the field that `sum=` names."""
+    if not isinstance(column, Column):
+        raise EcsTypeError(f"sum= takes one field, such as col(Item).weight, not {shown(column)}")
+    field = column._field
+    if isinstance(field, VectorLayout):
+        raise EcsTypeError(f"{field.label} is a vector; sum one axis, as in sum={column!r}.x")
+    if field.kind.is_object or field.kind.is_enum or field.kind.is_entity:
+        raise EcsTypeError(
+            f"{field.label} is no number field, so it has no sum; give sum= a field that is "
+            "annotated int, float, bool or a sized number such as f32"
+        )
+    return column._layout.cls, field.index

@@ -63,6 +63,8 @@ upcalls! {
     as_seconds = "_checks", "as_seconds";
     index_or_none = "_checks", "index_or_none";
     as_query = "_watching.observing", "as_query";
+    index_to_arrow = "_watching.index_tables", "to_arrow";
+    index_to_dict = "_watching.index_tables", "to_dict";
     call_origin = "_watching.tracing", "origin";
     built_in_types = "_schema.bases", "BUILT_IN";
     change_kind_class = "_schema.bases", "ChangeKind";

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from ..queries import QuerySpec
-from ..schema import COMPONENTS, HIDING, RELATIONS, TYPES, Sprite
+from ..schema import COMPONENTS, FIELDS, HIDING, RELATIONS, TYPES, Sprite, VectorField
 from ..strategies import aimed, aims, choices, fields, pick, some, spread, spreads, watched_queries
 from ..watchers import CheckedCollector, CheckedHistory, CheckedIndex, IndexSpec
 
@@ -14,12 +14,29 @@ _queries = st.sampled_from([QuerySpec(including=HIDING), QuerySpec()]) | watched
 _collectors = st.tuples(_queries, some(COMPONENTS + RELATIONS, 0, 3))
 _hashable = fields.filter(lambda pair: pair[0] is not Sprite and pair[1].name != "content")
 _narrowings = st.none() | _queries
-_indexes = st.builds(IndexSpec, st.tuples(fields), st.just(True), _narrowings) | st.builds(
-    IndexSpec,
-    st.lists(_hashable, min_size=1, max_size=3, unique=True).map(tuple),
-    st.just(False),
-    _narrowings,
-)
+_summable = [
+    (cls, field, axis)
+    for cls in COMPONENTS
+    for field in FIELDS[cls]
+    if field.dtype is not object and field.name not in ("mood", "target")
+    for axis in ("xy" if isinstance(field, VectorField) else [None])
+]
+
+
+@st.composite
+def _index_specs(draw):
+    by_function = draw(st.booleans())
+    several = st.lists(_hashable, min_size=1, max_size=3, unique=True).map(tuple)
+    keyed = draw(st.tuples(fields) if by_function else several)
+    # A field of another type leaves few members, so one of the key's own is tried as often.
+    own = [summed for summed in _summable if summed[0] is keyed[0][0]]
+    summed = draw(st.none() | st.sampled_from(own or _summable) | st.sampled_from(_summable))
+    return IndexSpec(
+        keyed, by_function, draw(_narrowings), summed, draw(st.sampled_from([0, 3, 20]))
+    )
+
+
+_indexes = _index_specs()
 
 
 class WatcherRules(RuleBasedStateMachine):
