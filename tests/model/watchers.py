@@ -87,6 +87,10 @@ class CheckedHistory(Listener):
         self.balanced = {}
         self.touches = set()
 
+    def changed(self, entity, cls, old, new):
+        if cls is self.cls and new is None:
+            self.touches.discard(entity)
+
     def touched(self, entity, cls):
         if cls is self.cls:
             self.touches.add(entity)

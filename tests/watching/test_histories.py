@@ -132,6 +132,16 @@ def test_a_tag_has_a_history_without_values(world, give, take_away):
     assert_differs_until_balanced(history, "removed", entity, None, None)
 
 
+def test_a_touch_goes_with_a_component_that_is_removed(world):
+    entity = world.spawn(Position(1, 2))
+    history = world.history(Position)
+    history.balance_all()
+    world.touch(entity, Position)
+    world.remove(entity, Position)
+    world.add(entity, Position(1, 2))
+    assert history.diff_all() == []
+
+
 def test_a_touch_is_an_update_until_balanced(world):
     entity = world.spawn(Inventory())
     history = balanced(world, Inventory)
