@@ -73,6 +73,7 @@ __all__ = [
     "note_fork",
     "set_allocator",
     "use_python_constructor",
+    "with_other_attribute_count",
 ]
 
 _K = TypeVar("_K")
