@@ -82,6 +82,14 @@ class Cell(Component, frozen=True):
 class Frozen(Tag): ...
 
 
+class Contact(Relation, symmetric=True):
+    weight: f32 = 1.0
+
+
+class Rank(Relation, exclusive=True, frozen=True):
+    level: int
+
+
 class Damaged(Event):
     amount: int
 
@@ -187,6 +195,15 @@ def damage(change: Change[Health]) -> int:
 
 def drained_changes_fit_the_public_name(changes: Changes[Health]) -> int:
     return sum(damage(change) for change in changes)
+
+
+def edges_have_values(world: World, ann: Entity, bob: Entity) -> None:
+    world.relate(ann, Contact(0.5), bob)
+    world.relate(ann, Contact, bob)
+    world.commands().relate(ann, Rank(level=1), bob)
+    world.edge(ann, Contact, bob).weight += 1
+    assert_type(world.edge(ann, Rank, bob).level, int)
+    assert_type(world.try_edge(ann, Contact, bob), Contact | None)
 
 
 def edges_lead_to_entities(world: World, ship: Entity) -> None:

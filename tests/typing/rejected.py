@@ -36,6 +36,10 @@ class Cell(Component, frozen=True):
     row: int
 
 
+class Owes(ChildOf):
+    coins: int = 0
+
+
 class Damaged(Event):
     amount: int
 
@@ -78,6 +82,11 @@ def wrong_arguments(world: World) -> None:
 
 def wrong_edges_and_events(world: World, entity: Entity) -> None:
     world.relate(entity, Health, entity)  # rejected
+    world.relate(entity, Health(), entity)  # rejected
+    world.relate(entity, Owes("many"), entity)  # rejected
+    world.unrelate(entity, Owes(), entity)  # rejected
+    world.edge(entity, Health, entity)  # rejected
+    world.edge(entity, Owes, entity).coin = 1  # rejected
     world.unrelate(entity, ChildOf, None)  # rejected
     world.relate_batch([entity], Health, entity)  # rejected
     world.unrelate_batch([entity], ChildOf, None)  # rejected
