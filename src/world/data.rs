@@ -77,8 +77,7 @@ impl<O: Object> Data<O> {
     /// [`Self::read_newest`], for the value on an edge.
     pub fn read_newest_edge(&mut self, link: Link) -> Result<Row<O>, Refusal> {
         let mut cells = Column::row(self.storage.edge_columns(link.ty), self.edge_slot(link)?);
-        let reverse = self.storage.edges.of(link.ty).reverse(link).unwrap_or(link);
-        self.callback_state.queue.overlay_edge(&[link, reverse], &mut cells);
+        self.callback_state.queue.overlay_edge(&self.storage, link, &mut cells);
         Ok(cells)
     }
 

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import random
 import weakref
 from dataclasses import FrozenInstanceError, field
 
@@ -11,6 +12,7 @@ from ecsreact import (
     Component,
     DeadEntityError,
     EcsError,
+    EcsWarning,
     Event,
     MissingComponentError,
     Relation,
@@ -239,6 +241,45 @@ def test_a_callback_sees_its_own_writes_behind_a_queued_call(world, trio, relati
     assert world.edge(a, relation, b).weight == 22.0
 
 
+@each_relation
+@pytest.mark.parametrize("seed", range(6))
+def test_a_callbacks_calls_give_the_values_that_they_give_outside_one(relation, seed):
+    def values_after_calls(is_in_callback):
+        world, dice = World(), random.Random(seed)
+        a, b, c = world.spawn_batch(3).tolist()
+        world.relate(a, relation(5.0), b)
+        source, target = (b, a) if relation is Mutual and seed % 2 else (a, b)
+        calls = [
+            lambda: world.relate(source, relation(dice.randrange(9)), target),
+            lambda: world.relate_batch([source], relation(dice.randrange(9)), target),
+            lambda: world.relate(a, relation, c),
+            lambda: world.unrelate(source, relation, target),
+            lambda: world.unrelate(source, relation),
+            lambda: world.unrelate_batch([source], relation),
+            lambda: None,
+        ]
+        relinks = [
+            lambda: world.relate(a, relation, b),
+            lambda: world.relate_batch(a, relation, [b]),
+        ]
+        seen = []
+
+        def work():
+            for _ in range(12):
+                dice.choice(calls)()
+                dice.choice(relinks)()
+                world.edge(a, relation, b).weight += 10
+                seen.append(world.edge(source, relation, target).weight)
+
+        if is_in_callback:
+            in_callback(world, a, work)
+        else:
+            work()
+        return [*seen, world.edge(a, relation, b).weight]
+
+    assert values_after_calls(True) == values_after_calls(False)
+
+
 def test_a_callbacks_write_is_dropped_with_the_edge(world, trio):
     a, b, _ = trio
     world.relate(a, Weighted, b)
@@ -297,6 +338,19 @@ def test_a_relation_with_fields_serves_in_queries_as_any_other(world, trio):
     assert world.has(a, Weighted)
     assert world.types_of(a) == ()
     assert list(world.query().related(Weighted, b)) == [(a,)]
+
+
+def test_get_names_the_call_that_reads_an_edge(world):
+    with pytest.raises(TypeError, match=r"use edge\(\)"):
+        world.get(world.spawn(), Weighted)
+
+
+def test_a_pair_given_as_a_component_is_warned_of(world):
+    class Paired(Relation):
+        weight: float = 1.0
+
+    with pytest.warns(EcsWarning, match="stored as one component"):
+        world.spawn((Paired(), world.spawn()))
 
 
 class Plain(Component):

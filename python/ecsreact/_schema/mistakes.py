@@ -111,12 +111,12 @@ def warn_of_missing_star(items: list[object] | tuple[object, ...]) -> None:
 
 
 def _is_part(item: object) -> bool:
-    """Whether this is a component, a tag or the result of `arrays()`."""
+    """Whether this is a component, an edge's value, a tag or the result of `arrays()`."""
     cls = item if isinstance(item, type) else type(item)
     if hasattr(cls, "__ecs_not_a_component__"):
         return True
     role = getattr(cls, "__ecs_role__", None)
-    return role == "component" if isinstance(item, Instance) else role == "tag"
+    return role in ("component", "relation") if isinstance(item, Instance) else role == "tag"
 
 
 def top_level_name(cls: type) -> str | None:

@@ -118,7 +118,13 @@ pub fn get<'py, const REQUIRED: bool>(
 ) -> PyResult<Any<'py>> {
     let entity = entity_of(entity)?;
     let Known { ty, schema } = world.get().know_any(class)?;
-    schema.get().expect_component("it has no value to get, so use has()")?;
+    if !schema.get().is_component() {
+        schema.get().expect_component(if schema.get().has_edge_values() {
+            "its values are on edges, so use edge() with a target"
+        } else {
+            "it has no value to get, so use has()"
+        })?;
+    }
     // A live handle needs only the component's place, which can be read without locking.
     if schema.get().role == Role::Component
         && let Some(Some(cached)) = world.get().with_idle_data(world.py(), |data| {

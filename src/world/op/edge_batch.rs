@@ -43,16 +43,6 @@ impl<O> EdgeBatch<O> {
 }
 
 impl<O: Object> EdgeBatch<O> {
-    /// Visits each field that the batch names on each edge, with its value.
-    pub fn for_each_value(&self, mut visit: impl FnMut(Link, usize, &Cell<O>)) {
-        let EdgeWork::Link { values, .. } = &self.work else { return };
-        for field in (0..values.fields.len()).filter(|field| values.names(*field)) {
-            for (row, link) in self.links().enumerate() {
-                values.with(field, row, |cell| visit(link, field, cell));
-            }
-        }
-    }
-
     /// The call that one row stands for, when `storage` is as the rows before it have left it.
     #[inline]
     pub fn single_call(&self, row: usize, storage: &Storage<O>) -> Op<O> {

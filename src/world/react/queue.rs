@@ -1,6 +1,6 @@
 //! The calls that callbacks have made, and what they concern.
 
-use crate::storage::{Cell, Entity, Link, Object, TypeId};
+use crate::storage::{Cell, Entity, Link, Object, Storage, TypeId};
 use crate::world::op::{Concern, WHOLE, last_occurrences};
 use crate::world::react::queued_edges::QueuedEdges;
 use crate::world::{Incoming, Op};
@@ -38,7 +38,7 @@ pub struct Queue<O> {
     /// How many calls `pending` covers. It is only brought up to date when a handle needs it.
     indexed: u64,
     pending: FxHashMap<Concern, Pending<O>>,
-    /// It covers the same calls as `pending`.
+    /// It is only brought up to date when the handle of an edge needs it.
     edges: QueuedEdges<O>,
 }
 
@@ -91,8 +91,8 @@ impl<O: Object> Queue<O> {
             if !self.pending.is_empty() {
                 self.pending.clear();
                 self.pending.shrink_to(64);
-                self.edges.clear();
             }
+            self.edges.clear();
         }
         Some(call)
     }
@@ -108,7 +108,6 @@ impl<O: Object> Queue<O> {
                     pending.removal = Some(call);
                 }
             });
-            self.edges.note(op, call);
             if let Op::Clear = op {
                 self.pending.insert((EVERYONE, WHOLE), Pending::new(call));
             }
@@ -141,13 +140,21 @@ impl<O: Object> Queue<O> {
         [(entity, ty), (entity, WHOLE), (EVERYONE, WHOLE)].iter().any(is_pending)
     }
 
-    /// Puts the newest values that are queued for any of an edge's directions over its stored ones.
+    /// Puts the newest values that are queued for an edge over its stored ones.
     #[inline]
-    pub fn overlay_edge(&mut self, directions: &[Link], cells: &mut [Cell<O>]) {
-        if !self.calls.is_empty() {
-            self.index();
-            self.edges.overlay(directions, self.first, cells);
+    pub fn overlay_edge(&mut self, storage: &Storage<O>, link: Link, cells: &mut [Cell<O>]) {
+        if self.calls.is_empty() {
+            return;
         }
+        // Calls that have left without being noted may have undone what is noted.
+        if self.edges.noted < self.first {
+            self.edges.clear();
+        }
+        let start = self.edges.noted.max(self.first);
+        for ((op, _), call) in self.calls.range((start - self.first) as usize..).zip(start..) {
+            self.edges.note(storage, op, call);
+        }
+        self.edges.overlay(link, self.first, cells);
     }
 
     /// Puts the newest queued values over a component's stored ones.
