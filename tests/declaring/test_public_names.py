@@ -65,7 +65,7 @@ ATTRIBUTES = {
         remove_system resources restore run save set set_batch sources space spawn spawn_batch stats
         step subscribe subscribe_entity_lifecycle subscribe_relation subscribe_tag system target
         targets tick touch trace trigger try_get type_index type_of types_of unrelate
-        edges relate_batch unrelate_batch
+        edge try_edge edges relate_batch unrelate_batch
     """,
 }
 CLASSES = [name for name in ecsreact.__all__ if isinstance(getattr(ecsreact, name), type)]
