@@ -20,7 +20,7 @@ def update_page() -> None:
     results = report.in_order([Result(**{key: row[key] for key in fields}) for row in run["rows"]])
     raced = {result.row for result in results}
     page = PAGE.read_text(encoding="utf-8")
-    every_row = raced.union(grown["rows"], re.findall(r"^\| (\d\w*) ", page, re.M))
+    every_row = raced.union(grown["rows"], re.findall(r"^\| (W?\d\w*) ", page, re.M))
     for target, rows in (("bench", raced), ("bench-growth", grown["rows"])):
         if missing := sorted(every_row.difference(rows), key=report.row_order):
             sys.exit(f"the last run lacks rows {', '.join(missing)}; run `make {target}` whole")

@@ -77,8 +77,9 @@ def write(path: Path, figures: Mapping[str, object]) -> None:
     path.write_text(json.dumps(run, indent=2) + "\n")
 
 
-def row_order(row: str) -> tuple[int, str]:
-    return int(re.sub(r"\D", "", row)), row
+def row_order(row: str) -> tuple[bool, int, str]:
+    """Single calls by their numbers, and then the whole programs, which start with W."""
+    return row.startswith("W"), int(re.sub(r"\D", "", row)), row
 
 
 def _cells(result: Result) -> tuple[str, ...]:
