@@ -144,9 +144,14 @@ impl Relation {
         if self.rules.exclusive {
             self.first(End::Source, source).filter(|at| self.edges[*at as usize].ends[1] == target)
         } else {
-            let ends = [source, target];
-            self.by_ends.find(Hash::of(ends), |at| self.edges[at as usize].ends == ends)
+            self.find_by_ends([source, target])
         }
+    }
+
+    /// Kept apart, so that [`Self::find`] stays small enough to inline for an exclusive relation.
+    #[inline(never)]
+    fn find_by_ends(&self, ends: [Entity; 2]) -> Option<u32> {
+        self.by_ends.find(Hash::of(ends), |at| self.edges[at as usize].ends == ends)
     }
 
     /// Whether there is an edge from `source` to `target`.
@@ -156,6 +161,7 @@ impl Relation {
     }
 
     /// Adds an edge at the end of both its lists, and returns its slot.
+    #[inline]
     fn insert(&mut self, ends: [Entity; 2], serial: u64) -> usize {
         debug_assert!(!self.has(ends[0], ends[1]), "an edge is linked once");
         debug_assert!(
@@ -163,8 +169,8 @@ impl Relation {
             "a source has one edge of an exclusive relation"
         );
         let at = self.store(ends, serial);
-        self.append(End::Source, at);
-        self.append(End::Target, at);
+        self.append(End::Source, ends[0], at);
+        self.append(End::Target, ends[1], at);
         at as usize
     }
 
@@ -183,11 +189,11 @@ impl Relation {
         at
     }
 
-    /// Puts a stored edge at the end of one of its lists, and says whether it is alone there.
+    /// Puts a stored edge at the end of an entity's list, and says whether it is alone there.
     #[inline(always)]
-    fn append(&mut self, end: End, at: u32) -> bool {
+    fn append(&mut self, end: End, entity: Entity, at: u32) -> bool {
         let end = end as usize;
-        let first = self.first_mut(end, self.edges[at as usize].ends[end]);
+        let first = self.first_mut(end, entity);
         if *first == NONE {
             *first = at;
             return true;

@@ -9,7 +9,17 @@ import polars as pl
 import pytest
 
 from components import Position
-from ecsreact import EcsError, OnRelationSet, Relation, Vec2, World, arrays, f32
+from ecsreact import (
+    EcsError,
+    EcsWarning,
+    OnChanged,
+    OnRelationSet,
+    Relation,
+    Vec2,
+    World,
+    arrays,
+    f32,
+)
 
 
 class Road(Relation):
@@ -113,7 +123,7 @@ def test_a_field_without_a_default_is_needed_only_for_a_new_edge(world, count):
     world.relate_batch(hub, arrays(Debt, amount=ids[1:]), ids[1:])
     before = listed(world, Debt)
     world.relate_batch(hub, Debt, ids[1:])
-    for given in Debt, arrays(Debt, notes=[["late"]] * count):
+    for given in Debt, arrays(Debt, notes=[["late"] for _ in ids]):
         with pytest.raises(TypeError, match="amount has no default"):
             world.relate_batch(hub, given, ids)
     assert listed(world, Debt) == before
@@ -148,3 +158,54 @@ def test_a_handle_shows_the_values_of_a_queued_batch(world):
         world.relate(a, Road, c)
     assert seen == [(7.0, "old")]
     assert listed(world, Border) == [(a, b, 7.0, "old"), (b, a, 7.0, "old")]
+
+
+def test_the_class_alone_is_called_for_each_edge_if_it_runs_code(world):
+    numbers = iter(range(100))
+
+    class Ticket(Relation):
+        number: int = 0
+
+        def __post_init__(self):
+            self.number = next(numbers)
+
+    world.relate_batch(world.spawn(), Ticket, world.spawn_batch(20))
+    assert len(set(world.edges(Ticket).values.number)) == 20
+
+
+def test_one_list_for_many_edges_gives_a_warning(world):
+    with pytest.warns(EcsWarning, match="several edges as Debt.notes"):
+        world.relate_batch(world.spawn(), Debt(1, []), world.spawn_batch(2))
+
+
+@pytest.mark.parametrize("is_observed", [False, True])
+@pytest.mark.parametrize("relation", [Road, Border, Route])
+def test_watchers_hear_the_values_that_single_calls_would_tell(relation, is_observed):
+    def run(is_batched):
+        rng = random.Random(5)
+        world, heard = World(), []
+        ids = world.spawn_batch(6).tolist()
+        subscription = world.subscribe_relation(relation)
+
+        def hear(event):
+            heard.append((event.entity, event.new_target, event.old, event.value))
+
+        observer = world.observe(OnChanged, relation, hear)
+        if not is_observed:
+            observer.close()
+        for _ in range(10):
+            sources, targets = rng.choices(ids, k=20), rng.choices(ids, k=20)
+            lengths = rng.choices([1.0, 2.0, 3.0], k=20)
+            if is_batched:
+                world.relate_batch(sources, arrays(relation, length=lengths), targets)
+                world.unrelate_batch(sources[:5], relation, targets[:5])
+            else:
+                for source, length, target in zip(sources, lengths, targets, strict=True):
+                    world.relate(source, relation(length), target)
+                for source, target in zip(sources[:5], targets[:5], strict=True):
+                    world.unrelate(source, relation, target)
+            world.tick()
+            heard += [(c.kind, c.entity, c.related, c.old, c.value) for c in subscription.drain()]
+        return heard
+
+    assert run(is_batched=True) == run(is_batched=False) != []

@@ -202,6 +202,9 @@ def edges_have_values(world: World, ann: Entity, bob: Entity) -> None:
     world.relate(ann, Contact, bob)
     world.commands().relate(ann, Rank(level=1), bob)
     world.edge(ann, Contact, bob).weight += 1
+    world.relate_batch([ann], Contact(0.5), bob)
+    world.relate_batch([ann], arrays(Contact, weight=[0.5]), [bob])
+    assert_type(world.edges(Contact, sources=[ann]).values, Columns[Contact])
     assert_type(world.edge(ann, Rank, bob).level, int)
     assert_type(world.try_edge(ann, Contact, bob), Contact | None)
 

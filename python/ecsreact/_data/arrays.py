@@ -64,7 +64,7 @@ def arrays(type: type, /, **fields: Any) -> Arrays:
 
     A scalar goes to every row. A vector field takes a row of numbers for each entity, or one flat
     sequence for all. Fields not named keep their values, or take their defaults where the
-    component is new.
+    component is new. The arrays of a relation are for `relate_batch`, a value for each edge.
 
     Examples:
         >>> from ecsreact import Component, World, arrays

@@ -79,15 +79,18 @@ def warn_of_sharing(schema: Schema, index: int, container: object) -> None:
     if is_deep(cls):
         return
     name = cls.__name__
+    holders = "edges" if schema.layout.role == "relation" else "entities"
     if schema.layout.role == "plain":
         place, remedy = "a component", f"give each its own with arrays({name}, object=...)"
+    elif schema.layout.role == "relation":
+        place, remedy = schema.layout.fields[index].label, f"give each its own with arrays({name})"
     else:
         place = schema.layout.fields[index].label
         remedy = f"declare {name} with @deep, or give each its own with arrays({name})"
     warn_once(
         cls,
         "shared",
-        f"this batch gives one {type(container).__name__} to several entities as {place}, "
+        f"this batch gives one {type(container).__name__} to several {holders} as {place}, "
         f"so an edit to it shows in all of them; {remedy}",
     )
 

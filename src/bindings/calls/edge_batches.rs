@@ -4,6 +4,8 @@ use crate::bindings::calls::batches::{columns_of, edge_arrays};
 use crate::bindings::calls::relations::{edge_value_of, relation_of, target_of};
 use crate::bindings::convert::arrays::{id_array, ids_of};
 use crate::bindings::convert::ids::entity_of;
+use crate::bindings::model::mistakes::check_sharing;
+use crate::bindings::model::schema::Schema;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::macros::docstring;
@@ -73,30 +75,42 @@ fn values_of(world: &World<'_>, relation: &Any<'_>, count: usize) -> PyResult<Ba
     }
     let (ty, value) = edge_value_of(world.get(), relation)?;
     let schema = world.get().schema(world.py(), ty);
-    let schema = schema.get();
+    let values = match &value {
+        EdgeValue::Absent => schema.get().fields.iter().map(|_| None).collect(),
+        EdgeValue::Default(_) if defaults_may_vary(&schema)? => {
+            let columns = default_columns(&schema, relation, count)?;
+            columns.into_iter().map(|column| Some(Values::Each(column))).collect::<Vec<_>>()
+        }
+        _ => value.cells().iter().map(|cell| Some(Values::Same(cell.clone()))).collect(),
+    };
     let named = matches!(value, EdgeValue::Given(_));
-    let has_factory = schema.fields.iter().any(|field| field.factory.is_some())
-        || schema.vectors().into_iter().any(|vector| vector.factory.is_some());
-    let mut values: Vec<_> = schema.fields.iter().map(|_| None).collect();
-    if matches!(value, EdgeValue::Default(_)) && has_factory {
-        // No two edges may share what a factory makes.
-        let mut columns: Vec<_> =
-            schema.fields.iter().map(|field| Column::new(field.kind)).collect();
-        room::ask(count * columns.iter().map(Column::width).sum::<usize>())?;
-        for _ in 0..count {
-            let (_, value) = edge_value_of(world.get(), relation)?;
-            for (column, cell) in columns.iter_mut().zip(value.cells()) {
-                column.push(cell);
-            }
-        }
-        values = columns.into_iter().map(|column| Some(Values::Each(column))).collect();
-    } else {
-        for (values, cell) in values.iter_mut().zip(value.cells()) {
-            *values = Some(Values::Same(cell.clone()));
-        }
-    }
     let fields = values.into_iter().map(|values| FieldValues { values, named }).collect();
     Ok(BatchPart { ty, fields })
+}
+
+/// Whether calling the class runs a factory or other code of the program's.
+fn defaults_may_vary(schema: &Bound<'_, Schema>) -> PyResult<bool> {
+    let layout = schema.get().layout.bind(schema.py());
+    Ok(schema.get().fields.iter().any(|field| field.factory.is_some())
+        || schema.get().vectors().into_iter().any(|vector| vector.factory.is_some())
+        || !upcalls::layout::has_plain_constructor(layout)?.is_truthy()?)
+}
+
+/// Calls the class for each of `count` edges, as single calls would.
+fn default_columns(
+    schema: &Bound<'_, Schema>,
+    class: &Any<'_>,
+    count: usize,
+) -> PyResult<Vec<Column<Obj>>> {
+    let schema = schema.get();
+    let mut columns: Vec<_> = schema.fields.iter().map(|field| Column::new(field.kind)).collect();
+    room::ask(count * columns.iter().map(Column::width).sum::<usize>())?;
+    for _ in 0..count {
+        for (column, cell) in columns.iter_mut().zip(&schema.cells_of(&class.call0()?)?) {
+            column.push(cell);
+        }
+    }
+    Ok(columns)
 }
 
 #[pymethods]
@@ -111,6 +125,9 @@ impl WorldBase {
     ) -> PyResult<()> {
         let (sources, targets) = paired(sources, targets)?;
         let values = values_of(slf, relation, sources.len())?;
+        if sources.len() > 1 {
+            check_sharing(slf, std::slice::from_ref(&values))?;
+        }
         let ty = values.ty;
         let work = EdgeWork::Link { targets, values };
         perform(slf, &mut Op::Edges(EdgeBatch { ty, sources, work }))

@@ -1,11 +1,11 @@
-//! Links many edges at once.
+//! Links many edges at once, and prepares for unlinking many.
 //!
 //! One by one, each edge would wait for its neighbours in two lists, which lie anywhere in memory.
 //! Here the rows are taken source by source and then target by target, so that those neighbours
 //! have just been touched. It also leaves each source's edges side by side, for listing.
 
 use super::by_ends::Hash;
-use super::{Edges, End, Relation, SERIAL_STEP};
+use super::{Edge, Edges, End, Relation, SERIAL_STEP};
 use crate::storage::room::Grow;
 use crate::storage::{Entity, TypeId, prefetch};
 
@@ -82,7 +82,7 @@ impl Relation {
                 continue;
             }
             let at = self.store(ends, first_serial + u64::from(row) * SERIAL_STEP);
-            if self.append(End::Source, at) {
+            if self.append(End::Source, ends[0], at) {
                 linked.first_of_source.put(row);
             }
             rows[new] = LinkedRow { ends, row, at };
@@ -108,7 +108,29 @@ impl Relation {
             if let Some((_, ahead)) = edges.get(index + AHEAD) {
                 self.prefetch(*ahead);
             }
-            self.append(End::Target, *at);
+            let target = self.edges[*at as usize].ends[End::Target as usize];
+            self.append(End::Target, target, *at);
+        }
+    }
+
+    /// Brings some edges into the cache, with their neighbours, ahead of their removal. Each step
+    /// is taken for all of them, so that their waits overlap.
+    pub fn fetch_for_removal(&self, sources: &[Entity], targets: &[Entity]) {
+        let rows = || sources.iter().copied().zip(targets.iter().copied());
+        for (source, target) in rows() {
+            self.by_ends.prefetch(Hash::of([source, target]));
+        }
+        // The first edge with the right hash is nearly always the one, and needs no look.
+        let likely =
+            || rows().filter_map(|ends| self.by_ends.find(Hash::of(ends.into()), |_| true));
+        for at in likely() {
+            self.prefetch(at);
+        }
+        for at in likely() {
+            let Edge { previous, next, .. } = self.edges[at as usize];
+            for neighbour in previous.into_iter().chain(next) {
+                self.prefetch(neighbour);
+            }
         }
     }
 

@@ -115,7 +115,7 @@ impl ByEnds {
     }
 
     /// Adds an edge that is absent.
-    #[inline]
+    #[inline(never)]
     pub fn insert(&mut self, Hash(hash): Hash, at: u32) {
         self.reserve(1);
         self.place(Slot { hash, at });

@@ -97,10 +97,14 @@ impl Relation {
         is_wanted: impl Fn([Entity; 2]) -> bool,
     ) -> Result<Listing, Shortage> {
         let mut listing = Listing::default();
-        listing.reserve(entities.len().min(self.len()))?;
         let mut firsts = Vec::with_capacity(entities.len().min(LISTS_AT_ONCE));
-        for entities in entities.chunks(LISTS_AT_ONCE) {
-            let noted = entities.iter().map(|entity| self.noted_first(end, *entity));
+        for (round, together) in entities.chunks(LISTS_AT_ONCE).enumerate() {
+            if round == 1 {
+                // The first lists suggest how long the others are, which saves growing by steps.
+                let expected = listing.positions.len() * entities.len() / LISTS_AT_ONCE;
+                listing.reserve((expected + expected / 4).min(self.len()))?;
+            }
+            let noted = together.iter().map(|entity| self.noted_first(end, *entity));
             firsts.extend(noted.filter(|first| *first != NONE));
             self.fetch_lists(end, &firsts);
             for first in firsts.drain(..) {

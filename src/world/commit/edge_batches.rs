@@ -7,7 +7,7 @@ use crate::shortcuts;
 use crate::storage::{End, Entity, Link, LinkedRow, Object, Relation, room};
 use crate::world::{BatchPart, Data, EdgeBatch, EdgeWork, Incoming, Refusal, Values};
 
-/// How many rows ahead the processor is asked to fetch a value.
+/// How many rows ahead the processor is asked to fetch.
 const PREFETCH_DISTANCE: usize = 24;
 /// A smaller batch is quicker as single calls.
 const FEWEST_IN_BULK: usize = 16;
@@ -81,6 +81,13 @@ impl<O: Object> Data<O> {
             return self.link_in_bulk(&batch.sources, values, targets);
         }
         for row in 0..batch.rows() {
+            if let EdgeWork::Unlink { targets: Some(targets) } = &batch.work
+                && row % PREFETCH_DISTANCE == 0
+            {
+                let rows = row..batch.rows().min(row + PREFETCH_DISTANCE);
+                let relation = self.storage.edges.of(batch.ty);
+                relation.fetch_for_removal(&batch.sources[rows.clone()], &targets[rows]);
+            }
             self.commit(&batch.single_call(row, &self.storage));
         }
     }
