@@ -92,7 +92,7 @@ fn values_of(world: &World<'_>, relation: &Any<'_>, count: usize) -> PyResult<Ba
 fn defaults_may_vary(schema: &Bound<'_, Schema>) -> PyResult<bool> {
     let layout = schema.get().layout.bind(schema.py());
     Ok(schema.get().fields.iter().any(|field| field.factory.is_some())
-        || schema.get().vectors().into_iter().any(|vector| vector.factory.is_some())
+        || schema.get().vectors().iter().any(|vector| vector.factory.is_some())
         || !upcalls::layout::has_plain_constructor(layout)?.is_truthy()?)
 }
 
