@@ -59,13 +59,14 @@ def counted(count: int, one: str, several: str) -> str:
 def describe(world: WorldBase, entity: Any) -> str:
     """Carry out `World.describe`."""
 
-    def read() -> tuple[list[object], list[str]]:
-        edges = _edge_lines(world, entity)
+    def read() -> tuple[list[object], list[tuple[object, str]]]:
+        edges = _edges_of(world, entity)
         return [_detached(world, entity, cls) for cls in world.types_of(entity)], edges
 
     # Reprs are the user's code, and may use the world or wait, so they run after the reading.
     parts, edges = world._exclusively(read)
-    return "\n  ".join([f"entity {int(entity)}", *map(text_of, parts), *edges])
+    edge_lines = (f"{text_of(relation)} {others}" for relation, others in edges)
+    return "\n  ".join([f"entity {int(entity)}", *map(text_of, parts), *edge_lines])
 
 
 def _detached(world: WorldBase, entity: Any, cls: type) -> object:
@@ -76,13 +77,21 @@ def _detached(world: WorldBase, entity: Any, cls: type) -> object:
     return copy.copy(value) if issubclass(cls, Component) else value
 
 
-def _edge_lines(world: WorldBase, entity: Any) -> list[str]:
-    lines = []
+def _edges_of(world: WorldBase, entity: Any) -> list[tuple[object, str]]:
+    """Lines, each a relation or one edge's value, and the text of the entities at the far end."""
+    lines: list[tuple[object, str]] = []
     for relation in world._relations():
-        if targets := world.targets(entity, relation):
-            lines.append(f"{text_of(relation)} -> {_listed(targets)}")
-        if sources := world.sources(relation, entity):
-            lines.append(f"{text_of(relation)} <- {_listed(sources)}")
+        targets = world.targets(entity, relation)
+        for arrow, others in ("->", targets), ("<-", world.sources(relation, entity)):
+            if not layout_of(relation).fields:
+                lines += [(relation, f"{arrow} {_listed(others)}")] if others else []
+                continue
+            for other in others[:SHOWN_ROWS]:
+                source, target = (entity, other) if arrow == "->" else (other, entity)
+                value: object = WorldBase.edge(world, source, relation, target)
+                lines.append((copy.copy(value), f"{arrow} {other}"))
+            if len(others) > SHOWN_ROWS:
+                lines.append((relation, f"{arrow} {len(others) - SHOWN_ROWS:,} more"))
     return lines
 
 
@@ -149,8 +158,8 @@ def changes_html(changes: Any) -> str:
     details: list[str] = []
     if first_changes.related.any():
         details = ["related"]
-    elif Columns.to_dict(first_changes.values):
-        details = ["old", "value"]
+    if Columns.to_dict(first_changes.values):
+        details += ["old", "value"]
     rows = (
         [
             str(change.tick),

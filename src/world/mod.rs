@@ -20,7 +20,7 @@ pub use bulk::commands::apply_commands;
 pub use bulk::kernels::run_kernel;
 pub use bulk::picking::Pick;
 pub use bulk::restore::restore;
-pub use bulk::transfer::{SavedTable, Update, apply_update};
+pub use bulk::transfer::{SavedEdges, SavedTable, Update, apply_update};
 pub use commit::deep::{FieldAt, Watching};
 pub use commit::memory::{WALK_BYTES, can_hold};
 pub use commit::open_blocks::BlockId;

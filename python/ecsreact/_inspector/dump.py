@@ -70,7 +70,7 @@ def _array(array: NDArray[Any]) -> dict[str, Any]:
 
 
 def _values(info: records.TypeInfo, columns: list[NDArray[Any]], rows: range) -> list[Any]:
-    """A component's rows, each as a dict of its fields."""
+    """A type's rows, each as a dict of its fields."""
     by_column = []
     for field, column in zip(info.fields, columns, strict=True):
         part = column[rows.start : rows.stop]
@@ -92,6 +92,7 @@ def _entities(state: State, places: range) -> Iterator[dict[str, Any]]:
     values = {}
     tags = []
     links = {}
+    valued = {}
     for number, row in state.rows_at(places.start).items():
         info = state.types[number]
         if info.role == "component":
@@ -100,14 +101,22 @@ def _entities(state: State, places: range) -> Iterator[dict[str, Any]]:
             tags.append(info.name)
         else:
             links[info.name] = state.links[number]
+            if info.fields:
+                valued[info.name] = info
     for index, entity in enumerate(state.ids[places.start : places.stop].tolist()):
-        yield {
+        record = {
             "kind": "entity",
             "id": entity,
             "components": {name: rows[index] for name, rows in values.items()},
             "tags": tags,
             "relations": {name: edges.targets_of(entity).tolist() for name, edges in links.items()},
         }
+        if valued:
+            record["edge_values"] = {
+                name: _values(info, links[name].columns, links[name].rows_from(entity))
+                for name, info in valued.items()
+            }
+        yield record
 
 
 def _records(source: Source, asked: int | None) -> Iterator[dict[str, Any]]:
@@ -131,7 +140,7 @@ def _records(source: Source, asked: int | None) -> Iterator[dict[str, Any]]:
             "version": info.version,
             "fields": {field.name: field.storage for field in declared_fields(info)},
             "entities": count,
-        }
+        } | ({"symmetric": True} if info.is_symmetric else {})
     for number, columns in state.resources.items():
         info = state.types[number]
         yield {"kind": "resource", "type": info.name, "value": _values(info, columns, range(1))[0]}

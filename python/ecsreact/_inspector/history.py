@@ -8,6 +8,7 @@ import numpy as np
 
 from .._persistence.formats import column_bytes, records
 from .._persistence.formats.column_bytes import as_ids
+from .._persistence.formats.records import Ids
 from . import texts
 from .source import Source, Timeline
 from .state import State
@@ -44,14 +45,28 @@ class _Follower:
     def __init__(self, entity: int) -> None:
         self._entity = entity
         self._known: dict[str, dict[str, str]] | None = None
+        self._known_edges: dict[tuple[str, str, int], dict[str, str]] = {}
+        """The values of edges, by relation, "to" or "from", and the entity at the far end."""
 
     def start_from(self, state: State | None) -> None:
+        self._known_edges = {}
         if state is None:
             self._known = None
             return
         place = state.place_of(self._entity)
         contents = () if place is None else texts.contents(state, place)
         self._known = {info.name: fields for info, fields in contents}
+        for number, links in state.links.items():
+            if (info := state.types[number]).fields:
+                for word, other, row in self._own_edges(links.sources, links.targets):
+                    fields = texts.fields_of(info, links.columns, row)
+                    self._known_edges[info.name, word, other] = fields
+
+    def _own_edges(self, sources: Ids, targets: Ids) -> Iterator[tuple[str, int, int]]:
+        """The direction, the far end and the row of each edge that touches the entity."""
+        for word, near, far in ("to", sources, targets), ("from", targets, sources):
+            for row in np.flatnonzero(near == self._entity).tolist():
+                yield word, int(far[row]), row
 
     def _rows(self, ids: memoryview) -> list[int]:
         return np.flatnonzero(as_ids(ids) == self._entity).tolist() if len(ids) else []
@@ -62,7 +77,8 @@ class _Follower:
             yield Entry(step.tick, "", "spawned")
         for changes in step.net.changes:
             info = records.type_at(types, changes.type)
-            read = self._edges if info.role == "relation" else self._values
+            edges = self._valued_edges if info.fields else self._edges
+            read = edges if info.role == "relation" else self._values
             for action, detail in read(info, changes):
                 yield Entry(step.tick, texts.name_of(info), action, detail)
         if self._rows(step.net.despawned):
@@ -81,6 +97,31 @@ class _Follower:
                 if len(others := far[near == self._entity]):
                     yield action, f"{word} {texts.listed(others)}"
 
+    def _valued_edges(
+        self, info: records.TypeInfo, changes: records.TypeChanges
+    ) -> Iterator[tuple[str, str]]:
+        def own(source_data: memoryview, target_data: memoryview) -> dict[tuple[str, int], int]:
+            sources = as_ids(source_data)
+            edges = self._own_edges(sources, as_ids(target_data, len(sources)))
+            return {(word, other): row for word, other, row in edges}
+
+        known = self._known_edges
+        for word, other in own(changes.removed, changes.removed_targets):
+            old = known.pop((info.name, word, other), {})
+            yield "unlinked", f"{word} {other} {texts.assignments(old)}".rstrip()
+        linked = own(changes.linked, changes.linked_targets)
+        stored = own(changes.stored, changes.stored_targets)
+        count = len(changes.stored) // 8
+        columns = column_bytes.split(info, changes.columns, count) if stored else []
+        for word, other in linked | stored:
+            new = old = known.get((info.name, word, other), {})
+            if (row := stored.get((word, other))) is not None:
+                new = known[info.name, word, other] = texts.fields_of(info, columns, row)
+            if (word, other) in linked:
+                yield "linked", f"{word} {other} {texts.assignments(new)}".rstrip()
+            else:
+                yield "changed", f"{word} {other} {_differences(old, new)}"
+
     def _values(
         self, info: records.TypeInfo, changes: records.TypeChanges
     ) -> Iterator[tuple[str, str]]:
@@ -96,12 +137,15 @@ class _Follower:
                 is_new = self._known is not None or info.role == "tag"
                 yield "added" if is_new else "set", texts.assignments(new)
             else:
-                differences = (
-                    f"{name}: {old.get(name, '?')} → {text}"
-                    for name, text in new.items()
-                    if old.get(name) != text
-                )
-                yield "changed", ", ".join(differences)
+                yield "changed", _differences(old, new)
+
+
+def _differences(old: dict[str, str], new: dict[str, str]) -> str:
+    return ", ".join(
+        f"{name}: {old.get(name, '?')} → {text}"
+        for name, text in new.items()
+        if old.get(name) != text
+    )
 
 
 def _window(timeline: Timeline, tick: int, reach: int) -> range:

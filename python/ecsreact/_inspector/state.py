@@ -15,18 +15,22 @@ from .._persistence.formats.records import Ids
 class Links:
     """The edges of one relation, by source and then in the order linked."""
 
-    def __init__(self, sources: Ids, targets: Ids) -> None:
+    def __init__(self, sources: Ids, targets: Ids, columns: list[NDArray[Any]]) -> None:
         order = np.argsort(sources, kind="stable")
         self.sources = sources[order]
         self.targets = targets[order]
+        self.columns = [column[order] for column in columns]
+
+    def rows_from(self, entity: int) -> range:
+        start, end = (self.sources.searchsorted(entity, side) for side in ("left", "right"))
+        return range(start, end)
+
+    def rows_to(self, entity: int) -> Ids:
+        return np.flatnonzero(self.targets == entity)
 
     def targets_of(self, entity: int) -> Ids:
-        start, end = (self.sources.searchsorted(entity, side) for side in ("left", "right"))
-        return self.targets[start:end]
-
-    def sources_of(self, entity: int) -> Ids:
-        found: Ids = self.sources[self.targets == entity]
-        return found
+        rows = self.rows_from(entity)
+        return self.targets[rows.start : rows.stop]
 
 
 class State:
@@ -80,9 +84,10 @@ class State:
         return column_bytes.split(info, values.columns, count or self.counts[values.type])
 
     def _links(self, edges: records.Edges) -> Links:
-        records.type_at(self.types, edges.type, "relation")
+        info = records.type_at(self.types, edges.type, "relation")
         sources = as_ids(edges.sources)
-        return Links(sources, as_ids(edges.targets, len(sources)))
+        columns = column_bytes.split(info, edges.columns, len(sources)) if len(sources) else []
+        return Links(sources, as_ids(edges.targets, len(sources)), columns)
 
     def having(self, number: int) -> NDArray[np.bool_]:
         """For each place, whether it has the type. The type's values are in the same order."""

@@ -65,12 +65,36 @@ def listed(ids: Ids) -> str:
     return ", ".join(map(str, ids[:_SHOWN_ITEMS].tolist())) + more
 
 
+def edges(
+    info: records.TypeInfo,
+    word: str,
+    far_ends: Ids,
+    columns: list[NDArray[Any]],
+    rows: Ids,
+) -> dict[str, str]:
+    """One entity's edges "to" or "from" others: as a list, or each with its value."""
+    if not info.fields:
+        return {word: listed(far_ends[rows])}
+    lines = {
+        f"{word} {far_ends[row]}": assignments(fields_of(info, columns, row))
+        for row in rows[:_SHOWN_ITEMS]
+    }
+    if len(rows) > _SHOWN_ITEMS:
+        lines[word] = f"{len(rows) - _SHOWN_ITEMS:,} more"
+    return lines
+
+
 def contents(state: State, place: int) -> Iterator[tuple[records.TypeInfo, dict[str, str]]]:
-    """Each type of an entity, with its fields. A relation's one field is its targets."""
+    """Each type of an entity, with its fields. A relation's fields are its edges."""
     for number, row in state.rows_at(place).items():
         info = state.types[number]
         if info.role == "relation":
-            yield info, {"to": listed(state.links[number].targets_of(state.ids[place]))}
+            links = state.links[number]
+            rows = links.rows_from(state.ids[place])
+            yield (
+                info,
+                edges(info, "to", links.targets, links.columns, np.arange(rows.start, rows.stop)),
+            )
         elif info.role == "tag":
             yield info, {}
         else:

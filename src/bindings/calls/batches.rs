@@ -161,8 +161,10 @@ fn default_vectors(
 pub fn part_of(world: &WorldBase, value: &Any<'_>, count: usize) -> PyResult<BatchPart<Obj>> {
     if value.is_instance_of::<PyType>() {
         let known = world.know(value)?;
-        let fields =
-            known.schema.get().fields.iter().map(|_| FieldValues { values: None, named: false });
+        let schema = known.schema.get();
+        // A relation's fields are on its edges, and its source has only a mark.
+        let fields = schema.fields.iter().filter(|_| schema.is_component());
+        let fields = fields.map(|_| FieldValues { values: None, named: false });
         return Ok(BatchPart { ty: known.ty, fields: fields.collect() });
     }
     let argument = &arguments(world, std::slice::from_ref(value), false)?[0];

@@ -7,32 +7,39 @@ mod snapshots;
 pub use checkpoints::StorageCopy;
 pub use replicas::IdMap;
 
+use crate::bindings::calls::batches::{edge_arrays, part_of};
 use crate::bindings::calls::relations::relation_of;
 use crate::bindings::convert::arrays::ids_of;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::lock::Guard;
 use crate::bindings::runtime::object::Obj;
-use crate::storage::room::{self, Grow};
-use crate::storage::{Ids, Link};
-use crate::world::{Data, Host, exclusively};
+use crate::storage::room;
+use crate::storage::{Entity, Ids, Link, TypeId};
+use crate::world::{Data, Host, SavedEdges, exclusively};
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
-/// A relation, with the sources and the targets of some of its edges.
+/// A relation or `arrays()` of one, with the sources and the targets of some of its edges.
 type Edges<'py> = (Any<'py>, Any<'py>, Any<'py>);
 
-fn links_of(world: &WorldBase, edges: &[Edges<'_>]) -> PyResult<Vec<Link>> {
-    let mut links = Vec::new();
-    for (relation, sources, targets) in edges {
-        let ty = relation_of(world, relation)?;
+fn links_of(ty: TypeId, sources: &[Entity], targets: &Any<'_>) -> PyResult<Vec<Link>> {
+    let targets = ids_of(targets)?;
+    room::ask(sources.len() * size_of::<Link>())?;
+    let ends = sources.iter().zip(targets.iter());
+    Ok(ends.map(|(&source, &target)| Link { ty, source, target }).collect())
+}
+
+fn saved_edges(world: &WorldBase, edges: &[Edges<'_>]) -> PyResult<Vec<SavedEdges<Obj>>> {
+    let mut saved = Vec::new();
+    for (values, sources, targets) in edges {
         let sources = ids_of(sources)?;
-        let targets = ids_of(targets)?;
-        room::ask(sources.len() * size_of::<Link>())?;
-        links.make_room(sources.len());
-        let ends = sources.iter().zip(targets.iter());
-        links.extend(ends.map(|(&source, &target)| Link { ty, source, target }));
+        let convert = if values.is_instance_of::<PyType>() { part_of } else { edge_arrays };
+        let values = convert(world, values, sources.len())?;
+        let ty = relation_of(world, &world.class_of(targets.py(), values.ty))?;
+        saved.push(SavedEdges { links: links_of(ty, &sources, targets)?, values });
     }
-    Ok(links)
+    Ok(saved)
 }
 
 /// Issues ids that are not yet alive, and keeps the world locked.

@@ -1,17 +1,62 @@
 //! Brings in state that was made elsewhere, and so is checked as a whole first.
 
 use crate::storage::room::{self, Shortage};
-use crate::storage::{End, Entities, Entity, Ids, Link, Object, Relation, TypeId, has_cycle};
+use crate::storage::{
+    Cell, End, Entities, Entity, Ids, Link, Object, Relation, Storage, TypeId, has_cycle,
+};
 use crate::world::commit::check::check_complete;
 use crate::world::commit::memory::WALK_BYTES;
 use crate::world::react::turn::Turn;
-use crate::world::{BatchPart, Data, Host, Op, Refusal};
+use crate::world::{BatchPart, Data, EdgeValue, Host, Incoming, Op, Refusal};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One table of a saved world. A relation is a part with no fields.
 pub struct SavedTable<O> {
     pub ids: Ids,
     pub parts: Vec<BatchPart<O>>,
+}
+
+/// Edges of one relation, and a value for each. Both edges of a symmetric pair have the same one.
+pub struct SavedEdges<O> {
+    pub links: Vec<Link>,
+    pub values: BatchPart<O>,
+}
+
+impl<O: Object> SavedEdges<O> {
+    /// The value for the edge at `index`. A field that was not saved stays, if the edge exists.
+    fn value(&self, storage: &Storage<O>, index: usize) -> EdgeValue<O> {
+        let columns = storage.edge_columns(self.values.ty);
+        if columns.is_empty() {
+            return EdgeValue::Absent;
+        }
+        let cell = |field: usize| {
+            if !self.values.names(field)
+                && let Some(slot) = storage.edge_slot(self.links[index])
+            {
+                return columns[field].get(slot);
+            }
+            self.values.with(field, index, Clone::clone)
+        };
+        EdgeValue::Given((0..columns.len()).map(cell).collect())
+    }
+
+    /// What links these edges. One operation links both edges of a symmetric pair.
+    fn operations(&self, storage: &Storage<O>) -> impl Iterator<Item = Op<O>> {
+        let is_symmetric = storage.edges.of(self.values.ty).rules.symmetric;
+        let mut pairs = FxHashSet::default();
+        let is_first = move |(_, link): &(usize, &Link)| {
+            !is_symmetric
+                || pairs.insert([link.source.min(link.target), link.source.max(link.target)])
+        };
+        let firsts = self.links.iter().enumerate().filter(is_first);
+        firsts.map(|(index, link)| Op::Link(*link, self.value(storage, index)))
+    }
+
+    /// What the values take, both in the world and on their way there.
+    fn value_bytes(&self, storage: &Storage<O>) -> usize {
+        let cells = self.values.fields.len() * size_of::<Cell<O>>();
+        self.links.len() * (cells + 2 * storage.edge_value_bytes(self.values.ty))
+    }
 }
 
 /// A replica's next change, in local ids. What the program has despawned itself is skipped.
@@ -22,9 +67,9 @@ pub struct Update<O> {
     /// Reserved ids.
     pub spawned: Ids,
     pub stored: Vec<(Ids, BatchPart<O>)>,
-    /// Those that exist already are here for their ranks alone.
-    pub linked: Vec<Link>,
-    /// The source's rank for each of `linked`, or 0 if it gave none.
+    /// Those that exist already are here for their ranks or their values.
+    pub linked: Vec<SavedEdges<O>>,
+    /// The source's rank for each edge in `linked`, or 0 if it gave none.
     pub ranks: Vec<u64>,
 }
 
@@ -34,7 +79,7 @@ impl<O: Object> Data<O> {
         &mut self,
         spare: &[Entity],
         tables: Vec<SavedTable<O>>,
-        links: &[Link],
+        edges: &[SavedEdges<O>],
     ) -> Result<(), Refusal> {
         let entities = Entities::of_ids(tables.iter().map(|table| &table.ids[..]), spare);
         self.storage.entities =
@@ -47,18 +92,8 @@ impl<O: Object> Data<O> {
                 self.commit(&op);
             }
         }
-        room::ask(links.len() * (Relation::BYTES_EACH + 2 * WALK_BYTES))?;
-        for link @ &Link { ty, source, target } in links {
-            let relation = self.storage.edges.of(ty);
-            let is_second =
-                relation.rules.exclusive && relation.first_other(End::Source, source).is_some();
-            if self.place(source, ty).and(self.locate(target)).is_err()
-                || is_second
-                || relation.has(source, target)
-            {
-                return Err(Refusal::BadEdges(ty));
-            }
-            self.storage.insert_edge(*link, &[]);
+        for edges in edges {
+            self.load_edges(edges)?;
         }
         for relation in &self.storage.edges.relations {
             let stores = self.storage.stores(relation.ty).iter();
@@ -70,6 +105,35 @@ impl<O: Object> Data<O> {
             {
                 return Err(Refusal::BadEdges(relation.ty));
             }
+        }
+        Ok(())
+    }
+
+    /// Adds one relation's edges, whose sources are in its tables already.
+    fn load_edges(&mut self, edges: &SavedEdges<O>) -> Result<(), Refusal> {
+        let SavedEdges { links, values } = edges;
+        check_complete(values)?;
+        let each =
+            Relation::BYTES_EACH + 2 * (WALK_BYTES + self.storage.edge_value_bytes(values.ty));
+        room::ask(links.len() * each)?;
+        for (index, link @ &Link { ty, source, target }) in links.iter().enumerate() {
+            let relation = self.storage.edges.of(ty);
+            let is_second =
+                relation.rules.exclusive && relation.first_other(End::Source, source).is_some();
+            if self.place(source, ty).and(self.locate(target)).is_err()
+                || is_second
+                || relation.has(source, target)
+            {
+                return Err(Refusal::BadEdges(ty));
+            }
+            let value = edges.value(&self.storage, index);
+            self.storage.insert_edge(*link, value.cells());
+        }
+        let relation = self.storage.edges.of(values.ty);
+        if relation.rules.symmetric
+            && !links.iter().all(|link| relation.has(link.target, link.source))
+        {
+            return Err(Refusal::BadEdges(values.ty));
         }
         Ok(())
     }
@@ -92,7 +156,8 @@ impl<O: Object> Data<O> {
     fn ask_for_update(&self, update: &Update<O>) -> Result<(), Shortage> {
         let stored = update.stored.iter().map(|(ids, part)| self.store_bytes(ids, part.ty));
         let removed = update.removed.iter().map(|(ty, ids)| self.removal_bytes(ids, *ty));
-        let edges = update.linked.len() + update.unlinked.len();
+        let edges = update.ranks.len() + update.unlinked.len();
+        let edge_values = update.linked.iter().map(|edges| edges.value_bytes(&self.storage));
         let spawned = update.spawned.len();
         let edge = 2 * size_of::<Op<O>>() + 3 * WALK_BYTES + self.storage.most_per_change;
         let passed = update
@@ -102,7 +167,7 @@ impl<O: Object> Data<O> {
             .map(|(_, part)| self.storage.value_bytes(part.ty));
         let passed = passed.sum::<usize>() * update.stored.len().saturating_sub(1) / 2;
         room::ask(
-            stored.chain(removed).sum::<usize>()
+            stored.chain(removed).chain(edge_values).sum::<usize>()
                 + edges * edge
                 + self.spawn_bytes(spawned, [].into_iter())
                 + spawned * passed.min(4 * self.storage.most_per_change)
@@ -133,8 +198,9 @@ impl<O: Object> Data<O> {
                 return Err(refusal);
             }
         }
-        for links in update.linked.chunk_by(|a, b| a.ty == b.ty) {
-            let ty = links[0].ty;
+        for SavedEdges { links, values } in &update.linked {
+            check_complete(values)?;
+            let ty = values.ty;
             let relation = self.storage.edges.of(ty);
             let mut added: FxHashMap<Entity, Vec<Entity>> = FxHashMap::default();
             for link in links {
@@ -184,10 +250,11 @@ pub fn apply_update<H: Host>(
         Ok(update) => update,
         Err(error) => return turn.finish().and(Err(error)),
     };
-    let ranked: Vec<_> = linked.iter().copied().zip(ranks).filter(|(_, rank)| *rank > 0).collect();
+    let links = || linked.iter().flat_map(|edges| &edges.links);
+    let ranked: Vec<_> = links().copied().zip(ranks).filter(|(_, rank)| *rank > 0).collect();
     // A new link retargets an exclusive relation by itself, unless the old target is to go first,
     // or the program has despawned the new one.
-    let exclusive = linked.iter().filter(|link| {
+    let exclusive = links().filter(|link| {
         turn.storage.edges.of(link.ty).rules.exclusive
             && !matches!(turn.locate(link.target), Err(Refusal::Dead(_)))
     });
@@ -197,6 +264,11 @@ pub fn apply_update<H: Host>(
     unlinked.retain(|link| {
         !retargeted.contains(&(link.ty, link.source)) || going.contains(&link.target)
     });
+    // One operation unlinks both edges of a symmetric pair.
+    unlinked.retain(|link| {
+        link.source <= link.target || !turn.storage.edges.of(link.ty).rules.symmetric
+    });
+    let linking = linked.iter().flat_map(|edges| edges.operations(&turn.storage));
     let unlinks = unlinked.into_iter().map(|Link { ty, source, target }| Op::Unlink {
         source,
         ty,
@@ -210,9 +282,7 @@ pub fn apply_update<H: Host>(
     let steps = [
         Op::Together(unlinks.chain(removals).collect()),
         Op::DespawnBatch { ids: despawned },
-        Op::Together(
-            [spawns].into_iter().chain(sets).chain(linked.into_iter().map(Op::link)).collect(),
-        ),
+        Op::Together([spawns].into_iter().chain(sets).chain(linking).collect()),
     ];
     turn.allow(steps.iter().map(Op::rows).sum());
     turn.execute_in_steps(&steps, |data, last| {

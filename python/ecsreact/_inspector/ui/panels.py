@@ -45,8 +45,9 @@ def entity(state: State, chosen: int) -> Text:
         return Text("not alive at this tick", "dim")
     contents = list(texts.contents(state, place))
     for number, links in state.links.items():
-        if len(sources := links.sources_of(chosen)):
-            contents.append((state.types[number], {"from": texts.listed(sources)}))
+        if len(rows := links.rows_to(chosen)):
+            info = state.types[number]
+            contents.append((info, texts.edges(info, "from", links.sources, links.columns, rows)))
     return _outline(contents) or Text("no components", "dim")
 
 

@@ -53,6 +53,7 @@ class TypeInfo(Record):
     """Whether its one field holds what an `encode=` gave."""
     attributes: list[str] = []
     """For a plain dataclass, which is stored as one object, the names of its fields."""
+    is_symmetric: bool = False
 
 
 class Table(Record):
@@ -72,6 +73,7 @@ class Edges(Record):
     type: Count
     sources: memoryview
     targets: memoryview
+    columns: list[memoryview] = []
 
 
 class Snapshot(Record):
@@ -101,6 +103,15 @@ class TypeChanges(Record):
     removed_targets: memoryview = NOTHING
     stored_targets: memoryview = NOTHING
     stored_ranks: memoryview = NOTHING
+    linked: memoryview = NOTHING
+    """In a step, the edges that go last, if the relation has fields. `stored` then moves none."""
+    linked_targets: memoryview = NOTHING
+
+    def links(self, info: TypeInfo) -> tuple[memoryview, memoryview]:
+        """The sources and the targets of the edges that a step linked, in order."""
+        if info.fields:
+            return self.linked, self.linked_targets
+        return self.stored, self.stored_targets
 
 
 class Net(Record):

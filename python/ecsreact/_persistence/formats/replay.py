@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from . import column_bytes, records
 from .column_bytes import as_bytes, as_ids
 from .damage import damaged
+from .edge_keys import keys_of
 from .records import Ids
 
 
@@ -59,12 +60,12 @@ def _entities_by_type(tables: Iterable[records.Table]) -> dict[int, Ids]:
     return {number: np.concatenate(ids) for number, ids in parts.items()}
 
 
-def _last_rows(known: Ids, wanted: Ids) -> NDArray[np.intp]:
+def _last_rows(known: Ids, wanted: Ids, holder: str) -> NDArray[np.intp]:
     """Where each of `wanted` last stands in `known`."""
     order = np.argsort(known, kind="stable")
     rows = order[np.searchsorted(known, wanted, "right", order) - 1] if len(known) else None
     if rows is None or (known[rows] != wanted).any():
-        raise damaged("an entity's value is missing")
+        raise damaged(f"an {holder}'s value is missing")
     return rows
 
 
@@ -80,10 +81,11 @@ def last_links(
 
 
 class _Write(NamedTuple):
-    """Values that were stored for some entities."""
+    """Values that were stored for some entities, or for the edges from them to `targets`."""
 
     ids: Ids
     columns: list[memoryview]
+    targets: Ids = records.NO_IDS
 
 
 class _EdgeChange(NamedTuple):
@@ -112,6 +114,7 @@ class _Replay:
             self._writes[values.type].append(_Write(ids, values.columns))
         for edges in frame.edges:
             self._log_edges(edges.type, edges.sources, edges.targets, is_link=True)
+            self._log_edge_values(edges.type, edges.sources, edges.targets, edges.columns)
 
     def apply(self, step: records.Step) -> None:
         if step.tick != self.tick:
@@ -137,11 +140,14 @@ class _Replay:
         self._tables[change.table] = change.types, ids
 
     def _log_changes(self, changes: records.TypeChanges) -> None:
-        role = records.type_at(self._types, changes.type).role
-        if role == "relation":
+        info = records.type_at(self._types, changes.type)
+        if info.role == "relation":
             self._log_edges(changes.type, changes.removed, changes.removed_targets, is_link=False)
-            self._log_edges(changes.type, changes.stored, changes.stored_targets, is_link=True)
-        elif role == "component" and len(changes.stored):
+            self._log_edges(changes.type, *changes.links(info), is_link=True)
+            self._log_edge_values(
+                changes.type, changes.stored, changes.stored_targets, changes.columns
+            )
+        elif info.role == "component" and len(changes.stored):
             self._writes[changes.type].append(_Write(as_ids(changes.stored), changes.columns))
 
     def _log_edges(
@@ -149,6 +155,28 @@ class _Replay:
     ) -> None:
         ids = as_ids(sources)
         self._edge_changes[number].append(_EdgeChange(ids, as_ids(targets, len(ids)), is_link))
+
+    def _log_edge_values(
+        self, number: int, sources: memoryview, targets: memoryview, columns: list[memoryview]
+    ) -> None:
+        if len(sources) and (columns or records.type_at(self._types, number).fields):
+            ids = as_ids(sources)
+            self._writes[number].append(_Write(ids, columns, as_ids(targets, len(ids))))
+
+    def _edges(self, number: int) -> records.Edges:
+        """A relation's latest edges, each with the value that was last written for it."""
+        edges = _latest_edges(number, self._edge_changes[number])
+        info = records.type_at(self._types, number)
+        writes = self._writes[number]
+        if len(edges.sources) and (info.fields or writes):
+            *written, wanted = keys_of(
+                (records.NO_IDS, records.NO_IDS),
+                *((write.ids, write.targets) for write in writes),
+                (as_ids(edges.sources), as_ids(edges.targets)),
+            )
+            rows = _last_rows(np.concatenate(written), wanted, "edge")
+            edges.columns = _columns_at(info, writes, rows)
+        return edges
 
     def snapshot(self) -> records.Snapshot:
         tables = [records.Table(types, as_bytes(patched.ids)) for types, patched in self._tables]
@@ -165,14 +193,21 @@ class _Replay:
             spare=as_bytes(self._spare.ids),
             tables=tables,
             values=values,
-            edges=[_latest_edges(number, log) for number, log in self._edge_changes.items()],
+            edges=[self._edges(number) for number in self._edge_changes],
             resources=self._resources,
         )
 
 
 def _latest_columns(info: records.TypeInfo, writes: list[_Write], ids: Ids) -> list[memoryview]:
     """The value that was last written for each of these entities."""
-    rows = _last_rows(np.concatenate([records.NO_IDS, *(write.ids for write in writes)]), ids)
+    written = np.concatenate([records.NO_IDS, *(write.ids for write in writes)])
+    return _columns_at(info, writes, _last_rows(written, ids, "entity"))
+
+
+def _columns_at(
+    info: records.TypeInfo, writes: list[_Write], rows: NDArray[np.intp]
+) -> list[memoryview]:
+    """Some of the rows of all these writes, which are numbered in one run."""
     arrays = [column_bytes.split(info, write.columns, len(write.ids)) for write in writes]
     return column_bytes.join([np.concatenate(field)[rows] for field in zip(*arrays, strict=True)])
 

@@ -79,7 +79,7 @@ class Recorder:
             count = sum(len(changes) for changes in drained if changes is not None)
         for number, subscription in self._edge_subscriptions.items():
             if history := subscription.drain():
-                _add_relinks(net, number, history)
+                _add_links(net, number, self._selection.codecs[number]._info, history)
         return net, count
 
     def _record(self, tick: int) -> None:
@@ -119,18 +119,25 @@ class Recorder:
             self.world._close_observer(hook)
 
 
-def _add_relinks(net: records.Net, number: int, history: Changes[Any]) -> None:
+def _add_links(
+    net: records.Net, number: int, info: records.TypeInfo, history: Changes[Any]
+) -> None:
     """An edge that is unlinked and linked again is no net change, but it moves to the end."""
     changes = next((changes for changes in net.changes if changes.type == number), None)
     if changes is None:
         changes = records.TypeChanges(number)
         net.changes.append(changes)
-    if len(history) > len(as_ids(changes.removed)) + len(as_ids(changes.stored)):
-        # Given the member itself, NumPy would probe its class, and swallow a Ctrl-C meanwhile.
-        is_link = history.kinds == int(ChangeKind.RELATION_LINKED)
-        changes.stored, changes.stored_targets = last_links(
-            history.entities, history.related, is_link
-        )
+    if info.fields:
+        if moves := history.of(ChangeKind.RELATION_LINKED, ChangeKind.RELATION_UNLINKED):
+            changes.linked, changes.linked_targets = _last_links(moves)
+    elif len(history) > len(as_ids(changes.removed)) + len(as_ids(changes.stored)):
+        changes.stored, changes.stored_targets = _last_links(history)
+
+
+def _last_links(history: Changes[Any]) -> tuple[memoryview, memoryview]:
+    # Given the member itself, NumPy would probe its class, and swallow a Ctrl-C meanwhile.
+    is_link = history.kinds == int(ChangeKind.RELATION_LINKED)
+    return last_links(history.entities, history.related, is_link)
 
 
 class _Baseline:

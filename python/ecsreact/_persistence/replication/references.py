@@ -7,8 +7,10 @@ stream's query. It then holds a dead local id, until that entity arrives.
 from collections import defaultdict
 from collections.abc import Iterable
 
-Holder = tuple[type, int]
-"""A component class, and the source id of an entity that has it."""
+Owner = int | tuple[int, int]
+"""The source id of an entity, or those of an edge's two ends."""
+Holder = tuple[type, Owner]
+"""A component or a relation, and an entity or an edge that has a value of it."""
 Targets = dict[str | tuple[str, int], int]
 """The source ids that a holder points to: by an `Entity` field's name, or by an object field's
 name and the id itself."""

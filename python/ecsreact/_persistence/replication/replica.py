@@ -1,21 +1,12 @@
 """`Replica`: applies one stream's deltas to a world."""
 
-import dataclasses
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..._core import IdMap
-from ..._data.arrays import Arrays
-from ..._data.columns import Columns
 from ..._errors import DeadEntityError, EcsError, EcsRuntimeError, EcsTypeError, FormatError, shown
-from ..._schema.deep import is_deep
-from ..._schema.id_mapping import IdFunction, Mapper, id_mappers
 from ..._schema.kinds import Entity
-from ..._schema.layout import layout_of
 from ..._world import World
 from ..checks import check_world
 from ..formats import envelope, records
@@ -24,36 +15,12 @@ from ..formats.damage import damaged
 from ..formats.records import Ids
 from ..saving import migration
 from ..saving.codecs import Codec, CodecRegistry, check_registry
-from .references import Holder, References, Targets
+from ..saving.symmetry import Pairs
+from .references import References
+from .translation import Translator, Update
 
 # For each type in a delta: its codec, its changes, and its decoded columns.
 _Parts = list[tuple[Codec[Any], records.TypeChanges, dict[str, Any]]]
-_MAX_RANK = 2**62
-
-
-@dataclass
-class Update:
-    """A delta in local ids, as the core takes it, and how far applying it has come."""
-
-    arriving: Ids
-    """The source's ids for `spawned`."""
-    leaving: Ids
-    """The source's ids for `despawned`."""
-    spawned: Ids = dataclasses.field(default_factory=lambda: records.NO_IDS)
-    despawned: Ids = dataclasses.field(default_factory=lambda: records.NO_IDS)
-    removed: list[tuple[type, Ids]] = dataclasses.field(default_factory=list)
-    stored: list[tuple[Ids, object]] = dataclasses.field(default_factory=list)
-    unlinked: list[tuple[type, Ids, Ids]] = dataclasses.field(default_factory=list)
-    linked: list[tuple[type, Ids, Ids]] = dataclasses.field(default_factory=list)
-    ranks: list[Ids] = dataclasses.field(default_factory=list)
-    references: dict[Holder, Targets] = dataclasses.field(default_factory=dict)
-    stand_ins: dict[int, int] = dataclasses.field(default_factory=dict)
-    is_begun: bool = False
-    is_accepted: bool = False
-
-    @cached_property
-    def spawned_or_despawned(self) -> set[int]:
-        return {*self.spawned.tolist(), *self.despawned.tolist()}
 
 
 class Replica:
@@ -82,6 +49,7 @@ class Replica:
         self._codecs = check_registry(codecs)
         self._ids = IdMap()
         self._references = References()
+        self._translator = Translator(world, self._codecs, self._ids, self._references)
         self._stream: bytes | None = None
         self._applied = 0
         self._tick: int | None = None
@@ -176,8 +144,10 @@ class Replica:
             count = len(as_ids(changes.stored))
             codec = migration.codec_for(self._codecs, info)
             columns = {}
-            if count and info.role == "component":
+            if count and info.role != "tag":
                 columns = migration.read(codec, info, changes.columns, count)
+            if codec._info.is_symmetric:
+                columns = _paired(info, changes, columns)
             parts.append((codec, changes, columns))
         if len({codec for codec, _, _ in parts}) < len(parts):
             raise damaged("a type is changed twice")
@@ -188,12 +158,12 @@ class Replica:
             self._settle()
             self._check_turn(delta)  # Another thread may have applied it meanwhile.
             self._unsettled, update.is_begun = update, True
-            update.despawned = self._local(update.leaving)
+            update.despawned = self._translator.local(update.leaving)
             if len(update.arriving):
                 update.spawned = self._ids.reserve(self._world, update.arriving)
             for codec, changes, columns in parts:
-                self._translate(update, codec, changes, columns)
-            self._repoint(update, update.arriving)
+                self._translator.translate(update, codec, changes, columns)
+            self._translator.repoint(update, update.arriving)
             return update
 
         def accept() -> None:
@@ -243,155 +213,30 @@ class Replica:
             source: local for source, local in leaving if references.is_target(source)
         }
 
-    def _local(self, sources: Ids) -> Ids:
-        """The local ids of entities that the replica must have."""
-        if not len(sources):
-            return records.NO_IDS
-        ids = self._ids.local(sources)
-        if not ids.all():
-            raise damaged(
-                f"a delta names entity {sources[ids == 0][0]}, which the replica does not have"
-            )
-        return ids
 
-    def _translate(
-        self,
-        update: Update,
-        codec: Codec[Any],
-        changes: records.TypeChanges,
-        columns: dict[str, Any],
-    ) -> None:
-        """Adds one type's changes to the update, in local ids."""
-        cls = codec.type
-        removed = _ids(changes.removed)
-        stored = as_ids(changes.stored)
-        if codec._info.role == "relation":
-            update.unlinked.append((cls, *self._local_edges(removed, changes.removed_targets)))
-            update.linked.append((cls, *self._local_edges(stored, changes.stored_targets)))
-            update.ranks.append(_ranks(changes.stored_ranks, len(stored)))
-            return
-        pointers = {
-            field.name: columns.get(field.name)
-            for field in codec._layout.fields
-            if field.kind.is_entity
-        }
-        nesting = list(_mappers(cls, int))
-        if pointers or nesting:
-            update.references |= {
-                (cls, holder): {} for holder in [*removed.tolist(), *stored.tolist()]
-            }
-        for name, targets in pointers.items():
-            if targets is not None:
-                columns[name] = self._local_targets(update, targets)
-                for holder, target in zip(stored.tolist(), targets.tolist(), strict=True):
-                    if target:
-                        update.references[cls, holder][name] = target
-        for name in nesting:
-            if name in columns:
-                columns[name] = self._local_objects(update, cls, name, stored, columns[name])
-        if len(removed):
-            update.removed.append((cls, self._local(removed)))
-        if len(stored):
-            update.stored.append(
-                (self._local(stored), Arrays(cls, columns) if codec._layout.is_component else cls)
-            )
+def _paired(
+    info: records.TypeInfo, changes: records.TypeChanges, columns: dict[str, Any]
+) -> dict[str, Any]:
+    """Checks the changes to a symmetric relation, and returns one value for each pair of edges."""
 
-    def _local_edges(self, sources: Ids, targets: memoryview) -> tuple[Ids, Ids]:
-        return self._local(sources), self._local(as_ids(targets, len(sources)))
+    def pairs_of(sources: memoryview, targets: memoryview) -> Pairs:
+        ids = as_ids(sources)
+        return Pairs(info.name, ids, as_ids(targets, len(ids)), was_symmetric=info.is_symmetric)
 
-    def _local_targets(self, update: Update, targets: Ids) -> Ids:
-        """An `Entity` column in local ids, with a stand-in for each entity that is absent."""
-        ids = self._ids.local(targets)
-        known = self._references.stand_ins
-        rows = np.flatnonzero((ids == 0) & (targets != 0))
-        absent = targets[rows].tolist()
-        new = [
-            target
-            for target in dict.fromkeys(absent)
-            if target not in known and target not in update.stand_ins
-        ]
-        if new:
-            dead = self._world._ecs_dead_ids(len(new))
-            update.stand_ins.update(zip(new, dead.tolist(), strict=True))
-        ids[rows] = [known.get(target) or update.stand_ins[target] for target in absent]
-        return ids
-
-    def _local_objects(
-        self, update: Update, cls: type, name: str, holders: Ids, values: list[Any]
-    ) -> list[Any]:
-        """A deep type's column of objects in local ids. It notes what each of them points to."""
-        found: Targets = {}
-        known: dict[int, int] = {}
-
-        def local(target: int) -> int:
-            found[name, target] = target
-            if target not in known:
-                known[target] = self._ids.partner(target, False) or int(
-                    self._local_targets(update, np.array([target], np.int64))[0]
-                )
-            return known[target]
-
-        mapper = _mappers(cls, local)[name]
-        mapped = []
-        for holder, value in zip(holders.tolist(), values, strict=True):
-            mapped.append(mapper(value))
-            update.references[cls, holder] |= found
-            found.clear()
-        return mapped
-
-    def _repoint(self, update: Update, spawned: Ids) -> None:
-        """Adds writes to the fields that held a stand-in for an entity which now arrives."""
-        if not self._references.stand_ins or not len(spawned):
-            return
-        waiting: defaultdict[type, dict[int, Targets]] = defaultdict(dict)
-        for (cls, holder), targets in self._references.pointing_to(spawned.tolist()).items():
-            local = self._ids.partner(holder, False)
-            if (cls, holder) not in update.references and local and self._world.has(local, cls):
-                waiting[cls][local] = targets
-        stand_ins = self._references.stand_ins
-        arrived = {
-            stand_ins[source]: local
-            for source, local in zip(spawned.tolist(), update.spawned.tolist(), strict=True)
-            if source in stand_ins
-        }
-        for cls, holders in waiting.items():
-            ids = np.array(list(holders), np.int64)
-            columns = Columns.to_dict(self._world.get_batch(ids, cls))
-            # Only what points somewhere is written, as writing an object counts as changing it.
-            written: dict[str, Any] = {}
-            for name in _entity_fields(cls):
-                local_ids = self._ids.local([targets.get(name, 0) for targets in holders.values()])
-                written[name] = np.where(local_ids != 0, local_ids, columns[name])
-            for name, mapper in _mappers(cls, lambda local: arrived.get(local, local)).items():
-                if any((name, to) in each for each in holders.values() for to in each.values()):
-                    written[name] = list(map(mapper, columns[name]))
-            update.stored.append((ids, Arrays(cls, written)))
-
-
-def _entity_fields(cls: type) -> list[str]:
-    return [field.name for field in layout_of(cls).fields if field.kind.is_entity]
-
-
-def _mappers(cls: type, map_id: IdFunction) -> dict[str, Mapper]:
-    """A mapper for each field of a deep type whose objects may hold ids."""
-    if not is_deep(cls):
-        return {}
-    pairs = zip(layout_of(cls).fields, id_mappers(cls, map_id), strict=True)
-    return {field.name: mapper for field, mapper in pairs if mapper is not None}
+    if changes.removed:
+        pairs_of(changes.removed, changes.removed_targets).check_complete()
+    if not changes.stored:
+        return columns
+    pairs = pairs_of(changes.stored, changes.stored_targets)
+    # A symmetric source sends an edge alone if its rank has changed and its reverse's has not.
+    if not info.is_symmetric:
+        pairs.check_complete()
+    pairs.check_saved_values(info, changes.columns)
+    return pairs.shared(columns)
 
 
 def _ids(data: memoryview) -> Ids:
     return as_ids(data) if data else records.NO_IDS
-
-
-def _ranks(data: memoryview, count: int) -> Ids:
-    """The ranks of `count` edges. A delta of version 1 has none, which zeros stand for."""
-    if not data:
-        return np.zeros(count, np.int64)
-    ranks = as_ids(data, count)
-    if ranks.min() < 1 or ranks.max() > _MAX_RANK:
-        raise damaged("an edge's rank is out of range")
-    return ranks
 
 
 def _absent(message: str) -> DeadEntityError:

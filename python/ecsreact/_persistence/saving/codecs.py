@@ -49,15 +49,18 @@ class Codec(Generic[_T_co]):
             raise EcsTypeError(
                 f"{cls.__name__} is an event, and events are not saved; leave it out"
             )
-        if role != "component" and (encode or migrate):
+        has_value = role == "component" or bool(self._layout.fields)
+        # A later version of a relation may have dropped all its fields.
+        had_value = role == "relation" and version > 1
+        if not has_value and (encode or (migrate and not had_value)):
             raise EcsTypeError(f"{cls.__name__} is a {role}, with no value to encode or migrate")
+        is_symmetric = self._layout.is_symmetric
         self._objects: dict[str, ObjectColumn]
         if encode is not None and decode is not None:
             label = f"the encoded {cls.__name__}"
             self._objects = {"value": EncodedColumn(label, lambda data: encode(decode(data)))}
-            self._info = records.TypeInfo(
-                name, role, version, [records.FieldInfo("value", OBJECT.name)], True
-            )
+            described = [records.FieldInfo("value", OBJECT.name)]
+            self._info = records.TypeInfo(name, role, version, described, True, [], is_symmetric)
             return
         fields = self._layout.fields
         self._objects = {
@@ -67,8 +70,9 @@ class Codec(Generic[_T_co]):
         }
         is_plain = self._layout.role == "plain" and dataclasses.is_dataclass(cls)
         attributes = [field.name for field in dataclasses.fields(cls)] if is_plain else []  # type: ignore[arg-type]
+        described = [_describe(field) for field in fields]
         self._info = records.TypeInfo(
-            name, role, version, [_describe(field) for field in fields], False, attributes
+            name, role, version, described, False, attributes, is_symmetric
         )
 
     @property

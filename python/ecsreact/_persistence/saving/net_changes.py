@@ -61,7 +61,7 @@ class NetChanges:
                 of_type.stored_targets = _ids(stored, "related")
                 if self._has_ranks:
                     of_type.stored_ranks = as_bytes(self.scope.ranks(stored))
-            elif role == "component" and stored:
+            if stored and (role == "component" or codec._info.fields):
                 of_type.columns = codec._write(Columns.to_dict(stored.values))
             net.changes.append(of_type)
         return net

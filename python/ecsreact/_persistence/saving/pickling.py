@@ -4,9 +4,11 @@ from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import Any
 
+from ..._schema.layout import layout_of
 from ..._systems.clock import Clock
 from ..formats import envelope
 from . import enum_numbers, snapshots, world_arrays
+from .symmetry import Pairs
 
 _PRIVATE_PREFIX = "_ecs_"
 
@@ -26,6 +28,7 @@ def state_of(world: Any) -> dict[str, Any]:
         "values": arrays.values,
         "members": enum_numbers.numbers_in(arrays.values),
         "edges": arrays.edges,
+        "symmetric": [cls for cls in arrays.edges if layout_of(cls).is_symmetric],
         "resources": dict(world.resources),
         "reaction_limit": world._reaction_limit(),
         "attributes": {
@@ -36,10 +39,22 @@ def state_of(world: Any) -> dict[str, Any]:
     }
 
 
+def _pair_edges(saved: dict[str, Any]) -> None:
+    """Checks the edges of each relation that has become symmetric since it was pickled."""
+    for cls, ends in saved["edges"].items():
+        if layout_of(cls).is_symmetric and cls not in saved.get("symmetric", ()):
+            columns = saved["values"].get(cls, {})
+            pairs = Pairs(cls.__name__, *ends, was_symmetric=False)
+            pairs.check_complete()
+            pairs.check_values(columns.values())
+            saved["values"][cls] = pairs.shared(columns)
+
+
 def set_state(world: Any, saved: dict[str, Any], initialise: Callable[[Any], None]) -> None:
     """Fills a blank world from what `state_of` gave. `initialise` is `World.__init__`."""
     envelope.check_version(saved["format"], "a pickled world")
     enum_numbers.renumber(saved["values"], saved.get("members", {}))
+    _pair_edges(saved)
     initialise(world)
     world._set_reaction_limit(saved["reaction_limit"])
     parts = (saved[name] for name in ("spare", "tables", "values", "edges"))

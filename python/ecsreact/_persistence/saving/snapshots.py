@@ -18,6 +18,7 @@ from ..formats.damage import damaged, printable
 from ..formats.records import Ids
 from . import migration, world_arrays
 from .codecs import Codec, CodecRegistry, check_registry
+from .symmetry import Pairs
 
 
 class Selection:
@@ -55,6 +56,9 @@ def take(world: Any, selection: Selection) -> records.Snapshot:
     """The world as it is now. This must be called through `_exclusively`, or from a callback."""
     numbers = selection.numbers
     arrays = world_arrays.capture(world, numbers.__contains__)
+    columns = {
+        cls: selection.codecs[numbers[cls]]._write(values) for cls, values in arrays.values.items()
+    }
     return records.Snapshot(
         tick=arrays.tick,
         clock=arrays.clock,
@@ -65,11 +69,11 @@ def take(world: Any, selection: Selection) -> records.Snapshot:
             for types, ids in arrays.tables
         ],
         values=[
-            records.Values(numbers[cls], selection.codecs[numbers[cls]]._write(columns))
-            for cls, columns in arrays.values.items()
+            records.Values(numbers[cls], columns[cls]) for cls in columns if cls not in arrays.edges
         ],
         edges=[
-            records.Edges(numbers[cls], *map(as_bytes, ends)) for cls, ends in arrays.edges.items()
+            records.Edges(numbers[cls], as_bytes(sources), as_bytes(targets), columns.get(cls, []))
+            for cls, (sources, targets) in arrays.edges.items()
         ],
         resources=selection.resources(world),
     )
@@ -100,7 +104,8 @@ def fill(world: Any, snapshot: records.Snapshot, codecs: CodecRegistry) -> None:
         raise damaged("its clock is no time")
     tables, counts = _read_tables(snapshot, codecs)
     values = _read_values(snapshot, codecs, counts)
-    edges = _read_edges(snapshot, codecs)
+    edges, edge_values = _read_edges(snapshot, codecs)
+    values |= edge_values
     with as_format_errors():
         # Types are numbered in the order met, which decides the order of an entity's types.
         for cls in _in_saved_order(tables):
@@ -155,15 +160,27 @@ def _read_values(
     return values
 
 
-def _read_edges(snapshot: records.Snapshot, codecs: CodecRegistry) -> dict[type, tuple[Ids, Ids]]:
+def _read_edges(
+    snapshot: records.Snapshot, codecs: CodecRegistry
+) -> tuple[dict[type, tuple[Ids, Ids]], dict[type, dict[str, Any]]]:
+    """The ends of each relation's edges, and their values."""
     edges = {}
+    values = {}
     for saved in snapshot.edges:
         sources = as_ids(saved.sources)
         if len(sources):
             info = records.type_at(snapshot.types, saved.type, "relation")
-            relation = migration.codec_for(codecs, info).type
-            edges[relation] = sources, as_ids(saved.targets, len(sources))
-    return edges
+            codec = migration.codec_for(codecs, info)
+            targets = as_ids(saved.targets, len(sources))
+            columns = migration.read(codec, info, saved.columns, len(sources))
+            if codec._info.is_symmetric:
+                pairs = Pairs(info.name, sources, targets, was_symmetric=info.is_symmetric)
+                pairs.check_complete()
+                pairs.check_saved_values(info, saved.columns)
+                columns = pairs.shared(columns)
+            edges[codec.type] = sources, targets
+            values[codec.type] = columns
+    return edges, values
 
 
 def _fits(codecs: CodecRegistry, info: records.TypeInfo) -> bool:

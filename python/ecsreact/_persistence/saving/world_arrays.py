@@ -20,7 +20,8 @@ class WorldArrays:
     """The ids that are to be issued next."""
     tables: Tables
     values: dict[type, dict[str, Any]]
-    """For each component, a column for each field, over all the tables that have it, in order."""
+    """For each component, a column for each field, over all the tables that have it, in order.
+    A relation's columns run through its edges."""
     edges: dict[type, tuple[Ids, Ids]]
 
 
@@ -32,15 +33,28 @@ def capture(world: Any, is_wanted: Callable[[type], bool]) -> WorldArrays:
     )
     layouts = [layout_of(cls) for cls in used]
     values = {layout.cls: world._values(layout.cls) for layout in layouts if layout.is_component}
-    edges = {
-        layout.cls: world._edges(layout.cls) for layout in layouts if layout.role == "relation"
-    }
+    edges = {}
+    for layout in layouts:
+        if layout.role == "relation":
+            sources, targets, columns = world._edges(layout.cls)
+            edges[layout.cls] = sources, targets
+            if columns:
+                values[layout.cls] = columns
     return WorldArrays(world.current_tick, world._ecs_schedule.clock, spare, tables, values, edges)
+
+
+def edge_values(relation: type, columns: dict[str, Any]) -> object:
+    """The values of some edges as the core takes them: the class alone, if it has no fields."""
+    if not layout_of(relation).fields and not columns:
+        return relation
+    for name in columns:
+        layout_of(relation).field(name)
+    return Arrays(relation, columns)
 
 
 def build(world: Any, arrays: WorldArrays) -> None:
     """Fills a new world."""
-    taken = dict.fromkeys(arrays.values, 0)
+    taken = {cls: 0 for cls in arrays.values if cls not in arrays.edges}
 
     def part(cls: type, count: int) -> object:
         """The next `count` values of a component, or the class alone if there are none."""
@@ -51,7 +65,8 @@ def build(world: Any, arrays: WorldArrays) -> None:
         return Arrays(cls, {name: column[rows] for name, column in arrays.values[cls].items()})
 
     tables = [(ids, [part(cls, len(ids)) for cls in types]) for types, ids in arrays.tables]
-    world._load(
-        arrays.tick, arrays.spare, tables, [(cls, *ends) for cls, ends in arrays.edges.items()]
-    )
+    edges = [
+        (edge_values(cls, arrays.values.get(cls, {})), *ends) for cls, ends in arrays.edges.items()
+    ]
+    world._load(arrays.tick, arrays.spare, tables, edges)
     world._ecs_schedule.clock = arrays.clock

@@ -1,7 +1,8 @@
 //! Applies another world's changes to a replica, under ids of the replica's choosing.
 
-use super::{links_of, reserve_ids};
+use super::{Edges, links_of, reserve_ids, saved_edges};
 use crate::bindings::calls::batches::part_of;
+use crate::bindings::calls::relations::relation_of;
 use crate::bindings::convert::arrays::{id_array, ids_of};
 use crate::bindings::convert::ids::entity_of;
 use crate::bindings::model::world::{World, WorldBase};
@@ -11,6 +12,7 @@ use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::Entity;
+use crate::storage::room::Grow;
 use crate::world::bulk::id_map::{self, AlreadyPaired};
 use crate::world::{Host, Update, apply_update};
 use pyo3::prelude::*;
@@ -27,13 +29,18 @@ impl WorldBase {
 /// Converts the `Update` of the Python half to that of the core.
 fn update_of<'py>(world: &WorldBase, update: &Any<'py>) -> PyResult<Update<Obj>> {
     let pairs = |list: Any<'py>| list.extract::<Vec<(Any<'_>, Any<'_>)>>();
-    let links = |list: Any<'py>| links_of(world, &list.extract::<Vec<_>>()?);
+    let edges = |list: Any<'py>| list.extract::<Vec<Edges<'_>>>();
 
     let mut ranks = Vec::new();
     for ranks_of_relation in upcalls::update::ranks(update)?.extract::<Vec<Any<'_>>>()? {
         ranks.extend_from_slice(&ids_of(&ranks_of_relation)?.cast::<u64>());
     }
-    let unlinked = links(upcalls::update::unlinked(update)?)?;
+    let mut unlinked = Vec::new();
+    for (relation, sources, targets) in edges(upcalls::update::unlinked(update)?)? {
+        let links = links_of(relation_of(world, &relation)?, &ids_of(&sources)?, &targets)?;
+        unlinked.make_room(links.len());
+        unlinked.extend(links);
+    }
     let mut removed = Vec::new();
     for (class, ids) in pairs(upcalls::update::removed(update)?)? {
         removed.push((world.know(&class)?.ty, ids_of(&ids)?));
@@ -46,7 +53,7 @@ fn update_of<'py>(world: &WorldBase, update: &Any<'py>) -> PyResult<Update<Obj>>
         let part = part_of(world, &values, ids.len())?;
         stored.push((ids, part));
     }
-    let linked = links(upcalls::update::linked(update)?)?;
+    let linked = saved_edges(world, &edges(upcalls::update::linked(update)?)?)?;
     Ok(Update { unlinked, removed, despawned, spawned, stored, linked, ranks })
 }
 

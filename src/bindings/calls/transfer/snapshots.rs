@@ -1,12 +1,14 @@
 //! Reads a whole world out as arrays, and fills a new world from them.
 
-use super::{Edges, links_of, reserve_ids};
+use super::{Edges, reserve_ids, saved_edges};
 use crate::bindings::calls::batches::part_of;
 use crate::bindings::calls::relations::relation_of;
 use crate::bindings::convert::arrays::{array_of, id_array, ids_of};
 use crate::bindings::model::deep_values::live_objects;
+use crate::bindings::model::schema::Schema;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
+use crate::bindings::runtime::object::Obj;
 use crate::storage::{Column, Entities, Entity, Relation, room};
 use crate::world::{Host, SavedTable};
 use pyo3::prelude::*;
@@ -14,6 +16,21 @@ use pyo3::types::{PyDict, PyTuple};
 
 /// A table's classes and ids.
 type Table<'py> = (Bound<'py, PyTuple>, Any<'py>);
+
+/// An array for each field, by name.
+type Values<'py> = Bound<'py, PyDict>;
+
+fn values_of<'py>(
+    py: Python<'py>,
+    schema: &Schema,
+    columns: Vec<Column<Obj>>,
+) -> PyResult<Values<'py>> {
+    let arrays = PyDict::new(py);
+    for (field, column) in schema.fields.iter().zip(columns) {
+        arrays.set_item(&field.name, array_of(py, column, field.kind, true)?)?;
+    }
+    Ok(arrays)
+}
 
 #[pymethods]
 impl WorldBase {
@@ -39,7 +56,7 @@ impl WorldBase {
     }
 
     /// Each field of a component, over all the tables that have it, in their order.
-    fn _values<'py>(slf: &World<'py>, cls: &Any<'py>) -> PyResult<Bound<'py, PyDict>> {
+    fn _values<'py>(slf: &World<'py>, cls: &Any<'py>) -> PyResult<Values<'py>> {
         let py = slf.py();
         let known = slf.get().know(cls)?;
         let data = slf.lock()?;
@@ -54,25 +71,29 @@ impl WorldBase {
                 }
             }
         }
-
-        let arrays = PyDict::new(py);
-        for (field, column) in known.schema.get().fields.iter().zip(columns) {
-            arrays.set_item(&field.name, array_of(py, column, field.kind, true)?)?;
-        }
-        Ok(arrays)
+        values_of(py, known.schema.get(), columns)
     }
 
-    /// The sources and the targets of a relation's edges, in link order.
-    fn _edges<'py>(slf: &World<'py>, relation: &Any<'py>) -> PyResult<(Any<'py>, Any<'py>)> {
+    /// The sources, the targets and the values of a relation's edges, in link order.
+    fn _edges<'py>(
+        slf: &World<'py>,
+        relation: &Any<'py>,
+    ) -> PyResult<(Any<'py>, Any<'py>, Values<'py>)> {
         let ty = relation_of(slf.get(), relation)?;
         let data = slf.lock()?;
-        room::ask(data.storage.edges.of(ty).len() * Relation::LISTING_BYTES)?;
+        let each = Relation::LISTING_BYTES + data.storage.edge_value_bytes(ty);
+        room::ask(data.storage.edges.of(ty).len() * each)?;
         let links = data.storage.edges.of(ty).links();
+        let columns = data.storage.edge_values(ty, &links);
         drop(data);
 
         let sources = id_array(slf.py(), links.iter().map(|link| link.source).collect(), true)?;
         let targets = id_array(slf.py(), links.iter().map(|link| link.target).collect(), true)?;
-        Ok((sources, targets))
+        Ok((
+            sources,
+            targets,
+            values_of(slf.py(), slf.get().know(relation)?.schema.get(), columns)?,
+        ))
     }
 
     /// Fills a new world. A table's parts are `arrays()`, and the classes of tags and relations.
@@ -91,13 +112,13 @@ impl WorldBase {
             saved.push(SavedTable { ids, parts });
         }
         let spare = ids_of(spare)?;
-        let links = links_of(slf.get(), &edges)?;
+        let edges = saved_edges(slf.get(), &edges)?;
 
         let mut data = slf.lock()?;
         let alive: usize = saved.iter().map(|table| table.ids.len()).sum();
         room::ask((spare.len() + alive) * Entities::BYTES_EACH)?;
         data.tracking.tick = tick;
-        data.load(&spare, saved, &links).map_err(|refusal| slf.refuse(&data, refusal))
+        data.load(&spare, saved, &edges).map_err(|refusal| slf.refuse(&data, refusal))
     }
 
     /// Issues ids that will never be alive.
