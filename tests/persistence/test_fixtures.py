@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import valued_edges
 from components import (
     OTHER_NATIVES,
     Cell,
@@ -20,7 +21,7 @@ from components import (
     Position,
     Sprite,
 )
-from ecsreact import CodecRegistry, Journal, Replica, World
+from ecsreact import CodecRegistry, Journal, Replica, Vec2, World
 from generated_values import picture
 from specimens import (
     CODECS,
@@ -35,6 +36,7 @@ from specimens import (
     rows,
     tagged,
 )
+from valued_edges import Capital, Road, Treaty, edges_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SHIP, GAUGE, ROCK, DUST, CREW, PREFAB, BLANK = range(1, 8)
@@ -164,28 +166,46 @@ def test_each_extension_type_of_version_2_opens():
     assert picture(loaded.values) == picture(tagged().values)
 
 
-def fleet_from(name, tmp_path):
-    """The world in a fixture of vectors and deep types, and the ids of its two entities."""
+def world_from(name, codecs, tmp_path):
+    """The world in a fixture of version 2, and a function that gives the ids as they were saved."""
     path = FIXTURES / "v2" / name
-    if name == "fleet.ecs":
-        return World.load(path, FLEET_CODECS), 1, 2
-    if name == "fleet.pickle":
-        return pickle.loads(path.read_bytes()), 1, 2
-    if name == "fleet.db":
-        return Journal.load(shutil.copy(path, tmp_path), FLEET_CODECS), 1, 2
+    if path.suffix == ".ecs":
+        return World.load(path, codecs), int
+    if path.suffix == ".pickle":
+        return pickle.loads(path.read_bytes()), int
+    if path.suffix == ".db":
+        return Journal.load(shutil.copy(path, tmp_path), codecs), int
     world = World()
     world.spawn_batch(5)
-    replica = Replica(world, FLEET_CODECS)
-    replica.apply(path.with_name("fleet0.delta").read_bytes())
+    replica = Replica(world, codecs)
+    replica.apply(path.with_name(name.replace("1", "0")).read_bytes())
     replica.apply(path.read_bytes())
-    return world, replica.local(1), replica.local(2)
+    return world, replica.source
 
 
 @pytest.mark.parametrize("name", ["fleet.ecs", "fleet.pickle", "fleet.db", "fleet1.delta"])
 def test_vectors_and_deep_types_of_version_2_open(name, tmp_path):
-    world, craft, fleet = fleet_from(name, tmp_path)
+    world, saved_id = world_from(name, FLEET_CODECS, tmp_path)
+    local = {saved_id(entity): entity for entity in world if world.types_of(entity)}
+    craft, fleet = local[1], local[2]
     assert repr(world.get(craft, Craft)) == (
         "Craft(pos=Vec2(2.5, 2.0), heading=Vec3(0.0, 0.0, 1.0), cell=IVec2(3, -4), "
         "chunk=IVec3(5, 6, 7), route=[Vec2(0.5, 1.0), IVec3(1, 2, 3)])"
     )
     assert world.get(fleet, Fleet) == Fleet([craft], {craft: 1})
+
+
+@pytest.mark.parametrize("name", ["roads.ecs", "roads.pickle", "roads.db", "roads1.delta"])
+def test_valued_and_symmetric_edges_of_version_2_open(name, tmp_path):
+    assert edges_of(*world_from(name, valued_edges.CODECS, tmp_path)) == {
+        (1, "Road"): ([(2, Road(3.5, 4, Vec2(1, 2))), (3, Road(1, None, Vec2(0, 0)))], []),
+        (2, "Road"): ([], [1]),
+        (3, "Road"): ([], [1]),
+        (1, "Treaty"): ([(2, Treaty(0.25, ["peace"]))], [2]),
+        (2, "Treaty"): ([(1, Treaty(0.25, ["peace"]))], [1]),
+        (3, "Treaty"): ([(3, Treaty(1, []))], [3]),
+        (4, "Capital"): ([(2, Capital(1871))], []),
+        (2, "Capital"): ([], [4]),
+        (3, "Borders"): ([(4, None)], [4]),
+        (4, "Borders"): ([(3, None)], [3]),
+    }
