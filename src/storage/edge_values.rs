@@ -109,7 +109,7 @@ impl<O: Object> Storage<O> {
 
     /// Adds one direction of an edge that is absent, and returns its slot. Fields that `cells`
     /// leaves out are blank.
-    #[inline]
+    #[inline(always)]
     pub fn insert_edge(&mut self, link: Link, cells: &[Cell<O>]) -> usize {
         let slot = self.edges.insert(link);
         for (field, column) in self.edge_columns_mut(link.ty).iter_mut().enumerate() {
@@ -132,6 +132,7 @@ impl<O: Object> Storage<O> {
         self.edges.of_mut(link.ty).remove(link.source, link.target)
     }
 
+    #[inline(never)]
     fn blank_edge(&mut self, link: Link) {
         let Some(slot) = self.edge_slot(link) else { return };
         for column in self.edge_columns_mut(link.ty) {

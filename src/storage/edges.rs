@@ -139,7 +139,7 @@ impl Relation {
         Some(self.edges[self.first(end, entity)? as usize].ends[1 - end as usize])
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, source: Entity, target: Entity) -> Option<u32> {
         if self.rules.exclusive {
             self.first(End::Source, source).filter(|at| self.edges[*at as usize].ends[1] == target)

@@ -19,14 +19,14 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple, PyType};
 
 /// The type of a class, which must be a relation.
-#[inline]
+#[inline(always)]
 pub fn relation_of(world: &WorldBase, class: &Any<'_>) -> PyResult<TypeId> {
     let known = world.know_any(class)?;
     known.schema.get().expect(Role::Relation, "edges need a subclass of Relation")?;
     Ok(known.ty)
 }
 
-#[inline]
+#[inline(always)]
 pub fn target_of(target: &Any<'_>) -> PyResult<Entity> {
     if target.is_none() {
         bail!(
@@ -38,7 +38,6 @@ pub fn target_of(target: &Any<'_>) -> PyResult<Entity> {
 }
 
 /// The relation and the value that an argument of `relate` gives: a class, or an instance of one.
-#[inline(always)]
 pub fn edge_value_of(world: &WorldBase, given: &Any<'_>) -> PyResult<(TypeId, EdgeValue<Obj>)> {
     let py = given.py();
     if !given.is_instance_of::<PyType>() && given.is_instance(base_class(py)?)? {
@@ -69,6 +68,24 @@ pub fn relate<'py>(
     [source, relation, target]: &[Any<'py>; 3],
 ) -> PyResult<Any<'py>> {
     let source = entity_of(source)?;
+    if let Some(known) = sink.world().get().registry.find(relation.py(), relation.as_ptr())
+        && known.schema.get().role == Role::Relation
+        && !known.schema.get().has_edge_values()
+    {
+        let link = Link { ty: known.ty, source, target: target_of(target)? };
+        return submit(sink, &mut Op::link(link));
+    }
+    relate_in_general(sink, source, relation, target)
+}
+
+/// [`relate`] for any argument. It is apart so that a relation without fields pays nothing for them.
+#[inline(never)]
+fn relate_in_general<'py>(
+    sink: &impl Sink<'py>,
+    source: Entity,
+    relation: &Any<'py>,
+    target: &Any<'py>,
+) -> PyResult<Any<'py>> {
     let (ty, value) = edge_value_of(sink.world().get(), relation)?;
     submit(sink, &mut Op::Link(Link { ty, source, target: target_of(target)? }, value))
 }

@@ -40,6 +40,7 @@ impl<O: Object> Data<O> {
     }
 
     /// Adds one direction of an edge, in the place of the old one if the relation is exclusive.
+    #[inline(always)]
     fn add_edge(&mut self, link: Link, cells: &[Cell<O>]) {
         let Link { ty, source, .. } = link;
         let relation = self.storage.edges.of(ty);
@@ -89,7 +90,7 @@ impl<O: Object> Data<O> {
     }
 
     /// Removes one direction of an edge, and with the source's last edge its relation type.
-    #[inline]
+    #[inline(always)]
     fn unlink_direction(&mut self, link: Link) {
         self.drop_edge(link);
         if self.storage.edges.of(link.ty).first_other(End::Source, link.source).is_none() {
