@@ -17,6 +17,7 @@ reactions      calls that callbacks make, and the observers that make them
 strategies     Hypothesis strategies for arguments
 rules/         one mixin of rules and invariants for each feature, and the two machines
 deep/          a model of its own, for edits inside the objects of deep types
+edge_values/   another, for values on edges
 
 To cover a new feature, add a mixin to `rules`. One that only compares with `self.model`, as
 `MirrorRules` does, serves both machines. One that needs each change adds a `Listener` to the model
@@ -28,6 +29,7 @@ import pytest
 pytest.register_assert_rewrite(
     "model.copies",
     "model.deep",
+    "model.edge_values",
     "model.mirrors",
     "model.reactions",
     "model.readback",

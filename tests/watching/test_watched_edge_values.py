@@ -9,13 +9,17 @@ import pytest
 from ecsreact import (
     ChangeKind,
     ChildOf,
+    CodecRegistry,
     Component,
+    DeltaStream,
     EcsError,
     Entity,
     OnChanged,
     OnRelationSet,
     OnSet,
+    ReactiveSystem,
     Relation,
+    Replica,
     Vec2,
     World,
 )
@@ -196,6 +200,19 @@ def test_on_changed_follows_on_relation_set_and_fires_again_for_a_new_value(worl
     assert events == ["set", (a, b, None, Road(2)), (a, b, Road(2), Road(3))]
 
 
+def test_on_changed_sees_the_value_stored_in_both_directions(world, ids):
+    a, b, _ = ids
+    world.relate(a, Contact(1), b)
+    seen = []
+
+    def look_back(event):
+        seen.append(world.edge(event.new_target, Contact, event.entity).weight)
+
+    world.observe(OnChanged, Contact, look_back)
+    world.edge(a, Contact, b).weight = 2
+    assert seen == [2, 2]
+
+
 def test_on_changed_can_name_a_target_or_a_source_and_hear_of_what_exists(world, ids):
     a, b, c = ids
     world.relate(a, Road(2), b)
@@ -247,6 +264,34 @@ def test_a_collector_has_the_sources_of_the_edges_whose_values_changed(world, id
     assert collector.drain().changed.tolist() == [a]
 
 
+def test_a_reactive_system_runs_for_a_new_edge_value(world, ids):
+    a, b, _ = ids
+    runs = []
+
+    class Reroute(ReactiveSystem):
+        changed = Road
+
+        def define_query(self, world):
+            return world.query().related(Road)
+
+        def execute(self, found, time):
+            runs.append(found.changed.tolist())
+
+    world.relate(a, Road(2), b)
+    world.add_system(Reroute())
+    world.step(1)
+    world.edge(a, Road, b).length = 3
+    world.run(2, dt=1)
+    assert runs == [[], [a]]
+
+
+def test_a_history_and_a_trace_of_a_relation_are_refused(world, ids):
+    with pytest.raises(EcsError, match="subscribe_relation"):
+        world.history(Road)
+    with pytest.raises(EcsError, match="takes a component or a tag"):
+        world.trace(ids[0], Road)
+
+
 def test_commands_leave_the_values_that_their_calls_would(world, ids):
     a, b, c = ids
     world.relate(b, Owner(5), a)
@@ -296,6 +341,20 @@ def test_a_restore_rewinds_values_and_reports_only_those_that_differ(world, ids)
     assert world.edge(a, Road, b).length == 2
     assert events == [(a, b, Road(3), Road(2))]
     assert heard(world, roads) == [(CHANGED, a, b, Road(3), Road(2))]
+
+
+def test_a_stream_sends_a_value_that_was_put_back_just_after_it_started(world, ids):
+    a, b, _ = ids
+    codecs, copy = CodecRegistry(Road), World()
+    world.relate(a, Road(2), b)
+    with world.subscribe(Road):
+        world.edge(a, Road, b).length = 3
+        stream, replica = DeltaStream(world, codecs), Replica(copy, codecs)
+        replica.apply(stream.drain())
+        world.edge(a, Road, b).length = 2
+        world.tick()
+    replica.apply(stream.drain())
+    assert copy.edge(replica.local(a), Road, replica.local(b)).length == 2
 
 
 def test_a_cycle_through_an_old_edge_value_is_collected():
