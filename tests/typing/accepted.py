@@ -209,6 +209,17 @@ def edges_have_values(world: World, ann: Entity, bob: Entity) -> None:
     assert_type(world.try_edge(ann, Contact, bob), Contact | None)
 
 
+def an_edges_change_has_the_values_that_its_kind_says(world: World) -> None:
+    for change in world.subscribe_relation(Contact).drain():
+        if change.kind is ChangeKind.RELATION_LINKED:
+            assert_type(change.value, Contact)
+        elif change.kind is ChangeKind.RELATION_UNLINKED:
+            assert_type(change.old, Contact)
+        else:
+            assert_type((change.old, change.value), tuple[Contact, Contact])
+    world.observe(OnChanged, Contact, lambda event: event.value.weight + 1)
+
+
 def edges_lead_to_entities(world: World, ship: Entity) -> None:
     with world.commands() as commands:
         assert_type(commands, Commands)

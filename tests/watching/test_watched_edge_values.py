@@ -285,7 +285,16 @@ def test_a_reactive_system_runs_for_a_new_edge_value(world, ids):
     assert runs == [[], [a]]
 
 
-def test_a_history_and_a_trace_of_a_relation_are_refused(world, ids):
+def test_a_reported_edge_value_is_read_only_and_names_the_way_to_the_edge(world, ids):
+    events = record(world, Road)
+    world.relate(ids[0], Road(2), ids[1])
+    with pytest.raises(AttributeError, match=r"use world\.edge\("):
+        events[0][-1].length = 3
+
+
+def test_a_history_a_trace_and_a_touch_of_a_relation_are_refused(world, ids):
+    with pytest.raises(EcsError, match="give the edge a new object"):
+        world.touch(ids[0], Road)
     with pytest.raises(EcsError, match="subscribe_relation"):
         world.history(Road)
     with pytest.raises(EcsError, match="takes a component or a tag"):

@@ -58,7 +58,11 @@ impl WorldBase {
     fn touch(slf: &World<'_>, entity: &Any<'_>, r#type: &Any<'_>) -> PyResult<()> {
         let entity = entity_of(entity)?;
         let known = slf.get().know(r#type)?;
-        known.schema.get().expect_component("it has no value that could change")?;
+        known.schema.get().expect_component(if known.schema.get().has_edge_values() {
+            "give the edge a new object, with relate() or through edge()"
+        } else {
+            "it has no value that could change"
+        })?;
         if known.schema.get().is_deep() {
             return looking::touch(slf, entity, known.ty);
         }

@@ -268,7 +268,7 @@ impl Instance {
             State::Live(handle) => handle.write_vector(py, vector, words()?),
             State::Edge(edge) => edge.write(py, vector.axes.start, vector.cells(words()?)),
             State::Member(member) => member.write(py, vector.axes.start, &vector.cells(words()?)),
-            State::Detached { sealed: true, .. } => read_only(&vector.label),
+            State::Detached { sealed: true, .. } => read_only(self.schema(py).get(), &vector.label),
             State::Detached { cells, .. } => {
                 let axes = vector.cells(words()?);
                 // SAFETY: replacing numbers runs no Python code.
@@ -292,7 +292,9 @@ impl Instance {
                 edge.write(value.py(), field, Row::from_elem(declared.cell_of(value)?, 1))
             }
             State::Member(member) => member.write(value.py(), field, &[declared.cell_of(value)?]),
-            State::Detached { sealed: true, .. } => read_only(&declared.label),
+            State::Detached { sealed: true, .. } => {
+                read_only(self.schema(value.py()).get(), &declared.label)
+            }
             State::Detached { cells, .. } => {
                 let cell = declared.cell_of(value)?;
                 // SAFETY: the displaced cell is dropped after the borrow has ended.
@@ -304,11 +306,16 @@ impl Instance {
 }
 
 #[cold]
-fn read_only(label: &str) -> PyResult<()> {
+fn read_only(schema: &Schema, label: &str) -> PyResult<()> {
+    let remedy = if schema.has_edge_values() {
+        "world.edge(source, relation, target) to change the edge"
+    } else {
+        "world.get(entity, type) to change the entity"
+    };
     bail!(
         EcsAttributeError,
         "cannot assign to {label}: a reported value is a read-only record; \
-         use world.get(entity, type) to change the entity, or copy.copy() for a value of your own"
+         use {remedy}, or copy.copy() for a value of your own"
     )
 }
 

@@ -112,7 +112,6 @@ class Collectors(Watcher):
 
     def start(self):
         self.opened = [self.world.collector(Node, changed=RELATIONS)]
-        self.mirror = dict(self.edges)
 
     def moved(self):
         if self.is_due():
