@@ -5,9 +5,10 @@
 
 use super::Space;
 use super::grid::Grid;
-use super::metric::{Point, Radius};
-use super::pair_list::PairList;
-use super::pairs::{Order, most_uncounted, pairs};
+use super::metric::Radius;
+use super::pair_list::{Order, PairList};
+use super::pairs::pairs;
+use super::partners::{Partners, Placing};
 use crate::storage::Entity;
 use crate::storage::room::{self, Shortage};
 
@@ -15,13 +16,6 @@ use crate::storage::room::{self, Shortage};
 const LOOKUP_COST: usize = 8;
 /// Up to this many entities that moved are always looked up one by one.
 const FEW: usize = 16;
-/// Lookups give way to a search of all after they have tested each member this often.
-const MOST_TESTS: usize = 32;
-/// Whether an entry is a partner is hard to predict, so this many are tested with no branch.
-const TESTED_TOGETHER: usize = 8;
-
-/// An entity and its position. It has none if it is not in the grid.
-type Placing = (Entity, Option<Point>);
 
 /// One space as it was at the last drain.
 #[derive(Clone)]
@@ -64,6 +58,20 @@ pub struct Contacts {
     seen: Vec<Seen>,
     /// The pairs of `seen`, if they are at hand.
     pairs: Option<PairList>,
+    retired: Retired,
+}
+
+/// What the last accepted report replaced. The next report frees it, which takes time.
+#[derive(Default)]
+struct Retired {
+    seen: Vec<Seen>,
+    pairs: Option<PairList>,
+}
+
+impl Clone for Retired {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// What a drain has found. Until its `progress` is accepted, later drains cover its time too.
@@ -84,12 +92,18 @@ enum Step {
 
 impl Contacts {
     pub fn new(radius: Radius) -> Self {
-        Self { radius, seen: Vec::new(), pairs: Some(PairList::default()) }
+        Self {
+            radius,
+            seen: Vec::new(),
+            pairs: Some(PairList::default()),
+            retired: Retired::default(),
+        }
     }
 
     /// What has changed since the last accepted report. `spaces` are current, and are the same one
     /// or two each time.
     pub fn report(&mut self, spaces: &[&Space]) -> Result<Report, Shortage> {
+        self.retired = Retired::default();
         self.seen.iter_mut().try_for_each(Seen::file_moves)?;
         match self.compare_moved(spaces)? {
             Some(report) => Ok(report),
@@ -97,21 +111,22 @@ impl Contacts {
         }
     }
 
-    /// Counts a report as delivered. No other has been accepted since it was made.
+    /// Counts a report as delivered. No other has been accepted since it was made. This takes next
+    /// to no time, so that Ctrl-C cannot well come between it and the delivery.
     pub fn accept(&mut self, Progress(step): Progress) {
         match step {
             Step::Moves(each_space) => {
                 for (seen, (moves, mark)) in self.seen.iter_mut().zip(each_space) {
-                    if !moves.is_empty() {
-                        self.pairs = None;
+                    if !moves.is_empty() && self.pairs.is_some() {
+                        self.retired.pairs = self.pairs.take();
                     }
                     seen.unfiled = moves;
                     seen.mark = mark;
                 }
             }
             Step::Afresh(seen, pairs) => {
-                self.seen = seen;
-                self.pairs = Some(pairs);
+                self.retired.seen = std::mem::replace(&mut self.seen, seen);
+                self.retired.pairs = self.pairs.replace(pairs);
             }
         }
     }
@@ -139,8 +154,8 @@ impl Contacts {
             return Ok(None);
         }
         let members: usize = spaces.iter().map(|space| space.grid().len()).sum();
-        let mut before = Lookups::new(self.radius, members);
-        let mut now = Lookups::new(self.radius, members);
+        let mut before = Partners::new(self.radius, members);
+        let mut now = Partners::new(self.radius, members);
         let mut each_space = Vec::new();
         for (side, (space, seen)) in spaces.iter().zip(&self.seen).enumerate() {
             let Some(moved) = moved_since(space, seen, members)? else { return Ok(None) };
@@ -157,7 +172,7 @@ impl Contacts {
             }
             each_space.push((moves, space.move_count()));
         }
-        let (began, ended) = now.found.distinct().differences(&before.found.distinct())?;
+        let (began, ended) = now.finish().differences(&before.finish())?;
         Ok(Some(Report { began, ended, progress: Progress(Step::Moves(each_space)) }))
     }
 }
@@ -187,52 +202,4 @@ fn moved_since(
 
 fn placings(grid: &Grid, entities: &[Entity]) -> Vec<Placing> {
     entities.iter().map(|entity| (*entity, grid.position(*entity))).collect()
-}
-
-/// Gathers the pairs of some entities, while that stays cheap in time and in memory.
-struct Lookups {
-    radius: Radius,
-    found: PairList,
-    most_found: usize,
-    tests_left: usize,
-}
-
-impl Lookups {
-    fn new(radius: Radius, members: usize) -> Self {
-        Self {
-            radius,
-            found: PairList::default(),
-            most_found: most_uncounted(members),
-            tests_left: MOST_TESTS * (members + FEW),
-        }
-    }
-
-    /// Adds the pairs that `seekers` have with the members of `among`, and says whether it finished.
-    fn add(&mut self, seekers: &[Placing], among: &Grid, order: Order) -> Result<bool, Shortage> {
-        let (metric, radius) = (*among.metric(), self.radius);
-        for (seeker, position) in seekers {
-            let Some(position) = position else { continue };
-            let mut outcome = Ok(());
-            among.for_each_run_near(position, &radius, |run| {
-                self.tests_left = self.tests_left.saturating_sub(run.len());
-                for entries in among.entries()[run].chunks(TESTED_TOGETHER) {
-                    let mut partners = [[Entity::NONE; 2]; TESTED_TOGETHER];
-                    let mut len = 0;
-                    for entry in entries {
-                        partners[len] = order.pair(*seeker, entry.entity);
-                        len += usize::from(
-                            metric.reaches(position, &entry.position, &radius)
-                                & (entry.entity != *seeker),
-                        );
-                    }
-                    outcome = outcome.and_then(|()| self.found.extend(&partners[..len]));
-                }
-            });
-            outcome?;
-            if self.tests_left == 0 || self.found.len() > self.most_found {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
 }

@@ -329,9 +329,9 @@ impl Grid {
         Ok(())
     }
 
-    /// Visits disjoint ranges of the entries, which hold all the members of some lanes.
+    /// Visits the buckets of some lanes a row at a time: those up to the seam, and those beyond it.
     #[inline(always)]
-    pub(super) fn for_each_run(&self, spans: [Span; 3], mut visit: impl FnMut(Range<usize>)) {
+    fn for_each_row(&self, spans: [Span; 3], mut visit: impl FnMut(&[Bucket], &[Bucket])) {
         let counts = self.layout.lane_counts();
         let lane = |axis: usize, step: usize| {
             let lane = spans[axis].first + step;
@@ -342,8 +342,22 @@ impl Grid {
                 let first = (lane(2, z) * counts[1] + lane(1, y)) * counts[0];
                 let row = &self.buckets[first..first + counts[0]];
                 let end = spans[0].first + spans[0].len;
-                let mut buckets = &row[spans[0].first..end.min(row.len())];
-                let mut beyond_seam = &row[..end.saturating_sub(row.len())];
+                visit(
+                    &row[spans[0].first..end.min(row.len())],
+                    &row[..end.saturating_sub(row.len())],
+                );
+            }
+        }
+    }
+
+    /// Visits disjoint ranges of the entries, which hold all the members of some lanes.
+    #[inline(always)]
+    pub(super) fn for_each_run(&self, spans: [Span; 3], mut visit: impl FnMut(Range<usize>)) {
+        self.for_each_row(
+            spans,
+            #[inline(always)]
+            |before_seam, beyond_seam| {
+                let (mut buckets, mut beyond_seam) = (before_seam, beyond_seam);
                 while let Some((first, mut rest)) = buckets.split_first() {
                     let mut last = first;
                     while let [next, later @ ..] = rest
@@ -354,8 +368,27 @@ impl Grid {
                     visit(first.start as usize..(last.start + last.len) as usize);
                     buckets = if rest.is_empty() { std::mem::take(&mut beyond_seam) } else { rest };
                 }
+            },
+        );
+    }
+
+    /// Visits the entries that hold the members of each bucket of some lanes.
+    #[inline(always)]
+    pub(super) fn for_each_bucket(&self, spans: [Span; 3], mut visit: impl FnMut(Range<usize>)) {
+        self.for_each_row(spans, |before_seam, beyond_seam| {
+            for bucket in before_seam.iter().chain(beyond_seam) {
+                visit(bucket.start as usize..(bucket.start + bucket.len) as usize);
             }
-        }
+        });
+    }
+
+    /// Starts to load the buckets of some lanes.
+    #[inline]
+    pub(super) fn prefetch_buckets(&self, spans: [Span; 3]) {
+        self.for_each_row(spans, |buckets, _| {
+            prefetch(buckets, 0);
+            prefetch(buckets, buckets.len().wrapping_sub(1));
+        });
     }
 }
 

@@ -47,7 +47,7 @@ impl Grid {
     }
 
     #[inline(always)]
-    fn spans_around(&self, centre: &Point, distance: f64) -> [Span; 3] {
+    pub(super) fn spans_around(&self, centre: &Point, distance: f64) -> [Span; 3] {
         let reach = distance * (1.0 + ROUNDING);
         let span = |axis: usize| self.span(axis, centre[axis] - reach, centre[axis] + reach);
         [span(0), span(1), span(2)]

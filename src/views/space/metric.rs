@@ -171,6 +171,45 @@ impl Metric {
         self.sum_of_squares(a, b, radius.scale) <= radius.most_squared
     }
 
+    /// Adds to each sum the scaled square of one coordinate's gap from `point`.
+    #[inline(always)]
+    fn plus_squares<const COUNT: usize>(
+        &self,
+        mut sums: [f64; COUNT],
+        axis: usize,
+        coordinates: [f64; COUNT],
+        point: Point,
+        scale: f64,
+    ) -> [f64; COUNT] {
+        for at in 0..COUNT {
+            let gap = self.gap(axis, &[coordinates[at]; 3], &point) * scale;
+            sums[at] += gap * gap;
+        }
+        sums
+    }
+
+    /// A bit for each of some points that [`Self::reaches`] `point`. They are given as a list for
+    /// each axis, so that they can be tested side by side.
+    #[inline(always)]
+    pub fn reaching<const COUNT: usize>(
+        &self,
+        coordinates: &[[f64; COUNT]; 3],
+        point: &Point,
+        radius: &Radius,
+    ) -> u32 {
+        let mut sums = [0.0; COUNT];
+        sums = self.plus_squares(sums, 0, coordinates[0], *point, radius.scale);
+        sums = self.plus_squares(sums, 1, coordinates[1], *point, radius.scale);
+        if self.dimensions == 3 {
+            sums = self.plus_squares(sums, 2, coordinates[2], *point, radius.scale);
+        }
+        let mut mask = 0;
+        for (at, sum) in sums.iter().enumerate() {
+            mask |= u32::from(*sum <= radius.most_squared) << at;
+        }
+        mask
+    }
+
     /// The reduced coordinates that lie from `low` to `high` on an axis, if there are any.
     #[inline]
     pub fn interval(&self, axis: usize, low: f64, high: f64) -> Option<Interval> {

@@ -8,7 +8,9 @@ mod lookups;
 mod metric;
 mod ordering;
 mod pair_list;
+mod pair_search;
 mod pairs;
+mod partners;
 
 #[cfg(test)]
 mod tests;

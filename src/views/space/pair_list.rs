@@ -1,29 +1,84 @@
 //! Lists of pairs of ids: putting them in order, and comparing two.
 
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Entity, Ids};
+use crate::storage::{Buffer, Entity, Ids, prefetch, vectorised};
+use bytemuck::{Pod, Zeroable};
 
 pub type Pair = [Entity; 2];
 
 /// Sorting one pair by comparisons costs about as much as passing over this many slots.
 const SLOTS_PER_PAIR: usize = 8;
+/// A counting sort starts to load what it needs this many rows early.
+const AHEAD: usize = 16;
+/// Up to this many partners of one entity are put in order by counting, which takes no branch.
+const FEW_PARTNERS: usize = 8;
+
+/// Which entity of a pair comes first: the seeker, or the one that was found near it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// Both are of one grid.
+    LowerFirst,
+    SeekerFirst,
+    SeekerLast,
+}
+
+impl Order {
+    #[inline(always)]
+    pub fn pair(self, seeker: Entity, found: Entity) -> Pair {
+        match self {
+            Self::LowerFirst => [seeker.min(found), seeker.max(found)],
+            Self::SeekerFirst => [seeker, found],
+            Self::SeekerLast => [found, seeker],
+        }
+    }
+}
 
 /// Pairs, laid out as the rows of an array with two columns.
 #[derive(Clone, Default)]
 pub struct PairList(Ids);
 
 /// The pairs whose first entity has one slot.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(8))]
 struct Group {
     generation: u32,
     /// First how many they are, and then the row where the next of them goes.
-    cursor: usize,
+    cursor: u32,
 }
 
 /// A number that orders pairs, and is quicker to compare than they are.
 #[inline(always)]
 fn rank([first, second]: &Pair) -> u128 {
     u128::from(first.to_bits()) << 64 | u128::from(second.to_bits())
+}
+
+/// Fills `count` rows with the pairs of `first` and as many distinct `seconds`, ascending. It may
+/// read `FEW_PARTNERS` of those whatever the count, and spoil the row after the last.
+#[inline(always)]
+fn write_in_order(first: Entity, seconds: &mut [Entity], count: usize, rows: &mut [Pair]) {
+    if count > FEW_PARTNERS || count == rows.len() {
+        seconds[..count].sort_unstable();
+        for (row, second) in rows.iter_mut().zip(&seconds[..count]) {
+            *row = [first, *second];
+        }
+        return;
+    }
+    let seconds = &seconds[..FEW_PARTNERS];
+    // Processors compare signed numbers in bulk, and every id is a positive one.
+    let mut padded = [0; FEW_PARTNERS];
+    for at in 0..FEW_PARTNERS {
+        let padding = (count as i64 - 1 - at as i64) >> 63 & i64::MAX;
+        padded[at] = seconds[at].to_bits().cast_signed() | padding;
+    }
+    let mut ranks = [0_usize; FEW_PARTNERS];
+    for other in padded {
+        for (rank, id) in ranks.iter_mut().zip(padded) {
+            *rank += usize::from(other < id);
+        }
+    }
+    for (rank, second) in ranks.into_iter().zip(seconds) {
+        rows[rank] = [first, *second];
+    }
 }
 
 impl PairList {
@@ -51,8 +106,9 @@ impl PairList {
         self.0.is_empty()
     }
 
+    /// The ids row by row, in memory that is not much more than they need.
     pub fn into_ids(self) -> Ids {
-        self.0
+        if self.0.capacity() / 4 > self.0.len() { self.0.clone() } else { self.0 }
     }
 
     /// Adds some pairs, if there is memory for them.
@@ -63,44 +119,65 @@ impl PairList {
         Ok(())
     }
 
-    /// The same pairs, ascending. No two of their first entities have one slot.
+    /// The same pairs, ascending. They are distinct, and no two first entities have one slot.
     pub fn sorted(mut self) -> Result<Self, Shortage> {
+        let count = self.len();
         let slots = self.rows().iter().map(|[first, _]| first.slot() + 1).max().unwrap_or(0);
-        if self.len() * SLOTS_PER_PAIR <= slots {
+        if count * SLOTS_PER_PAIR <= slots || u32::try_from(count).is_err() {
             self.rows_mut().sort_unstable_by_key(rank);
             return Ok(self);
         }
-        room::ask(size_of_val(self.rows()) + slots * (size_of::<Group>() + size_of::<Pair>()))?;
-        let mut groups = vec![Group::default(); slots];
+        room::ask((count + 2 * slots) * size_of::<Entity>() + slots * size_of::<Group>())?;
+        let (mut groups, firsts) = self.grouped(slots);
+        let mut seconds = Ids::with_capacity(count + FEW_PARTNERS);
+        seconds.resize(count + FEW_PARTNERS, Entity::NONE);
+        for (row, [first, second]) in self.rows().iter().enumerate() {
+            if let Some([later, _]) = self.rows().get(row + 2 * AHEAD) {
+                prefetch(&groups, later.slot());
+                prefetch(&seconds, groups[self.rows()[row + AHEAD][0].slot()].cursor as usize);
+            }
+            let cursor = &mut groups[first.slot()].cursor;
+            seconds[*cursor as usize] = *second;
+            *cursor += 1;
+        }
+        let rows = self.rows_mut();
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut start = 0;
+                for first in firsts.iter() {
+                    let end = groups[first.slot()].cursor as usize;
+                    write_in_order(*first, &mut seconds[start..], end - start, &mut rows[start..]);
+                    start = end;
+                }
+            },
+        );
+        Ok(self)
+    }
+
+    /// The group of each slot, with its cursor at its first row, and the first entities, ascending.
+    fn grouped(&self, slots: usize) -> (Buffer<Group>, Ids) {
+        let mut groups = Buffer::with_capacity(slots);
+        groups.resize(slots, Group::zeroed());
         for [first, _] in self.rows() {
             let group = &mut groups[first.slot()];
             *group = Group { generation: first.generation(), cursor: group.cursor + 1 };
         }
         let mut firsts = Ids::with_capacity(slots);
-        let used = groups.iter().zip(0..).filter(|(group, _)| group.cursor > 0);
-        firsts.extend(used.map(|(group, slot)| Entity::new(slot, group.generation)));
+        firsts.resize(slots, Entity::NONE);
+        let mut kept = 0;
+        for (slot, group) in (0..).zip(groups.iter()) {
+            firsts[kept] = Entity::new(slot, group.generation);
+            kept += usize::from(group.cursor > 0);
+        }
+        firsts.truncate(kept);
         // They are in the order of their slots already, which a stable sort keeps.
         firsts.sort_by_key(|first| first.generation());
         let mut start = 0;
         for first in firsts.iter() {
             start += std::mem::replace(&mut groups[first.slot()].cursor, start);
         }
-
-        let mut sorted = Self::with_capacity(self.len());
-        sorted.0.resize(self.0.len(), Entity::NONE);
-        let rows = sorted.rows_mut();
-        for pair in self.rows() {
-            let cursor = &mut groups[pair[0].slot()].cursor;
-            rows[*cursor] = *pair;
-            *cursor += 1;
-        }
-        let mut start = 0;
-        for first in firsts.iter() {
-            let end = groups[first.slot()].cursor;
-            rows[start..end].sort_unstable_by_key(|[_, second]| *second);
-            start = end;
-        }
-        Ok(sorted)
+        (groups, firsts)
     }
 
     /// Each of the pairs once, ascending.

@@ -1,18 +1,15 @@
-//! Finding all the pairs within a distance, in one grid or between two.
+//! All the pairs within a distance, in one grid or between two, if there is memory for them.
 
 use super::grid::{Grid, Member};
-use super::layout::Bounds;
 use super::metric::{Point, Radius};
-use super::pair_list::{Pair, PairList};
+use super::pair_list::{Order, Pair, PairList};
+use super::pair_search::Search;
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Entity, vectorised};
 use std::borrow::Cow;
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::ControlFlow::{Break, Continue};
 
-/// This many entries that lie side by side share one walk through the cells around them.
-const GROUP: usize = 4;
-/// A search hands over what it has found when it has this many.
-const BATCH: usize = 256;
+/// A result starts with room for this many pairs for each seeker.
+const USUAL_PAIRS: usize = 3;
 /// Cells suit a search unless they are this many times wider or narrower than its radius.
 const MISMATCH: f64 = 4.0;
 /// A search from this few members costs less than filing the others afresh, whatever the cells.
@@ -60,59 +57,13 @@ fn with_suitable_cells<'a>(
     Ok(Cow::Owned(refiled))
 }
 
-/// Which entity of a pair comes first: the seeker, or the one that was found near it.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Order {
-    /// Both are of one grid.
-    LowerFirst,
-    SeekerFirst,
-    SeekerLast,
-}
-
-impl Order {
-    #[inline(always)]
-    pub(super) fn pair(self, seeker: Entity, found: Entity) -> Pair {
-        match self {
-            Self::LowerFirst => [seeker.min(found), seeker.max(found)],
-            Self::SeekerFirst => [seeker, found],
-            Self::SeekerLast => [found, seeker],
-        }
-    }
-}
-
-/// Each member of `from` seeks its partners in `among`.
-struct Search<'a> {
-    from: &'a Grid,
-    among: &'a Grid,
-    radius: Radius,
-    order: Order,
-}
-
-/// Gathers pairs, and hands them to `take` in batches until that breaks off.
-struct Batches<'a, B> {
-    pairs: [Pair; BATCH + GROUP],
-    len: usize,
-    take: &'a mut dyn FnMut(&[Pair]) -> ControlFlow<B>,
-    flow: ControlFlow<B>,
-}
-
-impl<B> Batches<'_, B> {
-    #[inline(never)]
-    fn hand_over(&mut self, order: Order) {
-        let batch = &mut self.pairs[..std::mem::take(&mut self.len)];
-        for pair in batch.iter_mut() {
-            *pair = order.pair(pair[0], pair[1]);
-        }
-        if self.flow.is_continue() {
-            self.flow = (self.take)(batch);
-        }
-    }
-}
-
 impl Search<'_> {
+    /// Stores the pairs as they are found. If they prove many, it starts again and counts them first.
     fn run(&self) -> Result<PairList, Shortage> {
         let most = most_uncounted(self.from.len() + self.among.len());
-        let mut found = PairList::default();
+        let usual = USUAL_PAIRS * self.from.len();
+        let has_room = room::can_spare(usual * size_of::<Pair>());
+        let mut found = PairList::with_capacity(if has_room { usual } else { 0 });
         let flow = self.for_each_batch(&mut |batch| match found.extend(batch) {
             Err(shortage) => Break(Err(shortage)),
             Ok(()) if found.len() > most => Break(Ok(())),
@@ -166,95 +117,5 @@ impl Search<'_> {
     ) -> Result<(), Shortage> {
         let flow = self.for_each_batch(&mut |batch| take(batch).map_or_else(Break, Continue));
         flow.break_value().map_or(Ok(()), Err)
-    }
-
-    /// Gives `take` each pair once, in no set order.
-    fn for_each_batch<B>(&self, take: &mut dyn FnMut(&[Pair]) -> ControlFlow<B>) -> ControlFlow<B> {
-        let pairs = [[Entity::NONE; 2]; BATCH + GROUP];
-        let mut batches = Batches { pairs, len: 0, take, flow: Continue(()) };
-        // The members of one row of cells differ by a cell at most, except along the row.
-        let cell = self.among.layout().width.max(self.radius.length());
-        let widest = [2.0 * GROUP as f64 * cell, 1.5 * cell, 1.5 * cell];
-        let is_compact = |bounds: &Bounds| {
-            (0..3).all(|axis| bounds.high[axis] - bounds.low[axis] <= widest[axis])
-        };
-        let is_member = |entry: &&Member| entry.entity != Entity::NONE;
-        vectorised(
-            #[inline(always)]
-            || {
-                for (number, entries) in self.from.entries().chunks(GROUP).enumerate() {
-                    let start = number * GROUP;
-                    if let Some(group) = entries.first_chunk::<GROUP>()
-                        && group.iter().any(|entry| is_member(&entry))
-                        && let positions = group.iter().filter(is_member).map(|each| &each.position)
-                        && let bounds = Bounds::around(positions)
-                        && is_compact(&bounds)
-                    {
-                        self.seek(group, start, &bounds, &mut batches);
-                    } else {
-                        for (at, alone) in
-                            (start..).zip(entries).filter(|(_, each)| is_member(each))
-                        {
-                            let bounds = Bounds { low: alone.position, high: alone.position };
-                            self.seek(&[*alone], at, &bounds, &mut batches);
-                        }
-                    }
-                    if batches.flow.is_break() {
-                        return;
-                    }
-                }
-            },
-        );
-        batches.hand_over(self.order);
-        batches.flow
-    }
-
-    /// Finds the partners of the entries of `from` that begin at `start`, and lie within `bounds`.
-    #[inline(always)]
-    fn seek<const COUNT: usize, B>(
-        &self,
-        seekers: &[Member; COUNT],
-        start: usize,
-        bounds: &Bounds,
-        batches: &mut Batches<'_, B>,
-    ) {
-        let (metric, radius, entries) = (*self.among.metric(), self.radius, self.among.entries());
-        // With a list for each axis, the seekers can be tested side by side.
-        let [xs, ys, zs]: [[f64; COUNT]; 3] =
-            std::array::from_fn(|axis| std::array::from_fn(|at| seekers[at].position[axis]));
-        let ids: [Entity; COUNT] = std::array::from_fn(|at| seekers[at].entity);
-        // In one grid, a pair is found by the earlier of its entries.
-        let earliest: [usize; COUNT] =
-            std::array::from_fn(
-                |at| if self.order == Order::LowerFirst { start + at + 1 } else { 0 },
-            );
-        let mut len = batches.len;
-        self.among.for_each_run(
-            self.among.spans_beyond(bounds, radius.length()),
-            #[inline(always)]
-            |run| {
-                for entry in run.start.max(earliest[0])..run.end {
-                    let Member { position, entity } = entries[entry];
-                    let mut is_partner = [0; COUNT];
-                    for at in 0..COUNT {
-                        is_partner[at] = usize::from(
-                            metric.reaches(&[xs[at], ys[at], zs[at]], &position, &radius)
-                                & (entry >= earliest[at])
-                                & (entity != ids[at]),
-                        );
-                    }
-                    // Which are partners is hard to predict, so all are written and some are kept.
-                    for at in 0..COUNT {
-                        batches.pairs[len] = [ids[at], entity];
-                        len += is_partner[at];
-                    }
-                    if len >= BATCH {
-                        batches.len = std::mem::take(&mut len);
-                        batches.hand_over(self.order);
-                    }
-                }
-            },
-        );
-        batches.len = len;
     }
 }
