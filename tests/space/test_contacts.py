@@ -4,16 +4,29 @@ import _thread
 import gc
 import math
 import operator
+import pickle
 import signal
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import numpy as np
 import pytest
 
 from brute_space import assert_drains
-from ecsreact import ClosedError, Component, Disabled, Tag, Vec2, Vec3, World, arrays, col
+from ecsreact import (
+    ClosedError,
+    Component,
+    Disabled,
+    OnChanged,
+    Tag,
+    Vec2,
+    Vec3,
+    World,
+    arrays,
+    col,
+)
 from interrupts import at_each_point
 from isolated import isolated
 
@@ -117,6 +130,39 @@ def test_clearing_ends_every_pair_and_a_restore_brings_them_back(world, space, c
     assert_drains(contacts, [couple], [])
     world.restore(checkpoint)
     assert_drains(contacts, [], [couple])
+
+
+def test_a_loaded_world_has_the_same_pairs(world, couple):
+    loaded = pickle.loads(pickle.dumps(world))
+    assert_drains(loaded.space(col(Dot).pos, cell=1).contacts(1), [], [couple])
+
+
+def test_a_callback_drains_the_move_that_it_hears_of(world, space, couple):
+    contacts, ended = space.contacts(1), []
+    contacts.drain()
+    world.observe(OnChanged, Dot, lambda _: ended.extend(contacts.drain().ended.tolist()))
+    world.set(couple[1], Dot(Vec2(9, 0)))
+    assert ended == [couple]
+
+
+def test_a_move_in_a_block_is_reported_when_the_block_ends(world, space, couple):
+    contacts = space.contacts(1)
+    with world.query(Dot).columns() as (_, dots):
+        dots.pos *= 5
+        assert_drains(contacts, [], [couple])
+    assert_drains(contacts, [couple], [])
+
+
+def test_threads_that_share_contacts_hear_of_each_pair_once(world, space):
+    contacts = space.contacts(1)
+
+    def meet(x):
+        pair = [world.spawn(Dot(Vec2(10 * x, 0))) for _ in range(2)]
+        return pair, contacts.drain().began.tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        made, heard = zip(*pool.map(meet, range(400)), strict=True)
+    assert sorted(pair for each in heard for pair in each) == sorted(made)
 
 
 def test_a_drain_has_read_only_arrays_of_two_columns(space, couple):
