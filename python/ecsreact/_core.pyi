@@ -47,6 +47,8 @@ __all__ = [
     "Collector",
     "Commands",
     "Connection",
+    "ContactChanges",
+    "Contacts",
     "History",
     "IVec2",
     "IVec3",
