@@ -329,3 +329,17 @@ def test_a_collectors_result_finds_its_rows_whatever_followed_the_drain(
         assert (entities.tolist(), position.y.tolist()) == (expected, numbers)
     numbered = [entity for entity, turn in zip(expected, numbers, strict=True) if turn]
     assert sorted(collectors[0].drain().changed) == sorted(numbered)
+
+
+@pytest.mark.parametrize("setting", ["compiled", "plain"])
+def test_a_kernel_takes_a_collectors_result_in_row_order(world, setting, monkeypatch):
+    function, first = number, world.spawn(Position())
+    if setting == "plain":
+        monkeypatch.setitem(sys.modules, "numba", None)
+        function = kernel(number.__wrapped__)
+    moved = world.collector(world.query(Position).optional(Health), changed=Position)
+    moved.drain()
+    world.set(first, Position(1))
+    second = world.spawn(Position())
+    moved.drain().run(function, np.zeros(1, np.int64))
+    assert world.get_batch([first, second], Position).y.tolist() == [1, 2]

@@ -5,6 +5,7 @@ import copy
 import hashlib
 import io
 import pickle
+import random
 import sys
 from pathlib import Path
 
@@ -107,6 +108,11 @@ def observed(scene):
     return lambda: scene.world.set_batch(scene.ids, Position(-1, -1))
 
 
+def move_shuffled(scene):
+    with scene.query.shuffled(random.Random(0)).columns() as (ids, position):
+        position.y += ids
+
+
 def family(scene):
     ids = scene.ids[: COUNT // 4].tolist()
     for child in ids[1:]:
@@ -178,6 +184,7 @@ CASES = {
         "clear": plain(lambda s: s.world.clear()),
         "tick": plain(lambda s: s.world.tick()),
         "columns": plain(Scene.move),
+        "shuffled columns": plain(move_shuffled),
         "observed": observed,
         "clone": with_prepared(family, lambda s, root: s.world.clone(root)),
         "cascade": with_prepared(family, lambda s, root: s.world.despawn(root)),
@@ -188,6 +195,12 @@ CASES = {
         "get_batch": plain(lambda s: s.world.get_batch(s.ids, Position).x.sum()),
         "entities": plain(lambda s: len(s.query.entities())),
         "to_dict": plain(lambda s: len(s.query.to_dict())),
+        "among": plain(lambda s: s.query.among(s.ids[::-1]).to_dict()["Position.x"][0]),
+        "shuffled": plain(lambda s: s.query.shuffled(random.Random(0)).entities()[0]),
+        "by_depth": with_prepared(
+            lambda s: s.world.relate_batch(s.ids[:-1], ChildOf, s.ids[1:]),
+            lambda s, _: s.query.by_depth(ChildOf).entities()[0],
+        ),
         "rows": plain(lambda s: len(list(s.query))),
         "iteration": plain(lambda s: sum(s.world)),
         "descendants": with_prepared(

@@ -169,7 +169,7 @@ def run(
     arguments: tuple[Any, ...],
     keywords: dict[str, Any] | None,
 ) -> None:
-    """The body of every `run`. `rows` is the object that it was called on."""
+    """The body of every `run`. `rows` is the query itself, or `Rows` of it."""
     if not isinstance(function, Kernel):
         raise EcsTypeError(f"run() takes a function decorated with @kernel, not {shown(function)}")
     selected = dict(query._selected())  # Says of each class whether it is optional.

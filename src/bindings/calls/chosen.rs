@@ -13,6 +13,7 @@ use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::macros::{docstring, generic};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
+use crate::tracking::Delta;
 use crate::world::Host;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -29,6 +30,19 @@ pub struct Rows {
 unsafe_shared_under_gil!(Rows);
 
 generic!(Rows);
+
+/// Runs a kernel on the rows that entered or changed. They have one order, compiled or not.
+pub fn run_drained(
+    query: &Bound<'_, Query>,
+    delta: Arc<Delta>,
+    kernel: &Any<'_>,
+    args: &Bound<'_, PyTuple>,
+    kwargs: Option<&Bound<'_, PyDict>>,
+) -> PyResult<()> {
+    // These rows are only run or iterated, and never reach the program.
+    let rows = Rows { query: query.clone().unbind(), choice: Choice::Drained(delta) };
+    Rows::run(&Bound::new(query.py(), rows)?, kernel, args, kwargs)
+}
 
 #[pymethods]
 impl Query {

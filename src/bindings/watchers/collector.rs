@@ -2,7 +2,7 @@
 
 use crate::bindings::calls::block::Block;
 use crate::bindings::calls::choice::Choice;
-use crate::bindings::calls::kernels;
+use crate::bindings::calls::chosen::run_drained;
 use crate::bindings::calls::query::Query;
 use crate::bindings::calls::rows::RowIterator;
 use crate::bindings::convert::arrays::id_array;
@@ -261,15 +261,11 @@ impl Collected {
     #[doc = docstring!("Collected.run")]
     #[pyo3(signature = (kernel, /, *args, **kwargs))]
     fn run(
-        slf: &Bound<'_, Self>,
+        &self,
         kernel: &Any<'_>,
         args: &Bound<'_, PyTuple>,
         kwargs: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<()> {
-        kernels::start(slf, slf.get().query.bind(slf.py()), kernel, args, kwargs)
-    }
-
-    fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
-        kernels::run_over(self.query.get(), &Choice::Drained(self.delta.clone()), &classes, work)
+        run_drained(self.query.bind(kernel.py()), self.delta.clone(), kernel, args, kwargs)
     }
 }
