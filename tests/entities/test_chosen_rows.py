@@ -24,6 +24,7 @@ from ecsreact import (
     World,
     arrays,
     col,
+    deep,
     kernel,
 )
 from scenes import chain
@@ -37,6 +38,11 @@ GENERATORS = pytest.mark.parametrize(
 
 class Body(Component):
     pos: Vec2 = Vec2(0, 0)
+
+
+@deep
+class Bag(Component):
+    items: list[int]
 
 
 @kernel
@@ -105,6 +111,18 @@ def test_a_block_writes_each_value_to_its_own_row(world, choose, setting):
         assert position.y == (entity if entity in order[::2] else 0)
         assert (body.pos.y, label.text) == ((entity, str(entity)) if entity in order else (0, ""))
     assert sorted(moved.drain().changed) == sorted(order[::2])
+
+
+@each_choice
+def test_a_block_gives_each_row_its_own_deep_object(world, choose):
+    ids = populate(world)
+    world.set_batch(ids, Bag([]))
+    with choose(world.query(Bag), ids).columns() as (entities, bag):
+        for items, entity in zip(bag.items, entities.tolist(), strict=True):
+            items.append(entity)
+    assert {entity: bag.items for entity, bag in world.query(Bag) if bag.items} == {
+        entity: [entity] for entity in entities
+    }
 
 
 def test_a_shuffled_block_over_one_whole_table_keeps_values_with_their_entities(world):
