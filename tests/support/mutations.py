@@ -4,6 +4,7 @@ The suite runs a few hundred cases. For a long run:
 `python tests/support/mutations.py FIRST_SEED COUNT`.
 """
 
+import copy
 import io
 import random
 import sqlite3
@@ -94,7 +95,8 @@ def mutate_value(value, dice):
         mutate_tree(inner, dice)
         return msgspec.msgpack.encode(inner[0] if inner else [])
     alike = [each for each in ODDITIES if type(each) is type(value)]
-    return dice.choice(alike if alike and dice.random() < 0.8 else ODDITIES)
+    # It is a copy, because a later mutation may edit it.
+    return copy.deepcopy(dice.choice(alike if alike and dice.random() < 0.8 else ODDITIES))
 
 
 def mutate_tree(tree, dice):

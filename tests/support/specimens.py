@@ -212,7 +212,7 @@ def churn(world, dice):
         match dice.randrange(12):
             case 0 | 1:
                 world.spawn(part)
-            case 2:
+            case 2 if not isinstance(part, Inventory):  # Its list would be shared, with a warning.
                 world.spawn_batch(number % 4, part)
             case 3:
                 world.despawn(one)
