@@ -19,7 +19,7 @@ from ecsreact import (
     World,
     i16,
 )
-from mutations import edited
+from mutations import edited, execute, mutate
 from valued_edges import CODECS, Borders, Capital, Known, Road, Treaty, edges_of, story
 
 
@@ -329,3 +329,37 @@ def test_a_delta_with_damaged_edges_changes_nothing(world, damage, message):
     assert len(client) == 0
     replica.apply(delta)
     assert edges_of(client, replica.source) == edges_of(world)
+
+
+@pytest.mark.parametrize("kind", ["file", "delta", "step"])
+def test_random_damage_is_refused_or_gives_a_sound_world(world, tmp_path, kind):
+    path = tmp_path / "run.db"
+    with DeltaStream(world, CODECS) as stream, Journal(world, path, CODECS):
+        deltas = [stream.drain() for _ in story(world)]
+    ((step,),) = execute(path, "SELECT step FROM ticks WHERE tick = 1")
+
+    def read(dice):
+        if kind == "file":
+            return loaded(mutate(saved(world), dice))
+        if kind == "step":
+            execute(path, "UPDATE ticks SET step = ? WHERE tick = 1", mutate(step, dice))
+            return Journal.load(path, CODECS)
+        client, replica = replica_of()
+        replica.apply(deltas[0])
+        before = repr(edges_of(client))
+        try:
+            replica.apply(mutate(deltas[1], dice))
+        except FormatError:
+            assert repr(edges_of(client)) == before
+            raise
+        return client
+
+    refused = 0
+    for seed in range(200):
+        try:
+            damaged = read(random.Random(seed))
+        except FormatError:
+            refused += 1
+        else:
+            assert repr(edges_of(loaded(saved(damaged)))) == repr(edges_of(damaged))
+    assert 0 < refused < 200
