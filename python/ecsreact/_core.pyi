@@ -690,6 +690,7 @@ class Query(Generic[*_Ts]):
         named: Sequence[tuple[type, int]],
         key_function: Callable[[Any], object] | None,
         summed: tuple[type, int] | None,
+        compares_bits: bool,
     ) -> Index[Any]: ...
     def _space(
         self,

@@ -177,6 +177,15 @@ impl<O: Object> Column<O> {
         each!(self, items => Item::<O>::to_cell(&items[row]))
     }
 
+    /// The bits of one row's value, in a native column.
+    #[inline(always)]
+    pub fn bits(&self, row: usize) -> u64 {
+        match self.get(row) {
+            Cell::Bits(bits) => bits,
+            Cell::Object(_) => unreachable!("the column is native"),
+        }
+    }
+
     /// Stores `cell` unless it is the same as what is there, and says whether it did.
     #[inline(always)]
     pub fn replace(&mut self, row: usize, cell: &Cell<O>) -> bool {
@@ -236,6 +245,12 @@ impl<O: Object> Column<O> {
                 None => self.push_blanks(1),
             }
         }
+    }
+
+    /// Appends some rows of `from`, in the order given.
+    #[inline]
+    pub fn push_rows(&mut self, from: &Self, rows: impl Iterator<Item = usize>) {
+        each!(self, from, to, from => to.extend(rows.map(|row| Clone::clone(&from[row]))));
     }
 
     /// Appends the rows of `from` that begin at `first`.

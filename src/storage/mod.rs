@@ -2,6 +2,7 @@
 
 mod buffer;
 mod column;
+mod copying;
 mod depths;
 mod edge_values;
 mod edges;

@@ -90,6 +90,15 @@ impl<K> Buckets<K> {
         self.buckets.iter().flatten().map(|bucket| &bucket.key)
     }
 
+    /// The key of a bucket, if it is open.
+    pub fn key(&self, number: usize) -> Option<&K> {
+        self.buckets.get(number)?.as_ref().map(|bucket| &bucket.key)
+    }
+
+    pub fn key_mut(&mut self, number: usize) -> Option<&mut K> {
+        self.bucket(number).map(|bucket| &mut bucket.key)
+    }
+
     /// How many buckets are open.
     pub fn open_count(&self) -> usize {
         self.buckets.len() - self.free.len()

@@ -3,14 +3,18 @@
 //! Making and comparing keys is the host's work, and may run user code. So the upkeep has two
 //! halves, with the world unlocked in between: [`Index::begin_refiling`] copies what the keys are
 //! made from, and [`Index::finish_refiling`] takes the bucket that the host found for each.
+//!
+//! Keys that consist of integers are compared here, by [`Index::find_buckets`]. The host then makes
+//! one key for each new bucket, and only once a lookup needs them.
 
 use super::View;
 use super::buckets::Buckets;
-use super::repeats::{bits_at, earlier_alike};
+use super::integer_keys::IntegerKeys;
 use super::sums::{Sum, Sums};
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Column, Entity, Kind, Object, Place, Storage, TypeId};
+use crate::storage::{Cell, Column, Entity, Kind, Object, Storage, TypeId};
 use crate::tracking::Tracking;
+use std::slice::from_mut;
 
 /// About what filing one entity takes, apart from its values and a new key.
 const REFILED_BYTES: usize = 64;
@@ -28,7 +32,9 @@ pub struct Index<O> {
     pub view: View,
     /// The fields that a key is made from.
     fields: Vec<FieldAt>,
-    buckets: Buckets<O>,
+    /// Each has the host's key, unless it waits for that in `integer_keys`.
+    buckets: Buckets<Option<O>>,
+    integer_keys: Option<IntegerKeys>,
     summed: Option<(FieldAt, Sums)>,
 }
 
@@ -39,24 +45,21 @@ pub struct Refiling<O> {
     pub columns: Vec<Column<O>>,
     /// The values of the summed field, likewise.
     terms: Option<Column<O>>,
-    /// For each row, one that is no later and has the same integers. It is empty if none were sought.
-    alike: Vec<u32>,
     departed: Vec<Entity>,
-}
-
-impl<O> Refiling<O> {
-    /// An earlier row with the very same values, if one is known.
-    #[inline]
-    pub fn repeated_row(&self, row: usize) -> Option<usize> {
-        self.alike.get(row).map(|alike| *alike as usize).filter(|alike| *alike < row)
-    }
 }
 
 impl<O: Object> Index<O> {
     /// The query of `view` requires the type of each field. `summed` is a native one, with its kind.
-    pub fn new(view: View, fields: Vec<FieldAt>, summed: Option<(FieldAt, Kind)>) -> Self {
+    /// `compares_bits` promises that two keys are equal exactly if their fields have the same bits.
+    pub fn new(
+        view: View,
+        fields: Vec<FieldAt>,
+        summed: Option<(FieldAt, Kind)>,
+        compares_bits: bool,
+    ) -> Self {
         let summed = summed.map(|(field, kind)| (field, Sums::new(kind)));
-        Self { view, fields, buckets: Buckets::default(), summed }
+        let integer_keys = compares_bits.then(|| IntegerKeys::new(fields.len()));
+        Self { view, fields, buckets: Buckets::default(), integer_keys, summed }
     }
 
     pub fn begin_refiling(
@@ -67,38 +70,89 @@ impl<O: Object> Index<O> {
         let count = self.view.outdated_count(storage, tracking);
         let summed_bytes = if self.summed.is_some() { SUMMED_BYTES } else { 0 };
         room::ask(count * (REFILED_BYTES + summed_bytes + storage.widest_row))?;
-        let mut members = self.view.take_outdated(storage, tracking);
-        let has_left = |entity: &mut Entity| !self.view.has_member(storage, tracking, *entity);
-        let departed = members.extract_if(.., has_left).collect();
+        let (members, departed) = self.view.take_members_and_departed(storage, tracking);
         let copy_field = |&(ty, field): &FieldAt| {
             let mut column = Column::new(storage.kinds(ty)[field]);
-            let cell_at = |place: Place| (&storage.columns(place)[field], place.row as usize);
-            column.push_each(members.iter().map(|entity| storage.place(*entity, ty).map(cell_at)));
+            let copied = storage.copy_values(&members, ty, field..=field, from_mut(&mut column));
+            copied.expect("a member has each type that the query requires");
             column
         };
-        let columns: Vec<_> = self.fields.iter().map(copy_field).collect();
+        let columns = self.fields.iter().map(copy_field).collect();
         let terms = self.summed.as_ref().map(|(field, _)| copy_field(field));
-        let alike = if self.expects_repeats(storage, members.len()) {
-            earlier_alike(&columns)
-        } else {
-            Vec::new()
-        };
-        Ok(Refiling { members, columns, terms, alike, departed })
+        Ok(Refiling { members, columns, terms, departed })
     }
 
-    /// Whether so many entities are likely to share keys, in a way that their bits show.
-    fn expects_repeats(&self, storage: &Storage<O>, count: usize) -> bool {
-        // Each NaN is a key of its own, whatever its bits.
-        let holds_integers = |&(ty, field): &FieldAt| {
-            !matches!(storage.kinds(ty)[field], Kind::F64 | Kind::F32 | Kind::Object)
+    /// Appends the bucket of each member to `found`, if the keys consist of integers.
+    pub fn find_buckets(
+        &mut self,
+        refiling: &Refiling<O>,
+        found: &mut Vec<usize>,
+    ) -> Result<(), Shortage> {
+        let Some(mut keys) = self.integer_keys.take() else { return Ok(()) };
+        let mut key = vec![0; self.fields.len()];
+        let outcome = (0..refiling.members.len()).try_for_each(|row| {
+            for (word, column) in key.iter_mut().zip(&refiling.columns) {
+                *word = column.bits(row);
+            }
+            found.push(match keys.find(&key) {
+                Some(bucket) => bucket,
+                None => {
+                    let bucket = self.open_bucket(None)?;
+                    keys.open(bucket, &key);
+                    bucket
+                }
+            });
+            Ok(())
+        });
+        self.integer_keys = Some(keys);
+        outcome
+    }
+
+    /// Whether some bucket may lack the host's key.
+    #[inline]
+    pub fn lacks_keys(&self) -> bool {
+        self.integer_keys.as_ref().is_some_and(|keys| !keys.waiting().is_empty())
+    }
+
+    /// The buckets that lack the host's key, and a column for each field to make those from.
+    pub fn keyless(&self, storage: &Storage<O>) -> Result<(Vec<usize>, Vec<Column<O>>), Shortage> {
+        let Some(keys) = &self.integer_keys else { return Ok(Default::default()) };
+        room::ask(keys.waiting().len() * (1 + self.fields.len()) * size_of::<u64>())?;
+        let waiting = keys.waiting().iter().map(|bucket| *bucket as usize);
+        let buckets: Vec<_> =
+            waiting.filter(|at| matches!(self.buckets.key(*at), Some(None))).collect();
+        let column_of = |(position, &(ty, field)): (usize, &FieldAt)| {
+            let mut column = Column::new(storage.kinds(ty)[field]);
+            for bucket in &buckets {
+                column.push(&Cell::Bits(keys.key(*bucket)[position]));
+            }
+            column
         };
-        count > self.buckets.open_count()
-            && !self.fields.is_empty()
-            && self.fields.iter().all(holds_integers)
+        let columns = self.fields.iter().enumerate().map(column_of).collect();
+        Ok((buckets, columns))
+    }
+
+    /// Gives one of the [`Self::keyless`] buckets the host's key.
+    pub fn give_key(&mut self, bucket: usize, key: O) {
+        *self.buckets.key_mut(bucket).expect("the bucket is open") = Some(key);
+    }
+
+    /// Notes that all of the [`Self::keyless`] buckets have been given their keys.
+    pub fn end_giving_keys(&mut self) {
+        if let Some(keys) = &mut self.integer_keys {
+            keys.end_waiting();
+        }
+    }
+
+    /// Leaves all keys to the host from now on, unless some bucket still waits for its key.
+    pub fn stop_comparing_bits(&mut self) {
+        if !self.lacks_keys() {
+            self.integer_keys = None;
+        }
     }
 
     /// Returns the number of a new bucket, for a key that has none.
-    pub fn open_bucket(&mut self, key: O) -> Result<usize, Shortage> {
+    pub fn open_bucket(&mut self, key: Option<O>) -> Result<usize, Shortage> {
         room::ask_to_keep(BUCKET_BYTES)?;
         let bucket = self.buckets.open(key);
         if let Some((_, sums)) = &mut self.summed {
@@ -108,7 +162,7 @@ impl<O: Object> Index<O> {
     }
 
     /// Files the first members in `buckets`, one each, and leaves the others for the next time.
-    /// Returns the number and the key of each bucket that this has emptied, and so closed.
+    /// Closes the buckets that this empties, and returns the number and key of those that had one.
     pub fn finish_refiling(
         &mut self,
         refiling: &Refiling<O>,
@@ -123,12 +177,18 @@ impl<O: Object> Index<O> {
             if let Some(ahead) = filed.get(row + AHEAD) {
                 self.buckets.prefetch(*ahead);
             }
-            let term = refiling.terms.as_ref().map_or(0, |terms| bits_at(terms, row));
+            let term = refiling.terms.as_ref().map_or(0, |terms| terms.bits(row));
             self.file(*entity, Some(*bucket), term, &mut emptied);
         }
         self.view.defer(unfiled.iter().copied());
         // A bucket may have been filled again since it was emptied.
-        let close = |number| Some((number, self.buckets.close_if_empty(number)?));
+        let close = |number| {
+            let key = self.buckets.close_if_empty(number)?;
+            if let Some(keys) = &mut self.integer_keys {
+                keys.close(number);
+            }
+            Some((number, key?))
+        };
         emptied.into_iter().filter_map(close).collect()
     }
 
@@ -166,6 +226,11 @@ impl<O: Object> Index<O> {
         self.buckets.ids(bucket)
     }
 
+    /// How many keys have an entity.
+    pub fn key_count(&self) -> usize {
+        self.buckets.open_count()
+    }
+
     /// How many entities a bucket has.
     #[inline]
     pub fn count(&self, bucket: usize) -> usize {
@@ -185,16 +250,20 @@ impl<O: Object> Index<O> {
 
     /// The number and the key of each bucket that has an entity, in no particular order.
     pub fn filled(&self) -> Vec<(usize, &O)> {
-        self.buckets.filled().collect()
+        self.buckets.filled().filter_map(with_key).collect()
     }
 
     /// Like [`Self::filled`], in the order of their lowest ids. The index must be listing.
     pub fn filled_in_order(&mut self) -> Vec<(usize, &O)> {
-        self.buckets.filled_in_order()
+        self.buckets.filled_in_order().into_iter().filter_map(with_key).collect()
     }
 
     /// Each reference to an object that the index owns.
     pub fn objects(&self) -> impl Iterator<Item = &O> {
-        self.buckets.keys()
+        self.buckets.keys().flatten()
     }
+}
+
+fn with_key<O>((bucket, key): (usize, &Option<O>)) -> Option<(usize, &O)> {
+    Some((bucket, key.as_ref()?))
 }

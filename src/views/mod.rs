@@ -7,7 +7,7 @@ mod buckets;
 mod exact_sum;
 mod history;
 mod index;
-mod repeats;
+mod integer_keys;
 mod space;
 mod sums;
 mod view;

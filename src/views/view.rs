@@ -39,12 +39,38 @@ impl View {
         storage: &Storage<O>,
         tracking: &mut Tracking<O>,
     ) -> Vec<Entity> {
+        self.take(storage, tracking).0
+    }
+
+    /// Like [`Self::take_outdated`], with the members first and those that are none second.
+    pub fn take_members_and_departed<O: Object>(
+        &mut self,
+        storage: &Storage<O>,
+        tracking: &mut Tracking<O>,
+    ) -> (Vec<Entity>, Vec<Entity>) {
+        let (mut outdated, doubtful) = self.take(storage, tracking);
+        let has_left = |entity: &mut Entity| !self.has_member(storage, tracking, *entity);
+        let departed = outdated.extract_if(..doubtful, has_left).collect();
+        (outdated, departed)
+    }
+
+    /// The outdated entities, and how many at their start may be no members.
+    fn take<O: Object>(
+        &mut self,
+        storage: &Storage<O>,
+        tracking: &mut Tracking<O>,
+    ) -> (Vec<Entity>, usize) {
         let delta = tracking.drain(storage, self.follower).unwrap_or_default();
         let mut earlier = std::mem::take(&mut self.deferred);
         // An id that a restore has brought back has both exited and entered.
         earlier.extend(delta.exited.iter());
-        let members = delta.changed.iter().chain(delta.entered.iter());
-        earlier.iter().chain(members.filter(|entity| !earlier.contains(*entity))).copied().collect()
+        let mut outdated =
+            Vec::with_capacity(earlier.len() + delta.changed.len() + delta.entered.len());
+        outdated.extend(&earlier);
+        for members in [&delta.changed, &delta.entered] {
+            outdated.extend(members.iter().filter(|entity| !earlier.contains(*entity)));
+        }
+        (outdated, earlier.len())
     }
 
     /// Whether the entity matched at the last [`Self::take_outdated`], and is still alive.

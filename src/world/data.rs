@@ -89,14 +89,9 @@ impl<O: Object> Data<O> {
     pub fn read_batch(&self, ids: &[Entity], ty: TypeId) -> Result<Vec<Column<O>>, Refusal> {
         room::ask(ids.len() * self.storage.value_bytes(ty))?;
         let mut columns = Column::for_kinds(self.storage.kinds(ty));
-        for column in &mut columns {
-            column.reserve(ids.len());
-        }
-        for entity in ids {
-            let place = self.place(*entity, ty)?;
-            for (to, from) in columns.iter_mut().zip(self.storage.columns(place)) {
-                to.push_from(from, place.row as usize);
-            }
+        if self.storage.copy_values(ids, ty, 0..columns.len(), &mut columns).is_none() {
+            let refusal = ids.iter().find_map(|entity| self.place(*entity, ty).err());
+            return Err(refusal.expect("an entity is dead or lacks the type"));
         }
         Ok(columns)
     }

@@ -195,3 +195,16 @@ def test_copying_columns_is_refused_with_the_remedy(world):
     columns = world.get_batch([world.spawn(Position())], Position)
     with pytest.raises(TypeError, match="to_dict"):
         copy.copy(columns)
+
+
+def test_get_batch_reads_many_shuffled_ids_of_several_tables(world):
+    numbers = np.arange(1000)
+    ids = world.spawn_batch(1000, arrays(Position, x=numbers, y=-numbers))
+    world.set_batch(ids[::3], Velocity(1, 0))
+    order = np.random.default_rng(0).integers(1000, size=1500)
+    read = world.get_batch(ids[order], Position)
+    assert (read.x.tolist(), read.y.tolist()) == (order.tolist(), (-order).tolist())
+    world.remove(ids[700], Position)
+    world.despawn(ids[701])
+    with pytest.raises(KeyError, match=f"entity {ids[700]} has no Position"):
+        world.get_batch(ids, Position)

@@ -224,6 +224,10 @@ CASES = {
         "index": with_prepared(
             lambda s: s.world.index(col(Position).y), lambda s, index: sum(index[2.0])
         ),
+        "sums": with_prepared(
+            lambda s: s.world.index(col(Position).y, sum=col(Position).x),
+            lambda s, index: index.to_dict()["sum"].tolist(),
+        ),
         "space": with_prepared(
             lambda s: s.world.space(col(Position).x, col(Position).y, cell=1),
             lambda s, space: sum(space.near((0, 0), 1e9)) + sum(space.nearest((0, 0), 10**9)),

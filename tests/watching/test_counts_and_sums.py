@@ -110,6 +110,38 @@ def test_ids_are_ascending_when_first_asked_for_after_only_counting(world):
     assert (index.count(1), len(index[1]), index.one(2)) == (329, 329, first[1])
 
 
+def test_keys_that_came_and_went_while_only_the_length_was_read_are_looked_up_rightly(world):
+    index, rng = world.index(col(Item).owner, sum=col(Item).weight), random.Random(0)
+    owners = dict.fromkeys(world.spawn_batch(6, Item(0, 1.0)).tolist(), 0)
+    for _ in range(500):
+        entity = rng.choice(list(owners))
+        owners[entity] = world.get(entity, Item).owner = rng.randrange(-5, 5)
+        assert len(index) == len(set(owners.values()))
+        if rng.random() < 0.15:
+            for key in range(-5, 5):
+                assert index.count(key) == index.sum(key) == [*owners.values()].count(key)
+                assert (key in index) == (key in owners.values())
+
+
+def test_members_of_an_enum_that_calls_them_equal_share_a_key(world):
+    class Side(enum.IntEnum):
+        LEFT = -1
+        RIGHT = 1
+
+        def __eq__(self, other):
+            return abs(self) == abs(other)
+
+        def __hash__(self):
+            return abs(self)
+
+    class Wing(Component):
+        side: Side
+
+    world.spawn_batch(2, arrays(Wing, side=np.array([-1, 1])))
+    index = world.index(col(Wing).side)
+    assert (len(index), index.count(Side.LEFT)) == (1, 2)
+
+
 def test_a_key_function_is_called_for_each_entity_even_with_equal_values(world):
     seen = []
     index = world.index(Price, key=lambda price: seen.append(price.coins))

@@ -110,7 +110,7 @@ class Columns(Generic[_T_co]):
 
     def to_arrow(self) -> "pyarrow.Table":
         """Return a `pyarrow.Table` with the names of `to_dict()`. It needs the `arrow` extra."""
-        _require_pyarrow()
+        require_pyarrow()
         from . import arrow_tables
 
         return arrow_tables.table(_arrow_columns(self, ""))
@@ -194,7 +194,7 @@ def mark_blanks(columns: Columns[Any], blanks: bytes) -> None:
 
 def changes_to_arrow(changes: Changes[Any]) -> "pyarrow.Table":
     """The body of `Changes.to_arrow`."""
-    _require_pyarrow()
+    require_pyarrow()
     from . import arrow_tables
 
     flat = {
@@ -211,7 +211,7 @@ def edges_to_arrow(
     sources: NDArray[Any], targets: NDArray[Any], values: Columns[Any]
 ) -> "pyarrow.Table":
     """The body of `Edges.to_arrow`."""
-    _require_pyarrow()
+    require_pyarrow()
     from . import arrow_tables
 
     ends = {"source": arrow_tables.numbers(sources), "target": arrow_tables.numbers(targets)}
@@ -220,7 +220,7 @@ def edges_to_arrow(
 
 def query_to_arrow(ids: NDArray[Any], selected: list[Columns[Any]]) -> "pyarrow.Table":
     """The body of `Query.to_arrow`, given a copy of each selected type's columns."""
-    _require_pyarrow()
+    require_pyarrow()
     from . import arrow_tables
 
     flat = {"entity": arrow_tables.numbers(ids)}
@@ -250,7 +250,7 @@ def _arrow_columns(columns: Columns[Any], prefix: str) -> dict[str, "pyarrow.Arr
     return flat
 
 
-def _require_pyarrow() -> None:
+def require_pyarrow() -> None:
     try:
         import pyarrow  # noqa: F401
     except ImportError as error:

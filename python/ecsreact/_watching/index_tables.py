@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import Index, Schema
-from .._data.columns import _require_pyarrow
+from .._data.columns import require_pyarrow
 from .._errors import EcsOverflowError, EcsTypeError, EcsValueError
 from .._schema.kinds import FLOAT64, INT64, UINT64
 from .._schema.layout import FieldLayout
@@ -33,7 +33,7 @@ def to_dict(index: Index[Any]) -> dict[str, NDArray[Any]]:
 
 def to_arrow(index: Index[Any]) -> "pyarrow.Table":
     """The body of `Index.to_arrow`."""
-    _require_pyarrow()
+    require_pyarrow()
     from .._data import arrow_tables
 
     flat = {}

@@ -27,7 +27,19 @@ def index(
             f"it was given {shown(what)}"
         )
     indexed = world.query() if query is None else as_query(world, query)
-    return indexed._index(fields, key, None if summed is None else _number_field(summed))
+    summed_field = None if summed is None else _number_field(summed)
+    return indexed._index(fields, key, summed_field, key is None and all(map(_is_integral, what)))
+
+
+def _is_integral(column: Column) -> bool:
+    """Whether a field's values are equal exactly when the integers that are stored for them are."""
+    field = column._field
+    if isinstance(field, VectorLayout):
+        field = column._layout.fields[field.axes[0]]
+    if field.kind.is_enum:
+        cls = field.annotation
+        return cls.__eq__ is int.__eq__ and cls.__hash__ is int.__hash__
+    return field.kind.limits is not None
 
 
 def _number_field(column: object) -> tuple[type, int]:

@@ -1,34 +1,35 @@
 //! `Index`: makes the keys of the core's index, and finds its buckets by them.
 
+mod lookups;
+
 use super::collector::{Following, closed};
 use crate::bindings::calls::query::Query;
-use crate::bindings::convert::ids::{int_of, list_of, small_integer};
+use crate::bindings::convert::ids::small_integer;
 use crate::bindings::model::registry::Known;
 use crate::bindings::model::schema::reported;
 use crate::bindings::model::world::World;
 use crate::bindings::runtime::Any;
-use crate::bindings::runtime::errors::{bail, shown};
+use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::macros::{closes_on_exit, docstring, generic};
 use crate::bindings::runtime::object::Obj;
-use crate::bindings::runtime::upcalls;
 use crate::stack;
-use crate::storage::{Column, Entity, TypeId, room};
-use crate::views::{self, Sum, View};
+use crate::storage::{Column, TypeId, room};
+use crate::views::{self, View};
 use crate::world::{Data, Host, exclusively};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyIterator, PyList, PyTuple};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
 
-/// About what listing one key takes.
-const LISTED_KEY_BYTES: usize = 64;
-/// About what one row of a table takes, for each field of its key, until it is in arrays.
-const TABLE_ROW_BYTES: usize = 384;
+/// About what a key of integers takes as a Python object, with its entry in a dict.
+const MADE_KEY_BYTES: usize = 160;
 
-/// What a lookup reads.
-#[derive(Clone, Copy, PartialEq)]
+/// What a lookup reads. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Reading {
+    /// How many keys there are.
+    Length,
     /// Keys, counts and sums.
     Totals,
     /// The ids too.
@@ -52,6 +53,18 @@ struct State {
     is_refiling: bool,
 }
 
+impl State {
+    #[inline]
+    fn lacks_keys(&self, reading: Reading) -> bool {
+        reading >= Reading::Totals && self.core.lacks_keys()
+    }
+
+    #[inline]
+    fn lacks_ids(&self, reading: Reading) -> bool {
+        reading >= Reading::Ids && !self.core.is_listing()
+    }
+}
+
 #[doc = docstring!("Index")]
 #[pyclass(frozen, mapping, weakref, module = "ecsreact")]
 pub struct Index {
@@ -71,13 +84,14 @@ closes_on_exit!(Index);
 #[pymethods]
 impl Query {
     /// Indexes this query by fields, or by a function of one component, named with field 0.
-    /// `summed` is a number field.
+    /// `summed` is a number field. With `compares_bits`, keys are equal when their bits are.
     fn _index(
         &self,
         py: Python<'_>,
         named: Vec<(Any<'_>, usize)>,
         key_function: Option<Any<'_>>,
         summed: Option<(Any<'_>, usize)>,
+        compares_bits: bool,
     ) -> PyResult<Index> {
         let world = self.world.get();
         let mut query = self.copy(py);
@@ -109,7 +123,7 @@ impl Query {
         };
         let following = Following::start(py, &query, &types)?;
         let state = State {
-            core: views::Index::new(View::new(following.id), fields, summed),
+            core: views::Index::new(View::new(following.id), fields, summed, compares_bits),
             key_function: key_function.as_ref().map(Obj::held),
             is_refiling: false,
         };
@@ -136,14 +150,18 @@ impl Index {
                     "an index was used while it made its own keys; make them from the component alone"
                 );
             }
-            let lacks_ids = reading == Reading::Ids && !state.core.is_listing();
-            state.is_refiling = lacks_ids || !state.core.view.is_current(&data.tracking);
+            state.is_refiling = state.lacks_keys(reading) || state.lacks_ids(reading) || !state.core.view.is_current(&data.tracking);
+            if state.is_refiling && reading == Reading::Ids {
+                // Such lookups tend to be among many keys, where a second table of them costs more
+                // than it saves.
+                state.core.stop_comparing_bits();
+            }
             Ok(state.is_refiling)
         })??;
         if must_refile {
             // Keys run Python code, and neither it nor other threads may change the world meanwhile.
             exclusively(world, data, || {
-                let result = self.refile(world, reading);
+                let result = self.refile(world).and_then(|()| self.prepare(world, reading));
                 self.with_state(py, |state| state.is_refiling = false).and(result)
             })?;
         }
@@ -151,7 +169,7 @@ impl Index {
     }
 
     /// An entity whose key raises stays unfiled, so that each lookup raises until it is mended.
-    fn refile(&self, world: &World<'_>, reading: Reading) -> PyResult<()> {
+    fn refile(&self, world: &World<'_>) -> PyResult<()> {
         let py = world.py();
         let mut data = world.lock_past_gate();
         let Data { storage, tracking, .. } = &mut *data;
@@ -160,17 +178,14 @@ impl Index {
         drop(data);
         let key_function = self.with_state(py, |state| state.key_function.clone())?;
         let mut buckets = Vec::with_capacity(refiling.members.len());
-        let outcome = (0..refiling.members.len()).try_for_each(|row| {
-            let bucket = match refiling.repeated_row(row) {
-                // A key function is called for each entity, as a program can tell.
-                Some(earlier) if key_function.is_none() => buckets[earlier],
-                _ => {
-                    let key = self.key_of(world, key_function.as_ref(), &refiling.columns, row)?;
-                    self.bucket_for(&key)?
-                }
-            };
-            buckets.push(bucket);
-            PyResult::Ok(())
+        let found =
+            self.with_state(py, |state| state.core.find_buckets(&refiling, &mut buckets))?;
+        let outcome = found.map_err(PyErr::from).and_then(|()| {
+            (buckets.len()..refiling.members.len()).try_for_each(|row| {
+                let key = self.key_of(world, key_function.as_ref(), &refiling.columns, row)?;
+                buckets.push(self.bucket_for(&key)?);
+                Ok(())
+            })
         });
         let closed =
             self.with_state(py, |state| state.core.finish_refiling(&refiling, &buckets))?;
@@ -181,8 +196,26 @@ impl Index {
             let entity = refiling.members[buckets.len()];
             error.add_note(py, format!("while an index made the key of entity {entity}"))?;
         }
-        outcome?;
-        if reading == Reading::Ids && !self.with_state(py, |state| state.core.is_listing())? {
+        outcome
+    }
+
+    /// Makes the keys and the lists of ids that a lookup needs, straight after a refiling.
+    fn prepare(&self, world: &World<'_>, reading: Reading) -> PyResult<()> {
+        let py = world.py();
+        if self.with_state(py, |state| state.lacks_keys(reading))? {
+            let data = world.lock_past_gate();
+            let (buckets, columns) =
+                self.with_state(py, |state| state.core.keyless(&data.storage))??;
+            drop(data);
+            for (row, bucket) in buckets.into_iter().enumerate() {
+                room::ask_to_keep(MADE_KEY_BYTES)?;
+                let key = self.key_of(world, None, &columns, row)?;
+                self.buckets.bind(py).set_item(&key, bucket)?;
+                self.with_state(py, |state| state.core.give_key(bucket, Obj::held(&key)))?;
+            }
+            self.with_state(py, |state| state.core.end_giving_keys())?;
+        }
+        if self.with_state(py, |state| state.lacks_ids(reading))? {
             let data = world.lock_past_gate();
             self.with_state(py, |state| state.core.start_listing(&data.storage))??;
         }
@@ -230,7 +263,7 @@ impl Index {
             return Ok(bucket);
         }
         let bucket =
-            self.with_state(key.py(), |state| state.core.open_bucket(Obj::held(key)))??;
+            self.with_state(key.py(), |state| state.core.open_bucket(Some(Obj::held(key))))??;
         self.buckets.bind(key.py()).set_item(key, bucket)?;
         Ok(bucket)
     }
@@ -249,131 +282,10 @@ impl Index {
         }
         Ok(())
     }
-
-    #[inline(always)]
-    fn ids(&self, key: &Any<'_>) -> PyResult<SmallVec<[Entity; 32]>> {
-        self.current(key.py(), Reading::Ids)?;
-        let Some(bucket) = self.find_bucket(key)? else { return Ok(SmallVec::new()) };
-        self.with_state(key.py(), |state| {
-            let ids = state.core.ids(bucket);
-            room::ask(size_of_val(ids))?;
-            Ok(SmallVec::from_slice(ids))
-        })?
-    }
-}
-
-fn number_of(py: Python<'_>, sum: Sum) -> PyResult<Any<'_>> {
-    match sum {
-        Sum::Integer(sum) => match i64::try_from(sum) {
-            Ok(small) => int_of(py, small),
-            Err(_) => sum.into_bound_py_any(py),
-        },
-        Sum::Float(sum) => sum.into_bound_py_any(py),
-    }
 }
 
 #[pymethods]
 impl Index {
-    fn __getitem__<'py>(&self, key: &Any<'py>) -> PyResult<Bound<'py, PyList>> {
-        list_of(key.py(), &self.ids(key)?)
-    }
-
-    #[doc = docstring!("Index.one")]
-    fn one(&self, key: &Any<'_>) -> PyResult<Entity> {
-        self.current(key.py(), Reading::Ids)?;
-        let bucket = self.find_bucket(key)?;
-        let found = self.with_state(key.py(), |state| match bucket {
-            Some(bucket) if state.core.count(bucket) == 1 => Ok(state.core.ids(bucket)[0]),
-            Some(bucket) => Err(state.core.count(bucket)),
-            None => Err(0),
-        })?;
-        match found {
-            Ok(entity) => Ok(entity),
-            Err(count) => bail!(
-                EcsLookupError,
-                "one() needs exactly one entity with the key {}, and found {}; use index[key] if that may vary",
-                shown(key),
-                count
-            ),
-        }
-    }
-
-    #[doc = docstring!("Index.count")]
-    fn count(&self, key: &Any<'_>) -> PyResult<usize> {
-        self.current(key.py(), Reading::Totals)?;
-        let Some(bucket) = self.find_bucket(key)? else { return Ok(0) };
-        self.with_state(key.py(), |state| state.core.count(bucket))
-    }
-
-    #[doc = docstring!("Index.sum")]
-    fn sum<'py>(&self, key: &Any<'py>) -> PyResult<Any<'py>> {
-        self.current(key.py(), Reading::Totals)?;
-        let bucket = self.find_bucket(key)?;
-        match self.with_state(key.py(), |state| state.core.sum(bucket))? {
-            Some(sum) => number_of(key.py(), sum),
-            None => bail!(
-                EcsTypeError,
-                "this index sums no field; name one when you make it, as in \
-                 world.index(..., sum=col(Item).weight), or use count()"
-            ),
-        }
-    }
-
-    #[doc = docstring!("Index.to_dict")]
-    fn to_dict<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
-        upcalls::index_to_dict(this.py())?.call1((this,))
-    }
-
-    #[doc = docstring!("Index.to_arrow")]
-    fn to_arrow<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
-        upcalls::index_to_arrow(this.py())?.call1((this,))
-    }
-
-    /// The schema and the number of each field of a key, and those of the summed field.
-    /// With a key function there are no fields of a key.
-    fn _fields<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        let (has_function, summed) =
-            self.with_state(py, |state| (state.key_function.is_some(), state.core.summed_field()))?;
-        let named = |(ty, number)| (self.following.world.get().schema(py, ty), number);
-        let parts = if has_function { &[] } else { &self.parts[..] };
-        let keyed: Vec<_> = parts.iter().map(|part| named((part.ty, part.number))).collect();
-        (keyed, summed.map(named)).into_bound_py_any(py)
-    }
-
-    /// A list each of the keys, their counts, and their sums if there are any.
-    fn _totals<'py>(&self, py: Python<'py>, by_lowest_id: bool) -> PyResult<Any<'py>> {
-        let reading = if by_lowest_id { Reading::Ids } else { Reading::Totals };
-        room::ask(self.current(py, reading)?.len() * self.parts.len() * TABLE_ROW_BYTES)?;
-        let (keys, counts, sums) = self.with_state(py, |State { core, .. }| {
-            let filled = if by_lowest_id { core.filled_in_order() } else { core.filled() };
-            let (buckets, keys): (Vec<usize>, Vec<Obj>) =
-                filled.into_iter().map(|(bucket, key)| (bucket, key.clone())).unzip();
-            let counts: Vec<_> = buckets.iter().map(|bucket| core.count(*bucket)).collect();
-            let sums: Vec<_> =
-                buckets.iter().filter_map(|bucket| core.sum(Some(*bucket))).collect();
-            (keys, counts, sums)
-        })?;
-        let keys = PyList::new(py, keys.iter().map(|key| key.bind(py)))?;
-        let sums = sums.into_iter().map(|sum| number_of(py, sum)).collect::<PyResult<Vec<_>>>()?;
-        (keys, counts, sums).into_bound_py_any(py)
-    }
-
-    fn __contains__(&self, key: &Any<'_>) -> PyResult<bool> {
-        self.current(key.py(), Reading::Totals)?.contains(key)
-    }
-
-    fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
-        Ok(self.current(py, Reading::Totals)?.len())
-    }
-
-    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        room::ask(self.current(py, Reading::Ids)?.len() * LISTED_KEY_BYTES)?;
-        let keys: Vec<Obj> = self.with_state(py, |state| {
-            state.core.filled_in_order().into_iter().map(|(_, key)| key.clone()).collect()
-        })?;
-        PyList::new(py, keys.iter().map(|key| key.bind(py)))?.try_iter()
-    }
-
     #[doc = docstring!("Index.close")]
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.__clear__();

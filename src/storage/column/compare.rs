@@ -46,7 +46,7 @@ impl<O: Object> Column<O> {
             };
             let items = &items[start..];
             if mask == u32::MAX {
-                mask_of(items, items, |item, _| passes(item))
+                vectorised(#[inline(always)] || mask_of(items, items, |item, _| passes(item)))
             } else {
                 bits(mask).fold(0, |found, at| found | u32::from(passes(&items[at])) << at)
             }
