@@ -2,6 +2,7 @@
 //! is under way can finish. It stays unwritten, and so takes next to no physical memory.
 
 use super::ALLOWANCE;
+use super::huge_pages::advised;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
@@ -29,19 +30,19 @@ unsafe impl GlobalAlloc for Cushioned {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract.
-        retrying(|| unsafe { System.alloc(layout) })
+        retrying(|| unsafe { advised(System.alloc(layout), layout.size()) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract.
-        retrying(|| unsafe { System.alloc_zeroed(layout) })
+        retrying(|| unsafe { advised(System.alloc_zeroed(layout), layout.size()) })
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller's contract.
-        retrying(|| unsafe { System.realloc(block, layout, size) })
+        retrying(|| unsafe { advised(System.realloc(block, layout, size), size) })
     }
 
     #[inline]

@@ -7,6 +7,7 @@
 
 mod cushion;
 mod grow;
+mod huge_pages;
 mod machine;
 
 pub use grow::{Grow, grow_to, rehash_bytes};
