@@ -70,6 +70,7 @@ __all__ = [
     "WorldBase",
     "add_fast_methods",
     "add_field",
+    "adopt_layout",
     "can_hold",
     "is_handle",
     "note_fork",
