@@ -11,10 +11,11 @@ TOOLS := $(VENV)/.tools
 LOCK := requirements-dev.txt
 ALLOWLIST := $(wildcard tests/typing/stubtest-allowlist.txt)
 # For `make no-shortcuts`: the folders that test what a world does.
-BEHAVIOUR_TESTS := data entities kernels model observers persistence systems watching
+BEHAVIOUR_TESTS := data entities kernels model observers persistence space systems watching
 # For `make valgrind`: the tests that reach the unsafe code; few enough to take minutes.
 UNSAFE_TESTS := fields queries batches columns changes callbacks triggers entity_sets \
-	declarations change_detection observer_events collectors vectors deep deep_values
+	declarations change_detection observer_events collectors vectors deep deep_values \
+	chosen_rows declaring_relations edge_values
 # NumPy finds an overflow by the processor's floating-point flags, which valgrind does not emulate.
 NEEDS_FLOAT_FLAGS := array and single and 1e+39
 

@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "target" / "bench.json"
 
 _PACKAGES = ("ecsreact", "numpy", "numba", "msgspec", "esper", "snecs", "tcod-ecs", "xecs")
+_PACKAGES += ("pygame-ce", "scipy", "networkx")
 _HEADINGS = ("Row", "Work", "Unit", "Ours", "Baseline", "Ratio", "First", "Goal", "Verdict")
 
 
