@@ -206,7 +206,7 @@ def test_a_world_that_holds_its_own_contacts_is_collected():
     world.resources[Holder] = holder
     del world, holder, space
     gc.collect()
-    assert not any(isinstance(each, Holder) for each in gc.get_objects())
+    assert not any(type(each) is Holder for each in gc.get_objects())
 
 
 @pytest.mark.parametrize("movers", [1, 200])
