@@ -189,6 +189,10 @@ impl Selection {
         for piece in &self.pieces {
             match *piece {
                 Piece::Span { start, end } => to.extend_from_slice(&from[start..end]),
+                // Most chunks of a sparse selection have one row, which is not worth a loop.
+                Piece::Bits { start, mask } if mask.is_power_of_two() => {
+                    to.push(from[start + mask.trailing_zeros() as usize].clone());
+                }
                 Piece::Bits { start, mut mask } => {
                     let from = &from[start..];
                     // With a count that is known, the vector checks its room only once.
