@@ -31,7 +31,7 @@ pub use entities::{Entities, Location, MAX_ENTITIES};
 pub use id::{Entity, TableId, TypeId};
 pub use kind::Kind;
 pub use selection::{CHUNK, Piece, Selection, bits};
-pub use simd::{mask_of, prefetch, vectorised};
+pub use simd::{mask_of, prefetch, prefetch_address, vectorised};
 pub use sparse::SparseSet;
 pub use store::{Place, Store, TypeStorage};
 pub use table::{Table, Types};

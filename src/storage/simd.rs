@@ -37,12 +37,18 @@ pub fn mask_of<T>(a: &[T], b: &[T], test: impl Fn(&T, &T) -> bool) -> u32 {
 /// Hints that an item will soon be read. It need not exist.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], at: usize) {
+    prefetch_address(items.as_ptr().wrapping_add(at));
+}
+
+/// Hints that the memory at an address will soon be read. The address need not be valid.
+#[inline(always)]
+pub fn prefetch_address<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has it.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(at).cast());
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (items, at);
+    let _ = address;
 }

@@ -24,6 +24,8 @@ pub trait Object: Clone {
     }
     /// Called when a deep type no longer stores it.
     fn leave_storage(&self) {}
+    /// Hints that a look will soon read what lies this many `steps` of pointers inside it.
+    fn prefetch(&self, _steps: usize) {}
 }
 
 /// One field's value. A native value is its bit pattern, zero-extended.

@@ -33,4 +33,11 @@ impl Object for Obj {
             version.leave_storage();
         }
     }
+
+    #[inline]
+    fn prefetch(&self, steps: usize) {
+        if let Some(version) = Version::of(self) {
+            version.prefetch(steps);
+        }
+    }
 }

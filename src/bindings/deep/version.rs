@@ -168,6 +168,13 @@ impl Version {
         }
     }
 
+    #[inline]
+    pub(super) fn prefetch(&self, steps: usize) {
+        if let Some(snapshot) = &*self.snapshot.borrow() {
+            snapshot.prefetch(steps);
+        }
+    }
+
     pub(super) fn text(&self) -> Option<&Obj> {
         self.text.as_ref()
     }

@@ -29,6 +29,7 @@ use super::runtime::errors::bail;
 use super::runtime::gil::unsafe_shared_under_gil;
 use super::runtime::object::Obj;
 use crate::stack;
+use crate::storage::prefetch_address;
 use graph::{Graph, Root};
 use naming::UNNAMED;
 use pyo3::prelude::*;
@@ -37,6 +38,8 @@ use std::rc::Rc;
 
 /// How many containers and objects may lie one inside another.
 const MOST_NESTING: usize = 1000;
+/// How many of a snapshot's leaves are fetched ahead of a comparison.
+const PREFETCHED_LEAVES: usize = 8;
 
 /// What an object held at one moment. It keeps no mutable part of that object alive.
 #[derive(Clone)]
@@ -121,6 +124,25 @@ impl Snapshot {
         }
     }
 
+    /// Hints that it will soon be compared: its graph at one step, the items of its first part at
+    /// two, and their first leaves at three. Each step reads what the one before has fetched.
+    #[inline]
+    pub fn prefetch(&self, steps: usize) {
+        let Stored::Plain(graph) = &self.0 else { return };
+        match steps {
+            1 => prefetch_ends(Rc::as_ptr(graph), size_of::<Graph>()),
+            2 => {
+                let items = &graph.parts[0].items[..];
+                prefetch_ends(items.as_ptr(), size_of_val(items));
+            }
+            _ => {
+                for leaf in graph.objects().take(PREFETCHED_LEAVES) {
+                    prefetch_address(leaf.as_ptr());
+                }
+            }
+        }
+    }
+
     /// Makes a new copy of what was recorded. This may run user code.
     pub fn thaw<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
         match self.contents(py) {
@@ -149,6 +171,13 @@ impl Snapshot {
             }
         }
     }
+}
+
+/// Hints that the first and the last of some bytes will soon be read.
+#[inline]
+fn prefetch_ends<T>(start: *const T, bytes: usize) {
+    prefetch_address(start);
+    prefetch_address(start.wrapping_byte_add(bytes.saturating_sub(1)));
 }
 
 /// Runs one level of a recursive walk, with enough stack for it.

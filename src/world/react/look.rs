@@ -61,10 +61,11 @@ impl<H: Host> Turn<'_, H> {
         let host = self.host;
         let calls_before = self.callback_state.queue.len();
         let mut findings = Vec::with_capacity(objects.len());
-        let mut remaining = objects.iter();
+        let mut remaining = objects.iter().enumerate();
         loop {
             let failure = self.frozen(|| {
-                remaining.try_for_each(|(at, object)| {
+                remaining.try_for_each(|(index, (at, object))| {
+                    prefetch_following(&objects[index..]);
                     findings.push((*at, host.inspect(object, *at).map_err(|error| (*at, error))?));
                     Ok(())
                 })
@@ -116,6 +117,16 @@ impl<H: Host> Turn<'_, H> {
             edited.extend(finding.edited.map(|object| (at, object)));
         }
         edited
+    }
+}
+
+/// Fetches the next few objects, each a step deeper as its turn comes nearer.
+#[inline]
+fn prefetch_following<O: Object>(objects: &[(FieldAt, O)]) {
+    for (steps, ahead) in [(1, 6), (2, 4), (3, 2)] {
+        if let Some((_, object)) = objects.get(ahead) {
+            object.prefetch(steps);
+        }
     }
 }
 
