@@ -56,7 +56,7 @@ def moving_the_steered(work: Callable[[Any], None], is_collected: bool, size: in
 
 
 def race_the_whole_query(race: Race, size: int, work: Callable[[Any], None]) -> None:
-    rivals = {"the whole query": partial(moving_the_steered, work, False, size)}
+    rivals = {"ours on the whole query": partial(moving_the_steered, work, False, size)}
     race(partial(moving_the_steered, work, True, size), rivals, per=size, turns=10, runs=10)
 
 
