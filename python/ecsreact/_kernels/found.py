@@ -1,0 +1,198 @@
+"""Teaches Numba the result of a lookup: a read-only sequence of ids.
+
+A result is a copy, so nothing that a kernel does later can alter it. The results of one row go
+into an arena, which the next row uses again. Those that do not fit there are allocated, and freed
+with their last reference, so a row may make any number of lookups.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir as llvm  # type: ignore[import-untyped, unused-ignore]
+from numba.core import cgutils, types
+from numba.core.errors import TypingError
+from numba.core.imputils import RefType, impl_ret_borrowed, iternext_impl
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.cpython import slicing
+from numba.extending import lower_builtin, models, overload, register_model
+
+from .._errors import EcsIndexError
+
+_WORD = llvm.IntType(64)
+_ID_BYTES = 8
+# The next free id of an arena, and its end.
+_ARENA = llvm.LiteralStructType([_WORD.as_pointer()] * 2)
+
+
+class FoundType(types.IterableType):  # type: ignore[misc]
+    """Numba's type for the ids that a lookup gives."""
+
+    dtype = types.int64
+
+    @property
+    def iterator_type(self) -> Any:
+        return _ITERATOR
+
+
+class _IteratorType(types.SimpleIteratorType): ...  # type: ignore[misc]
+
+
+FOUND = FoundType("lookup result")
+_ITERATOR = _IteratorType("iterator of a lookup result", types.int64)
+
+
+@register_model(FoundType)
+class _FoundModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, found: FoundType) -> None:
+        members = [
+            ("meminfo", types.MemInfoPointer(types.int64)),  # Null for ids in the arena.
+            ("data", types.CPointer(types.int64)),
+            ("length", types.int64),
+        ]
+        super().__init__(manager, found, members)
+
+
+@register_model(_IteratorType)
+class _IteratorModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, iterator: _IteratorType) -> None:
+        members = [("found", FOUND), ("position", types.EphemeralPointer(types.int64))]
+        super().__init__(manager, iterator, members)
+
+
+def keep(context: Any, builder: Any, arena: Any, data: Any, count: Any) -> Any:
+    """Emit the making of a result from a copy of `count` ids. The caller owns the reference."""
+    arena = builder.bitcast(arena, _ARENA.as_pointer())
+    next_pointer = cgutils.gep_inbounds(builder, arena, 0, 0)
+    start = builder.load(next_pointer)
+    end = builder.gep(start, [count])
+    limit = builder.load(cgutils.gep_inbounds(builder, arena, 0, 1))
+    size = builder.mul(count, _WORD(_ID_BYTES))
+    found = context.make_helper(builder, FOUND)
+    found.length = count
+    with builder.if_else(builder.icmp_unsigned("<=", end, limit), likely=True) as (fits, otherwise):
+        with fits:
+            builder.store(end, next_pointer)
+            found.data = start
+        with otherwise:
+            found.meminfo = context.nrt.meminfo_alloc(builder, size)
+            found.data = builder.bitcast(
+                context.nrt.meminfo_data(builder, found.meminfo), start.type
+            )
+    cgutils.raw_memcpy(builder, found.data, data, count, _WORD(_ID_BYTES))
+    return found._getvalue()
+
+
+def length(context: Any, builder: Any, found: Any) -> Any:
+    """Emit the reading of how many ids a result has."""
+    return context.make_helper(builder, FOUND, found).length
+
+
+def item(context: Any, builder: Any, found: Any, position: Any) -> Any:
+    """Emit the reading of one id, at a position that is known to be within the result."""
+    return builder.load(builder.gep(context.make_helper(builder, FOUND, found).data, [position]))
+
+
+def _typed(operation: Any) -> Callable[[Callable[..., Any]], None]:
+    """Register a function from the types of the other operands to the type of an operation."""
+
+    def register(result_of: Callable[..., Any]) -> None:
+        @infer_global(operation)
+        class Template(AbstractTemplate):  # type: ignore[misc]
+            def generic(self, operands: Any, keywords: Any) -> Any:
+                if operands and operands[0] == FOUND and not keywords:
+                    return result_of(*operands[1:])
+                return None
+
+    return register
+
+
+_typed(len)(lambda: signature(types.int64, FOUND))
+_typed(bool)(lambda: signature(types.boolean, FOUND))
+_typed(operator.truth)(lambda: signature(types.boolean, FOUND))
+_typed(operator.not_)(lambda: signature(types.boolean, FOUND))
+
+
+@_typed(operator.getitem)
+def _type_item(index: Any) -> Any:
+    if isinstance(index, types.SliceType) and not index.has_step:
+        return signature(FOUND, FOUND, types.slice2_type)
+    if isinstance(index, types.Integer | types.Boolean):
+        is_unsigned = isinstance(index, types.Integer) and not index.signed
+        return signature(types.int64, FOUND, types.uint64 if is_unsigned else types.int64)
+    raise TypingError(f"a lookup's result takes an integer or a slice with no step, not {index}")
+
+
+@_typed(operator.setitem)
+def _type_assignment(index: Any, value: Any) -> Any:
+    raise TypingError("a lookup's result is read-only; change a copy, made with list()")
+
+
+@lower_builtin(len, FoundType)  # type: ignore[untyped-decorator]
+def _len(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    return length(context, builder, values[0])
+
+
+@lower_builtin(bool, FoundType)  # type: ignore[untyped-decorator]
+@lower_builtin(operator.truth, FoundType)  # type: ignore[untyped-decorator]
+def _has_any(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    return cgutils.is_not_null(builder, length(context, builder, values[0]))
+
+
+@lower_builtin(operator.not_, FoundType)  # type: ignore[untyped-decorator]
+def _is_empty(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    return cgutils.is_null(builder, length(context, builder, values[0]))
+
+
+@lower_builtin(operator.getitem, FoundType, types.Integer)  # type: ignore[untyped-decorator]
+def _item(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    found, position = values
+    count = length(context, builder, found)
+    if call.args[1].signed:
+        position = slicing.fix_index(builder, position, count)
+    with builder.if_then(builder.icmp_unsigned(">=", position, count), likely=False):
+        message = "the index is out of range for a lookup's result; check its len() first"
+        context.call_conv.return_user_exc(builder, EcsIndexError, (message,))
+    return item(context, builder, found, position)
+
+
+@lower_builtin(operator.getitem, FoundType, types.SliceType)  # type: ignore[untyped-decorator]
+def _slice(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    found = context.make_helper(builder, FOUND, values[0])
+    bounds = context.make_helper(builder, call.args[1], values[1])
+    slicing.fix_slice(builder, bounds, found.length)
+    found.data = builder.gep(found.data, [bounds.start])
+    found.length = slicing.get_slice_length(builder, bounds)
+    return impl_ret_borrowed(context, builder, FOUND, found._getvalue())
+
+
+@overload(operator.contains)  # type: ignore[untyped-decorator]
+def _contains(found: Any, wanted: Any) -> Any:
+    def search(found: Any, wanted: Any) -> bool:
+        if wanted is not None:
+            for entity in found:
+                if entity == wanted:
+                    return True
+        return False
+
+    return search if found == FOUND else None
+
+
+@lower_builtin("getiter", FoundType)  # type: ignore[untyped-decorator]
+def _iterate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    iterator = context.make_helper(builder, _ITERATOR)
+    iterator.found = values[0]
+    iterator.position = cgutils.alloca_once_value(builder, _WORD(0))
+    return impl_ret_borrowed(context, builder, _ITERATOR, iterator._getvalue())
+
+
+@lower_builtin("iternext", _IteratorType)  # type: ignore[untyped-decorator]
+@iternext_impl(RefType.UNTRACKED)  # type: ignore[untyped-decorator]
+def _next(context: Any, builder: Any, call: Any, values: Any, result: Any) -> None:
+    iterator = context.make_helper(builder, _ITERATOR, values[0])
+    position = builder.load(iterator.position)
+    has_more = builder.icmp_unsigned("<", position, length(context, builder, iterator.found))
+    result.set_valid(has_more)
+    with builder.if_then(has_more):
+        result.yield_(item(context, builder, iterator.found, position))
+        builder.store(builder.add(position, _WORD(1)), iterator.position)
