@@ -23,7 +23,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "row(id, work, *, first, goal): a row of the table")
+    config.addinivalue_line(
+        "markers",
+        "row(id, work, *, first, goal, lines={}, grows=True): a row of the table. `lines` gives "
+        "each side's lines of code, and --growth leaves out a row of a fixed size",
+    )
     if config.getoption("entities") < _FEWEST_ENTITIES:
         raise pytest.UsageError(f"--entities must be at least {_FEWEST_ENTITIES}")
     config.stash[_RESULTS] = []
@@ -34,22 +38,26 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("filterwarnings", "ignore:Benchmark fixture was not used")
 
 
+def _grows(mark: pytest.Mark) -> bool:
+    return bool(mark.kwargs.get("grows", True))
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     mark = metafunc.definition.get_closest_marker("row")
-    if mark and metafunc.config.getoption("growth"):
+    if mark and metafunc.config.getoption("growth") and _grows(mark):
         metafunc.parametrize("shape", growth.shapes(mark.args[0]), indirect=True, ids=str)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     wanted = set(config.getoption("rows").replace(",", " ").split())
-    if not wanted:
-        return
-    rows = {item: mark.args[0] for item in items if (mark := item.get_closest_marker("row"))}
-    names = {item: {row, row.rstrip("abcdef")} for item, row in rows.items()}
+    marks = {item: mark for item in items if (mark := item.get_closest_marker("row"))}
+    names = {item: {mark.args[0], mark.args[0].rstrip("abcdef")} for item, mark in marks.items()}
     if unknown := wanted.difference(*names.values()):
-        known = ", ".join(dict.fromkeys(rows.values()))
+        known = ", ".join(dict.fromkeys(mark.args[0] for mark in marks.values()))
         raise pytest.UsageError(f"no such rows: {sorted(unknown)}; the rows are {known}")
-    chosen = [item for item in rows if names[item] & wanted]
+    chosen = [item for item in marks if names[item] & wanted] if wanted else items[:]
+    if config.getoption("growth"):
+        chosen = [item for item in chosen if item not in marks or _grows(marks[item])]
     config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
     items[:] = chosen
 

@@ -21,7 +21,8 @@ def update_page() -> None:
     raced = {result.row for result in results}
     page = PAGE.read_text(encoding="utf-8")
     every_row = raced.union(grown["rows"], re.findall(r"^\| (W?\d\w*) ", page, re.M))
-    for target, rows in (("bench", raced), ("bench-growth", grown["rows"])):
+    fixed = {result.row for result in results if not result.grows}
+    for target, rows in (("bench", raced), ("bench-growth", fixed.union(grown["rows"]))):
         if missing := sorted(every_row.difference(rows), key=report.row_order):
             sys.exit(f"the last run lacks rows {', '.join(missing)}; run `make {target}` whole")
 

@@ -5,7 +5,7 @@ import platform
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
 
@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "target" / "bench.json"
 
 _PACKAGES = ("ecsreact", "numpy", "numba", "msgspec", "esper", "snecs", "tcod-ecs", "xecs")
-_PACKAGES += ("pygame-ce", "scipy", "networkx")
+_PACKAGES += ("microecs", "mesa", "pygame-ce", "scipy", "networkx")
 _HEADINGS = ("Row", "Work", "Unit", "Ours", "Baseline", "Ratio", "First", "Goal", "Verdict")
 
 
@@ -32,6 +32,10 @@ class Result:
     ours: float
     baseline: str
     rivals: dict[str, float]
+    lines: dict[str, int] = field(default_factory=dict)
+    """The lines of code that a whole program takes, by the name of the side."""
+    grows: bool = True
+    """Whether `--growth` measures it."""
 
     @property
     def ratio(self) -> float:
