@@ -14,8 +14,9 @@ from .._errors import EcsTypeError
 from .._schema.layout import layout_of
 from .cache import keep_on_disk
 from .fingerprint import fingerprint
+from .loops import advance, first_row, lowest_bit
 from .parameters import ComponentParameter
-from .rows import RowType, advance, first_row, lowest_bit
+from .rows import RowType
 
 _EMPTY_PLAN = np.zeros(0, np.int64)
 _GENERATOR_TYPE = numba.typeof(np.random.default_rng(0))

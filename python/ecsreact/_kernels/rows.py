@@ -8,7 +8,6 @@ from numba.core.errors import TypingError
 from numba.core.rewrites import Rewrite, register_rewrite
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, signature
 from numba.extending import (
-    intrinsic,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
@@ -99,6 +98,27 @@ class RowType(types.Type):  # type: ignore[misc]
         names = ", ".join(field.name for field in self.fields if not field.vector) or "none"
         raise TypingError(f"{self.component} has no field {name!r}; a kernel can use: {names}")
 
+    def read(self, context: Any, builder: Any, value: Any, position: int) -> Any:
+        """Emit the reading of a field, as its column holds it."""
+        return builder.load(builder.extract_value(value, position))
+
+    def write(self, context: Any, builder: Any, value: Any, stored: dict[int, Any]) -> None:
+        """Emit the storing of fields by position, which sets the row's flag if any bit changes."""
+        flag = builder.extract_value(value, 0)
+        for position, new in stored.items():
+            pointer = builder.extract_value(value, position)
+            is_changed = builder.zext(differs(builder, builder.load(pointer), new), llvm.IntType(8))
+            builder.store(builder.or_(builder.load(flag), is_changed), flag)
+            builder.store(new, pointer)
+
+
+def differs(builder: Any, old: Any, new: Any) -> Any:
+    """Emit the test of whether two stored values differ in any bit."""
+    if isinstance(old.type, llvm.IntType):
+        return builder.icmp_unsigned("!=", old, new)
+    bits = llvm.IntType(32 if isinstance(old.type, llvm.FloatType) else 64)
+    return builder.icmp_unsigned("!=", builder.bitcast(old, bits), builder.bitcast(new, bits))
+
 
 @register_model(RowType)
 class _RowModel(models.StructModel):  # type: ignore[misc]
@@ -109,51 +129,6 @@ class _RowModel(models.StructModel):  # type: ignore[misc]
             for position, target in enumerate(pointed)
         ]
         super().__init__(manager, row, members)
-
-
-def first_row(row: RowType) -> Any:
-    """A function that reads a row's addresses from the plan."""
-
-    @intrinsic  # type: ignore[untyped-decorator]
-    def read(typing_context: Any, plan: Any, start: Any) -> Any:
-        def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
-            words = context.make_array(call_signature.args[0])(context, builder, values[0]).data
-            struct = context.get_value_type(row)
-            result = llvm.Constant(struct, llvm.Undefined)
-            for position, pointer in enumerate(struct.elements):
-                index = builder.add(values[1], values[1].type(position))
-                address = builder.load(builder.gep(words, [index]))
-                result = builder.insert_value(result, builder.inttoptr(address, pointer), position)
-            return result
-
-        return row(plan, types.intp), generate
-
-    return read
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def advance(typing_context: Any, first: Any, rows: Any, flags: Any) -> Any:
-    """Move a row's field pointers on by a number of rows, and its flag by a number of flags."""
-
-    def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
-        result = values[0]
-        for position in range(len(result.type.elements)):
-            steps = values[1] if position else values[2]
-            pointer = builder.gep(builder.extract_value(result, position), [steps])
-            result = builder.insert_value(result, pointer, position)
-        return result
-
-    return first(first, types.intp, types.intp), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def lowest_bit(typing_context: Any, mask: Any) -> Any:
-    """The position of the lowest set bit of a mask that is not 0."""
-
-    def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
-
-    return types.int64(types.int64), generate
 
 
 @infer_getattr
@@ -202,7 +177,7 @@ class _CheckAssignments(Rewrite):  # type: ignore[misc]
 @lower_getattr_generic(RowType)  # type: ignore[untyped-decorator]
 def _load(context: Any, builder: Any, row: RowType, value: Any, name: str) -> Any:
     position, field = row.find(name)
-    stored = builder.load(builder.extract_value(value, position))
+    stored = row.read(context, builder, value, position)
     if field.kind.is_enum:
         return stored
     if field.kind.is_optional_entity:
@@ -254,17 +229,10 @@ def _check(context: Any, builder: Any, field: Field, value: Any) -> None:
 
 @lower_setattr_generic(RowType)  # type: ignore[untyped-decorator]
 def _store(context: Any, builder: Any, call_signature: Any, values: Any, name: str) -> None:
-    """Emit an assignment to a field, which sets the row's flag if it changes any bit."""
+    """Emit an assignment to a field."""
     position, field = call_signature.args[0].find(name)
     new = _to_stored(context, builder, field, values[1], call_signature.args[1])
     _check(context, builder, field, new)
     if field.kind.is_bool:
         new = builder.trunc(new, llvm.IntType(8))
-    flag = builder.extract_value(values[0], 0)
-    pointer = builder.extract_value(values[0], position)
-    bits = llvm.IntType(field.stored_type.bitwidth)
-    differs = builder.icmp_unsigned(
-        "!=", builder.bitcast(builder.load(pointer), bits), builder.bitcast(new, bits)
-    )
-    builder.store(builder.or_(builder.load(flag), builder.zext(differs, llvm.IntType(8))), flag)
-    builder.store(new, pointer)
+    call_signature.args[0].write(context, builder, values[0], {position: new})
