@@ -48,6 +48,10 @@ pub trait Host {
     ) -> Result<(), Self::Error> {
         Ok(())
     }
+    /// Gives an event to the readers of its class.
+    fn emit(&self, _event: &Self::Object) -> Result<(), Self::Error> {
+        Ok(())
+    }
     /// Where in the program the current call was made.
     fn origin(&self) -> Result<Self::Object, Self::Error>;
     /// Turns an error into an object that can wait, and says whether it interrupts the whole call.

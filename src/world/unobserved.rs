@@ -80,9 +80,13 @@ impl<O: Object> Data<O> {
                     || storage.edges.links_at(End::Target, *entity).next().is_some()
             }),
             Op::Tick => !observers.of_ticks.is_empty(),
-            Op::DespawnBatch { .. } | Op::Clear | Op::Clone { .. } | Op::Look | Op::Together(_) => {
-                true
-            }
+            Op::DespawnBatch { .. }
+            | Op::Clear
+            | Op::Clone { .. }
+            | Op::SpawnTree(_)
+            | Op::Emit(_)
+            | Op::Look
+            | Op::Together(_) => true,
         }
     }
 

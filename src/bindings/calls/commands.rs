@@ -1,9 +1,12 @@
 //! `Commands`, a buffer of calls to apply later.
 
+use crate::bindings::calls::parts::fill_parts;
 use crate::bindings::calls::sink::Sink;
 use crate::bindings::calls::{entities, relations};
+use crate::bindings::convert::ids::entity_of;
 use crate::bindings::deep::Version;
 use crate::bindings::model::deep_values::name_field;
+use crate::bindings::model::schema::sealed_copy;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::bail;
@@ -11,12 +14,13 @@ use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::Obj;
-use crate::storage::Cell;
 use crate::storage::room::{self, Grow};
-use crate::world::{Host, Op, WALK_BYTES, apply_commands};
+use crate::storage::{Cell, Entity};
+use crate::world::{Host, Op, Parts, WALK_BYTES, apply_commands};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PySet, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
+use rustc_hash::FxHashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[doc = docstring!("Commands")]
@@ -44,7 +48,7 @@ impl<'py> Sink<'py> for Bound<'py, Commands> {
             self.get().epoch.store(data.storage.entities.epoch(), Relaxed);
         }
         room::ask_to_keep(size_of::<Op<Obj>>())?;
-        if let Op::Spawn { .. } = op {
+        if op.spawns() {
             data.check(op).map_err(|refusal| self.world().refuse(&data, refusal))?;
             data.issue_ids(op);
         }
@@ -164,6 +168,35 @@ impl Commands {
         event: Any<'py>,
     ) -> PyResult<Any<'py>> {
         entities::trigger(slf, &[entity, event])
+    }
+
+    /// Records a clone of `entity` as it is now, as if the `gone` had been despawned.
+    #[pyo3(signature = (entity, gone, /, *overrides))]
+    fn _clone<'py>(
+        slf: &Bound<'py, Self>,
+        entity: Any<'py>,
+        gone: &Bound<'py, PySet>,
+        overrides: &Bound<'py, PyTuple>,
+    ) -> PyResult<Entity> {
+        let world = slf.world();
+        let source = entity_of(&entity)?;
+        let mut parts = Parts::new();
+        fill_parts(world.get(), None, overrides.as_slice(), true, &mut parts)?;
+        let gone = gone.iter().map(|id| entity_of(&id)).collect::<PyResult<FxHashSet<_>>>()?;
+        let mut data = world.lock()?;
+        let read = data.read_tree(source, parts, |entity| gone.contains(&entity));
+        let mut tree = read.map_err(|refusal| world.refuse(&data, refusal))?;
+        drop(data);
+        tree.copy_objects(world)?;
+        let mut op = Op::SpawnTree(Box::new(tree));
+        slf.submit(&mut op)?;
+        Ok(op.spawned()[0])
+    }
+
+    /// Records an `emit`.
+    fn _emit<'py>(slf: &Bound<'py, Self>, event: Any<'py>) -> PyResult<()> {
+        let known = entities::event_type(slf.world().get(), &event, "emit")?;
+        slf.submit(&mut Op::Emit(Obj::held(&sealed_copy(&known.schema, &event)?)))
     }
 
     #[doc = docstring!("Commands.apply")]

@@ -7,7 +7,7 @@ use crate::bindings::convert::ids::entity_of;
 use crate::bindings::model::handle::{CachedPlace, Found};
 use crate::bindings::model::registry::Known;
 use crate::bindings::model::schema::{Role, sealed_copy};
-use crate::bindings::model::world::World;
+use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
@@ -86,11 +86,14 @@ pub fn remove<'py>(
     submit(sink, &mut Op::Remove { entity, types: removable(sink.world().get(), classes)? })
 }
 
+/// The type of an event that was given to `call`.
 #[inline]
-pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> PyResult<Any<'py>> {
+pub fn event_type<'a, 'py>(
+    world: &'a WorldBase,
+    event: &Any<'py>,
+    call: &str,
+) -> PyResult<Known<'a, 'py>> {
     let py = event.py();
-    let world = sink.world().get();
-    let entity = entity_of(entity)?;
     let known = match world.registry.find(py, event.get_type_ptr().cast()) {
         Some(known) => Some(known),
         None if event.is_instance(upcalls::event_class(py)?)? => {
@@ -98,10 +101,22 @@ pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> P
         }
         None => None,
     };
-    let Some(Known { ty, schema }) = known.filter(|known| known.schema.get().role == Role::Event)
-    else {
-        bail!(EcsTypeError, "trigger() takes an instance of an Event class, not {}", shown(event));
-    };
+    match known.filter(|known| known.schema.get().role == Role::Event) {
+        Some(known) => Ok(known),
+        None => bail!(
+            EcsTypeError,
+            "{call}() takes an instance of an Event class, not {}",
+            shown(event)
+        ),
+    }
+}
+
+#[inline]
+pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> PyResult<Any<'py>> {
+    let py = event.py();
+    let world = sink.world().get();
+    let entity = entity_of(entity)?;
+    let Known { ty, schema } = event_type(world, event, "trigger")?;
     let bubble = match &schema.get().bubble {
         Some(relation) => Some(relation_of(world, relation.bind(py))?),
         None => None,

@@ -65,6 +65,11 @@ impl Host for Bound<'_, WorldBase> {
         stack::with_room(|| deep_values::map_ids(self, parts, new_ids))
     }
 
+    fn emit(&self, event: &Obj) -> PyResult<()> {
+        let bus = upcalls::world::_ecs_events(self)?;
+        upcalls::event_bus::emit(&bus)?.call1((event.bind(self.py()),)).map(drop)
+    }
+
     fn origin(&self) -> PyResult<Obj> {
         Ok(Obj::held(&upcalls::call_origin(self.py())?.call0()?))
     }

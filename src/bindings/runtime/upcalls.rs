@@ -106,6 +106,10 @@ attributes! {
     field_layout { annotation, default, factory, has_default, label, name, storage }
     /// `_schema.vectors.VectorLayout`.
     vector_layout { axes, cls, factory, label, name }
+    /// `_world.World`.
+    world { _ecs_events }
+    /// `_watching.emitting.EventBus`. `emit` is a method.
+    event_bus { emit }
     /// What a replica prepares for `World._update`.
     update { despawned, linked, ranks, removed, spawned, stored, unlinked }
 }

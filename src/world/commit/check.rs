@@ -48,7 +48,9 @@ impl<O: Object> Data<O> {
                 self.check_alive(ids).and_then(|()| self.check_values(ids, parts))
             }
             Op::RemoveBatch { ids, .. } => self.check_alive(ids),
+            Op::SpawnTree(tree) => self.check_entity_limit(tree.originals.len() - tree.ids.len()),
             Op::Spawn { .. }
+            | Op::Emit(_)
             | Op::DespawnBatch { .. }
             | Op::Patch { .. }
             | Op::Together(_)
@@ -113,7 +115,7 @@ impl<O: Object> Data<O> {
     }
 
     #[inline]
-    fn check_entity_limit(&self, count: usize) -> Result<(), Refusal> {
+    pub(crate) fn check_entity_limit(&self, count: usize) -> Result<(), Refusal> {
         if count > self.storage.entities.ids_left() {
             return Err(Refusal::TooManyEntities(count));
         }
@@ -141,6 +143,9 @@ impl<O: Object> Data<O> {
             Op::SpawnBatch { count, ids, .. } => {
                 ids.reserve(*count);
                 self.storage.entities.reserve_many(*count, ids);
+            }
+            Op::SpawnTree(tree) if tree.ids.is_empty() => {
+                self.storage.entities.reserve_many(tree.originals.len(), &mut tree.ids);
             }
             _ => {}
         }

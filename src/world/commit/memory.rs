@@ -56,7 +56,7 @@ impl<O: Object> Data<O> {
                 value.cells().is_empty() && storage.edges.of(link.ty).rehash_bytes(2) <= FEW_BYTES
             }
             Op::Clone { source, .. } => return self.ask_for_clone(*source),
-            Op::Trigger { .. } | Op::Look => return Ok(()),
+            Op::Trigger { .. } | Op::Emit(_) | Op::Look => return Ok(()),
             Op::Tick => return room::ask(self.tracking.publish_bytes(storage)),
             _ => false,
         };
@@ -88,7 +88,7 @@ impl<O: Object> Data<O> {
         Ok(Grant(quick))
     }
 
-    fn ask_for_clone(&self, source: Entity) -> Result<(), Shortage> {
+    pub(crate) fn ask_for_clone(&self, source: Entity) -> Result<(), Shortage> {
         let Self { storage, observers, .. } = self;
         let originals = storage.edges.of(CHILD_OF).walk(End::Target, source, room::ask)?;
         let count = originals.len();
@@ -97,21 +97,22 @@ impl<O: Object> Data<O> {
             let own = storage.edges.links_at(End::Source, *entity);
             links += own.flat_map(|link| storage.edges.of(link.ty).directions(link)).count();
         }
-        // Each copy and each link is an operation, and each copy's parts are read into a list.
-        let each = size_of::<Op<O>>() + self.edge_end_bytes();
-        let rehashed: usize = storage
-            .edges
-            .in_use()
-            .map(|relation| relation.rehash_bytes(links.min(relation.len())))
-            .sum();
         room::ask_to_keep(
-            (2 * count + links) * each
-                + links * size_of::<(Link, Row<O>)>()
-                + rehashed
+            self.tree_bytes(count, links)
                 + storage.entities.birth_bytes(count)
                 + observers.growth_bytes(count)
                 + self.deferred_bytes(),
         )
+    }
+
+    /// What a clone of `count` entities takes, which have this many `links`.
+    fn tree_bytes(&self, count: usize, links: usize) -> usize {
+        // Each copy and each link is an operation, and each copy's parts are read into a list.
+        let each = size_of::<Op<O>>() + self.edge_end_bytes();
+        let relations = self.storage.edges.in_use();
+        let rehashed: usize =
+            relations.map(|relation| relation.rehash_bytes(links.min(relation.len()))).sum();
+        (2 * count + links) * each + links * size_of::<(Link, Row<O>)>() + rehashed
     }
 
     /// The copies that the next change sets off. See [`Self::before_change`].
@@ -255,8 +256,10 @@ impl<O: Object> Data<O> {
             Op::Touch { ty, .. } => self.tracking.touch_bytes(*ty),
             Op::Together(ops) => self.bytes_of_all(ops, estimate),
             Op::Tick => self.tracking.publish_bytes(&self.storage),
+            // An edge may be symmetric.
+            Op::SpawnTree(tree) => self.tree_bytes(tree.originals.len(), 2 * tree.edges.len()),
             // A clone is asked for by itself.
-            Op::Assign { .. } | Op::Trigger { .. } | Op::Clone { .. } | Op::Look => 0,
+            Op::Assign { .. } | Op::Trigger { .. } | Op::Emit(_) | Op::Clone { .. } | Op::Look => 0,
         }
     }
 

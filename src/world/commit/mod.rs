@@ -54,7 +54,8 @@ impl<O: Object> Data<O> {
             Op::Edges(batch) => self.commit_edge_batch(batch),
             Op::Together(ops) => self.commit_all(ops),
             Op::Trigger { .. } => {}
-            Op::Clone { .. } => unreachable!("a clone becomes spawns and links"),
+            Op::Emit(_) => unreachable!("the host keeps the readers of events"),
+            Op::Clone { .. } | Op::SpawnTree(_) => unreachable!("a clone becomes spawns and links"),
             Op::Look => unreachable!("a look becomes a patch"),
             Op::Clear => self.despawn_all(&self.storage.all_ids()),
             Op::Tick => self.tracking.publish(&self.storage),

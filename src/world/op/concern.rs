@@ -45,7 +45,13 @@ impl<O> Op<O> {
                     op.for_each_concern(visit);
                 }
             }
-            Op::Trigger { .. } | Op::Clone { .. } | Op::Clear | Op::Look | Op::Tick => {}
+            Op::Trigger { .. }
+            | Op::Emit(_)
+            | Op::Clone { .. }
+            | Op::SpawnTree(_)
+            | Op::Clear
+            | Op::Look
+            | Op::Tick => {}
         }
     }
 }

@@ -6,6 +6,7 @@ mod effect;
 mod parts;
 mod refusal;
 mod repeats;
+mod tree;
 
 pub use concern::{Concern, ITSELF, WHOLE};
 pub use edge_batch::{EdgeBatch, EdgeWork};
@@ -15,6 +16,7 @@ pub use parts::{
 };
 pub use refusal::Refusal;
 pub use repeats::last_occurrences;
+pub use tree::Tree;
 
 use crate::storage::{Cell, Entity, Ids, Link, Object, Row, TypeId, Types};
 
@@ -101,6 +103,10 @@ pub enum Op<O> {
         source: Entity,
         parts: Parts<O>,
     },
+    /// A clone whose originals were read earlier, and need not exist any more.
+    SpawnTree(Box<Tree<O>>),
+    /// Gives an event to the readers of its class.
+    Emit(O),
     /// Checked operations that happen as one. No two concern the same component or edge.
     Together(Vec<Op<O>>),
     Clear,
@@ -122,13 +128,17 @@ impl<O> Op<O> {
         match self {
             Op::Spawn { entity, .. } | Op::Clone { entity, .. } => std::slice::from_ref(entity),
             Op::SpawnBatch { ids, .. } => ids,
+            Op::SpawnTree(tree) => &tree.ids,
             _ => &[],
         }
     }
 
     /// Whether it brings entities to life.
     pub fn spawns(&self) -> bool {
-        matches!(self, Op::Spawn { .. } | Op::SpawnBatch { .. } | Op::Clone { .. })
+        matches!(
+            self,
+            Op::Spawn { .. } | Op::SpawnBatch { .. } | Op::Clone { .. } | Op::SpawnTree(_)
+        )
     }
 
     /// The one entity that it is about.
@@ -161,6 +171,7 @@ impl<O> Op<O> {
                 patches.iter().map(|patch| patch.rows.len()).max().unwrap_or(0)
             }
             Op::Edges(batch) => batch.rows(),
+            Op::SpawnTree(tree) => tree.originals.len(),
             Op::Together(ops) => ops.iter().map(Op::rows).sum(),
             _ => 1,
         }
@@ -182,7 +193,8 @@ impl<O> Op<O> {
                 parts.iter().flat_map(|part| &part.cells).filter_map(Cell::object).collect()
             }
             Op::Link(_, value) => value.cells().iter().filter_map(Cell::object).collect(),
-            Op::Trigger { payload, .. } => vec![payload],
+            Op::SpawnTree(tree) => tree.cells().filter_map(Cell::object).collect(),
+            Op::Trigger { payload, .. } | Op::Emit(payload) => vec![payload],
             _ => Vec::new(),
         }
     }

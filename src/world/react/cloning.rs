@@ -1,11 +1,38 @@
 //! Copies an entity with its subtree.
 
-use crate::query::{ABSTRACT, CHILD_OF};
-use crate::storage::{Cell, End, Entity, Link, Row, TypeId};
-use crate::world::op::parts_of;
+use crate::storage::{Cell, Entity, Link, Object, TypeId};
+use crate::world::op::Tree;
 use crate::world::react::turn::Turn;
-use crate::world::{EdgeValue, Host, Op, Parts, Refusal};
-use rustc_hash::{FxHashMap, FxHashSet};
+use crate::world::{Data, EdgeValue, Host, Op, Parts, Refusal};
+use rustc_hash::FxHashMap;
+
+impl<O: Object> Data<O> {
+    /// The tree of `source` as handles show it, and as if those that `is_gone` picks had been
+    /// despawned. Its objects are still those of the originals.
+    pub fn read_tree(
+        &mut self,
+        source: Entity,
+        overrides: Parts<O>,
+        is_gone: impl Fn(Entity) -> bool,
+    ) -> Result<Tree<O>, Refusal> {
+        if is_gone(source) {
+            return Err(Refusal::Dead(source));
+        }
+        self.locate(source)?;
+        self.ask_for_clone(source)?;
+        let mut tree = Tree::read(&self.storage, source, overrides, is_gone);
+        let queue = &mut self.callback_state.queue;
+        for (entity, parts) in tree.originals.iter().zip(&mut tree.parts) {
+            for part in parts {
+                queue.overlay(*entity, part.ty, &mut part.cells);
+            }
+        }
+        for (link, cells) in &mut tree.edges {
+            queue.overlay_edge(&self.storage, *link, cells);
+        }
+        Ok(tree)
+    }
+}
 
 impl<H: Host> Turn<'_, H> {
     /// Brings `root`, a reserved id, to life as a copy of `source` with `overrides`.
@@ -15,34 +42,23 @@ impl<H: Host> Turn<'_, H> {
         source: Entity,
         overrides: &Parts<H::Object>,
     ) {
-        let originals = self.storage.edges.of(CHILD_OF).reach(End::Target, source);
-        let mut copies: Vec<_> = originals
-            .iter()
-            .map(|entity| parts_of(&self.storage, *entity, |part| part.ty != ABSTRACT))
-            .collect();
-        copies[0].retain(|part| !overrides.iter().any(|other| other.ty == part.ty));
-        let mut edges = self.edges_to_copy(&originals);
-        let copied = self.unlocked(|host| {
-            for (entity, parts) in originals.iter().zip(&mut copies) {
-                for part in parts {
-                    copy_objects(host, *entity, part.ty, &mut part.cells)?;
-                }
-            }
-            for (link, cells) in &mut edges {
-                copy_objects(host, link.source, link.ty, cells)?;
-            }
-            Ok(())
-        });
-        let has_room = self.storage.entities.ids_left() >= originals.len() - 1;
-        if copied.is_none() || !has_room {
-            self.release_reserved(root);
-            if copied.is_some() {
-                self.fail(Refusal::TooManyEntities(originals.len()));
-            }
-            return;
+        let mut tree = Tree::read(&self.storage, source, overrides.clone(), |_| false);
+        if self.unlocked(|host| tree.copy_objects(host)).is_none() {
+            return self.release_reserved(root);
         }
-        let mut ids = vec![root];
-        self.storage.entities.reserve_many(originals.len() - 1, &mut ids);
+        let count = tree.originals.len();
+        if self.storage.entities.ids_left() < count - 1 {
+            self.release_reserved(root);
+            return self.fail(Refusal::TooManyEntities(count));
+        }
+        tree.ids.push(root);
+        self.storage.entities.reserve_many(count - 1, &mut tree.ids);
+        self.spawn_tree(tree);
+    }
+
+    /// Brings a tree to life. Its ids are issued, and its objects are its own.
+    pub(crate) fn spawn_tree(&mut self, tree: Tree<H::Object>) {
+        let Tree { originals, ids, parts: mut copies, mut edges, overrides } = tree;
         let copy_of: FxHashMap<Entity, Entity> =
             originals.iter().copied().zip(ids.iter().copied()).collect();
         // A reference into the tree goes to the copy, and any other stays.
@@ -67,31 +83,42 @@ impl<H: Host> Turn<'_, H> {
         {
             return ids.into_iter().for_each(|id| self.release_reserved(id));
         }
-        copies[0].extend(overrides.iter().cloned());
-        let spawns =
-            ids.iter().zip(copies).map(|(entity, parts)| Op::Spawn { entity: *entity, parts });
-        let links = edges.into_iter().map(|(Link { ty, source, target }, cells)| {
+        copies[0].extend(overrides);
+        let mut ops: Vec<_> = (ids.iter().zip(copies))
+            .map(|(entity, parts)| Op::Spawn { entity: *entity, parts })
+            .collect();
+        // The target of an edge may have died since the tree was read.
+        let mut to_the_dead = Vec::new();
+        for (Link { ty, source, target }, cells) in edges {
             let link = Link { ty, source: in_copy(source), target: in_copy(target) };
-            Op::Link(link, EdgeValue::Given(cells))
-        });
+            if link.target != target || self.locate(target).is_ok() {
+                ops.push(Op::Link(link, EdgeValue::Given(cells)));
+            } else {
+                to_the_dead.push(link);
+            }
+        }
         if self.is_outermost() && self.callback_state.is_outer_operation {
             self.allow(ids.len() - 1);
         }
-        self.execute(&Op::Together(spawns.chain(links).collect()));
-    }
-
-    /// The edges that start at `originals`, with their values. One link makes both directions of
-    /// a symmetric edge, so one between two of them is listed once.
-    fn edges_to_copy(&self, originals: &[Entity]) -> Vec<(Link, Row<H::Object>)> {
-        let storage = &self.storage;
-        let mut links = storage.edges.links_from(originals);
-        if storage.edges.in_use().any(|relation| relation.rules.symmetric) {
-            let inside: FxHashSet<Entity> = originals.iter().copied().collect();
-            links.retain(|link| {
-                !inside.contains(&link.target) || storage.edges.of(link.ty).leads(*link)
-            });
+        self.execute(&Op::Together(ops));
+        for link in to_the_dead {
+            self.apply(&Op::link(link));
         }
-        links.into_iter().map(|link| (link, storage.copy_edge_value(link))).collect()
+    }
+}
+
+impl<O> Tree<O> {
+    /// Replaces the objects of the originals with copies. It runs user code.
+    pub fn copy_objects<H: Host<Object = O>>(&mut self, host: &H) -> Result<(), H::Error> {
+        for (entity, parts) in self.originals.iter().zip(&mut self.parts) {
+            for part in parts {
+                copy_objects(host, *entity, part.ty, &mut part.cells)?;
+            }
+        }
+        for (link, cells) in &mut self.edges {
+            copy_objects(host, link.source, link.ty, cells)?;
+        }
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@
 use crate::observers::Event;
 use crate::shortcuts;
 use crate::storage::{Cell, Entity, Place, Row, same_row};
-use crate::world::op::{Effects, ITSELF, WHOLE, What};
+use crate::world::op::{Effects, ITSELF, Tree, WHOLE, What};
 use crate::world::react::turn::Turn;
 use crate::world::unobserved::Change;
 use crate::world::{Data, Detail, Host, Op};
@@ -17,6 +17,8 @@ impl<H: Host> Turn<'_, H> {
     pub fn execute(&mut self, op: &Op<H::Object>) {
         match op {
             Op::Clone { entity, source, parts } => return self.clone_tree(*entity, *source, parts),
+            Op::SpawnTree(tree) => return self.spawn_tree(Tree::clone(tree)),
+            Op::Emit(event) => return self.unlocked(|host| host.emit(event)).unwrap_or_default(),
             Op::Look => return self.look(),
             Op::Edges(batch) => return self.execute_edge_batch(op, batch),
             Op::Assign { entity, ty, field, cells }

@@ -89,9 +89,10 @@ impl<O: Object> Data<O> {
                     self.plan_among(op, &coming, effects);
                 }
             }
-            // A tick and a trigger change no entity. A clone is planned as spawns and links, and a
-            // look as a patch.
-            Op::Look | Op::Tick | Op::Trigger { .. } | Op::Clone { .. } => {}
+            // A tick and an event change no entity.
+            Op::Tick | Op::Trigger { .. } | Op::Emit(_) => {}
+            // A clone is planned as spawns and links, and a look as a patch.
+            Op::Clone { .. } | Op::SpawnTree(_) | Op::Look => {}
         }
     }
 
