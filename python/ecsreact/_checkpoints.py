@@ -52,17 +52,12 @@ def take(world: "World", resources: type | Iterable[type]) -> Checkpoint:
 
     world._ecs_look()
 
-    def copy_world() -> Checkpoint:
+    def copy_python_state() -> tuple[Clock, dict[type, Any], weakref.WeakKeyDictionary[Any, int]]:
         copies = _copy_resources(world, {cls: world._ecs_resources[cls] for cls in classes})
-        return Checkpoint(
-            world,
-            world._copy_storage(),
-            world._ecs_schedule.clock,
-            copies,
-            world._ecs_deltas_applied.copy(),
-        )
+        return world._ecs_schedule.clock, copies, world._ecs_deltas_applied.copy()
 
-    return world._exclusively(copy_world)
+    storage, python_state = world._copy_storage(copy_python_state)
+    return Checkpoint(world, storage, *python_state)
 
 
 def restore(world: "World", checkpoint: Checkpoint) -> None:

@@ -1,7 +1,7 @@
 //! Generational ids, and where each entity's row is.
 
 use super::room::Grow;
-use super::{Entity, TableId};
+use super::{Entity, Shared, TableId};
 
 /// The most entities that a world can hold at once.
 pub const MAX_ENTITIES: usize = 1 << 31;
@@ -15,6 +15,7 @@ pub(super) const RESERVED: TableId = TableId::highest(1);
 
 /// Where an entity's row is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Location {
     pub table: TableId,
     pub row: u32,
@@ -22,6 +23,7 @@ pub struct Location {
 
 /// The generation and row of the entity that has a slot, or the generation of the next to have it.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Slot {
     pub generation: u32,
     pub location: Location,
@@ -40,10 +42,9 @@ pub(super) struct Birth {
 const VACANT: Slot = Slot { generation: 0, location: Location { table: FREE, row: 0 } };
 
 /// Issues ids, and finds the row of each.
-#[derive(Clone)]
 pub struct Entities {
     /// Slot 0 stays vacant, which keeps ids above 0.
-    pub(super) slots: Vec<Slot>,
+    pub(super) slots: Shared<Vec<Slot>>,
     /// The slots that can be used again, the next to be issued last.
     pub(super) free: Vec<u32>,
     alive: usize,
@@ -61,7 +62,7 @@ pub struct Entities {
 impl Default for Entities {
     fn default() -> Self {
         Self {
-            slots: vec![VACANT],
+            slots: Shared::new(vec![VACANT]),
             free: Vec::new(),
             alive: 0,
             births: Vec::new(),
@@ -75,6 +76,16 @@ impl Default for Entities {
 impl Entities {
     /// What one more id takes.
     pub const BYTES_EACH: usize = size_of::<Slot>();
+
+    /// See [`super::Storage::share`].
+    pub(super) fn share(&self) -> Self {
+        Self {
+            slots: self.slots.share(),
+            free: self.free.clone(),
+            births: self.births.clone(),
+            ..*self
+        }
+    }
 
     /// How many entities are alive.
     pub fn alive(&self) -> usize {
@@ -136,6 +147,11 @@ impl Entities {
         size_of_val(&self.slots[..]) + size_of_val(&self.free[..]) + size_of_val(&self.births[..])
     }
 
+    /// Where the slots are, for compiled code, and how many there are. No checkpoint shares them.
+    pub fn slots_address(&mut self) -> (usize, usize) {
+        (self.slots.as_mut_ptr() as usize, self.slots.len())
+    }
+
     /// The row of a live entity.
     #[inline(always)]
     pub fn locate(&self, entity: Entity) -> Option<Location> {
@@ -161,12 +177,13 @@ impl Entities {
     /// Issues an id, which is not alive until it is [placed](Self::place).
     #[inline]
     pub fn reserve(&mut self) -> Entity {
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.slots.put(VACANT);
-            (self.slots.len() - 1) as u32
-        });
         self.count_step();
-        let slot = &mut self.slots[index as usize];
+        let slots = &mut *self.slots;
+        let index = self.free.pop().unwrap_or_else(|| {
+            slots.put(VACANT);
+            (slots.len() - 1) as u32
+        });
+        let slot = &mut slots[index as usize];
         slot.location.table = RESERVED;
         Entity::new(index, slot.generation)
     }
@@ -192,9 +209,10 @@ impl Entities {
                 *self.birth_mut(*entity) = self.newborn;
             }
         }
+        debug_assert!(ids.iter().all(|id| self.is_reserved(*id)), "only a reserved id gets a row");
+        let slots = &mut self.slots[..];
         for (entity, row) in ids.iter().zip(first.row..) {
-            debug_assert!(self.is_reserved(*entity), "only a reserved id is given a row");
-            self.relocate(*entity, Location { row, ..first });
+            slots[entity.slot()].location = Location { row, ..first };
         }
     }
 
@@ -260,7 +278,7 @@ mod tests {
         for entity in &first {
             one.release(*entity);
         }
-        let mut many = one.clone();
+        let mut many = one.share();
         let mut ids = Vec::new();
         many.reserve_many(5, &mut ids);
         assert_eq!(ids, (0..5).map(|_| one.reserve()).collect::<Vec<_>>());

@@ -44,12 +44,11 @@ impl Entities {
             return None;
         }
         let mut entities = Self::default();
-        entities.slots.resize(count + 1, UNSEEN);
+        let slots = &mut *entities.slots;
+        slots.resize(count + 1, UNSEEN);
         let mut take = |id: Entity, table, generations: u32| {
-            let slot = entities
-                .slots
-                .get_mut(id.slot())
-                .filter(|slot| slot.generation == UNSEEN.generation)?;
+            let slot =
+                slots.get_mut(id.slot()).filter(|slot| slot.generation == UNSEEN.generation)?;
             *slot = Slot { generation: id.generation(), location: Location { table, row: 0 } };
             (slot.generation < generations).then_some(())
         };
@@ -113,7 +112,7 @@ impl Entities {
     /// every reservation, so it starts another epoch.
     pub fn rewind(&mut self, past: &Self, version: u64) {
         self.newborn = Birth { origin: version, since: version };
-        self.slots.clone_from(&past.slots);
+        self.slots = past.slots.share();
         self.free.clone_from(&past.free);
         self.retire_reserved();
     }

@@ -23,7 +23,7 @@ impl<O: Object> Storage<O> {
             let store = &self.stores(place.ty)[place.store as usize];
             assert_eq!(store.table, id, "a table and its stores point at each other");
             assert_eq!(store.columns.len(), self.kinds(place.ty).len(), "a field has a column");
-            for column in &store.columns {
+            for column in store.columns.iter() {
                 assert_eq!(column.len(), table.ids.len(), "columns and ids have one length");
             }
         }

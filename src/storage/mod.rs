@@ -15,6 +15,7 @@ pub mod kind;
 pub mod room;
 mod rows;
 mod selection;
+mod shared;
 mod simd;
 mod sparse;
 mod store;
@@ -31,6 +32,7 @@ pub use entities::{Entities, Location, MAX_ENTITIES};
 pub use id::{Entity, TableId, TypeId};
 pub use kind::Kind;
 pub use selection::{CHUNK, Piece, Selection, bits};
+pub use shared::Shared;
 pub use simd::{mask_of, prefetch, prefetch_address, vectorised};
 pub use sparse::SparseSet;
 pub use store::{Place, Store, TypeStorage};
@@ -44,7 +46,6 @@ use rustc_hash::FxHashMap;
 const BOOKKEEPING_BYTES: usize = 64;
 
 /// All of a world's entities, components and edges. It tells nobody of a change.
-#[derive(Clone)]
 pub struct Storage<O> {
     pub entities: Entities,
     pub edges: Edges,
@@ -81,9 +82,23 @@ impl<O> Default for Storage<O> {
 }
 
 impl<O: Object> Storage<O> {
+    /// A copy, which shares ids and native columns with this until either writes to them. Those
+    /// then move, so nothing may be keeping their addresses: call it in an outermost turn only.
+    pub fn share(&self) -> Self {
+        Self {
+            entities: self.entities.share(),
+            edges: self.edges.clone(),
+            tables: self.tables.iter().map(Table::share).collect(),
+            types: self.types.iter().map(TypeStorage::share).collect(),
+            by_types: self.by_types.clone(),
+            last_spawned: self.last_spawned.clone(),
+            ..*self
+        }
+    }
+
     /// A copy of this past state, to take the place of `present`. `revived` are not alive there.
     pub fn copy_to_replace(&self, present: &Self, revived: &[Entity]) -> Self {
-        let mut next = Self { version: present.version + 1, ..self.clone() };
+        let mut next = Self { version: present.version + 1, ..self.share() };
         for (index, newer) in present.types.iter().enumerate().skip(self.types.len()) {
             let ty = TypeId::from_index(index);
             if present.edges.is_relation(ty) {

@@ -7,7 +7,7 @@ impl<O: Object> Storage<O> {
     #[inline]
     pub fn add_rows(&mut self, table: TableId, ids: &[Entity]) -> Location {
         debug_assert!(self.has_even_columns(table), "a table's columns and ids have one length");
-        let table_ids = &mut self.tables[table.index()].ids;
+        let table_ids = &mut *self.tables[table.index()].ids;
         let first = Location { table, row: table_ids.len() as u32 };
         match ids {
             [entity] => table_ids.push(*entity),
@@ -46,24 +46,24 @@ impl<O: Object> Storage<O> {
                 let [source, target] = stores
                     .get_disjoint_mut([place.store as usize, target])
                     .expect("the row changes table");
-                for (source, target) in source.columns.iter_mut().zip(&mut target.columns) {
+                for (source, target) in source.columns.iter_mut().zip(target.columns.iter_mut()) {
                     source.move_to(row, target);
                 }
             } else {
-                for column in &mut stores[place.store as usize].columns {
+                for column in stores[place.store as usize].columns.iter_mut() {
                     column.swap_remove(row);
                 }
             }
             on_moved(place, target);
         }
-        let ids = &mut self.tables[from.table.index()].ids;
+        let ids = &mut *self.tables[from.table.index()].ids;
         let entity = ids.swap_remove(row);
         if let Some(filler) = ids.get(row) {
             self.entities.relocate(*filler, from);
         }
         match to {
             Some(table) => {
-                let ids = &mut self.tables[table.index()].ids;
+                let ids = &mut *self.tables[table.index()].ids;
                 self.entities.relocate(entity, Location { table, row: ids.len() as u32 });
                 ids.push(entity);
             }
@@ -75,7 +75,9 @@ impl<O: Object> Storage<O> {
     pub fn vacated_rows(&self, mut types: Types) -> usize {
         types.sort_unstable();
         let ids = self.find_table(&types).map(|table| &self.table(table).ids);
-        let spare_rows = ids.map_or(0, |ids| ids.capacity() - ids.len());
+        // A copy of what is shared has room only for the rows in use.
+        let spare_rows =
+            ids.filter(|ids| !ids.is_shared()).map_or(0, |ids| ids.capacity() - ids.len());
         spare_rows.min(self.entities.reusable())
     }
 

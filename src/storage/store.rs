@@ -1,17 +1,15 @@
 //! Stores, which hold one type's values in one table, and how a component is found in them.
 
 use super::edge_values::EdgeFields;
-use super::{Column, Entity, Kind, Location, Object, Row, Storage, TableId, TypeId};
+use super::{Column, Entity, Kind, Location, Object, Row, Shared, Storage, TableId, TypeId};
 
 /// One type's columns in one table. A tag's store has none.
-#[derive(Clone)]
 pub struct Store<O> {
     pub table: TableId,
-    pub columns: Vec<Column<O>>,
+    pub columns: Shared<[Column<O>]>,
 }
 
 /// One type's layout, and its values in every table that has it.
-#[derive(Clone)]
 pub struct TypeStorage<O> {
     /// How each field is stored.
     pub kinds: Box<[Kind]>,
@@ -23,6 +21,20 @@ pub struct TypeStorage<O> {
     pub(super) edge_fields: EdgeFields<O>,
     /// The size of one value.
     bytes: usize,
+}
+
+impl<O: Object> TypeStorage<O> {
+    /// See [`Storage::share`].
+    pub(super) fn share(&self) -> Self {
+        let share = |store: &Store<O>| Store { table: store.table, columns: store.columns.share() };
+        Self {
+            kinds: self.kinds.clone(),
+            entity_fields: self.entity_fields.clone(),
+            stores: self.stores.iter().map(share).collect(),
+            edge_fields: self.edge_fields.clone(),
+            bytes: self.bytes,
+        }
+    }
 }
 
 /// Where one component of one entity is. It holds while [`Storage::version`] stands.
@@ -97,7 +109,7 @@ impl<O: Object> Storage<O> {
         &self.types[place.ty.index()].stores[place.store as usize].columns
     }
 
-    /// The columns of the store that `place` is in, for writing.
+    /// The columns of the store that `place` is in, for writing. They move if they were shared.
     #[inline]
     pub fn columns_mut(&mut self, place: Place) -> &mut [Column<O>] {
         &mut self.types[place.ty.index()].stores[place.store as usize].columns
@@ -105,9 +117,19 @@ impl<O: Object> Storage<O> {
 
     /// A cell of a 64-bit field.
     #[inline(always)]
+    pub fn word(&self, place: Place, field: usize) -> Option<u64> {
+        let store = self.types.get(place.ty.index())?.stores.get(place.store as usize)?;
+        match store.columns.get(field)? {
+            Column::W8(words) => words.get(place.row as usize).copied(),
+            _ => None,
+        }
+    }
+
+    /// A cell of a 64-bit field for writing, unless it is shared with a checkpoint.
+    #[inline(always)]
     pub fn word_mut(&mut self, place: Place, field: usize) -> Option<&mut u64> {
         let store = self.types.get_mut(place.ty.index())?.stores.get_mut(place.store as usize)?;
-        match store.columns.get_mut(field)? {
+        match store.columns.if_private()?.get_mut(field)? {
             Column::W8(words) => words.get_mut(place.row as usize),
             _ => None,
         }
@@ -126,7 +148,7 @@ impl<O: Object> Storage<O> {
             column.reserve(self.count_of(ty));
         }
         for store in self.stores(ty) {
-            for (to, from) in whole.iter_mut().zip(&store.columns) {
+            for (to, from) in whole.iter_mut().zip(store.columns.iter()) {
                 to.push_tail(from, 0);
             }
         }
@@ -145,6 +167,6 @@ impl<O: Object> Storage<O> {
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
         let stores = self.types.iter().flat_map(|ty| &ty.stores);
         let of_edges = self.types.iter().flat_map(|ty| &ty.edge_fields.columns);
-        stores.flat_map(|store| &store.columns).chain(of_edges)
+        stores.flat_map(|store| store.columns.iter()).chain(of_edges)
     }
 }

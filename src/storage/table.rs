@@ -1,7 +1,7 @@
 //! Tables, and how the table of a set of types is found or made.
 
 use super::{
-    BOOKKEEPING_BYTES, Column, Entity, Ids, Object, Place, Storage, Store, TableId, TypeId,
+    BOOKKEEPING_BYTES, Column, Entity, Ids, Object, Place, Shared, Storage, Store, TableId, TypeId,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -10,14 +10,13 @@ use smallvec::SmallVec;
 pub type Types = SmallVec<[TypeId; 6]>;
 
 /// The entities that have one exact set of types.
-#[derive(Clone)]
 pub struct Table {
     /// The types that each of its entities has, in ascending order.
     pub types: Box<[TypeId]>,
     /// For each of `types`, which of that type's stores holds this table's values.
     stores: Box<[u32]>,
     /// The entity in each row.
-    pub ids: Ids,
+    pub ids: Shared<Ids>,
     /// The table reached by adding or removing one type.
     neighbours: FxHashMap<TypeId, TableId>,
     /// The entry of `neighbours` that was last asked for.
@@ -25,6 +24,17 @@ pub struct Table {
 }
 
 impl Table {
+    /// See [`Storage::share`].
+    pub(super) fn share(&self) -> Self {
+        Self {
+            types: self.types.clone(),
+            stores: self.stores.clone(),
+            ids: self.ids.share(),
+            neighbours: self.neighbours.clone(),
+            last_neighbour: self.last_neighbour,
+        }
+    }
+
     /// Which of the stores of `ty` belongs to this table, if the table has the type.
     #[inline(always)]
     pub fn store_of(&self, ty: TypeId) -> Option<usize> {
@@ -96,7 +106,8 @@ impl<O: Object> Storage<O> {
         for ty in &types {
             let storage = &mut self.types[ty.index()];
             stores.push(storage.stores.len() as u32);
-            storage.stores.push(Store { table, columns: Column::for_kinds(&storage.kinds) });
+            let columns = Column::for_kinds(&storage.kinds).into();
+            storage.stores.push(Store { table, columns });
         }
         // A change to an entity may be one to an edge, so a row counts one value of each relation.
         let bytes_of = |ty: &TypeId| self.value_bytes(*ty) + self.edge_value_bytes(*ty);
@@ -107,7 +118,7 @@ impl<O: Object> Storage<O> {
         self.tables.push(Table {
             types: types[..].into(),
             stores: stores.into(),
-            ids: Ids::default(),
+            ids: Shared::new(Ids::default()),
             neighbours: FxHashMap::default(),
             last_neighbour: None,
         });

@@ -155,7 +155,7 @@ impl<O: Object> Recorder<O> {
             if is_one_store && first == 0 && is_whole_store && self.shadows.can_omit() {
                 // The shadow as a whole is the old values, and need not be copied.
                 log.push_ids(ChangeKind::ValueChanged, ids);
-                log.values.clone_from(&store.columns);
+                log.values = store.columns.to_vec();
                 log.old = self.shadows.omit(*at);
             } else {
                 log.push_changed(&changed, ids, &store.columns, shadow);

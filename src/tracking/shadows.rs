@@ -28,7 +28,7 @@ pub struct Shadows<O> {
 impl<O: Object> Shadows<O> {
     /// Copies `stores`, whose fields have these kinds.
     pub fn new(kinds: &[Kind], stores: &[Store<O>]) -> Self {
-        let columns = stores.iter().map(|store| store.columns.clone()).collect();
+        let columns = stores.iter().map(|store| store.columns.to_vec()).collect();
         Self { kinds: kinds.into(), columns, omitted: None, wholly_changed: None }
     }
 
@@ -80,7 +80,7 @@ impl<O: Object> Shadows<O> {
     pub fn rebuild(&mut self, stores: &[Store<O>]) {
         self.wholly_changed = None;
         if let Some(store) = self.omitted.take() {
-            self.columns[store].clone_from(&stores[store].columns);
+            self.columns[store] = stores[store].columns.to_vec();
         }
     }
 

@@ -327,3 +327,16 @@ def test_a_program_that_has_run_out_can_look_around_and_clean_up():
         world.despawn(first)
         world.tick()
         assert world.spawn(Position()) in world
+
+
+@isolated
+def test_the_first_write_after_a_checkpoint_needs_no_more_memory():
+    world = World()
+    ids = world.spawn_batch(4_000_000, Position())
+    position, checkpoint = world.get(int(ids[0]), Position), world.checkpoint()
+    with room_for(MIB):
+        position.x = 1.0
+        world.despawn(int(ids[1]))
+    assert (position.x, len(world)) == (1.0, len(ids) - 1)
+    world.restore(checkpoint)
+    assert (position.x, len(world)) == (0.0, len(ids))

@@ -89,7 +89,7 @@ impl Handle {
         if cached.version != data.storage.version {
             return None;
         }
-        data.storage.word_mut(cached.place, field).copied()
+        data.storage.word(cached.place, field)
     }
 
     /// Stores the 64 bits of each field from `first` on, if nothing has moved and nobody is

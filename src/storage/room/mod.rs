@@ -25,6 +25,31 @@ static ALLOWANCE: AtomicUsize = AtomicUsize::new(0);
 /// What the system last agreed to, which spare capacity must leave alone.
 static PROMISED: AtomicUsize = AtomicUsize::new(0);
 
+/// The sum of the [`Debt`]s.
+static OWED: AtomicUsize = AtomicUsize::new(0);
+
+/// Bytes that are allocated, and will be written without asking. Linux counts them as free until
+/// then, so requests leave them alone while this lives.
+pub struct Debt(usize);
+
+impl Debt {
+    pub fn new(bytes: usize) -> Self {
+        OWED.fetch_add(bytes, Relaxed);
+        Self(bytes)
+    }
+}
+
+impl Drop for Debt {
+    fn drop(&mut self) {
+        OWED.fetch_sub(self.0, Relaxed);
+    }
+}
+
+/// Whether the machine could back this many more bytes, besides those that are owed.
+fn can_back(bytes: usize) -> bool {
+    machine::has_free(bytes.saturating_add(OWED.load(Relaxed)))
+}
+
 /// A request for this many bytes was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shortage(pub usize);
@@ -69,8 +94,7 @@ pub fn prepaid<R>(Grant(bytes): Grant, steps: impl FnOnce() -> R) -> R {
 /// Whether a call that is under way can have `bytes` besides what it asked for.
 pub fn can_spare(bytes: usize) -> bool {
     bytes <= SMALL
-        || cushion::can_allocate(bytes.saturating_add(PROMISED.load(Relaxed)))
-            && machine::has_free(bytes)
+        || cushion::can_allocate(bytes.saturating_add(PROMISED.load(Relaxed))) && can_back(bytes)
 }
 
 /// Finds room for `bytes` and for a new allowance.
@@ -78,7 +102,7 @@ pub fn can_spare(bytes: usize) -> bool {
 fn renew(bytes: usize) -> bool {
     let fits = |allowance: &usize| {
         let total = bytes.saturating_add(*allowance);
-        cushion::refill() && cushion::can_allocate(total) && machine::has_free(total)
+        cushion::refill() && cushion::can_allocate(total) && can_back(total)
     };
     let allowance = if fits(&ALLOWANCES[0]) {
         Some(ALLOWANCES[0])

@@ -91,11 +91,11 @@ impl<O: Object> Steps<O> {
         let Some(present) = present else { return };
         for place in past.table(table).places(0) {
             let columns = past.columns(place);
-            let rows = Column::differing(
-                columns,
-                now.columns(now.first_place(present, place.ty)),
-                &in_place,
-            );
+            let columns_now = now.columns(now.first_place(present, place.ty));
+            if std::ptr::eq(columns, columns_now) {
+                continue; // They are still shared, so nothing has written to them.
+            }
+            let rows = Column::differing(columns, columns_now, &in_place);
             if !rows.is_empty() {
                 let patch = |(field, column): (usize, &Column<O>)| {
                     let mut values = column.empty_like();

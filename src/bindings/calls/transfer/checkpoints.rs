@@ -7,7 +7,7 @@ use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::{Obj, visit_columns};
 use crate::storage::{Storage, room};
-use crate::world::{Host, Watching, restore};
+use crate::world::{Host, Watching, exclusively, restore};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 use std::sync::Arc;
@@ -33,18 +33,26 @@ impl StorageCopy {
 
 #[pymethods]
 impl WorldBase {
-    fn _copy_storage(slf: &World<'_>) -> PyResult<StorageCopy> {
-        let deep_types = slf.lock()?.deep.types().to_vec();
-        let _watching = watch(slf, &deep_types)?;
-        let data = slf.lock()?;
-        room::ask(data.storage.memory())?;
-        let _counted = slf.get().mistakes.checkpoints.clone();
-        Ok(StorageCopy { storage: data.storage.clone(), _watching, _counted })
+    /// Copies the storage, and gives it with what `first` returns: the copy of what the core does
+    /// not hold. Other threads are kept out from one to the other.
+    fn _copy_storage<'py>(slf: &World<'py>, first: &Any<'py>) -> PyResult<(StorageCopy, Any<'py>)> {
+        // Inside another call, a kernel may be writing through addresses that must not be shared.
+        slf.get().refuse_in_callback(slf.py(), "checkpoint()")?;
+        exclusively(slf, slf.lock()?, || {
+            let rest = first.call0()?;
+            let deep_types = slf.lock()?.deep.types().to_vec();
+            let _watching = watch(slf, &deep_types)?;
+            let data = slf.lock()?;
+            room::ask(data.storage.memory())?;
+            let _counted = slf.get().mistakes.checkpoints.clone();
+            Ok((StorageCopy { storage: data.storage.share(), _watching, _counted }, rest))
+        })
     }
 
     /// Goes back to `past`, which came from this world. `first` is called before that, to rewind
     /// what the core does not hold.
     fn _restore(slf: &World<'_>, past: &StorageCopy, first: &Any<'_>) -> PyResult<()> {
+        slf.get().refuse_in_callback(slf.py(), "restore()")?;
         slf.get().was_restored.store(true, Relaxed);
         restore(slf, &past.storage, || first.call0().map(drop))
     }
