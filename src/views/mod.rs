@@ -15,7 +15,7 @@ mod view;
 pub use history::{Diff, Diffs, History};
 pub use index::{Index, Refiling};
 pub use space::{
-    Axis, Contacts, Grid, Member, Metric, Neighbour, PairList, Point, Radius, Report, Space,
+    Axis, Contacts, Filing, Found, Grid, Member, Metric, PairList, Point, Radius, Report, Space,
     Unreadable, exact_float, pairs, position_at,
 };
 pub use sums::Sum;

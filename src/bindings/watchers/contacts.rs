@@ -77,6 +77,8 @@ impl Sides {
         let mut data = self.space.get().following.world.bind(py).lock()?;
         for space in self.iter() {
             space.get().refresh(py, &mut data)?;
+            let mut core = space.get().core(py)?;
+            core.as_mut().expect("it has just been refreshed").keep_in_grid()?;
         }
         let guard = self.space.get().core(py)?;
         let core = guard.as_ref().expect("it has just been refreshed");

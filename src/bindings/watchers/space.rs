@@ -7,6 +7,7 @@ pub use arguments::radius_of;
 use super::collector::{Following, closed};
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::ids::{id_if_integer, list_of};
+use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::EcsOverflowError;
 use crate::bindings::runtime::lock::{Guard, Lock};
@@ -14,7 +15,7 @@ use crate::bindings::runtime::macros::{closes_on_exit, docstring};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::vector::{self, VectorClass};
 use crate::storage::{Entity, Types, room};
-use crate::views::{self, Axis, Grid, Metric, Neighbour, Point, Unreadable, position_at};
+use crate::views::{self, Axis, Filing, Found, Metric, Point, Unreadable, position_at};
 use crate::world::{Data, Host, Refusal};
 use arguments::{Place, count_of};
 use pyo3::prelude::*;
@@ -27,13 +28,14 @@ use smallvec::SmallVec;
 pub struct Space {
     pub following: Following,
     pub metric: Metric,
-    axes: Vec<Axis>,
+    pub axes: Vec<Axis>,
+    cell: f64,
     /// The arguments that made the space, for its repr.
     description: String,
     /// It is `None` once the space is closed.
     core: Lock<Option<views::Space>>,
     /// The list that lookups fill, kept so that they need not allocate.
-    found: Lock<Vec<Entity>>,
+    found: Lock<Found>,
 }
 
 closes_on_exit!(Space);
@@ -57,11 +59,8 @@ impl Query {
             query.core.filter.require(ty);
             axes.push(Axis { ty, field, kind: world.lock()?.storage.kinds(ty)[field] });
         }
-        let types: Types = axes.iter().map(|axis| axis.ty).collect();
-        let following = Following::start(py, &query, &types)?;
         let metric = Metric::new(axes.len(), wrap.as_deref());
-        let core = Lock::new(Some(views::Space::new(following.id, &axes, metric, cell)));
-        Ok(Space { following, metric, axes, description, core, found: Lock::default() })
+        Space::start(py, &query, axes, metric, cell, description)
     }
 }
 
@@ -74,6 +73,21 @@ fn inexact(entity: Entity) -> PyErr {
 }
 
 impl Space {
+    /// `query` requires the type of each axis.
+    fn start(
+        py: Python<'_>,
+        query: &Query,
+        axes: Vec<Axis>,
+        metric: Metric,
+        cell: f64,
+        description: String,
+    ) -> PyResult<Self> {
+        let types: Types = axes.iter().map(|axis| axis.ty).collect();
+        let following = Following::start(py, query, &types)?;
+        let core = Lock::new(Some(views::Space::new(following.id, &axes, metric, cell)));
+        Ok(Self { following, metric, axes, cell, description, core, found: Lock::default() })
+    }
+
     /// The core's space, which is `None` once this is closed.
     #[inline]
     pub fn core(&self, py: Python<'_>) -> PyResult<Guard<'_, Option<views::Space>>> {
@@ -94,7 +108,7 @@ impl Space {
         Ok(read(core))
     }
 
-    /// Brings the space up to date with its world, and raises unless its grid can be trusted.
+    /// Brings the space up to date with its world, and raises unless its lookups can be trusted.
     #[inline]
     pub fn refresh(&self, py: Python<'_>, data: &mut Data<Obj>) -> PyResult<()> {
         match self.read(py, data, views::Space::inexact_member)? {
@@ -118,30 +132,24 @@ impl Space {
         })
     }
 
-    /// Lists what `search` finds in the current grid, given where `place` is.
+    /// Lists what `search` finds among the current members, given where `place` is.
     #[inline]
     fn look_up<'py>(
         &self,
         py: Python<'py>,
         place: Place,
-        search: impl FnOnce(&Grid, &Point, &mut Vec<Entity>) -> Result<(), room::Shortage>,
+        search: impl FnOnce(&Filing, &Point, &mut Found) -> Result<(), room::Shortage>,
     ) -> PyResult<Bound<'py, PyList>> {
         let mut data = self.following.world.bind(py).lock()?;
         self.refresh(py, &mut data)?;
         let position = self.position_of(py, &data, place)?;
         let ids: SmallVec<[Entity; 32]> = {
             let core = self.core(py)?;
-            let grid = core.as_ref().expect("it has just been refreshed").grid();
+            let filing = core.as_ref().expect("it has just been refreshed").filing();
             let mut found = self.found.lock(py)?;
-            found.clear();
-            if found.capacity() <= grid.len() {
-                let capacity = grid.len() + grid.len() / 2 + 1;
-                room::ask(capacity * size_of::<Entity>())?;
-                *found = Vec::with_capacity(capacity);
-            }
-            search(grid, &position, &mut found)?;
-            room::ask(size_of_val(&found[..]))?;
-            SmallVec::from_slice(&found)
+            search(filing, &position, &mut found)?;
+            room::ask(size_of_val(found.ids()))?;
+            SmallVec::from_slice(found.ids())
         };
         drop(data);
         list_of(py, &ids)
@@ -149,8 +157,7 @@ impl Space {
 
     /// Whether the offset between two whole points is whole.
     fn has_whole_offsets(&self) -> bool {
-        self.axes.iter().all(Axis::holds_integers)
-            && self.metric.wrap().unwrap_or_default().iter().all(|size| size.fract() == 0.0)
+        self.axes.iter().all(Axis::holds_integers) && self.metric.keeps_whole()
     }
 }
 
@@ -167,27 +174,22 @@ impl Space {
     #[doc = docstring!("Space.near")]
     fn near<'py>(&self, place: &Any<'py>, r: &Any<'py>) -> PyResult<Bound<'py, PyList>> {
         let (py, place, radius) = (place.py(), self.place_of(place)?, radius_of(r)?);
-        self.look_up(py, place, |grid, centre, found| {
-            grid.near(centre, &radius, place.entity(), found);
-            Ok(())
+        self.look_up(py, place, |filing, centre, found| {
+            filing.near(centre, &radius, place.entity(), found)
         })
     }
 
     #[doc = docstring!("Space.within")]
     fn within<'py>(&self, low: &Any<'py>, high: &Any<'py>) -> PyResult<Bound<'py, PyList>> {
         let (py, low, high) = (low.py(), self.point_of(low)?, self.point_of(high)?);
-        self.look_up(py, Place::Point(low), |grid, low, found| {
-            grid.within(low, &high.position, found);
-            Ok(())
+        self.look_up(py, Place::Point(low), |filing, low, found| {
+            filing.within(low, &high.position, found)
         })
     }
 
     #[doc = docstring!("Space.at")]
     fn at<'py>(&self, point: &Any<'py>) -> PyResult<Bound<'py, PyList>> {
-        self.look_up(point.py(), Place::Point(self.point_of(point)?), |grid, point, found| {
-            grid.within(point, point, found);
-            Ok(())
-        })
+        self.look_up(point.py(), Place::Point(self.point_of(point)?), Filing::at)
     }
 
     #[doc = docstring!("Space.nearest")]
@@ -198,13 +200,8 @@ impl Space {
         #[pyo3(from_py_with = count_of)] k: usize,
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, place) = (place.py(), self.place_of(place)?);
-        self.look_up(py, place, |grid, centre, found| {
-            let capacity = Neighbour::room_for(k.min(grid.len()));
-            room::ask(capacity * size_of::<Neighbour>())?;
-            let mut neighbours = Vec::with_capacity(capacity);
-            grid.nearest(centre, k, place.entity(), &mut neighbours);
-            found.extend(neighbours.iter().map(|neighbour| neighbour.entity));
-            Ok(())
+        self.look_up(py, place, |filing, centre, found| {
+            filing.nearest(centre, k, place.entity(), found)
         })
     }
 
@@ -231,6 +228,31 @@ impl Space {
         }
     }
 
+    fn _world(&self, py: Python<'_>) -> Py<WorldBase> {
+        self.following.world.clone_ref(py)
+    }
+
+    /// The class and the field of each axis, whether the space wraps, and whether the offset
+    /// between two whole points is whole.
+    fn _geometry<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyTuple>, bool, bool)> {
+        let world = self.following.world.get();
+        let axes = self.axes.iter().map(|axis| (world.class_of(py, axis.ty), axis.field));
+        Ok((PyTuple::new(py, axes)?, self.metric.wrap().is_some(), self.has_whole_offsets()))
+    }
+
+    /// A space like this one whose query lacks the `where` conditions, if it has any.
+    fn _without_conditions(&self, py: Python<'_>) -> PyResult<Option<Self>> {
+        let world = self.following.world.bind(py);
+        let mut query = Query::everything(world);
+        let followed = world.lock()?.tracking.followed(self.following.id).cloned();
+        query.core = followed.ok_or_else(|| closed("space"))?;
+        if std::mem::take(&mut query.core.conditions).is_empty() {
+            return Ok(None);
+        }
+        let (axes, description) = (self.axes.clone(), self.description.clone());
+        Self::start(py, &query, axes, self.metric, self.cell, description).map(Some)
+    }
+
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
         self.read(py, &mut *self.following.world.bind(py).lock()?, views::Space::len)
     }
@@ -251,7 +273,7 @@ impl Space {
 
     #[doc = docstring!("Space.close")]
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        *self.found.lock(py)? = Vec::new();
+        *self.found.lock(py)? = Found::default();
         self.__clear__();
         Ok(())
     }

@@ -41,8 +41,8 @@ pub struct Grid {
     metric: Metric,
     /// The width of cell that was asked for.
     width: f64,
-    /// On a lattice each cell keeps an entry, so that a step to an empty cell moves no bucket.
-    is_lattice: bool,
+    /// With whole positions each cell keeps an entry, so that a step to an empty one moves no bucket.
+    is_whole: bool,
     layout: Layout,
     /// Whether the layout was made for where the members were, and so may not suit where they go.
     is_fitted: bool,
@@ -58,12 +58,12 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// An empty grid with cells of about `width`. The positions in a lattice are whole numbers.
-    pub fn new(metric: Metric, width: f64, is_lattice: bool) -> Self {
+    /// An empty grid with cells of about `width`. `is_whole` says that every position will be.
+    pub fn new(metric: Metric, width: f64, is_whole: bool) -> Self {
         Self {
             metric,
-            width: if is_lattice { width.max(1.0) } else { width },
-            is_lattice,
+            width: if is_whole { width.max(1.0) } else { width },
+            is_whole,
             layout: Layout::UNDIVIDED,
             is_fitted: true,
             buckets: vec![Bucket::default()],
@@ -170,7 +170,7 @@ impl Grid {
     fn ask_to_rebuild(&mut self, members: &[Member]) -> Result<(), Shortage> {
         let slots = members.iter().map(|member| member.entity.slot() + 1).max().unwrap_or(0);
         let buckets = most_buckets(members.len());
-        let entries = members.len() + if self.is_lattice { buckets } else { 0 };
+        let entries = members.len() + if self.is_whole { buckets } else { 0 };
         check_entry_count(entries.max(buckets))?;
         room::ask(
             entries.saturating_sub(self.entries.len()) * size_of::<Member>()
@@ -199,7 +199,7 @@ impl Grid {
         let mut end = 0;
         for bucket in &mut self.buckets {
             bucket.start = end;
-            bucket.capacity = bucket.capacity.max(self.is_lattice.into());
+            bucket.capacity = bucket.capacity.max(self.is_whole.into());
             end += bucket.capacity;
         }
         refill(&mut self.entries, end as usize, Member::VACANT);

@@ -105,6 +105,11 @@ impl Metric {
         self.sizes[axis].is_finite().then_some(self.sizes[axis])
     }
 
+    /// Whether whole points stay whole when they are reduced.
+    pub fn keeps_whole(&self) -> bool {
+        self.wrap().unwrap_or_default().iter().all(|size| size.fract() == 0.0)
+    }
+
     #[inline]
     fn reduce_along(&self, axis: usize, coordinate: f64) -> f64 {
         match self.size(axis) {
@@ -208,6 +213,13 @@ impl Metric {
             mask |= u32::from(*sum <= radius.most_squared) << at;
         }
         mask
+    }
+
+    /// What a box covers of each axis, unless it is empty.
+    #[inline]
+    pub fn intervals(&self, low: &Point, high: &Point) -> Option<[Interval; 3]> {
+        let interval = |axis: usize| self.interval(axis, low[axis], high[axis]);
+        Some([interval(0)?, interval(1)?, interval(2)?])
     }
 
     /// The reduced coordinates that lie from `low` to `high` on an axis, if there are any.

@@ -1,12 +1,16 @@
 //! The members of a query, filed by position.
 
+mod ahead;
 mod axes;
 mod contacts;
+mod filing;
+mod found;
 mod grid;
+mod lattice;
 mod layout;
 mod lookups;
 mod metric;
-mod ordering;
+mod nearest;
 mod pair_list;
 mod pair_search;
 mod pairs;
@@ -17,8 +21,9 @@ mod tests;
 
 pub use axes::{Axis, Unreadable, exact_float, position_at};
 pub use contacts::{Contacts, Report};
+pub use filing::Filing;
+pub use found::Found;
 pub use grid::{Grid, Member};
-pub use lookups::Neighbour;
 pub use metric::{Metric, Point, Radius};
 pub use pair_list::PairList;
 pub use pairs::pairs;
@@ -27,6 +32,7 @@ use crate::query::{Matches, TableCache};
 use crate::storage::room::{self, Grow, Shortage};
 use crate::storage::{Entity, Object, Storage};
 use crate::tracking::{Delta, Tracking, WatcherId};
+use ahead::Deaths;
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
 
@@ -37,18 +43,28 @@ const REFILING_COST: usize = 8;
 /// This many entities are refiled together, so that their waits for memory overlap.
 const BATCH: usize = 16;
 
-/// Keeps a [`Grid`] current with what a follower reports.
+/// Whether a rebuild of `members` is quicker than refiling `count` of them.
+#[inline]
+fn is_many(count: usize, members: usize) -> bool {
+    count > FEW && count * REFILING_COST > members
+}
+
+/// Keeps a [`Filing`] current with what a follower reports.
 pub struct Space {
     follower: WatcherId,
     axes: SmallVec<[Axis; 3]>,
-    grid: Grid,
-    /// How many entities match the query. The grid lacks those that are NaN, infinite or inexact.
+    filing: Filing,
+    /// How many entities match the query. The filing lacks those that are NaN, infinite or inexact.
     len: usize,
     /// The members with an integer coordinate that no float equals.
     inexact: BTreeSet<Entity>,
-    /// Whether the grid has missed what the follower reported, for want of memory.
+    /// Whether only a rebuild can make the filing right: it has missed what the follower reported,
+    /// for want of memory, or more were filed ahead than were noted.
     is_behind: bool,
-    /// The latest entities to move in the grid, enter it or leave it.
+    /// The entities that a kernel's loop has had filed since the last refresh.
+    filed_ahead: Vec<Entity>,
+    deaths: Deaths,
+    /// The latest entities to move in the grid, enter it or leave it. A lattice notes none.
     moved: Vec<Entity>,
     /// The number of the first of `moved`, among all moves.
     first_move: u64,
@@ -60,18 +76,31 @@ impl Space {
         Self {
             follower,
             axes: axes.into(),
-            grid: Grid::new(metric, cell_width, axes.iter().all(Axis::holds_integers)),
+            filing: Filing::new(metric, cell_width, axes.iter().all(Axis::holds_integers)),
             len: 0,
             inexact: BTreeSet::new(),
             is_behind: false,
+            filed_ahead: Vec::new(),
+            deaths: Deaths::default(),
             moved: Vec::new(),
             first_move: 0,
         }
     }
 
     #[inline]
+    pub fn filing(&self) -> &Filing {
+        &self.filing
+    }
+
+    /// Has the members be in a grid from now on, which is what pairs are found in.
+    pub fn keep_in_grid(&mut self) -> Result<(), Shortage> {
+        self.filing.keep_in_grid()
+    }
+
+    /// The members, once [`Self::keep_in_grid`] has been called.
+    #[inline]
     pub fn grid(&self) -> &Grid {
-        &self.grid
+        self.filing.grid().expect("the members are kept in a grid")
     }
 
     /// How many entities match the query, whatever their positions.
@@ -83,7 +112,7 @@ impl Space {
         self.len == 0
     }
 
-    /// A member whose position the grid cannot hold exactly. While there is one, no lookup can be
+    /// A member whose position a float cannot hold exactly. While there is one, no lookup can be
     /// trusted.
     #[inline]
     pub fn inexact_member(&self) -> Option<Entity> {
@@ -101,14 +130,14 @@ impl Space {
         Some(&self.moved[mark.checked_sub(self.first_move)? as usize..])
     }
 
-    /// Brings the grid up to date. After a failure it is not, until a later call succeeds.
+    /// Brings the filing up to date. After a failure it is not, until a later call succeeds.
     #[inline]
     pub fn refresh<O: Object>(
         &mut self,
         storage: &Storage<O>,
         tracking: &mut Tracking<O>,
     ) -> Result<(), Shortage> {
-        if !self.is_behind && tracking.is_quiet(self.follower) {
+        if !self.is_behind && self.filed_ahead.is_empty() && tracking.is_quiet(self.follower) {
             return Ok(());
         }
         self.catch_up(storage, tracking)
@@ -123,12 +152,14 @@ impl Space {
         let Some(delta) = tracking.drain(storage, self.follower) else { return Ok(()) };
         self.len = self.len + delta.entered.len() - delta.exited.len();
         let count = delta.entered.len() + delta.changed.len() + delta.exited.len();
-        let outcome = if self.is_behind || count > FEW && count * REFILING_COST > self.len {
+        let outcome = if self.is_behind || is_many(count, self.len) {
             let query = tracking.followed(self.follower).expect("it has just been drained");
             self.rebuild(storage, &query.find(storage, &mut TableCache::default()))
         } else {
-            self.refile(storage, &delta)
+            self.refile(storage, &delta).and_then(|()| self.settle(storage, tracking))
         };
+        self.filed_ahead.clear();
+        self.forget_deaths();
         self.is_behind = outcome.is_err();
         outcome
     }
@@ -138,13 +169,13 @@ impl Space {
         // These go first, as an id that a restore has brought back has both exited and entered.
         for &entity in delta.exited.iter() {
             self.inexact.remove(&entity);
-            self.file(entity, None)?;
+            self.take_out(entity);
         }
         for entities in delta.changed.chunks(BATCH).chain(delta.entered.chunks(BATCH)) {
             let positions: SmallVec<[Option<Point>; BATCH]> =
                 entities.iter().map(|entity| self.read(storage, *entity)).collect();
             for (entity, position) in entities.iter().zip(&positions) {
-                self.grid.prefetch(*entity, position.as_ref());
+                self.filing.prefetch(*entity, position.as_ref());
             }
             for (entity, position) in entities.iter().zip(&positions) {
                 self.file(*entity, *position)?;
@@ -153,7 +184,7 @@ impl Space {
         Ok(())
     }
 
-    /// The reduced position of a member, if the grid can hold it. Notes whether it is inexact.
+    /// The reduced position of a member, if it can be filed. Notes whether it is inexact.
     #[inline]
     fn read<O: Object>(&mut self, storage: &Storage<O>, entity: Entity) -> Option<Point> {
         let location = storage.entities.locate(entity).expect("a member is alive");
@@ -162,26 +193,39 @@ impl Space {
             return None;
         };
         self.inexact.remove(&entity);
-        self.grid.metric().reduce(&position)
+        self.filing.metric().reduce(&position)
     }
 
-    /// Puts one entity at a reduced position, or with `None` takes it out of the grid.
+    /// Puts one entity at a reduced position, or with `None` takes it out.
     #[inline]
     fn file(&mut self, entity: Entity, position: Option<Point>) -> Result<(), Shortage> {
-        let has_moved = match position {
-            Some(reduced) => self.grid.put(entity, reduced)?,
-            None => self.grid.remove(entity),
-        };
-        if has_moved {
-            // A reader that is this far behind does as well to look at every member.
-            if self.moved.len() > self.len + FEW {
-                let forgotten = self.moved.len() / 2;
-                self.moved.drain(..forgotten);
-                self.first_move += forgotten as u64;
-            }
-            self.moved.put(entity);
+        match position {
+            Some(reduced) if self.filing.put(entity, reduced)? => self.note_move(entity),
+            Some(_) => {}
+            None => self.take_out(entity),
         }
         Ok(())
+    }
+
+    #[inline]
+    fn take_out(&mut self, entity: Entity) {
+        if self.filing.remove(entity) {
+            self.note_move(entity);
+        }
+    }
+
+    #[inline]
+    fn note_move(&mut self, entity: Entity) {
+        if self.filing.grid().is_none() {
+            return;
+        }
+        // A reader that is this far behind does as well to look at every member.
+        if self.moved.len() > self.len + FEW {
+            let forgotten = self.moved.len() / 2;
+            self.moved.drain(..forgotten);
+            self.first_move += forgotten as u64;
+        }
+        self.moved.put(entity);
     }
 
     /// Files all the members afresh, from their columns.
@@ -193,7 +237,7 @@ impl Space {
         debug_assert_eq!(matches.count(), self.len, "a drained follower agrees with its query");
         room::ask(matches.count() * size_of::<Member>())?;
         self.inexact.clear();
-        let metric = *self.grid.metric();
+        let metric = *self.filing.metric();
         let mut members = Vec::with_capacity(matches.count());
         for (table, rows) in &matches.0 {
             let ids = &storage.table(*table).ids;
@@ -217,7 +261,7 @@ impl Space {
                 }
             });
         }
-        self.grid.rebuild(&members)?;
+        self.filing.rebuild(&members)?;
         self.first_move = self.move_count() + 1;
         self.moved.clear();
         Ok(())

@@ -1,6 +1,6 @@
-//! A grid against a list of positions that is searched from end to end.
+//! A grid and a lattice against a list of positions that is searched from end to end.
 
-use super::{Grid, Member, Metric, Point, Radius};
+use super::{Filing, Found, Grid, Member, Metric, Point, Radius};
 use crate::storage::Entity;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -24,31 +24,68 @@ fn positive() -> impl Strategy<Value = f64> {
     length().prop_map(|length| if length == 0.0 { 0.5 } else { length })
 }
 
-fn check_lookups(grid: &Grid, model: &BTreeMap<Entity, Point>, centre: &Point, reach: f64) {
-    let metric = grid.metric();
+/// Ids of several generations. A few have too many digits to be packed for sorting.
+fn entity(slot: u32) -> Entity {
+    if slot < 4 { Entity::new(slot + 4000, 2_000_000) } else { Entity::new(slot, slot % 3) }
+}
+
+fn check_lookups(filing: &Filing, model: &BTreeMap<Entity, Point>, centre: &Point, reach: f64) {
+    let metric = filing.metric();
     let reduced = metric.reduce(centre).unwrap();
     let distance = |entity: &Entity| metric.distance(&reduced, &model[entity]);
     let mut all: Vec<Entity> = model.keys().copied().collect();
+    let mut found = Found::default();
 
-    let mut found = Vec::new();
-    grid.near(centre, &Radius::new(reach), Entity::NONE, &mut found);
+    filing.near(centre, &Radius::new(reach), Entity::NONE, &mut found).unwrap();
     let is_near = |entity: &Entity| distance(entity) <= reach;
-    assert_eq!(found, all.iter().copied().filter(is_near).collect::<Vec<_>>());
+    assert_eq!(found.ids(), all.iter().copied().filter(is_near).collect::<Vec<_>>());
 
-    found.clear();
     let (low, high) = (centre.map(|at| at - reach), centre.map(|at| at + reach));
-    grid.within(&low, &high, &mut found);
-    let is_inside = |entity: &Entity| {
-        let interval = |axis: usize| metric.interval(axis, low[axis], high[axis]).unwrap();
-        (0..3).all(|axis| interval(axis).contains(model[entity][axis]))
-    };
-    assert_eq!(found, all.iter().copied().filter(is_inside).collect::<Vec<_>>());
+    filing.within(&low, &high, &mut found).unwrap();
+    let intervals = metric.intervals(&low, &high).unwrap();
+    let is_inside = |entity: &Entity| (0..3).all(|at| intervals[at].contains(model[entity][at]));
+    assert_eq!(found.ids(), all.iter().copied().filter(is_inside).collect::<Vec<_>>());
 
-    let mut nearest = Vec::new();
-    grid.nearest(centre, 3, Entity::NONE, &mut nearest);
+    filing.at(centre, &mut found).unwrap();
+    let is_there = |entity: &Entity| model[entity] == reduced;
+    assert_eq!(found.ids(), all.iter().copied().filter(is_there).collect::<Vec<_>>());
+
+    filing.nearest(centre, 3, Entity::NONE, &mut found).unwrap();
     all.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
     all.truncate(3);
-    assert_eq!(nearest.iter().map(|each| each.entity).collect::<Vec<_>>(), all);
+    assert_eq!(found.ids(), all);
+}
+
+/// A choice of what to do, a slot, a point and a distance.
+type Step = (i32, u32, Point, f64);
+
+/// Takes the steps, with the members at the positions that `place` makes of their points.
+fn check_steps(filing: &mut Filing, steps: Vec<Step>, place: fn(f64) -> f64) {
+    let metric = *filing.metric();
+    let mut model = BTreeMap::new();
+    for (choice, slot, mut point, reach) in steps {
+        let entity = entity(slot);
+        point[metric.dimensions()..].fill(0.0);
+        match choice {
+            0 => {
+                let member = |(&entity, &position)| Member { position, entity };
+                filing.rebuild(&model.iter().map(member).collect::<Vec<_>>()).unwrap();
+            }
+            1..15 => assert_eq!(filing.remove(entity), model.remove(&entity).is_some()),
+            15..30 => check_lookups(filing, &model, &point, reach),
+            _ => {
+                let position = metric.reduce(&point.map(place)).unwrap();
+                let has_moved = model.insert(entity, position) != Some(position);
+                assert_eq!(filing.put(entity, position), Ok(has_moved));
+            }
+        }
+        assert_eq!(filing.len(), model.len());
+        assert_eq!(filing.contains(entity), model.contains_key(&entity));
+    }
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    prop::collection::vec((0..100, 0..150u32, point(), length()), 0..500)
 }
 
 proptest! {
@@ -64,32 +101,31 @@ proptest! {
         dimensions in 2..=3usize,
         wrap in prop::option::of(prop::array::uniform3(positive())),
         width in positive(),
-        is_lattice: bool,
-        steps in prop::collection::vec((0..100, 0..150u32, point(), length()), 0..500),
+        is_whole: bool,
+        steps in steps(),
     ) {
         let metric = Metric::new(dimensions, wrap.as_ref().map(|wrap| &wrap[..dimensions]));
-        let mut grid = Grid::new(metric, width, is_lattice);
-        let mut model = BTreeMap::new();
-        for (choice, slot, mut point, reach) in steps {
-            let entity = Entity::new(slot, 1);
-            point[dimensions..].fill(0.0);
-            match choice {
-                0 => {
-                    let member = |(&entity, &position)| Member { position, entity };
-                    grid.rebuild(&model.iter().map(member).collect::<Vec<_>>()).unwrap();
-                }
-                1..15 => assert_eq!(grid.remove(entity), model.remove(&entity).is_some()),
-                15..30 => check_lookups(&grid, &model, &point, reach),
-                _ => {
-                    let position = metric.reduce(&point).unwrap();
-                    let has_moved = model.insert(entity, position) != Some(position);
-                    assert_eq!(grid.put(entity, position), Ok(has_moved));
-                }
-            }
-            assert_eq!(grid.len(), model.len());
-            assert_eq!(grid.position(entity), model.get(&entity).copied());
-        }
-        assert_eq!(grid.members().count(), model.len());
+        let mut filing = Filing::new(metric, width, is_whole);
+        filing.keep_in_grid().unwrap();
+        check_steps(&mut filing, steps, |at| at);
+    }
+
+    #[test]
+    fn a_lattice_finds_what_a_search_of_every_member_finds(
+        dimensions in 2..=3usize,
+        wrap in prop::option::of(prop::array::uniform3((1..14).prop_map(f64::from))),
+        steps in steps(),
+    ) {
+        let metric = Metric::new(dimensions, wrap.as_ref().map(|wrap| &wrap[..dimensions]));
+        let mut filing = Filing::new(metric, 1.0, true);
+        check_steps(&mut filing, steps, |at| at.round() % 6.0);
+        assert_eq!(filing.grid().is_none(), crate::shortcuts::ENABLED);
+    }
+
+    #[test]
+    fn members_that_leave_a_lattice_for_a_grid_are_still_found(steps in steps()) {
+        let mut filing = Filing::new(Metric::new(2, None), 1.0, true);
+        check_steps(&mut filing, steps, |at| if at > 1e250 { at } else { at.round() % 40.0 });
     }
 }
 
