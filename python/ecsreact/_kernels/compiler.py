@@ -3,7 +3,6 @@
 import hashlib
 import sys
 from collections.abc import Sequence
-from types import FunctionType
 from typing import Any
 
 import numba
@@ -12,14 +11,16 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from .._errors import EcsTypeError
 from .._schema.layout import layout_of
+from . import vector_operations  # noqa: F401
 from .cache import keep_on_disk
+from .callees import compile_kernel
 from .fingerprint import fingerprint
+from .generators import GENERATOR
 from .loops import advance, first_row, lowest_bit
 from .parameters import ComponentParameter
 from .rows import RowType
 
 _EMPTY_PLAN = np.zeros(0, np.int64)
-_GENERATOR_TYPE = numba.typeof(np.random.default_rng(0))
 
 # `src/world/bulk/plan.rs` describes the plan. Each stretch of rows takes one of the inner loops:
 # the first, which can be vectorised, for consecutive rows, and the second for those of a mask.
@@ -63,8 +64,7 @@ class Loop:
             from .u64_pipeline import Compiler
 
             options["pipeline_class"] = Compiler
-        compile_body = numba.njit(boundscheck=True, forceinline=True, **options)
-        body = compile_body(_without_annotations(self._function))
+        body = compile_kernel(self._function, options)
         source = self._source()
         scope = {"__name__": self._function.__module__, "body": body}
         scope |= {"advance": advance, "lowest_bit": lowest_bit}
@@ -124,21 +124,9 @@ class Loop:
             loop.compile((numba.typeof(_EMPTY_PLAN), *types))
         except (NumbaError, UnsupportedBytecodeError) as error:
             raise EcsTypeError(f"{where} cannot be compiled: {_reason(error)}") from None
-        return self._loops.setdefault(types, loop)
-
-
-def _without_annotations(function: FunctionType) -> FunctionType:
-    """A copy for Numba, which on Python 3.14 would evaluate names that may not be defined."""
-    copy = FunctionType(
-        function.__code__,
-        function.__globals__,
-        function.__name__,
-        function.__defaults__,
-        function.__closure__,
-    )
-    copy.__module__ = function.__module__
-    copy.__qualname__ = function.__qualname__
-    return copy
+        return self._loops.setdefault(
+            types, loop.overloads[numba.typeof(_EMPTY_PLAN), *types].entry_point
+        )
 
 
 def _type_of(argument: Any) -> Any:
@@ -146,7 +134,7 @@ def _type_of(argument: Any) -> Any:
     if type(argument) is float:
         return numba.float64
     if type(argument) is np.random.Generator:
-        return _GENERATOR_TYPE
+        return GENERATOR
     try:
         return numba.typeof(argument)
     except (ValueError, NumbaError):

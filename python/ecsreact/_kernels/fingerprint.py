@@ -5,18 +5,31 @@ that it calls, but its cache watches only the function's own file.
 """
 
 import enum
+import functools
 import hashlib
 import importlib.metadata
 import sys
 import types
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 
+from .. import _core
+from .._schema.kinds import Entity
+from .._schema.layout import layout_of
+from .._schema.vectors import axes_of
+from .callees import globals_of, names_in
+from .classes import is_declared
+from .running import Kernel
+
 # What these give is fixed by their versions, which Numba's cache or the fingerprint covers.
 _LIBRARIES = ("builtins", "cmath", "math", "numba", "numpy", "operator", "_operator", "random")
+
+_Seen = dict[object, int]
+"""The functions, modules and classes that were met so far, each with a number."""
 
 
 class _UnknownError(Exception):
@@ -26,21 +39,22 @@ class _UnknownError(Exception):
 def fingerprint(function: Any, *more: object) -> bytes | None:
     """Identify a function and `more`, or return `None` if it uses what cannot be identified."""
     try:
-        version = importlib.metadata.version("ecsreact")
-        parts = [version, np.__version__, repr(more), *_function_parts(function, set())]
-    except (_UnknownError, importlib.metadata.PackageNotFoundError, ValueError, RecursionError):
+        parts = [_own_digest(), np.__version__, repr(more), *_function_parts(function, {})]
+    except (_UnknownError, ImportError, OSError, ValueError, RecursionError):
         return None
     return "\0".join(parts).encode(errors="backslashreplace")
 
 
-def _names_used(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names_used(constant)
+@functools.cache
+def _own_digest() -> str:
+    """Identifies the code that emits a loop, and the extension whose memory that loop reads."""
+    digest = hashlib.sha256(importlib.metadata.version("ecsreact").encode())
+    for path in (*sorted(Path(__file__).parent.rglob("*.py")), Path(_core.__file__)):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
-def _value_parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[str]:
+def _value_parts(value: Any, names: tuple[str, ...], seen: _Seen) -> Iterator[str]:
     """Texts that identify a value. `names` are what the function may read from a module."""
     if isinstance(value, enum.Enum):
         yield from _value_parts(type(value), names, seen)
@@ -57,7 +71,15 @@ def _value_parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Itera
             yield from _value_parts(item, names, seen)
     elif isinstance(value, types.CodeType):
         yield f"{value.co_code.hex()} {value.co_exceptiontable.hex()} {value.co_names}"
+        # A caller's keywords go by these.
+        yield f"{value.co_varnames} {value.co_argcount}"
         yield from _value_parts(value.co_consts, names, seen)
+    elif isinstance(value, Kernel):
+        yield from _function_parts(value._function, seen)
+    elif is_declared(value):
+        yield from _class_parts(value, seen)
+    elif axes_of(value) or value is Entity:
+        yield value.__name__
     elif hasattr(value, "py_func") and hasattr(value, "targetoptions"):
         signatures = None if value._can_compile else value.nopython_signatures
         yield f"{value.targetoptions} {value.locals} {signatures}"
@@ -65,7 +87,7 @@ def _value_parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Itera
     elif isinstance(value, types.ModuleType):
         yield value.__name__
         if value.__name__.partition(".")[0] not in _LIBRARIES and (value, names) not in seen:
-            seen.add((value, names))
+            seen[value, names] = len(seen)
             yield from _variable_parts(vars(value), names, seen)
     elif isinstance(value, numba.types.Type):
         yield repr(value)
@@ -97,19 +119,33 @@ def _is_importable(value: Any) -> bool:
     return getattr(module, getattr(value, "__name__", ""), None) is value
 
 
-def _function_parts(function: Any, seen: set[object]) -> Iterator[str]:
-    yield f"{function.__module__}.{function.__qualname__}"
-    if function not in seen:
-        seen.add(function)
-        names = tuple(_names_used(function.__code__))
+def _class_parts(cls: Any, seen: _Seen) -> Iterator[str]:
+    """All that compiled code may know of a component, tag, relation or event class."""
+    layout = layout_of(cls)
+    # Two classes may be alike in all but their number.
+    yield f"{seen.setdefault(cls, len(seen))} {cls.__name__} {layout.role} {layout.rules}"
+    yield f"{layout.is_symmetric} {layout.is_frozen} {layout.has_defaults} {layout.bubble}"
+    yield f"{getattr(cls, '__ecs_plain__', None)}"
+    for declared in getattr(cls, "__dataclass_fields__", {}).values():
+        yield f"{declared.name} {declared.init} {declared.kw_only is True}"
+    for field in layout.fields:
+        yield f"{field.name} {field.kind.name} {field.has_default} {field.factory is None}"
+        enumeration = field.annotation if field.kind.is_enum else None
+        default = field.default if field.has_default else None
+        yield from _value_parts((enumeration, default), (), seen)
+
+
+def _function_parts(function: Any, seen: _Seen) -> Iterator[str]:
+    is_new = function not in seen
+    yield f"{seen.setdefault(function, len(seen))} {function.__module__}.{function.__qualname__}"
+    if is_new:
+        names = names_in(function)
         cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
         yield from _value_parts((function.__code__, cells, function.__defaults__), names, seen)
-        yield from _variable_parts(function.__globals__, names, seen)
+        yield from _variable_parts(globals_of(function), names, seen)
 
 
-def _variable_parts(
-    scope: dict[str, Any], names: tuple[str, ...], seen: set[object]
-) -> Iterator[str]:
+def _variable_parts(scope: dict[str, Any], names: tuple[str, ...], seen: _Seen) -> Iterator[str]:
     for name in names:
         if name in scope:
             yield name

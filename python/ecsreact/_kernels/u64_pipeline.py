@@ -23,6 +23,8 @@ from numba.core.typing.context import Context
 from numba.extending import intrinsic
 
 from .._errors import EcsOverflowError
+from .._schema.vectors import axes_of
+from .classes import is_declared
 from .mixed_integers import (
     COMPARISONS,
     MIXED,
@@ -32,6 +34,7 @@ from .mixed_integers import (
     is_integer,
     plain_type,
 )
+from .running import Kernel
 
 _U64_OR_MIXED = (types.uint64, MIXED)
 _TOO_LARGE = (
@@ -115,6 +118,11 @@ _as_float = _conversion(lambda value, _: types.float64 if value in _U64_OR_MIXED
 _as_bits = _conversion(lambda value, _: types.int64 if value in _U64_OR_MIXED else None)
 _as_present = _conversion(lambda value, _: MIXED if value == MIXED else None)
 _as_signed = _conversion(lambda value, _: types.int64 if value == MIXED else None, is_checked=True)
+
+
+def _takes_mixed(function: Any) -> bool:
+    """Whether this is a kernel, or the class of a vector or a component."""
+    return isinstance(function, Kernel) or bool(axes_of(function)) or is_declared(function)
 
 
 class _Rewriter:
@@ -206,7 +214,7 @@ class _Rewriter:
         function = self._constant(call.func)
         if isinstance(function, CPUDispatcher) and (recompiled := _recompiled(function)):
             call.func = self._add(ir.Global(function.__name__, recompiled, self._location))
-        else:
+        elif not _takes_mixed(function):
             call.args = self._arguments(function, list(call.args))
             call.kws = [(name, self._signed(value)) for name, value in call.kws]
 

@@ -142,8 +142,14 @@ def _make_dataclass(cls: Any, body: dict[str, Any], options: dict[str, Any]) -> 
     for field in fields:
         _core.add_field(cls, field.name)
     _replace_generated_methods(cls, body, is_frozen=options["frozen"])
-    # An InitVar is an argument and no field.
-    cls.__ecs_plain__ = is_plain and cls.__init__.__code__.co_argcount == len(fields) + 1
+    cls.__ecs_plain__ = is_plain and _takes_only(cls.__init__, fields)
+
+
+def _takes_only(constructor: Any, fields: tuple[dataclasses.Field[Any], ...]) -> bool:
+    """Whether a generated `__init__` has no parameter but `self` and the fields: no `InitVar`."""
+    code = constructor.__code__
+    count: int = code.co_argcount + code.co_kwonlyargcount
+    return count == 1 + sum(field.init for field in fields)
 
 
 def _hide_inherited_descriptors(cls: type, body: dict[str, Any]) -> None:

@@ -1,0 +1,154 @@
+"""Compiles a kernel's own function, and the kernels that it calls, and finds what they name."""
+
+import contextlib
+import dis
+from collections.abc import Iterator
+from contextvars import ContextVar
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from numba.core import compiler, types
+from numba.core.registry import CPUDispatcher
+from numba.extending import typeof_impl
+
+from .classes import is_declared
+from .refusals import Refusal
+from .running import Kernel
+
+_OPTIONS = {
+    "nopython": True,
+    "boundscheck": True,
+    "forceinline": True,
+    # Only compiled code calls it.
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+class _Body(CPUDispatcher):  # type: ignore[misc]
+    """A kernel's function, as compiled for one loop.
+
+    No two loops share one, as it freezes the globals that it reads and takes the loop's pipeline.
+    """
+
+    def __init__(self, function: Any, pipeline: Any, bodies: dict[Any, "_Body"]) -> None:
+        super().__init__(
+            _without_annotations(function), targetoptions=dict(_OPTIONS), pipeline_class=pipeline
+        )
+        self._pipeline = pipeline
+        self._bodies = bodies
+        bodies[function] = self
+
+    def compile(self, signature: Any) -> Any:
+        token = _compiling.set(self)
+        try:
+            return super().compile(signature)
+        finally:
+            _compiling.reset(token)
+
+    def callee(self, function: Any) -> "_Body":
+        """The body of another kernel, for the same loop."""
+        body = self._bodies.get(function) or _Body(function, self._pipeline, self._bodies)
+        if body.is_compiling:
+            # Compiled code has no limit on its depth, and would overflow the stack.
+            raise Refusal(
+                f"kernel {function.__name__} cannot call itself; "
+                "use a loop, with a list of what is left to do"
+            )
+        return body
+
+
+_compiling: ContextVar[_Body] = ContextVar("the kernel that is being compiled")
+
+
+def compile_kernel(function: Any, options: dict[str, Any]) -> Any:
+    """A dispatcher for a loop to call. `options` may have a `pipeline_class`."""
+    return _Body(function, options.get("pipeline_class", compiler.Compiler), {})
+
+
+@typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]
+def _type_of_kernel(kernel: Any, context: Any) -> Any:
+    caller = _compiling.get(None)
+    return caller and types.Dispatcher(caller.callee(kernel._function))
+
+
+def _without_annotations(function: FunctionType) -> FunctionType:
+    """A copy for Numba, which on Python 3.14 would evaluate names that may not be defined."""
+    copy = FunctionType(
+        function.__code__,
+        function.__globals__,
+        function.__name__,
+        function.__defaults__,
+        function.__closure__,
+    )
+    copy.__module__ = function.__module__
+    copy.__qualname__ = function.__qualname__
+    return copy
+
+
+class Named(NamedTuple):
+    """What a function names, together with the kernels and `njit` functions that it reaches."""
+
+    classes: tuple[type, ...]
+    """The component, tag, relation and event classes, in an order that the code decides."""
+    names: frozenset[str]
+    """The names of all globals and attributes."""
+
+
+def named_by(function: Any) -> Named:
+    classes: dict[type, None] = {}
+    all_names: set[str] = set()
+    seen: set[object] = set()
+
+    def visit(value: Any, names: tuple[str, ...]) -> None:
+        if is_declared(value):
+            classes[value] = None
+        elif isinstance(value, tuple):
+            for item in value:
+                visit(item, names)
+        elif isinstance(value, Kernel):
+            visit_function(value._function)
+        elif isinstance(value, CPUDispatcher):
+            visit_function(value.py_func)
+        elif isinstance(value, ModuleType) and (value, names) not in seen:
+            seen.add((value, names))
+            visit(tuple(map(vars(value).get, names)), names)
+
+    def visit_function(function: Any) -> None:
+        if function not in seen:
+            seen.add(function)
+            names = names_in(function)
+            all_names.update(names)
+            visit(tuple(globals_of(function).values()), names)
+            visit((*_closure_values(function), function.__defaults__), names)
+
+    visit_function(function)
+    return Named(tuple(classes), frozenset(all_names))
+
+
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_inner(constant)
+
+
+def names_in(function: Any) -> tuple[str, ...]:
+    """The names of the globals and attributes that a function uses, in inner functions too."""
+    return tuple(name for code in _with_inner(function.__code__) for name in code.co_names)
+
+
+def globals_of(function: Any) -> dict[str, Any]:
+    """The variables of its module that a function reads."""
+    return {
+        instruction.argval: function.__globals__[instruction.argval]
+        for code in _with_inner(function.__code__)
+        for instruction in dis.get_instructions(code)
+        if instruction.opname == "LOAD_GLOBAL" and instruction.argval in function.__globals__
+    }
+
+
+def _closure_values(function: Any) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # The variable has no value yet.
+            yield cell.cell_contents

@@ -1,0 +1,15 @@
+"""Says in a sentence why a kernel cannot be compiled, and at which line."""
+
+from typing import Any
+
+from numba.core.errors import TypingError
+
+# Numba passes on only the text of an error, among pages of its own. This marks ours.
+MARK = "ecsreact: "
+
+
+class Refusal(TypingError):  # type: ignore[misc]
+    """What a kernel may not do, in one line that names the remedy. The user sees only this."""
+
+    def __init__(self, sentence: str, loc: Any = None) -> None:
+        super().__init__(MARK + sentence, loc, highlighting=False)
