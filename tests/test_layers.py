@@ -35,6 +35,7 @@ PYTHON_LAYERS = [
 RUST_LAYERS = [
     "crate",
     "crate.bindings",
+    "crate.bindings.kernels",
     "crate.bindings.entity_set",
     "crate.bindings.watchers",
     "crate.bindings.calls",

@@ -34,7 +34,7 @@ from ._errors import (
     RelationError,
     SubscriptionOverflowError,
 )
-from ._kernels import kernel
+from ._kernels import This, kernel
 from ._persistence.journals.journal import Journal
 from ._persistence.replication.replica import Replica
 from ._persistence.replication.stream import DeltaStream
@@ -121,6 +121,7 @@ __all__ = [
     "Subscription",
     "SubscriptionOverflowError",
     "Tag",
+    "This",
     "Time",
     "Trace",
     "TraceEntry",

@@ -5,6 +5,8 @@
 // The core shares batches and inboxes through `Arc`, although an `Obj` in them is not `Send`.
 #![allow(clippy::arc_with_non_send_sync)]
 
+mod kernels;
+
 mod entity_set;
 mod watchers;
 
@@ -68,6 +70,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fast_methods::add_fast_methods, module)?)?;
     module.add_function(wrap_pyfunction!(calls::looking::is_handle, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot::with_other_attribute_count, module)?)?;
+    module.add_function(wrap_pyfunction!(kernels::kernel_functions, module)?)?;
+    module.add_function(wrap_pyfunction!(kernels::run_in_world, module)?)?;
+    module.add_function(wrap_pyfunction!(kernels::run_pass, module)?)?;
     module.add_function(wrap_pyfunction!(memory::can_hold, module)?)?;
     fast_methods::add_fast_methods(&module.py().get_type::<world::WorldBase>())?;
     rows::tune(module.py());

@@ -1,7 +1,10 @@
 //! Generational ids, and where each entity's row is.
 
+mod pins;
+
 use super::room::Grow;
 use super::{Entity, Shared, TableId};
+use pins::Pins;
 
 /// The most entities that a world can hold at once.
 pub const MAX_ENTITIES: usize = 1 << 31;
@@ -57,6 +60,7 @@ pub struct Entities {
     /// The epoch of the last step. A restore rewinds `steps`, so only the two together identify a
     /// state.
     pub(super) changed_in: u64,
+    pins: Pins,
 }
 
 impl Default for Entities {
@@ -69,6 +73,7 @@ impl Default for Entities {
             newborn: Birth::default(),
             steps: 0,
             changed_in: 0,
+            pins: Pins::default(),
         }
     }
 }
@@ -83,6 +88,7 @@ impl Entities {
             slots: self.slots.share(),
             free: self.free.clone(),
             births: self.births.clone(),
+            pins: Pins::default(),
             ..*self
         }
     }
@@ -147,11 +153,6 @@ impl Entities {
         size_of_val(&self.slots[..]) + size_of_val(&self.free[..]) + size_of_val(&self.births[..])
     }
 
-    /// Where the slots are, for compiled code, and how many there are. No checkpoint shares them.
-    pub fn slots_address(&mut self) -> (usize, usize) {
-        (self.slots.as_mut_ptr() as usize, self.slots.len())
-    }
-
     /// The row of a live entity.
     #[inline(always)]
     pub fn locate(&self, entity: Entity) -> Option<Location> {
@@ -180,6 +181,7 @@ impl Entities {
         self.count_step();
         let slots = &mut *self.slots;
         let index = self.free.pop().unwrap_or_else(|| {
+            self.pins.before_growth(slots, 1);
             slots.put(VACANT);
             (slots.len() - 1) as u32
         });
@@ -194,6 +196,7 @@ impl Entities {
         ids.extend((0..reused).map(|_| self.reserve()));
         let fresh = self.slots.len()..self.slots.len() + count - reused;
         let reserved = Slot { location: Location { table: RESERVED, row: 0 }, ..VACANT };
+        self.pins.before_growth(&mut self.slots, fresh.len());
         self.slots.lengthen(fresh.end, reserved);
         self.count_step();
         ids.extend(fresh.map(|index| Entity::new(index as u32, 0)));

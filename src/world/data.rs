@@ -5,6 +5,7 @@ use crate::query::{Matches, Query, TableCache};
 use crate::storage::{Column, Entity, Link, Location, Object, Place, Row, Storage, TypeId, room};
 use crate::tracking::Tracking;
 use crate::world::Refusal;
+use crate::world::bulk::session::Marks;
 use crate::world::commit::deep::DeepTypes;
 use crate::world::commit::open_blocks::Blocks;
 use crate::world::react::callback_state::CallbackState;
@@ -21,6 +22,8 @@ pub struct Data<O> {
     /// The tables that each query has been found to match.
     pub(super) tables_of: TableCache,
     pub(super) blocks: Blocks<O>,
+    /// What the last kernel that saw the world has left for the next.
+    pub(super) spare_marks: Marks,
 }
 
 impl<O> Default for Data<O> {
@@ -34,6 +37,7 @@ impl<O> Default for Data<O> {
             callback_state: CallbackState::default(),
             tables_of: TableCache::default(),
             blocks: Blocks::default(),
+            spare_marks: Marks::default(),
         }
     }
 }

@@ -2,143 +2,144 @@
 
 import hashlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numba
-import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
+from .._core import Space, run_in_world, run_pass
 from .._errors import EcsTypeError
 from .._schema.layout import layout_of
-from . import vector_operations  # noqa: F401
+from . import loops, reads, vector_operations  # noqa: F401
+from .arguments import IN_SESSION, key_of, type_of
 from .cache import keep_on_disk
-from .callees import compile_kernel
+from .callees import compile_kernel, named_by
 from .fingerprint import fingerprint
-from .generators import GENERATOR
-from .loops import advance, first_row, lowest_bit
-from .parameters import ComponentParameter
+from .native import CallFailedError
+from .parameters import RowParameter
 from .rows import RowType
+from .session import Session, SessionArgument
 
-_EMPTY_PLAN = np.zeros(0, np.int64)
-
-# `src/world/bulk/plan.rs` describes the plan. Each stretch of rows takes one of the inner loops:
-# the first, which can be vectorised, for consecutive rows, and the second for those of a mask.
-_LOOP = """
-def loop(plan, {others}):
-    for start in range(plan[0], len(plan), 4):
-        table = plan[start]
-        first_row = plan[start + 1]
-        first_flag = plan[start + 2]
-        extent = plan[start + 3]
-        {firsts}
-        for step in range(extent):
-            row = first_row + step
-            flag = first_flag + step
-            body({arguments})
-        mask = -extent
-        flag = first_flag
-        while mask > 0:
-            row = first_row + lowest_bit(mask)
-            body({arguments})
-            flag += 1
-            mask &= mask - 1
-"""
+_Runner = Callable[[Any, tuple[Any, ...]], None]
 
 
 class Loop:
     """One kernel's loop. It is compiled once for each combination of argument types."""
 
-    def __init__(self, function: Any, components: Sequence[ComponentParameter]) -> None:
+    def __init__(self, function: Any, parameters: Sequence[RowParameter]) -> None:
         self._function = function
-        self._classes = [parameter.cls for parameter in components]
-        self._components = components
-        self._row_types = [RowType.of(layout_of(cls)) for cls in self._classes]
-        self._loops: dict[tuple[Any, ...], Any] = {}
+        self._parameters = parameters
+        self._row_classes = tuple(one.cls for one in parameters if one.cls is not None)
+        self._by_key: dict[Hashable, _Runner] = {}
+        self._by_types: dict[tuple[Any, ...], _Runner] = {}
+        self._dispatchers: list[Any] = []  # They own what their machine code refers to.
 
-    def _generate(self, types: tuple[Any, ...]) -> Any:
+    def run(self, rows: Any, arguments: tuple[Any, ...]) -> None:
+        # Compiling takes long, so it is done before the world is held.
+        key = key_of(arguments)
+        runner = self._by_key.get(key) or self._by_key.setdefault(key, self._runner(arguments))
+        runner(rows, arguments)
+
+    def _runner(self, arguments: tuple[Any, ...]) -> _Runner:
+        """What runs the loop on arguments like these."""
+        named = named_by(self._function)
+        classes = tuple(dict.fromkeys((*self._row_classes, *named.classes)))
+        session = Session(classes, despawns="despawn" in named.names)
+        types = tuple(type_of(argument, session) for argument in arguments)
+        if types in self._by_types:
+            return self._by_types[types]
+        if numba.types.pyobject in types:
+            raise EcsTypeError(
+                f"{self._where} cannot take run()'s argument number "
+                f"{types.index(numba.types.pyobject) + 1}; give it numbers, bools, vectors, NumPy "
+                "arrays, Generators or tuples of these, the query's world, or its spaces"
+            )
+        if any(isinstance(argument, IN_SESSION) for argument in arguments):
+            source = loops.in_session(self._parameters, types, session)
+            entry = self._compile(source, types, session, gives_up_gil=False)
+            spaces = [at for at, argument in enumerate(arguments) if isinstance(argument, Space)]
+            runner = _session_runner(entry, classes, spaces)
+        else:
+            source = loops.over_columns(self._parameters, len(types))
+            entry = self._compile(source, types, session, gives_up_gil=True)
+            runner = _pass_runner(entry, self._row_classes)
+        return self._by_types.setdefault(types, runner)
+
+    @property
+    def _where(self) -> str:
+        code = self._function.__code__
+        return f"kernel {code.co_name} ({code.co_filename}, line {code.co_firstlineno})"
+
+    def _compile(
+        self, source: loops.Source, types: tuple[Any, ...], session: Session, *, gives_up_gil: bool
+    ) -> Any:
+        """The entry to a loop's machine code, which trusts that its arguments have these types."""
+        loop = self._generate(source, types, session, gives_up_gil)
+        self._dispatchers.append(loop)
+        # The loop makes the world and the spaces for itself, and `none` ignores what it is given.
+        passed = [numba.none if isinstance(one, SessionArgument) else one for one in types]
+        try:
+            return loop.compile((numba.int64, *passed))
+        except (NumbaError, UnsupportedBytecodeError) as error:
+            raise EcsTypeError(f"{self._where} cannot be compiled: {_reason(error)}") from None
+
+    def _generate(
+        self, source: loops.Source, types: tuple[Any, ...], session: Session, gives_up_gil: bool
+    ) -> Any:
         """Make the loop for these argument types, with a cache on disk if that is safe."""
-        type_names = [numba_type.name for numba_type in (*self._row_types, *types)]
+        row_types = [RowType.of(layout_of(cls)) for cls in session.classes]
+        type_names = [numba_type.name for numba_type in (*row_types, *types)]
         options = {}
         if any("uint64" in name for name in type_names):
             from .u64_pipeline import Compiler
 
             options["pipeline_class"] = Compiler
-        body = compile_kernel(self._function, options)
-        source = self._source()
-        scope = {"__name__": self._function.__module__, "body": body}
-        scope |= {"advance": advance, "lowest_bit": lowest_bit}
-        for index, row_type in enumerate(self._row_types):
-            scope[f"first_of{index}"] = first_row(row_type)
-        if sys.modules.get(self._function.__module__) is None:
-            scope["__name__"] = __name__
+        scope = source.scope | {"body": compile_kernel(self._function, options)}
+        is_imported = sys.modules.get(self._function.__module__) is not None
+        scope["__name__"] = self._function.__module__ if is_imported else __name__
         # Numba keeps a function's cache beside its file, and drops it when that file changes.
-        exec(compile(source, self._function.__code__.co_filename, "exec"), scope)
+        exec(compile(source.text, self._function.__code__.co_filename, "exec"), scope)
         loop = scope["loop"]
         # Each compilation has its own fingerprint, as globals may have changed since the last.
-        identity = fingerprint(self._function, source, type_names, options)
+        identity = fingerprint(
+            self._function, source.text, type_names, session.description, options
+        )
         if identity is None:
-            return numba.njit(nogil=True)(loop)
+            return numba.njit(nogil=gives_up_gil, no_cfunc_wrapper=True)(loop)
         loop.__qualname__ = f"kernel_{hashlib.sha256(identity).hexdigest()[:20]}"
-        dispatcher = numba.njit(nogil=True)(loop)
+        dispatcher = numba.njit(nogil=gives_up_gil, no_cfunc_wrapper=True)(loop)
         keep_on_disk(dispatcher)
         return dispatcher
 
-    def _source(self) -> str:
-        """The loop's Python source."""
-        other_count = self._function.__code__.co_argcount - len(self._components)
-        others = [f"argument{index}" for index in range(other_count)]
-        arguments = list(others)
-        firsts = []
-        offset = 0
-        for index, parameter in enumerate(self._components):
-            firsts.append(f"first{index} = first_of{index}(plan, table + {offset})")
-            argument = f"advance(first{index}, row, flag)"
-            if parameter.is_optional:
-                argument += f" if plan[table + {offset}] else None"
-            arguments.insert(parameter.position, argument)
-            offset += 1 + len(self._row_types[index].fields)
-        return _LOOP.format(
-            others=", ".join(others),
-            firsts="; ".join(firsts),
-            arguments=", ".join(arguments),
-        )
 
-    def __call__(self, rows: Any, arguments: tuple[Any, ...]) -> None:
-        # Compiling takes long, so it is done before the world is held.
-        types = tuple(map(_type_of, arguments))
-        loop = self._loops.get(types) or self._compile(types)
-        rows._run(self._classes, lambda plan: loop(plan, *arguments))
+def _driver(entry: Any) -> Callable[[int, tuple[Any, ...]], bool]:
+    """A function that runs a loop to its end, and says whether a call in it failed."""
 
-    def _compile(self, types: tuple[Any, ...]) -> Any:
-        code = self._function.__code__
-        where = f"kernel {code.co_name} ({code.co_filename}, line {code.co_firstlineno})"
-        if numba.types.pyobject in types:
-            number = types.index(numba.types.pyobject) + 1
-            raise EcsTypeError(
-                f"{where} cannot take run()'s argument number {number}; "
-                "give it numbers, bools, NumPy arrays, Generators or tuples of these"
-            )
-        loop = self._generate(types)
+    def drive(address: int, arguments: tuple[Any, ...]) -> bool:
         try:
-            loop.compile((numba.typeof(_EMPTY_PLAN), *types))
-        except (NumbaError, UnsupportedBytecodeError) as error:
-            raise EcsTypeError(f"{where} cannot be compiled: {_reason(error)}") from None
-        return self._loops.setdefault(
-            types, loop.overloads[numba.typeof(_EMPTY_PLAN), *types].entry_point
-        )
+            while entry(address, *arguments):
+                pass  # Here the interpreter handles Ctrl-C, and lets other threads run.
+        except CallFailedError:
+            return True
+        return False
+
+    return drive
 
 
-def _type_of(argument: Any) -> Any:
-    """Numba's type for an argument, or `pyobject` if it has none."""
-    if type(argument) is float:
-        return numba.float64
-    if type(argument) is np.random.Generator:
-        return GENERATOR
-    try:
-        return numba.typeof(argument)
-    except (ValueError, NumbaError):
-        return numba.types.pyobject
+def _pass_runner(entry: Any, classes: tuple[type, ...]) -> _Runner:
+    drive = _driver(entry)
+    return lambda rows, arguments: run_pass(rows, classes, drive, arguments)
+
+
+def _session_runner(entry: Any, classes: tuple[type, ...], space_positions: list[int]) -> _Runner:
+    drive = _driver(entry)
+
+    def run(rows: Any, arguments: tuple[Any, ...]) -> None:
+        spaces = [arguments[position] for position in space_positions]
+        run_in_world(rows, classes, spaces, drive, arguments)
+
+    return run
 
 
 def _reason(error: Exception) -> str:

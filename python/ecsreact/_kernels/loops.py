@@ -1,36 +1,159 @@
-"""The steps of the loop around a kernel."""
+"""Writes the loop around a kernel, as Python for Numba to compile.
 
-from typing import Any
+A loop takes the address of its run and then `run`'s arguments. It asks the extension for one batch
+of rows after another, and returns whether it has only paused and is to be called again.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from llvmlite import ir as llvm  # type: ignore[import-untyped, unused-ignore]
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from .._schema.layout import layout_of
+from .handles import HandleType, handle_at, optional
+from .native import WORD, WORDS, call, word_at
+from .parameters import RowParameter
 from .rows import RowType
+from .session import (
+    Session,
+    SessionArgument,
+    Word,
+    WorldType,
+    arena_of,
+    fixed,
+    is_dead,
+    locate_turn,
+)
+
+# `src/world/bulk/plan.rs` describes the feed. Each stretch of rows takes one of the inner loops:
+# the first, which can be vectorised, for consecutive rows, and the second for those of a mask.
+_OVER_COLUMNS = """
+def loop(feed, {given}):
+    addresses = word(feed, 0)
+    while True:
+        count = next_stretches(feed)
+        if count <= 0:
+            return count < 0
+        batch = word(feed, 1)
+        for start in range(0, 4 * count, 4):
+            table = word(batch, start)
+            first_row = word(batch, start + 1)
+            first_flag = word(batch, start + 2)
+            extent = word(batch, start + 3)
+            ids = word(addresses, table)
+            {firsts}
+            for step in range(extent):
+                row = first_row + step
+                flag = first_flag + step
+                body({arguments})
+            mask = -extent
+            flag = first_flag
+            while mask > 0:
+                row = first_row + lowest_bit(mask)
+                body({arguments})
+                flag += 1
+                mask &= mask - 1
+"""
+
+_IN_SESSION = """
+def loop(run, {given}):
+    while True:
+        count = next_turns(run)
+        if count <= 0:
+            return count < 0
+        batch = word(run, {batch})
+        for turn in range(count):
+            this = word(batch, turn)
+            if begin_turn(run, this):
+                body({arguments})
+"""
 
 
-def first_row(row: RowType) -> Any:
-    """A function that reads a row's addresses from the plan."""
+class Source(NamedTuple):
+    """The text of a loop, which calls the kernel as `body`, and the other names that it uses."""
 
-    @intrinsic  # type: ignore[untyped-decorator]
-    def read(typing_context: Any, plan: Any, start: Any) -> Any:
-        def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
-            words = context.make_array(call_signature.args[0])(context, builder, values[0]).data
-            struct = context.get_value_type(row)
-            result = llvm.Constant(struct, llvm.Undefined)
-            for position, pointer in enumerate(struct.elements):
-                index = builder.add(values[1], values[1].type(position))
-                address = builder.load(builder.gep(words, [index]))
-                result = builder.insert_value(result, builder.inttoptr(address, pointer), position)
-            return result
+    text: str
+    scope: dict[str, Any]
 
-        return row(plan, types.intp), generate
 
-    return read
+def _step(result: Any, count: int, generate: Callable[..., Any]) -> Any:
+    """A function of one or two words, whose code `generate(context, builder, *words)` emits."""
+    signature = result(*[types.int64] * count)
+
+    def lower(context: Any, builder: Any, _: Any, words: Any) -> Any:
+        return generate(context, builder, *words)
+
+    if count == 1:
+        return intrinsic(lambda typing_context, first: (signature, lower))
+    return intrinsic(lambda typing_context, first, second: (signature, lower))
+
+
+def _calling(name: str) -> Any:
+    def generate(context: Any, builder: Any, address: Any) -> Any:
+        return call(builder, name, builder.inttoptr(address, WORDS))
+
+    return _step(types.int64, 1, generate)
+
+
+def _read_word(context: Any, builder: Any, address: Any, index: Any) -> Any:
+    return word_at(builder, builder.inttoptr(address, WORDS), index)
+
+
+def _find_lowest_bit(context: Any, builder: Any, mask: Any) -> Any:
+    return builder.cttz(mask, cgutils.true_bit)
+
+
+_word = _step(types.int64, 2, _read_word)
+
+
+def _given(count: int) -> list[str]:
+    return [f"argument{index}" for index in range(count)]
+
+
+def over_columns(parameters: Sequence[RowParameter], argument_count: int) -> Source:
+    """The loop of a kernel that sees only its row."""
+    scope = {"word": _word, "advance": _advance, "next_stretches": _calling("next_stretches")}
+    scope["lowest_bit"] = _step(types.int64, 1, _find_lowest_bit)
+    arguments = _given(argument_count)
+    firsts = []
+    offset = 1
+    for index, parameter in enumerate(parameters):
+        argument = "word(ids, row)"
+        if parameter.cls is not None:
+            row = RowType.of(layout_of(parameter.cls))
+            scope[f"first_of{index}"] = _first_row(row)
+            firsts.append(f"first{index} = first_of{index}(addresses, table + {offset})")
+            argument = f"advance(first{index}, row, flag)"
+            if parameter.is_optional:
+                argument += f" if word(addresses, table + {offset}) else None"
+            offset += 1 + len(row.fields)
+        arguments.insert(parameter.position, argument)
+    text = _OVER_COLUMNS.format(
+        given=", ".join(_given(argument_count)),
+        firsts="; ".join(firsts),
+        arguments=", ".join(arguments),
+    )
+    return Source(text, scope)
+
+
+def _first_row(row: RowType) -> Any:
+    """A function that reads a row's addresses from those of its table."""
+
+    def generate(context: Any, builder: Any, addresses: Any, start: Any) -> Any:
+        struct = context.get_value_type(row)
+        result = llvm.Constant(struct, llvm.Undefined)
+        for position, pointer in enumerate(struct.elements):
+            address = _read_word(context, builder, addresses, builder.add(start, WORD(position)))
+            result = builder.insert_value(result, builder.inttoptr(address, pointer), position)
+        return result
+
+    return _step(row, 2, generate)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def advance(typing_context: Any, first: Any, rows: Any, flags: Any) -> Any:
+def _advance(typing_context: Any, first: Any, rows: Any, flags: Any) -> Any:
     """Move a row's field pointers on by a number of rows, and its flag by a number of flags."""
 
     def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
@@ -44,11 +167,64 @@ def advance(typing_context: Any, first: Any, rows: Any, flags: Any) -> Any:
     return first(first, types.intp, types.intp), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def lowest_bit(typing_context: Any, mask: Any) -> Any:
-    """The position of the lowest set bit of a mask that is not 0."""
+def in_session(
+    parameters: Sequence[RowParameter], given: Sequence[Any], session: Session
+) -> Source:
+    """The loop of a kernel that sees the world. `given` are the types of `run`'s arguments."""
+    scope = {
+        "word": _word,
+        "next_turns": _calling("next_turns"),
+        "begin_turn": _begin_turn(session),
+    }
+    arguments = _given(len(given))
+    space_count = 0
+    for index, argument in enumerate(given):
+        if isinstance(argument, SessionArgument):
+            scope[f"from_run{index}"] = _from_run(argument)
+            arguments[index] = f"from_run{index}(run, {space_count})"
+            space_count += not isinstance(argument, WorldType)
+    for index, parameter in enumerate(parameters):
+        if parameter.cls is None:
+            arguments.insert(parameter.position, "this")
+        else:
+            handle = HandleType(session, parameter.cls)
+            scope[f"own{index}"] = _own_component(handle, parameter.is_optional)
+            arguments.insert(parameter.position, f"own{index}(run, this)")
+    text = _IN_SESSION.format(
+        given=", ".join(_given(len(given))), batch=int(Word.BATCH), arguments=", ".join(arguments)
+    )
+    return Source(text, scope)
 
-    def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
 
-    return types.int64(types.int64), generate
+def _begin_turn(session: Session) -> Any:
+    """A function that empties the arena, and says whether an entity still has its turn."""
+
+    def generate(context: Any, builder: Any, address: Any, entity: Any) -> Any:
+        run = builder.inttoptr(address, WORDS)
+        builder.store(fixed(builder, run, Word.ARENA_START), arena_of(builder, run))
+        return builder.not_(is_dead(builder, run, entity)) if session.despawns else cgutils.true_bit
+
+    return _step(types.boolean, 2, generate)
+
+
+def _from_run(argument: SessionArgument) -> Any:
+    """A function that makes the world, or the space at some position among those of the run."""
+
+    def generate(context: Any, builder: Any, address: Any, index: Any) -> Any:
+        value = context.make_helper(builder, argument)
+        value.run, value.index = builder.inttoptr(address, WORDS), index
+        return value._getvalue()
+
+    return _step(argument, 2, generate)
+
+
+def _own_component(handle: HandleType, is_optional: bool) -> Any:
+    """A function that gives a component of the entity whose turn it is."""
+
+    def generate(context: Any, builder: Any, address: Any, entity: Any) -> Any:
+        run = builder.inttoptr(address, WORDS)
+        location = locate_turn(builder, run, entity)
+        is_found, value = handle_at(context, builder, handle, run, entity, location)
+        return optional(context, builder, handle, is_found, value) if is_optional else value
+
+    return _step(types.Optional(handle) if is_optional else handle, 2, generate)

@@ -7,13 +7,16 @@ import sys
 import typing
 import warnings
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec
 
 from .._checks import signature_of
-from .._core import ReentrantLock
-from .._errors import EcsError, EcsTypeError, shown
+from .._core import ReentrantLock, WorldBase
+from .._errors import EcsError, EcsTypeError, EcsValueError, shown
 from .._schema.annotations import AnnotationScope
-from .parameters import ComponentParameter, component_parameters
+from .parameters import RowParameter, row_parameters
+
+if TYPE_CHECKING:
+    from .compiler import Loop
 
 _P = ParamSpec("_P")
 
@@ -31,7 +34,7 @@ class Kernel(Generic[_P]):
         self._function: Callable[..., None] = function
         self._scope = scope
         self._signature = signature_of(function)
-        self._loop: Callable[..., None] | None = None
+        self._loop: Loop | None = None
         self._has_warned = False
         self._lock = ReentrantLock()
 
@@ -47,16 +50,16 @@ class Kernel(Generic[_P]):
         name = self._function.__qualname__
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
             return name
-        return Kernel, (self._function, self._scope), {"_components": self._components}
+        return Kernel, (self._function, self._scope), {"_row_parameters": self._row_parameters}
 
     @functools.cached_property
-    def _components(self) -> tuple[ComponentParameter, ...]:
-        return component_parameters(self._function.__name__, self._signature, self._scope)
+    def _row_parameters(self) -> tuple[RowParameter, ...]:
+        return row_parameters(self._function.__name__, self._signature, self._scope)
 
     @functools.cached_property
     def _run_signature(self) -> inspect.Signature:
         """The parameters that `run` is given values for."""
-        taken = {parameter.name for parameter in self._components}
+        taken = {parameter.name for parameter in self._row_parameters}
         parameters = self._signature.parameters
         return inspect.Signature([parameters[name] for name in parameters if name not in taken])
 
@@ -74,13 +77,13 @@ class Kernel(Generic[_P]):
         bound.apply_defaults()
         return bound.args
 
-    def _compiled_loop(self) -> Callable[..., None] | None:
+    def _compiled_loop(self) -> "Loop | None":
         """The loop that Numba compiles, or `None` without Numba."""
         if self._loop is None and _has_numba():
             from .compiler import Loop  # Numba is optional, and slow to import.
 
             with self._lock:
-                self._loop = self._loop or Loop(self._function, self._components)
+                self._loop = self._loop or Loop(self._function, self._row_parameters)
         return self._loop
 
     def _run_in_python(
@@ -95,12 +98,12 @@ class Kernel(Generic[_P]):
                 stacklevel=3,
             )
         values = list(arguments)
-        for parameter in self._components:
+        for parameter in self._row_parameters:
             values.insert(parameter.position, None)
         # A row holds the entity, and then the selected components.
         places = [
-            (parameter.position, 1 + selected.index(parameter.cls))
-            for parameter in self._components
+            (parameter.position, 0 if parameter.cls is None else 1 + selected.index(parameter.cls))
+            for parameter in self._row_parameters
         ]
         for row in rows:
             for position, item in places:
@@ -128,8 +131,10 @@ def _has_numba() -> bool:
 def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
     """Make a function of one entity into a loop over many, run with `query.run(function, ...)`.
 
-    Parameters annotated with a `Component` class take the row's components, and the others take
-    `run`'s arguments. With the `jit` extra, Numba compiles the loop at its first run.
+    Parameters annotated with a `Component` class take the row's components, one annotated `This`
+    takes its entity, and the others take `run`'s arguments.
+
+    With the `jit` extra, Numba compiles the loop at its first run.
 
     Examples:
         >>> from ecsreact import Component, World, kernel
@@ -172,22 +177,28 @@ def run(
     """The body of every `run`. `rows` is the query itself, or `Rows` of it."""
     if not isinstance(function, Kernel):
         raise EcsTypeError(f"run() takes a function decorated with @kernel, not {shown(function)}")
-    selected = dict(query._selected())  # Says of each class whether it is optional.
-    for parameter in function._components:
-        is_optional = selected.get(parameter.cls)
+    selected = query._selected()  # Says of each class whether it is optional.
+    for parameter in function._row_parameters:
+        is_optional = parameter.cls is not None and selected.get(parameter.cls)
         if is_optional is None or (is_optional and not parameter.is_optional):
             raise _unsuited(function, parameter, is_selected=is_optional is not None)
     arguments = function._bind(arguments, keywords or {})
-    loop = function._compiled_loop()
+    for argument in arguments:
+        if isinstance(argument, WorldBase) and argument is not query._world():
+            raise EcsValueError(
+                f"kernel {function._function.__name__} was given another world than its query's; "
+                "pass the world that the query was made from"
+            )
+    loop = function._loop or function._compiled_loop()
     if loop is None:
         function._run_in_python(rows, tuple(selected), arguments)
     else:
-        loop(rows, arguments)
+        loop.run(rows, arguments)
 
 
-def _unsuited(function: Kernel[...], parameter: ComponentParameter, is_selected: bool) -> EcsError:
+def _unsuited(function: Kernel[...], parameter: RowParameter, is_selected: bool) -> EcsError:
     """The error for a component that some rows of the query would not give the kernel."""
-    name = parameter.cls.__name__
+    name = typing.cast(type, parameter.cls).__name__
     where = f"kernel {function._function.__name__}"
     if not is_selected:
         return EcsTypeError(

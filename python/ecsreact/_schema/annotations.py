@@ -80,6 +80,11 @@ def resolve(annotation: Any, scope: AnnotationScope, *, lenient: bool) -> Any:
     return unwrap(evaluated, lenient=lenient)
 
 
+def evaluate_leniently(annotation: Any, scope: AnnotationScope) -> Any:
+    """The annotation with its wrappers still on. A name that is not yet defined is no error."""
+    return _evaluate(annotation, scope, scope.find_missing)
+
+
 def resolve_field(annotation: Any, scope: AnnotationScope, *, lenient: bool) -> Any:
     """Like `resolve`, but a field of objects is not described by classes hidden from the program.
 

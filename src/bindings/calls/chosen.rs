@@ -23,8 +23,8 @@ use std::sync::Arc;
 #[doc = docstring!("Rows")]
 #[pyclass(frozen, module = "ecsreact")]
 pub struct Rows {
-    query: Py<Query>,
-    choice: Choice,
+    pub query: Py<Query>,
+    pub choice: Choice,
 }
 
 unsafe_shared_under_gil!(Rows);
@@ -98,11 +98,6 @@ impl Rows {
         kwargs: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<()> {
         kernels::start(slf, slf.get().query.bind(slf.py()), kernel, args, kwargs)
-    }
-
-    /// Calls `work` with the plan of a pass over these classes.
-    fn _run(&self, classes: Vec<Any<'_>>, work: &Any<'_>) -> PyResult<()> {
-        kernels::run_over(self.query.get(), &self.choice, &classes, work)
     }
 
     #[doc = docstring!("Rows.entities")]

@@ -52,6 +52,12 @@ impl<T> Lock<T> {
         self.try_lock(checked_token())
     }
 
+    /// Where the value is. It may be read for as long as nothing locks it.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const T {
+        self.0.as_ptr()
+    }
+
     /// The value without a guard, if no lock is held anywhere. This is a shortcut.
     ///
     /// # Safety

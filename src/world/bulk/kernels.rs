@@ -1,21 +1,22 @@
 //! Runs compiled code over columns, and records the rows that it says it changed.
 
-use super::plan::{Plan, plan_bytes};
+use super::plan::{Feed, Plan, plan_bytes};
 use crate::query::{Matches, Ordered, Query};
 use crate::storage::room::Shortage;
-use crate::storage::{Buffer, CHUNK, Column, Object, Selection, TypeId, bits, mask_of, vectorised};
+use crate::storage::{CHUNK, Column, Ids, Object, Selection, TypeId, bits, mask_of, vectorised};
 use crate::world::react::turn::Turn;
 use crate::world::unobserved::Change;
 use crate::world::{Data, Host, Op, Patch, Pick};
 
 /// The memory that a kernel works on.
 struct Pass<O> {
-    /// As [`Plan`] lays it out.
-    plan: Buffer,
+    plan: Plan,
     /// By type, a byte for each matching row, which the kernel sets if it changes a value there.
     flags: Vec<Vec<u8>>,
     /// By type and field. Empty if the kernel works on the world's own columns.
     copies: Vec<Vec<Column<O>>>,
+    /// The entities of the copies' rows.
+    ids: Ids,
 }
 
 impl<O: Object> Data<O> {
@@ -43,11 +44,13 @@ impl<O: Object> Data<O> {
         types: &[TypeId],
         in_place: bool,
     ) -> Result<Pass<O>, Shortage> {
-        let addresses = types.iter().map(|ty| 1 + self.storage.kinds(*ty).len()).sum();
+        let of_types: usize = types.iter().map(|ty| 1 + self.storage.kinds(*ty).len()).sum();
+        let addresses = 1 + of_types;
         self.ask_for_pass(rows, types, in_place, plan_bytes(rows, addresses))?;
         let copied = if in_place { &[] } else { types };
         let mut copies: Vec<Vec<_>> =
             copied.iter().map(|ty| self.newest_columns(&rows.matches, *ty)).collect();
+        let ids = if in_place { Ids::default() } else { rows.matches.ids(&self.storage) };
         let mut plan = Plan::new(rows, addresses);
         let count = rows.count();
         let mut flags: Vec<_> = types.iter().map(|_| vec![0; count]).collect();
@@ -55,6 +58,8 @@ impl<O: Object> Data<O> {
             self.before_change();
         }
         for (table, _) in &rows.matches.0 {
+            let ids = if in_place { &self.storage.table(*table).ids[..] } else { &ids[..] };
+            plan.push_address(ids.as_ptr() as usize);
             for (at, ty) in types.iter().enumerate() {
                 if !self.storage.table(*table).has(*ty) {
                     for _ in 0..=self.storage.kinds(*ty).len() {
@@ -72,7 +77,8 @@ impl<O: Object> Data<O> {
                 }
             }
         }
-        Ok(Pass { plan: plan.finish(rows, in_place), flags, copies })
+        plan.push_stretches(rows, in_place);
+        Ok(Pass { plan, flags, copies, ids })
     }
 
     /// Stamps those of `rows` whose flag the kernel has set.
@@ -150,7 +156,7 @@ pub fn run_kernel<H: Host>(
     query: &Query<H::Object>,
     pick: Pick<'_>,
     types: &[TypeId],
-    work: impl FnOnce(Buffer) -> Result<(), H::Error>,
+    work: impl FnOnce(Feed<'_>) -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
     let mut turn = Turn::begin(host, host.lock()?);
     let in_place =
@@ -158,14 +164,14 @@ pub fn run_kernel<H: Host>(
     let begun = turn
         .pick(query, pick)
         .and_then(|rows| Ok((turn.begin_pass(&rows, types, in_place)?, rows.matches)));
-    let (Pass { plan, mut flags, copies }, rows) = match begun {
+    let (Pass { mut plan, mut flags, copies, ids }, rows) = match begun {
         Ok(begun) => begun,
         Err(shortage) => {
             let error = host.refuse(&turn, shortage.into());
             return turn.finish().and(Err(error));
         }
     };
-    let result = turn.frozen(|| work(plan));
+    let result = turn.frozen(|| work(plan.feed()));
     let patches = turn.patches_of(&rows, types, copies);
     for (ty, flags) in types.iter().zip(&mut flags) {
         // A patch stamps its own rows. Any other that is flagged was changed and put back, which
@@ -176,7 +182,7 @@ pub fn run_kernel<H: Host>(
         turn.stamp_flagged(&rows, *ty, flags);
     }
     if !patches.is_empty() {
-        let mut op = Op::Patch { ids: rows.ids(&turn.storage), patches };
+        let mut op = Op::Patch { ids, patches };
         turn.perform(&mut op)?;
     }
     turn.finish().and(result)

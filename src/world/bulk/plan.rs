@@ -1,44 +1,88 @@
 //! The plan of a kernel's pass: the words that tell compiled code where its rows are.
 //!
-//! `_kernels/compiler.py` reads it, so change the two together.
+//! `_kernels/loops.py` reads it, so change the two together.
 //!
-//! | Words | Hold |
-//! |---|---|
-//! | the first | where the stretches start |
-//! | for each table | for each type, the address of its flags (0 where the table lacks the type) and of each of its columns |
-//! | for each stretch of rows | where its table's addresses start, its first row, that row's position among the flags, and its extent |
-//!
-//! A positive extent counts consecutive rows. A negative one is minus a mask, which has a bit for
-//! each row that is taken. The stretches are in the order in which their rows run.
+//! Each table has a list of addresses: that of its ids, and for each type that of its flags (0
+//! where the table lacks the type) and of each of its columns. The rows are listed as stretches, in
+//! the order in which they run.
 
+use super::pace::{Pace, Step};
 use crate::query::Ordered;
 use crate::storage::{Buffer, Piece};
+use bytemuck::{Pod, Zeroable};
+use std::time::Duration;
 
-/// How many words describe one stretch.
-const STRETCH_WORDS: usize = 4;
+/// Enough for the quickest rows to hide the cost of starting a batch.
+const MOST_ROWS: usize = 8192;
+/// A loop has given up the GIL, and after a pause may wait 5 ms to get it back.
+const SLICE: Duration = Duration::from_millis(50);
+
+/// Some rows of one table.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Stretch {
+    /// Where the table's addresses start.
+    addresses: u64,
+    first_row: u64,
+    /// The position of the first row that is taken, among the flags.
+    first_flag: u64,
+    /// A positive extent counts consecutive rows. A negative one is minus a mask, which has a bit
+    /// for each row that is taken.
+    extent: i64,
+}
+
+impl Stretch {
+    const WORDS: usize = size_of::<Self>() / size_of::<u64>();
+
+    fn count(&self) -> usize {
+        if self.extent < 0 { (-self.extent).count_ones() as usize } else { self.extent as usize }
+    }
+
+    /// Takes at least one of its first rows away, and at most `rows`, which are fewer than it has.
+    fn split_off_front(&mut self, rows: usize) -> Self {
+        let mut front = *self;
+        if self.extent < 0 {
+            let mask = -self.extent;
+            self.extent = -(mask & (mask - 1));
+        } else {
+            self.first_row += rows as u64;
+            self.extent -= rows as i64;
+        }
+        front.extent -= self.extent;
+        self.first_flag += front.count() as u64;
+        front
+    }
+}
 
 /// What a plan takes, while it is being made, if each table has this many addresses.
 pub fn plan_bytes(rows: &Ordered, addresses: usize) -> usize {
     let stretches = match rows.order {
         // Each row is a stretch, and is first listed in one word.
-        Some(_) => rows.count() * (STRETCH_WORDS + 1),
-        None => rows.matches.count_pieces() * STRETCH_WORDS,
+        Some(_) => rows.count() * (Stretch::WORDS + 1),
+        None => rows.matches.count_pieces() * Stretch::WORDS,
     };
-    (1 + rows.matches.0.len() * addresses + stretches) * size_of::<u64>()
+    (rows.matches.0.len() * addresses + stretches) * size_of::<u64>()
 }
 
-/// A plan whose tables have all been added, and whose stretches are yet to be.
+/// The addresses of every table, and then the stretches.
 pub struct Plan {
     words: Buffer,
     /// How many addresses each table has.
     addresses: usize,
+    /// Where the stretches start among the words.
+    stretches_start: usize,
+    /// Whether each stretch is one row.
+    has_single_rows: bool,
 }
 
 impl Plan {
     pub fn new(rows: &Ordered, addresses: usize) -> Self {
-        let mut words = Buffer::with_capacity(plan_bytes(rows, addresses) / size_of::<u64>());
-        words.push((1 + rows.matches.0.len() * addresses) as u64);
-        Self { words, addresses }
+        Self {
+            words: Buffer::with_capacity(plan_bytes(rows, addresses) / size_of::<u64>()),
+            addresses,
+            stretches_start: rows.matches.0.len() * addresses,
+            has_single_rows: rows.order.is_some(),
+        }
     }
 
     /// Adds the next address of the current table, or the first of the next.
@@ -48,21 +92,23 @@ impl Plan {
 
     #[inline]
     fn push_stretch(&mut self, table: usize, row: usize, position: usize, extent: i64) {
-        let addresses = 1 + table * self.addresses;
-        let stretch: [u64; STRETCH_WORDS] =
-            [addresses as u64, row as u64, position as u64, extent.cast_unsigned()];
-        self.words.extend_from_slice(&stretch);
+        let stretch = Stretch {
+            addresses: (table * self.addresses) as u64,
+            first_row: row as u64,
+            first_flag: position as u64,
+            extent,
+        };
+        self.words.extend_from_slice(bytemuck::cast_slice(&[stretch]));
     }
 
     /// Adds the stretches. Unless the pass is `in_place`, its columns are copies of the rows alone,
     /// in which a row's number is its position.
-    pub fn finish(mut self, rows: &Ordered, in_place: bool) -> Buffer {
-        debug_assert_eq!(self.words.len() as u64, self.words[0], "every table has its addresses");
+    pub fn push_stretches(&mut self, rows: &Ordered, in_place: bool) {
+        debug_assert_eq!(self.words.len(), self.stretches_start, "every table has its addresses");
         match &rows.order {
             Some(order) => self.push_single_rows(rows, order, in_place),
             None => self.push_pieces(rows, in_place),
         }
-        self.words
     }
 
     fn push_pieces(&mut self, rows: &Ordered, in_place: bool) {
@@ -96,5 +142,60 @@ impl Plan {
             let row = if in_place { row } else { position };
             self.push_stretch(table as usize, row as usize, position as usize, ONE_ROW);
         }
+    }
+
+    /// The plan as compiled code follows it, which it can do once.
+    pub fn feed(&mut self) -> Feed<'_> {
+        let (addresses, stretches) = self.words.split_at_mut(self.stretches_start);
+        Feed {
+            addresses: addresses.as_ptr(),
+            batch: std::ptr::null(),
+            waiting: bytemuck::cast_slice_mut(stretches),
+            has_single_rows: self.has_single_rows,
+            front: Stretch::zeroed(),
+            pace: Pace::new(MOST_ROWS, SLICE),
+        }
+    }
+}
+
+/// Hands a plan's stretches to compiled code, which reads the first two words.
+#[repr(C)]
+pub struct Feed<'a> {
+    addresses: *const u64,
+    batch: *const Stretch,
+    waiting: &'a mut [Stretch],
+    has_single_rows: bool,
+    /// The batch, when that is only a part of a stretch.
+    front: Stretch,
+    pace: Pace,
+}
+
+impl Feed<'_> {
+    /// Sets out the next batch, whose size is a number of stretches. It touches nothing but the
+    /// plan, and so needs no GIL.
+    pub fn advance(&mut self) -> Step {
+        if self.waiting.is_empty() {
+            return Step::Done;
+        }
+        let Some(rows) = self.pace.next_batch() else { return Step::Pause };
+        let count = if self.has_single_rows {
+            rows.min(self.waiting.len())
+        } else {
+            let mut total = 0;
+            let fits = |stretch: &&Stretch| {
+                total += stretch.count();
+                total <= rows
+            };
+            self.waiting.iter().take_while(fits).count()
+        };
+        if count == 0 {
+            self.front = self.waiting[0].split_off_front(rows);
+            self.batch = &raw const self.front;
+            return Step::Batch(1);
+        }
+        let (batch, later) = std::mem::take(&mut self.waiting).split_at_mut(count);
+        self.batch = batch.as_ptr();
+        self.waiting = later;
+        Step::Batch(count)
     }
 }

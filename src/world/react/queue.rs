@@ -143,9 +143,14 @@ impl<O: Object> Queue<O> {
     /// Puts the newest values that are queued for an edge over its stored ones.
     #[inline]
     pub fn overlay_edge(&mut self, storage: &Storage<O>, link: Link, cells: &mut [Cell<O>]) {
-        if self.calls.is_empty() {
-            return;
+        if !self.calls.is_empty() {
+            self.index_edges(storage);
+            self.edges.overlay(link, self.first, cells);
         }
+    }
+
+    /// Brings `edges` up to date with the calls that were queued since the last time.
+    fn index_edges(&mut self, storage: &Storage<O>) {
         // Calls that have left without being noted may have undone what is noted.
         if self.edges.noted < self.first {
             self.edges.clear();
@@ -154,7 +159,21 @@ impl<O: Object> Queue<O> {
         for ((op, _), call) in self.calls.range((start - self.first) as usize..).zip(start..) {
             self.edges.note(storage, op, call);
         }
-        self.edges.overlay(link, self.first, cells);
+    }
+
+    /// The edges of these relations for which a value may be queued. They may repeat.
+    pub fn edges_with_values(&mut self, storage: &Storage<O>, types: &[TypeId]) -> Vec<Link> {
+        self.index_edges(storage);
+        self.edges.with_values().filter(|link| types.contains(&link.ty)).collect()
+    }
+
+    /// The components of these types for which a value may be queued.
+    pub fn components_with_values(&mut self, types: &[TypeId]) -> Vec<Concern> {
+        self.index();
+        let has_values = |(concern, pending): (&Concern, &Pending<O>)| {
+            (types.contains(&concern.1) && !pending.values.is_empty()).then_some(*concern)
+        };
+        self.pending.iter().filter_map(has_values).collect()
     }
 
     /// Puts the newest queued values over a component's stored ones.

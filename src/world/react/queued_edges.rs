@@ -122,6 +122,11 @@ impl<O: Object> QueuedEdges<O> {
         }
     }
 
+    /// The edge of each value that is noted.
+    pub fn with_values(&self) -> impl Iterator<Item = Link> {
+        self.values.keys().map(|(link, _)| *link)
+    }
+
     /// Forgets all that was noted.
     #[inline]
     pub fn clear(&mut self) {

@@ -1,0 +1,93 @@
+//! Running compiled kernels, and the functions that their code calls.
+
+/// Lists functions for compiled code, which finds each by its name.
+macro_rules! functions {
+    ($($function:ident),* $(,)?) => {
+        vec![$((stringify!($function), $function as *const () as usize)),*]
+    };
+}
+
+mod reads;
+mod run;
+
+use crate::bindings::calls::choice::Choice;
+use crate::bindings::calls::chosen::Rows;
+use crate::bindings::calls::query::Query;
+use crate::bindings::model::world::World;
+use crate::bindings::runtime::Any;
+use crate::storage::Types;
+use crate::world::{Feed, run_kernel, run_session};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use run::Run;
+
+/// The name and the address of a function that compiled code calls.
+type Function = (&'static str, usize);
+
+/// The name and the address of each function that compiled code calls.
+#[pyfunction]
+pub fn kernel_functions() -> Vec<Function> {
+    [functions![next_stretches], run::functions(), reads::functions()].concat()
+}
+
+/// The one function that is called without the GIL.
+extern "C" fn next_stretches(feed: &mut Feed<'_>) -> i64 {
+    feed.advance().code()
+}
+
+/// The query of a `Query` or of `Rows`, and which of its rows are meant.
+fn query_and_choice<'a>(rows: &'a Any<'_>) -> PyResult<(&'a Query, &'a Choice)> {
+    match rows.cast::<Rows>() {
+        Ok(rows) => Ok((rows.get().query.get(), &rows.get().choice)),
+        Err(_) => Ok((rows.cast::<Query>()?.get(), &Choice::All)),
+    }
+}
+
+fn types_of(world: &World<'_>, classes: &Bound<'_, PyTuple>) -> PyResult<Types> {
+    classes.as_slice().iter().map(|class| Ok(world.get().know_any(class)?.ty)).collect()
+}
+
+/// Calls `work` with the address of the feed of a pass over these components, and `arguments`.
+#[pyfunction]
+pub fn run_pass(
+    rows: &Any<'_>,
+    classes: &Bound<'_, PyTuple>,
+    work: &Any<'_>,
+    arguments: &Any<'_>,
+) -> PyResult<()> {
+    let (query, choice) = query_and_choice(rows)?;
+    let world = query.world.bind(rows.py());
+    let types = types_of(world, classes)?;
+    run_kernel(world, &query.core, choice.draw(rows.py())?, &types, |mut feed| {
+        work.call1((&raw mut feed as usize, arguments)).map(drop)
+    })
+}
+
+/// Calls `work` with the address of a run that sees these classes and spaces, and `arguments`.
+/// `work` says whether the loop stopped because one of the run's functions failed.
+#[pyfunction]
+pub fn run_in_world(
+    rows: &Any<'_>,
+    classes: &Bound<'_, PyTuple>,
+    spaces: Vec<Any<'_>>,
+    work: &Any<'_>,
+    arguments: &Any<'_>,
+) -> PyResult<()> {
+    let py = rows.py();
+    let (query, choice) = query_and_choice(rows)?;
+    let world = query.world.bind(py);
+    let types = types_of(world, classes)?;
+    let mut looped = Ok(());
+    let ended = run_session(world, &query.core, choice.draw(py)?, &types, |session| {
+        let mut run = Run::new(session, world);
+        looped = run.drive(&spaces, work, arguments);
+        run.session
+    });
+    match (looped, ended) {
+        (Err(cause), Err(error)) if !error.value(py).is(cause.value(py)) => {
+            error.set_context(py, Some(cause));
+            Err(error)
+        }
+        (looped, ended) => ended.and(looped),
+    }
+}
