@@ -487,9 +487,13 @@ class Commands:
         error: BaseException | None,
         traceback: TracebackType | None,
         /,
-    ) -> None: ...
+    ) -> None:
+        ...
 
-# --- Queries ---
+        # --- Queries ---
+
+    def _clone(self, entity: _Id, gone: Iterable[int], /, *overrides: object) -> Entity: ...
+    def _emit(self, event: Event) -> None: ...
 
 @final
 class Query(Generic[*_Ts]):
@@ -652,7 +656,7 @@ class Query(Generic[*_Ts]):
 
         `write=` names the types to write back; the others are read-only, which is faster.
         """
-    def run(self, kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+    def run(self, kernel: Kernel[..., Any], /, *args: object, **kwargs: object) -> None:
         """Run a `@kernel` on each matching entity. The arguments go to its other parameters."""
 
     def entities(self) -> _Ids:
@@ -815,7 +819,7 @@ class Rows(Generic[*_Ts]):
         None,
     ]:
         """Like `Query.columns`, over these rows and in their order."""
-    def run(self, kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+    def run(self, kernel: Kernel[..., Any], /, *args: object, **kwargs: object) -> None:
         """Like `Query.run`, on these rows and in their order."""
 
     def entities(self) -> _Ids:
@@ -1142,7 +1146,7 @@ class Collected(Generic[*_Ts]):
         None,
     ]:
         """Like `Query.columns`, over the entities that entered or changed."""
-    def run(self, kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+    def run(self, kernel: Kernel[..., Any], /, *args: object, **kwargs: object) -> None:
         """Like `Query.run`, over the entities that entered or changed."""
 
     def __iter__(self) -> Iterator[tuple[Entity, *_Ts]]: ...
@@ -1280,6 +1284,9 @@ class Space(_ClosesOnExit):
 
     def __contains__(self, entity: object, /) -> bool: ...
     def __len__(self) -> int: ...
+    def _world(self) -> WorldBase: ...
+    def _geometry(self) -> tuple[tuple[tuple[type, int], ...], bool, bool]: ...
+    def _without_conditions(self) -> Space | None: ...
 
 @final
 class Contacts(_ClosesOnExit):

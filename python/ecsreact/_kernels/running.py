@@ -7,38 +7,45 @@ import sys
 import typing
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from .._checks import signature_of
-from .._core import ReentrantLock, WorldBase
+from .._core import ReentrantLock, Space, WorldBase
 from .._errors import EcsError, EcsTypeError, EcsValueError, shown
 from .._schema.annotations import AnnotationScope
 from .parameters import RowParameter, row_parameters
+from .plain.loop import PlainLoop
 
 if TYPE_CHECKING:
     from .compiler import Loop
 
 _P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 _OLDEST_NUMBA = (0, 61)
+_NOT_GIVEN: Any = object()
 
 
 class EcsImportError(EcsError, ImportError): ...
 
 
-class Kernel(Generic[_P]):
+class Kernel(Generic[_P, _R]):
     """A function of one entity's components, for `Query.run`. It can still be called directly."""
 
-    def __init__(self, function: Callable[_P, None], scope: AnnotationScope) -> None:
+    def __init__(
+        self, function: Callable[_P, _R], scope: AnnotationScope, is_parallel: bool = False
+    ) -> None:
         functools.update_wrapper(self, function)
-        self._function: Callable[..., None] = function
+        self._function: Callable[..., _R] = function
         self._scope = scope
+        self._is_parallel = is_parallel
         self._signature = signature_of(function)
         self._loop: Loop | None = None
         self._has_warned = False
         self._lock = ReentrantLock()
 
-    def __call__(self, *arguments: _P.args, **keywords: _P.kwargs) -> None:
+    def __call__(self, *arguments: _P.args, **keywords: _P.kwargs) -> _R:
         return self._function(*arguments, **keywords)
 
     def __repr__(self) -> str:
@@ -50,7 +57,8 @@ class Kernel(Generic[_P]):
         name = self._function.__qualname__
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
             return name
-        return Kernel, (self._function, self._scope), {"_row_parameters": self._row_parameters}
+        arguments = self._function, self._scope, self._is_parallel
+        return Kernel, arguments, {"_row_parameters": self._row_parameters}
 
     @functools.cached_property
     def _row_parameters(self) -> tuple[RowParameter, ...]:
@@ -86,9 +94,7 @@ class Kernel(Generic[_P]):
                 self._loop = self._loop or Loop(self._function, self._row_parameters)
         return self._loop
 
-    def _run_in_python(
-        self, rows: Any, selected: tuple[type, ...], arguments: tuple[Any, ...]
-    ) -> None:
+    def _run_in_python(self, rows: Any, query: Any, arguments: tuple[Any, ...]) -> None:
         if not self._has_warned:
             self._has_warned = True
             warnings.warn(
@@ -97,18 +103,9 @@ class Kernel(Generic[_P]):
                 RuntimeWarning,
                 stacklevel=3,
             )
-        values = list(arguments)
-        for parameter in self._row_parameters:
-            values.insert(parameter.position, None)
-        # A row holds the entity, and then the selected components.
-        places = [
-            (parameter.position, 0 if parameter.cls is None else 1 + selected.index(parameter.cls))
-            for parameter in self._row_parameters
-        ]
-        for row in rows:
-            for position, item in places:
-                values[position] = row[item]
-            self._function(*values)
+        PlainLoop(self._function, self._row_parameters, self._is_parallel).run(
+            rows, query, arguments
+        )
 
 
 def _has_numba() -> bool:
@@ -128,13 +125,21 @@ def _has_numba() -> bool:
     return True
 
 
-def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
+@overload
+def kernel(function: Callable[_P, _R], /, *, parallel: bool = False) -> Kernel[_P, _R]: ...
+@overload
+def kernel(*, parallel: bool = False) -> Callable[[Callable[_P, _R]], Kernel[_P, _R]]: ...
+def kernel(function: Any = _NOT_GIVEN, /, *, parallel: bool = False) -> Any:
     """Make a function of one entity into a loop over many, run with `query.run(function, ...)`.
 
     Parameters annotated with a `Component` class take the row's components, one annotated `This`
-    takes its entity, and the others take `run`'s arguments.
-
+    takes its entity, and the others take `run`'s arguments, such as the world and its spaces.
     With the `jit` extra, Numba compiles the loop at its first run.
+
+    Args:
+        function: The body of the loop. Another kernel may call it, and use what it returns.
+        parallel: Share the rows among the processor's cores. The kernel then sees the world as it
+            was before the loop, and may change only its own row's fields.
 
     Examples:
         >>> from ecsreact import Component, World, kernel
@@ -149,6 +154,15 @@ def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
         >>> world.get(leaf, Position)
         Position(x=1.5)
     """
+    if not isinstance(parallel, bool):
+        raise EcsTypeError(f"parallel= is True or False, not {shown(parallel)}")
+    if function is _NOT_GIVEN:
+        return lambda function: _declare(function, parallel, sys._getframe(1))
+    return _declare(function, parallel, sys._getframe(1))
+
+
+def _declare(function: Any, is_parallel: bool, frame: FrameType) -> Kernel[..., Any]:
+    """Check a function and make its kernel. `frame` holds the names that its annotations use."""
     if not inspect.isfunction(function):
         raise EcsTypeError(f"@kernel takes a plain Python function, not {shown(function)}")
     name = function.__name__
@@ -163,8 +177,8 @@ def kernel(function: Callable[_P, None], /) -> Kernel[_P]:
                 f"kernel {name} cannot have the parameter {parameter}; make each an ordinary one"
             )
     annotations = [parameter.annotation for parameter in parameters]
-    scope = AnnotationScope.of(function.__module__, annotations, sys._getframe(1))
-    return Kernel(function, scope)
+    scope = AnnotationScope.of(function.__module__, annotations, frame)
+    return Kernel(function, scope, is_parallel)
 
 
 def run(
@@ -189,14 +203,19 @@ def run(
                 f"kernel {function._function.__name__} was given another world than its query's; "
                 "pass the world that the query was made from"
             )
+        if isinstance(argument, Space) and argument._world() is not query._world():
+            raise EcsValueError(
+                f"kernel {function._function.__name__} was given a space of another world than "
+                "its query's; make both from one world"
+            )
     loop = function._loop or function._compiled_loop()
     if loop is None:
-        function._run_in_python(rows, tuple(selected), arguments)
+        function._run_in_python(rows, query, arguments)
     else:
         loop.run(rows, arguments)
 
 
-def _unsuited(function: Kernel[...], parameter: RowParameter, is_selected: bool) -> EcsError:
+def _unsuited(function: Kernel[..., Any], parameter: RowParameter, is_selected: bool) -> EcsError:
     """The error for a component that some rows of the query would not give the kernel."""
     name = typing.cast(type, parameter.cls).__name__
     where = f"kernel {function._function.__name__}"
