@@ -31,8 +31,7 @@ def push(position: Position, by: Vec2):
 def wander(position: Position, velocity: Velocity, rng):
     push(position, heading(velocity))
     this_module.push(by=heading(velocity, bias=(1, 1)), position=position)
-    noise = jitter(rng, 2)
-    if noise is not None:
+    if (noise := jitter(rng, 2)) is not None:
         position.x += noise
     return position.x
 
@@ -56,6 +55,35 @@ def test_a_called_kernel_reads_the_globals_as_they_are_when_its_caller_compiles(
         monkeypatch.setattr(this_module, "GAIN", gain)
         world.query(Position, Velocity).run(kernel(steer))
         assert world.get(entity, Position).x == gain
+
+
+@kernel
+def maybe(number):
+    return None if number < 0 else number
+
+
+@kernel
+def compare(table, natives: Natives, velocity: Velocity | None):
+    for index in range(len(table)):
+        left, right = maybe(index // 3 - 1), maybe(index % 3 - 1)
+        aim = Vec2(left, 0) if left is not None else None
+        table[index, :6] = left == right, left != right, left == 1, left != 0, not left, bool(aim)
+        table[index, 6:10] = not aim, not velocity, bool(natives), left == None  # noqa: E711
+        table[index, 10] = 1 if left else 2 if velocity else 3
+        if found := maybe(index - 4):
+            table[index, 11] = found
+        while (index := index - 5) > 0 and natives.owner != index:
+            table[index, 12] += tuple(Vec2(index, 1)) < tuple(Vec2(2, 2))
+
+
+def test_what_may_be_none_is_tested_and_compared_as_in_python(world):
+    query, entity = world.query(Natives).optional(Velocity), world.spawn(Natives())
+    for velocity in (None, Velocity()):
+        table, expected = np.zeros((2, 9, 13), np.int64)
+        query.run(compare, table)
+        compare(expected, Natives(), velocity)
+        assert table.tolist() == expected.tolist()
+        world.set(entity, Velocity())
 
 
 class Seed(Component):

@@ -7,11 +7,12 @@ from contextvars import ContextVar
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from numba.core import compiler, types
+from numba.core import types
 from numba.core.registry import CPUDispatcher
 from numba.extending import typeof_impl
 
 from .classes import is_declared
+from .pipeline import Compiler
 from .refusals import Refusal
 from .running import Kernel
 
@@ -63,7 +64,7 @@ _compiling: ContextVar[_Body] = ContextVar("the kernel that is being compiled")
 
 def compile_kernel(function: Any, options: dict[str, Any]) -> Any:
     """A dispatcher for a loop to call. `options` may have a `pipeline_class`."""
-    return _Body(function, options.get("pipeline_class", compiler.Compiler), {})
+    return _Body(function, options.get("pipeline_class", Compiler), {})
 
 
 @typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]

@@ -15,7 +15,6 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import cgutils, ir, ir_utils, types
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.registry import CPUDispatcher
 from numba.core.typed_passes import NopythonTypeInference
@@ -24,6 +23,7 @@ from numba.extending import intrinsic
 
 from .._errors import EcsOverflowError
 from .._schema.vectors import axes_of
+from . import pipeline
 from .classes import is_declared
 from .mixed_integers import (
     COMPARISONS,
@@ -265,8 +265,8 @@ class _MixingContext(Context):  # type: ignore[misc]
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
-class _Inference(NopythonTypeInference):  # type: ignore[misc]
-    _name = "ecsreact_type_inference"
+class _Inference(pipeline.Inference):
+    _name = "ecsreact_u64_inference"
 
     def run_pass(self, state: Any) -> Any:
         _Rewriter(state.func_ir).rewrite()
@@ -279,17 +279,10 @@ class _Inference(NopythonTypeInference):  # type: ignore[misc]
             state.typingctx = shared
 
 
-class Compiler(CompilerBase):  # type: ignore[misc]
-    """Numba's usual pipeline, with the conversions put in before types are inferred."""
+class Compiler(pipeline.Compiler):
+    """A kernel's usual pipeline, with the conversions put in before types are inferred."""
 
-    def define_pipelines(self) -> list[Any]:
-        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_Inference if step is NopythonTypeInference else step, description)
-            for step, description in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]
+    replacements = pipeline.Compiler.replacements | {NopythonTypeInference: _Inference}
 
 
 _recompiled_helpers: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()

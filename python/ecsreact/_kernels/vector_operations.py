@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir as llvm  # type: ignore[import-untyped, unused-ignore]
 from numba.core import cgutils, ir, types
+from numba.core.imputils import impl_ret_borrowed
 from numba.core.rewrites import Rewrite, register_rewrite
 from numba.extending import lower_builtin, overload
 
@@ -126,6 +127,21 @@ def _negate(vector: Any) -> Resolved | None:
     if not isinstance(vector, VectorType):
         return None
     return _formula(vector, vector.count, (vector,), lambda numbers: [-item for item in numbers])
+
+
+def as_tuple(items: Any) -> tuple[Any, ...]:
+    """Stands for `tuple`, of which Numba's would leave a vector a vector."""
+    return tuple(items)
+
+
+@function(as_tuple)
+def _resolve_as_tuple(items: Any) -> Resolved:
+    if not isinstance(items, types.BaseTuple):
+        raise Refusal(f"in a kernel, tuple() takes only a vector or a tuple, not a {items}")
+    result = types.UniTuple(items.dtype, items.count) if isinstance(items, VectorType) else items
+    return result, lambda context, builder, value: impl_ret_borrowed(
+        context, builder, result, value
+    )
 
 
 def _is_nonzero(builder: Any, vector: Any) -> Any:
@@ -270,7 +286,9 @@ def _immutable(vector: VectorType, axis: str, loc: Any = None) -> Refusal:
 
 
 def _unordered(vector: VectorType, loc: Any = None) -> Refusal:
-    return Refusal(f"{vector} has no order; compare v.length(), or one axis such as v.x", loc)
+    return Refusal(
+        f"{vector} has no order; compare v.length(), one axis such as v.x, or tuple(v)", loc
+    )
 
 
 @function(operator.setitem)

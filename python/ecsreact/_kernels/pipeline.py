@@ -1,0 +1,119 @@
+"""The steps by which a kernel is compiled: Numba's, mended where everyday Python trips them.
+
+Lookups give `None` for what is absent, so a kernel must be able to write `if other := lookup():`.
+"""
+
+import operator
+from typing import Any, ClassVar
+
+from numba.core import interpreter, ir, ir_utils, types
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.typed_passes import NopythonTypeInference
+from numba.core.untyped_passes import TranslateByteCode
+
+from .optionals import are_equal, are_unequal, is_false, is_true
+from .vector_operations import as_tuple
+
+_FOR_OPTIONALS = {operator.eq: are_equal, operator.ne: are_unequal, operator.not_: is_false}
+
+
+class _Interpreter(interpreter.Interpreter):  # type: ignore[misc]
+    def _remove_unused_temporaries(self) -> None:
+        """Numba merges `temporary = ...` and `name = temporary`, though `:=` uses it once more.
+
+        It merges only neighbours, so a statement in between keeps the temporary.
+        """
+        block = self.current_block
+        body = []
+        for position, statement in enumerate(block.body):
+            value = statement.value if isinstance(statement, ir.Assign) else None
+            if isinstance(value, ir.Var) and value.is_temp:
+                later = block.body[position + 1 :]
+                if any(value.name == used.name for each in later for used in each.list_vars()):
+                    spacer = block.scope.make_temp(statement.loc)
+                    body.append(ir.Assign(ir.Const(None, statement.loc), spacer, statement.loc))
+            body.append(statement)
+        block.body = body
+        super()._remove_unused_temporaries()
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Translation(TranslateByteCode):  # type: ignore[misc]
+    _name = "ecsreact_translation"
+
+    def run_pass(self, state: Any) -> bool:
+        state["func_ir"] = _Interpreter(state["func_id"]).interpret(state["bc"])
+        return True
+
+
+def _callee(function: Any, expression: Any) -> Any:
+    """The statement's part that loads the global which an expression calls, if it calls one."""
+    if expression.op != "call":
+        return None
+    definition = ir_utils.guard(ir_utils.get_definition, function, expression.func)
+    return definition if isinstance(definition, ir.Global) else None
+
+
+def _expressions(function: Any) -> list[Any]:
+    return [each for block in function.blocks.values() for each in block.find_exprs()]
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class Inference(NopythonTypeInference):  # type: ignore[misc]
+    _name = "ecsreact_inference"
+
+    def run_pass(self, state: Any) -> Any:
+        function = state.func_ir
+        function._definitions = ir_utils.build_definitions(function.blocks)
+        for expression in _expressions(function):
+            if (callee := _callee(function, expression)) and callee.value is tuple:
+                callee.value = as_tuple
+        is_changed = super().run_pass(state)
+        for expression in _expressions(function):
+            _allow_none(state, expression)
+        return is_changed
+
+
+def _allow_none(state: Any, expression: Any) -> None:
+    """Numba raises where a test of truth or equality meets `None`. Answer as Python does."""
+    callee = _callee(state.func_ir, expression)
+    if callee and callee.value is bool:
+        replacement, operands = is_true, expression.args
+    elif expression.op == "unary" and expression.fn in _FOR_OPTIONALS:
+        replacement, operands = _FOR_OPTIONALS[expression.fn], [expression.value]
+    elif expression.op == "binop" and expression.fn in _FOR_OPTIONALS:
+        replacement, operands = _FOR_OPTIONALS[expression.fn], [expression.lhs, expression.rhs]
+    else:
+        return
+    given = tuple(state.typemap[operand.name] for operand in operands)
+    is_optional = any(isinstance(each, types.Optional) for each in given)
+    if not is_optional or state.calltypes[expression].return_type != types.boolean:
+        return
+    function_type = state.typingctx.resolve_value_type(replacement)
+    # Numba's tables refuse to overwrite an entry.
+    del state.calltypes[expression]
+    state.calltypes[expression] = function_type.get_call_type(state.typingctx, given, {})
+    if callee:
+        del state.typemap[expression.func.name]
+        state.typemap[expression.func.name] = function_type
+    else:
+        expression.fn = replacement
+
+
+class Compiler(CompilerBase):  # type: ignore[misc]
+    """Numba's usual pipeline, with some of its steps replaced."""
+
+    replacements: ClassVar[dict[type, type]] = {
+        TranslateByteCode: _Translation,
+        NopythonTypeInference: Inference,
+    }
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (self.replacements.get(step, step), description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
