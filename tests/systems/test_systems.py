@@ -93,6 +93,32 @@ def test_a_cycle_a_repeat_and_a_stranger_are_refused(world, refused):
     assert log == ["a"]
 
 
+def test_removing_a_system_drops_the_order_that_it_gave_until_it_returns(world):
+    log = []
+    a, b, c = (noting(log, name) for name in "abc")
+    world.add_system(a, after=c)
+    world.add_system(b)
+    world.add_system(c, after=b)
+    world.step(1)
+    world.remove_system(c)
+    world.step(1)
+    world.add_system(c)
+    world.step(1)
+    assert "".join(log) == "bca" + "ab" + "cab"
+
+
+def test_a_cycle_is_named_without_the_systems_that_lead_to_it(world, refused):
+    a, b, c = (noting([], name) for name in "abc")
+    for system, name in zip((a, b, c), "abc", strict=True):
+        system.__name__ = name
+    world.add_system(a, after=b)
+    world.add_system(b, after=c)
+    with refused(ValueError, "cycle, b after c after b;"):
+        world.add_system(c, after=b)
+    with refused(ValueError, "cycle, Counting after Counting;"):
+        world.add_system(Counting(), after=Counting)
+
+
 def test_an_interval_is_a_fixed_time_step(world):
     times = times_of(world, interval=0.1)
     world.run(5, 1 / 60)

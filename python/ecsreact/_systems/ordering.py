@@ -1,7 +1,7 @@
 """The order in which systems run."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,39 +52,55 @@ def named_systems(value: object, option: str) -> tuple[object, ...]:
     return named
 
 
-def in_order(entries: Sequence[Entry]) -> tuple[Entry, ...]:
+Predecessors = dict[Entry, tuple[Entry, ...]]
+"""For each entry, those that a `before=` or an `after=` puts ahead of it. All are in the order in
+which they were added."""
+
+
+def with_entry(predecessors: Predecessors, new: Entry) -> Predecessors:
+    """A copy that has one more entry. Only that one is compared with the others."""
+    extended = {
+        entry: (*earlier, new) if _must_precede(new, entry) else earlier
+        for entry, earlier in predecessors.items()
+    }
+    extended[new] = tuple(entry for entry in (*predecessors, new) if _must_precede(entry, new))
+    return extended
+
+
+def without_entry(predecessors: Predecessors, gone: Entry) -> Predecessors:
+    """A copy that lacks an entry."""
+    return {
+        entry: tuple(other for other in earlier if other is not gone)
+        for entry, earlier in predecessors.items()
+        if entry is not gone
+    }
+
+
+def _must_precede(first: Entry, second: Entry) -> bool:
+    return first.is_among(second.after) or second.is_among(first.before)
+
+
+def in_order(predecessors: Predecessors) -> tuple[Entry, ...]:
     """The order added, except that whatever must run before a system is moved in front of it."""
-    predecessors = _predecessors(entries)
-    position = {entry: index for index, entry in enumerate(entries)}
     placed: dict[Entry, None] = {}  # A set that keeps its order.
-    for entry in entries:
-        # A depth-first search: each entry on the path waits for the one after it.
-        path = [entry]
+    for entry in predecessors:
+        # A depth-first search: each entry on the path waits for the one after it, and then for the
+        # rest of its predecessors.
+        path = {entry: iter(predecessors[entry])}
         while path:
-            unplaced = [other for other in predecessors[path[-1]] if other not in placed]
-            if not unplaced:
-                placed[path.pop()] = None
-                continue
-            earliest = min(unplaced, key=position.__getitem__)
-            if earliest in path:
-                cycle = [*path[path.index(earliest) :], earliest]
-                names = " after ".join(name_of(member.system) for member in cycle)
-                raise EcsValueError(
-                    f"the systems would form a cycle, {names}; drop a before= or after="
-                )
-            path.append(earliest)
+            last = next(reversed(path))
+            earliest = next((other for other in path[last] if other not in placed), None)
+            if earliest is None:
+                path.popitem()
+                placed[last] = None
+            elif earliest in path:
+                raise _cycle_error([*path, earliest])
+            else:
+                path[earliest] = iter(predecessors[earliest])
     return tuple(placed)
 
 
-def _predecessors(entries: Sequence[Entry]) -> dict[Entry, list[Entry]]:
-    """For each entry, those that a `before=` or an `after=` puts ahead of it."""
-    predecessors: dict[Entry, list[Entry]] = {entry: [] for entry in entries}
-    for entry in entries:
-        if not entry.before and not entry.after:
-            continue
-        for other in entries:
-            if other.is_among(entry.after):
-                predecessors[entry].append(other)
-            if other.is_among(entry.before):
-                predecessors[other].append(entry)
-    return predecessors
+def _cycle_error(path: list[Entry]) -> EcsValueError:
+    """The error for a path whose last entry is on it twice."""
+    names = " after ".join(name_of(entry.system) for entry in path[path.index(path[-1]) :])
+    return EcsValueError(f"the systems would form a cycle, {names}; drop a before= or after=")

@@ -11,7 +11,15 @@ from .._core import ReentrantLock
 from .._errors import EcsRuntimeError, EcsTypeError, EcsValueError, shown
 from .bases import ReactiveSystem, System, Time
 from .clock import Clock
-from .ordering import Entry, in_order, name_of, named_systems
+from .ordering import (
+    Entry,
+    Predecessors,
+    in_order,
+    name_of,
+    named_systems,
+    with_entry,
+    without_entry,
+)
 
 if TYPE_CHECKING:
     from .._world import World
@@ -27,7 +35,7 @@ class Schedule:
 
     def __init__(self) -> None:
         self.clock = Clock()
-        self._added: tuple[Entry, ...] = ()
+        self._added: Predecessors = {}
         self._ordered: tuple[Entry, ...] = ()
         self._change_lock = ReentrantLock()
         self._step_lock = ReentrantLock()
@@ -54,7 +62,7 @@ class Schedule:
         if not isinstance(system, System):
             self._insert(entry)
             return
-        self._order_with(entry)  # A system that will be refused is not set up.
+        in_order(self._added_with(entry))  # A system that will be refused is not set up.
         if _is_scheduled(system):
             raise EcsValueError(
                 f"this {name_of(system)} is already a system of another world; "
@@ -71,19 +79,20 @@ class Schedule:
     def _find(self, system: object) -> Entry | None:
         return next((entry for entry in self._added if entry.is_for(system)), None)
 
-    def _order_with(self, entry: Entry) -> tuple[Entry, ...]:
-        """Return the order with one more entry. Raises for a repeated system or a cycle."""
+    def _added_with(self, entry: Entry) -> Predecessors:
+        """Return the entries with one more. Raises for a repeated system."""
         if self._find(entry.system) is not None:
             raise EcsValueError(
                 f"{name_of(entry.system)} is already a system; remove_system() it first"
             )
-        return in_order((*self._added, entry))
+        return with_entry(self._added, entry)
 
     def _insert(self, entry: Entry) -> None:
         with self._change_lock:
-            ordered = self._order_with(entry)
+            added = self._added_with(entry)
+            ordered = in_order(added)
             # No call comes between these assignments, so Ctrl-C cannot part them.
-            self._added = (*self._added, entry)
+            self._added = added
             self._ordered = ordered
 
     def remove(self, system: object) -> None:
@@ -94,7 +103,7 @@ class Schedule:
                     f"{name_of(system)} is not a system of this world; "
                     "pass what add_system() was given"
                 )
-            others = tuple(other for other in self._added if other is not entry)
+            others = without_entry(self._added, entry)
             self._ordered = in_order(others)
             self._added = others
             entry.is_removed = True
