@@ -13,6 +13,7 @@ pub use ordered::Ordered;
 use crate::storage::{
     CHUNK, Column, End, Entity, Ids, Location, Object, Selection, Storage, TableId, TypeId, Types,
 };
+use smallvec::SmallVec;
 
 /// A description of entities by their types, their values and their edges.
 #[derive(Clone)]
@@ -76,7 +77,7 @@ impl<O: Object> Query<O> {
     }
 
     /// Those rows of `mask`, counted from `start`, that pass every condition.
-    fn narrow(&self, storage: &Storage<O>, table: TableId, start: usize, mask: u32) -> u32 {
+    pub fn narrow(&self, storage: &Storage<O>, table: TableId, start: usize, mask: u32) -> u32 {
         self.conditions.iter().fold(mask, |mask, test| test.narrow(storage, table, start, mask))
     }
 
@@ -99,23 +100,12 @@ impl<O: Object> Query<O> {
         storage: &Storage<O>,
         ids: impl IntoIterator<Item = &'a Entity>,
     ) -> Matches {
-        let mut chunks = Chunks::default();
-        for at in ids.into_iter().filter_map(|id| storage.entities.locate(*id)) {
-            chunks.add_row(at);
-        }
-        let mut found = chunks.into_matches();
+        let mut found = Matches::of(storage, ids);
         found.0.retain_mut(|(table, rows)| {
             if !self.filter.matches(storage.table(*table)) {
                 return false;
             }
-            if !self.conditions.is_empty() {
-                *rows = rows.narrow(|start, mask| self.narrow(storage, *table, start, mask));
-            }
-            let ids = &storage.table(*table).ids;
-            for (ty, target) in &self.targets {
-                let relation = storage.edges.of(*ty);
-                *rows = rows.filter(|row| relation.has(ids[row], *target));
-            }
+            self.keep_matching(storage, *table, rows);
             !rows.is_empty()
         });
         found
@@ -123,21 +113,62 @@ impl<O: Object> Query<O> {
 
     /// Every row that matches.
     pub fn find(&self, storage: &Storage<O>, cache: &mut TableCache) -> Matches {
-        if let Some((ty, target)) = self.targets.first() {
-            let sources: Vec<_> = storage.edges.of(*ty).others(End::Target, *target).collect();
+        if !self.targets.is_empty()
+            && let Some(sources) = self.fewest_sources(storage, cache)
+        {
             return self.find_among(storage, &sources);
         }
         let mut found = Vec::new();
         for &table in cache.tables(&self.filter, &storage.tables) {
             let mut rows = Selection::all(storage.table(table).ids.len());
             if !self.takes_whole_tables() {
-                rows = rows.narrow(|start, mask| self.narrow(storage, table, start, mask));
+                self.keep_matching(storage, table, &mut rows);
             }
             if !rows.is_empty() {
                 found.push((table, rows));
             }
         }
         Matches(found)
+    }
+
+    /// Leaves those `rows`, of a table that passes the filter, that match.
+    fn keep_matching(&self, storage: &Storage<O>, table: TableId, rows: &mut Selection) {
+        if !self.conditions.is_empty() {
+            *rows = rows.narrow(|start, mask| self.narrow(storage, table, start, mask));
+        }
+        let ids = &storage.table(table).ids;
+        for (ty, target) in &self.targets {
+            let relation = storage.edges.of(*ty);
+            *rows = rows.filter(|row| relation.has(ids[row], *target));
+        }
+    }
+
+    /// The sources of the target that has the fewest, unless the filter passes fewer rows still.
+    /// A target's sources are not counted anywhere, so the lists are walked in step.
+    fn fewest_sources(&self, storage: &Storage<O>, cache: &mut TableCache) -> Option<Vec<Entity>> {
+        /// A list this short is not worth a visit to each table.
+        const FEW: usize = 256;
+        let walk = |(ty, target): &(TypeId, Entity)| {
+            (storage.edges.of(*ty).others(End::Target, *target), Vec::new())
+        };
+        let mut walks: SmallVec<[_; 2]> = self.targets.iter().map(walk).collect();
+        let mut rows = usize::MAX;
+        for step in 0.. {
+            if step == FEW {
+                let tables = cache.tables(&self.filter, &storage.tables).iter();
+                rows = tables.map(|table| storage.table(*table).ids.len()).sum();
+            }
+            if step > rows {
+                break;
+            }
+            for (sources, found) in &mut walks {
+                match sources.next() {
+                    Some(source) => found.push(source),
+                    None => return Some(std::mem::take(found)),
+                }
+            }
+        }
+        None
     }
 }
 
@@ -146,6 +177,15 @@ impl<O: Object> Query<O> {
 pub struct Matches(pub Vec<(TableId, Selection)>);
 
 impl Matches {
+    /// The rows of those of `ids` that are alive, once each.
+    pub fn of<'a, O>(storage: &Storage<O>, ids: impl IntoIterator<Item = &'a Entity>) -> Self {
+        let mut chunks = Chunks::default();
+        for at in ids.into_iter().filter_map(|id| storage.entities.locate(*id)) {
+            chunks.add_row(at);
+        }
+        chunks.into_matches()
+    }
+
     /// How many rows there are.
     pub fn count(&self) -> usize {
         self.0.iter().map(|(_, rows)| rows.len()).sum()

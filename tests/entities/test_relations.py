@@ -258,3 +258,25 @@ def test_an_unknown_despawn_policy_is_refused_with_the_choices():
         class Wrong(Relation, on_target_despawn="delete"): ...
 
     assert isinstance(caught.value, EcsError)
+
+
+@pytest.mark.parametrize("sizes", [(900, 3), (3, 900), (900, 600), (300, 300), (900, 0)])
+@pytest.mark.parametrize("tagged", [2, 280, 1000])
+def test_related_terms_match_the_same_rows_whichever_term_is_the_rarest(world, sizes, tagged):
+    ids = world.spawn_batch(1000, Position())
+    parent, target = world.spawn(), world.spawn()
+    children, hunters = ids[: sizes[0]], ids[::-1][100 : 100 + sizes[1]]
+    world.relate_batch(children[::-1], ChildOf, parent)
+    world.relate_batch(ids[sizes[0] :], ChildOf, target)
+    world.relate_batch(hunters, Targeting, target)
+    world.set_batch(ids[::-1][-tagged:], Frozen)
+    frozen = world.query().having(Frozen)
+    both = set(children.tolist()) & set(hunters.tolist())
+    expected = [entity for entity in frozen.entities().tolist() if entity in both]
+    for query in (
+        frozen.related(ChildOf, parent).related(Targeting, target),
+        frozen.related(Targeting, target).related(ChildOf, parent),
+    ):
+        assert query.entities().tolist() == expected
+    of_parent = [entity for entity in frozen.entities().tolist() if entity <= children[-1]]
+    assert frozen.related(ChildOf, parent).entities().tolist() == of_parent
