@@ -104,6 +104,7 @@ class _Series(Protocol):
 
 _Id: TypeAlias = int | np.integer[Any]
 _Ids: TypeAlias = NDArray[np.int64]
+_Patch: TypeAlias = tuple[int, _Ids, _Ids]
 _IdsLike: TypeAlias = NDArray[np.integer[Any]] | Sequence[_Id] | _Series
 _Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
 _Point: TypeAlias = _Items[_Real]
@@ -400,7 +401,11 @@ class WorldBase:
         /,
     ) -> Subscription[Any]: ...
     def _scope(
-        self, classes: Sequence[type | None], query: Query[*tuple[Any, ...]] | None, has_ranks: bool
+        self,
+        classes: Sequence[type | None],
+        query: Query[*tuple[Any, ...]] | None,
+        existing: bool,
+        has_ranks: bool,
     ) -> SubscriptionGroup: ...
     def _after_tick(self, callback: Callable[[], object]) -> int: ...
     def _check_own(self, query: Query[*tuple[Any, ...]]) -> None: ...
@@ -409,7 +414,6 @@ class WorldBase:
     def _ecs_look(self) -> None: ...
     def _copy_storage(self, first: Callable[[], _T]) -> tuple[StorageCopy, _T]: ...
     def _restore(self, past: StorageCopy, first: Callable[[], object]) -> None: ...
-    def _versions(self) -> tuple[int, int]: ...
     def _tables(self) -> tuple[_Ids, list[tuple[tuple[type, ...], _Ids]]]: ...
     def _values(self, cls: type) -> dict[str, NDArray[Any]]: ...
     def _edges(self, relation: type) -> tuple[_Ids, _Ids, dict[str, Any]]: ...
@@ -884,7 +888,7 @@ class Subscription(Generic[_T_co]):
 
 @final
 class SubscriptionGroup:
-    """Subscriptions that start with the whole state, and are drained together."""
+    """Coalescing subscriptions that are drained together."""
 
     held: tuple[int, list[Changes[Any] | None]] | None
     """What `hold` drained. Set it to `None` once that has been handed on."""
@@ -901,6 +905,17 @@ class SubscriptionGroup:
     @staticmethod
     def ranks(changes: Changes[Any]) -> _Ids:
         """Return the ranks of a relation's changes, if the scope has ranks."""
+
+    def mark_layout(self) -> _Ids:
+        """Start to note how the tables' rows and the spare ids change. Return the spare ids."""
+
+    def layout_patches(
+        self,
+    ) -> tuple[_Patch | None, list[tuple[int, tuple[type, ...], _Patch]]] | None:
+        """Return a patch to the spare ids and to each table that changed since the last call.
+
+        Return `None` if the layout must be marked anew, as after a restore.
+        """
 
     def is_quiet(self) -> bool:
         """Say whether a drain is sure to find nothing, and raise nothing."""
@@ -1399,6 +1414,7 @@ class SetBase(Generic[_T]):
     def _connect(
         self, signal: str, id: _Id | None, callback: Callable[..., object]
     ) -> Connection: ...
+    def _present_ids(self) -> Iterator[int]: ...
     def _snapshot(self) -> tuple[_Ids, Columns[_T]]: ...
     def _patch(
         self, ids: _Ids, fields: Sequence[tuple[int, NDArray[Any], NDArray[Any]]]

@@ -167,6 +167,11 @@ impl<O: Object> Column<O> {
         }
     }
 
+    /// Frees the room that it has beyond its rows and beyond this many.
+    pub fn shrink_to(&mut self, rows: usize) {
+        each!(self, items => items.shrink_to(rows));
+    }
+
     /// A copy of one row's value.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Cell<O> {

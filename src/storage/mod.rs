@@ -3,6 +3,7 @@
 mod buffer;
 mod column;
 mod copying;
+mod cycles;
 mod depths;
 mod edge_values;
 mod edges;
@@ -12,11 +13,13 @@ mod id;
 #[cfg(test)]
 mod invariants;
 pub mod kind;
+mod lazy_copy;
 pub mod room;
 mod rows;
 mod selection;
 mod shared;
 mod simd;
+mod spare_ids;
 mod sparse;
 mod store;
 mod table;
@@ -27,18 +30,20 @@ mod walks;
 
 pub use buffer::{Buffer, Ids};
 pub use column::Column;
+pub use cycles::{NewEdges, has_cycle};
 pub use edges::{Edges, End, Link, LinkedRow, Relation, Rules};
 pub use entities::{Entities, Location, MAX_ENTITIES};
 pub use id::{Entity, TableId, TypeId};
 pub use kind::Kind;
+pub use lazy_copy::{LazyCopies, LazyCopy};
 pub use selection::{CHUNK, Piece, Selection, bits};
 pub use shared::Shared;
 pub use simd::{mask_of, prefetch, prefetch_address, vectorised};
+pub use spare_ids::{IdPatch, SpareIds};
 pub use sparse::SparseSet;
 pub use store::{Place, Store, TypeStorage};
 pub use table::{Table, Types};
 pub use value::{Cell, Object, Row, row_of, same_row};
-pub use walks::has_cycle;
 
 use rustc_hash::FxHashMap;
 
@@ -59,6 +64,8 @@ pub struct Storage<O> {
     last_spawned: Option<(Vec<TypeId>, TableId)>,
     /// Advances whenever a row moves or goes.
     pub version: u64,
+    /// The version at which tables are next looked at for room that they no longer use.
+    pub next_sweep: u64,
     /// The most bytes that the values of one row of any table take.
     pub widest_row: usize,
     /// A bound on the bytes that a change to one entity takes, however it is tracked.
@@ -75,6 +82,7 @@ impl<O> Default for Storage<O> {
             by_types: FxHashMap::default(),
             last_spawned: None,
             version: 0,
+            next_sweep: 0,
             widest_row: 0,
             most_per_change: BOOKKEEPING_BYTES,
         }
@@ -119,6 +127,11 @@ impl<O: Object> Storage<O> {
             ids.extend_from_slice(&table.ids);
         }
         ids
+    }
+
+    /// The ids of the table that has this index. The collector may have emptied the world of tables.
+    pub fn ids_in(&self, table: usize) -> &[Entity] {
+        self.tables.get(table).map_or(&[], |table| &table.ids[..])
     }
 
     /// The bytes in use, without spare capacity.

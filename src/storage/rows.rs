@@ -56,7 +56,9 @@ impl<O: Object> Storage<O> {
             }
             on_moved(place, target);
         }
-        let ids = &mut *self.tables[from.table.index()].ids;
+        let table = &mut self.tables[from.table.index()];
+        let ids = &mut *table.ids;
+        table.peak = table.peak.max(ids.len());
         let entity = ids.swap_remove(row);
         if let Some(filler) = ids.get(row) {
             self.entities.relocate(*filler, from);
@@ -69,6 +71,27 @@ impl<O: Object> Storage<O> {
             }
             None => self.entities.release(entity),
         }
+    }
+
+    /// Frees most of a table's room, if it has not used a quarter of it since the last call. Gives
+    /// the number of rows that it then still has room for.
+    pub fn trim_table(&mut self, table: TableId) -> Option<usize> {
+        /// The room of so few rows is not worth freeing.
+        const FEW_ROWS: usize = 64;
+        let table = &mut self.tables[table.index()];
+        let needed = std::mem::take(&mut table.peak).max(table.ids.len());
+        let ids = table.ids.if_private()?;
+        if ids.capacity() <= FEW_ROWS.max(4 * needed) {
+            return None;
+        }
+        ids.shrink_to(needed);
+        for place in table.places(0) {
+            let store = &mut self.types[place.ty.index()].stores[place.store as usize];
+            for column in store.columns.if_private().into_iter().flatten() {
+                column.shrink_to(needed);
+            }
+        }
+        Some(needed)
     }
 
     /// About how many entities of these types fit where despawned ones were.

@@ -17,6 +17,8 @@ pub struct Table {
     stores: Box<[u32]>,
     /// The entity in each row.
     pub ids: Shared<Ids>,
+    /// The most rows that it has had when one left, since [`Storage::trim_table`] last looked.
+    pub(super) peak: usize,
     /// The table reached by adding or removing one type.
     neighbours: FxHashMap<TypeId, TableId>,
     /// The entry of `neighbours` that was last asked for.
@@ -30,6 +32,7 @@ impl Table {
             types: self.types.clone(),
             stores: self.stores.clone(),
             ids: self.ids.share(),
+            peak: self.peak,
             neighbours: self.neighbours.clone(),
             last_neighbour: self.last_neighbour,
         }
@@ -119,6 +122,7 @@ impl<O: Object> Storage<O> {
             types: types[..].into(),
             stores: stores.into(),
             ids: Shared::new(Ids::default()),
+            peak: 0,
             neighbours: FxHashMap::default(),
             last_neighbour: None,
         });

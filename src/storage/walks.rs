@@ -194,25 +194,3 @@ fn tree_by_depth(relation: &Relation, root: Entity) -> Vec<Entity> {
     found.reverse();
     found
 }
-
-/// Whether a cycle can be reached from any of `starts`.
-pub fn has_cycle<I: Iterator<Item = Entity>>(
-    starts: impl Iterator<Item = Entity>,
-    targets: impl Fn(Entity) -> I,
-) -> bool {
-    let mut is_open: FxHashMap<Entity, bool> = FxHashMap::default();
-    let mut stack: Vec<(Entity, bool)> = starts.map(|start| (start, false)).collect();
-    while let Some((entity, is_done)) = stack.pop() {
-        match is_open.entry(entity) {
-            Entry::Occupied(mut open) if is_done => *open.get_mut() = false,
-            Entry::Occupied(open) if *open.get() => return true,
-            Entry::Occupied(_) => {}
-            Entry::Vacant(open) => {
-                open.insert(true);
-                stack.push((entity, true));
-                stack.extend(targets(entity).map(|target| (target, false)));
-            }
-        }
-    }
-    false
-}

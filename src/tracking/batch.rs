@@ -11,6 +11,9 @@ const TOUCHED: u8 = 0x80;
 /// A value that is to be copied: some columns, and a row in them.
 pub type RowRef<'a, O> = (&'a [Column<O>], usize);
 
+/// What a change is about: an edge's source and target, or an entity and [`Entity::NONE`].
+pub type Subject = [Entity; 2];
+
 /// Changes of one type, or of the lifecycle, in the order in which they were logged. Each list has
 /// an item for each change.
 #[derive(Clone)]
@@ -66,6 +69,12 @@ impl<O: Object> Batch<O> {
     #[inline]
     pub fn kind(&self, at: usize) -> u8 {
         self.kinds[at] & !TOUCHED
+    }
+
+    /// The entity or the edge of one change.
+    #[inline]
+    pub fn subject(&self, at: usize) -> Subject {
+        [self.entities[at], self.related.get(at).copied().unwrap_or(Entity::NONE)]
     }
 
     /// [`Self::kind`] for every change.
@@ -222,16 +231,28 @@ impl<O: Object> Batch<O> {
         }
     }
 
-    /// Turns a batch of additions into the removals that undo them.
-    pub fn invert_additions(&mut self) {
-        self.kinds.fill(self.category.removal() as u8);
-        std::mem::swap(&mut self.values, &mut self.old);
+    /// Appends the selected rows of a table, as additions. `columns` hold their values.
+    pub fn push_added_rows(&mut self, rows: &Selection, ids: &[Entity], columns: &[Column<O>]) {
+        rows.gather(ids, &mut self.entities);
+        self.kinds.lengthen(self.entities.len(), self.category.addition() as u8);
+        for (to, from) in self.values.iter_mut().zip(columns) {
+            to.gather(from, rows);
+        }
+        for column in &mut self.old {
+            column.push_blanks(rows.len());
+        }
     }
 
     /// Whether it is the value changes of one tick, and so has no entity or edge twice.
     pub fn is_one_scan(&self) -> bool {
         self.ticks.len() == 1
             && self.kinds.iter().all(|kind| kind & !TOUCHED == ChangeKind::ValueChanged as u8)
+    }
+
+    /// Whether it only adds, and so has no entity or edge twice.
+    pub fn is_all_additions(&self) -> bool {
+        let addition = self.category.addition() as u8;
+        self.kinds.iter().all(|kind| *kind == addition)
     }
 
     /// Appends a value change for each of `rows`.

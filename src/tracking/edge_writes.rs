@@ -46,6 +46,11 @@ impl<O: Object> EdgeWrites<O> {
         self.written.len()
     }
 
+    /// The source and the target of each edge that is written.
+    pub fn edges(&self) -> impl Iterator<Item = [Entity; 2]> {
+        self.written.iter().flatten().map(|written| written.ends)
+    }
+
     /// What the stamps and the list take, without the shadows.
     pub fn memory(&self) -> usize {
         size_of_val(&self.stamps[..]) + size_of_val(&self.written[..])

@@ -1,6 +1,7 @@
 //! One subscription's buffer. It has its own lock, so draining never waits for the world.
 
-use super::{Batch, Category, coalesce};
+use super::coalesce::{self, Tally};
+use super::{Batch, Category};
 use crate::shortcuts;
 use crate::storage::room::{self, Shortage};
 use crate::storage::{Object, Selection};
@@ -46,6 +47,8 @@ struct Contents<O> {
     len: usize,
     /// The length after the last merge.
     merged_len: usize,
+    /// It is there once the net length has been asked for, and until the batches are joined.
+    tally: Option<Box<Tally>>,
     /// The threads to unpark when something arrives or the inbox closes.
     waiters: Vec<Thread>,
 }
@@ -65,7 +68,7 @@ const NET_BYTES: usize = 120;
 
 /// Whether coalescing is known to leave a batch as it is.
 fn is_already_net<O: Object>(batch: &Batch<O>) -> bool {
-    shortcuts::ENABLED && batch.is_one_scan()
+    shortcuts::ENABLED && (batch.is_one_scan() || batch.is_all_additions())
 }
 
 impl<O: Object> Inbox<O> {
@@ -75,6 +78,7 @@ impl<O: Object> Inbox<O> {
             batches: SmallVec::new(),
             len: 0,
             merged_len: 0,
+            tally: None,
             waiters: Vec::new(),
         };
         Self { category, options, contents: Mutex::new(contents) }
@@ -93,10 +97,18 @@ impl<O: Object> Inbox<O> {
     /// How many changes a drain would give.
     pub fn undrained(&self) -> usize {
         let mut contents = self.contents();
-        if self.options.coalesce && room::can_spare(self.merge_bytes(&contents)) {
-            self.merge(&mut contents);
+        self.net_len(&mut contents).unwrap_or(contents.len)
+    }
+
+    /// [`Self::undrained`], unless there is no memory to find it out.
+    fn net_len(&self, contents: &mut Contents<O>) -> Option<usize> {
+        if !self.options.coalesce || contents.len == contents.merged_len {
+            return Some(contents.len);
         }
-        contents.len
+        let Contents { tally, batches, .. } = contents;
+        let tally = tally.get_or_insert_default();
+        room::can_spare(tally.count_bytes(batches))
+            .then(|| tally.count(batches, self.options.fields.as_deref()))
     }
 
     /// Drops the changes that wait, and takes no more.
@@ -113,15 +125,17 @@ impl<O: Object> Inbox<O> {
         if contents.status == Status::Open && !batch.is_empty() {
             contents.len += batch.len();
             contents.batches.push(batch);
-            let limit = self.options.limit.unwrap_or(usize::MAX);
-            let is_due = self.options.coalesce
-                && contents.len > limit.min(2 * contents.merged_len + MERGE_SLACK);
-            // Without memory to merge, the net length is not known, and the limit waits too.
-            let is_put_off = is_due && !room::can_spare(self.merge_bytes(&contents));
-            if is_due && !is_put_off {
+            if self.options.coalesce
+                && contents.len > 2 * contents.merged_len + MERGE_SLACK
+                && room::can_spare(self.merge_bytes(&contents))
+            {
                 self.merge(&mut contents);
             }
-            if contents.len > limit && !is_put_off {
+            // While there is no memory to find the net length, the limit waits.
+            if let Some(limit) = self.options.limit
+                && contents.len > limit
+                && self.net_len(&mut contents).is_some_and(|len| len > limit)
+            {
                 contents.end(Status::Overflowed);
             }
             contents.wake();
@@ -158,6 +172,7 @@ impl<O: Object> Inbox<O> {
         if contents.len == contents.merged_len {
             return;
         }
+        contents.tally = None;
         let batches = std::mem::take(&mut contents.batches);
         let mut merged = batches[0].clone();
         if batches.len() > 1 {
@@ -168,12 +183,8 @@ impl<O: Object> Inbox<O> {
             merged = Arc::new(all);
         }
         if self.options.coalesce && !is_already_net(&merged) {
-            let net = coalesce::net(&merged);
-            // A removal and an addition may have become a change of other fields only.
-            merged = Arc::new(match &self.options.fields {
-                Some(fields) => net.only_fields(fields),
-                None => net,
-            });
+            // A removal and an addition may become a change of other fields only.
+            merged = Arc::new(coalesce::net(&merged, self.options.fields.as_deref()));
         }
         contents.len = merged.len();
         contents.merged_len = merged.len();
@@ -224,6 +235,7 @@ impl<O: Object> Inbox<O> {
             contents.len += batch.len();
             contents.merged_len = batch.len();
             contents.batches.insert(0, batch);
+            contents.tally = None;
             contents.wake();
         }
     }
@@ -265,6 +277,7 @@ impl<O> Contents<O> {
         self.batches = SmallVec::new();
         self.len = 0;
         self.merged_len = 0;
+        self.tally = None;
         self.wake();
     }
 }

@@ -1,8 +1,12 @@
 //! About how much memory tracking takes, for calls to ask for beforehand.
 
 use super::stamps::Stamp;
-use super::{Batch, Category, Recorder, ScopedSubscription, Tracker, Tracking, WatcherId};
-use crate::storage::{Column, Entity, Object, Relation, Storage, TypeId};
+use super::{
+    Batch, Category, LayoutLog, Recorder, ScopeOptions, ScopedSubscription, Tracker, Tracking,
+    WatcherId,
+};
+use crate::query::Matches;
+use crate::storage::{Column, End, Entity, Object, Relation, Storage, TypeId};
 
 /// A follower's flag for an entity, and its place in a list that doubles.
 const FOLLOWED_BYTES: usize = 2 * (1 + size_of::<u32>());
@@ -14,6 +18,18 @@ const MEMBER_BYTES: usize = 32;
 /// How many changes the whole state of a type is.
 fn count_all<O: Object>(storage: &Storage<O>, ty: TypeId) -> usize {
     if storage.edges.is_relation(ty) { storage.edges.of(ty).len() } else { storage.count_of(ty) }
+}
+
+/// How many edges of a relation start at `sources`, or with `None` anywhere.
+fn count_edges<O: Object>(storage: &Storage<O>, ty: TypeId, sources: Option<&Matches>) -> usize {
+    let relation = storage.edges.of(ty);
+    let Some(sources) = sources else { return relation.len() };
+    let mut count = 0;
+    for (table, rows) in sources.0.iter().filter(|(table, _)| storage.table(*table).has(ty)) {
+        let ids = &storage.table(*table).ids;
+        rows.for_each(|row| count += relation.others(End::Source, ids[row]).count());
+    }
+    count
 }
 
 impl<O: Object> Tracking<O> {
@@ -40,7 +56,9 @@ impl<O: Object> Tracking<O> {
 
     /// What noting one entity's spawn, move or despawn takes.
     pub fn entity_bytes(&self) -> usize {
-        self.lifecycle.as_ref().map_or(0, |_| CHANGE_BYTES) + self.followers.len() * FOLLOWED_BYTES
+        self.lifecycle.as_ref().map_or(0, |_| CHANGE_BYTES)
+            + self.followers.len() * FOLLOWED_BYTES
+            + self.scopes.len() * LayoutLog::BYTES_EACH
     }
 
     /// What noting one touch of `ty` takes.
@@ -76,29 +94,39 @@ impl<O: Object> Tracking<O> {
             + untracked.map(|ty| size_of::<Stamp>() * storage.count_of(*ty)).sum::<usize>()
     }
 
-    /// What starting a scope over these types takes. `None` stands for the lifecycle.
+    /// What starting a scope over these types takes. `None` stands for the lifecycle. `members`
+    /// are those of its query, if it has one.
     pub fn scope_bytes(
         &self,
         storage: &Storage<O>,
         types: impl Iterator<Item = Option<TypeId>>,
-        has_query: bool,
+        members: Option<&Matches>,
+        options: ScopeOptions,
     ) -> usize {
-        let alive = storage.entities.alive();
-        // The state is listed, filtered, and kept to be undone.
-        let of_type = |ty: Option<TypeId>| match ty {
-            None => 3 * alive * CHANGE_BYTES,
-            Some(ty) => {
-                let each = if storage.edges.is_relation(ty) {
-                    let value = storage.edge_value_bytes(ty);
-                    Relation::LISTING_BYTES + if value > 0 { MEMBER_BYTES + 2 * value } else { 0 }
-                } else {
-                    CHANGE_BYTES + 2 * storage.value_bytes(ty)
-                };
-                self.subscribe_bytes(storage, ty) + 3 * count_all(storage, ty) * each
-            }
+        let rows = members.map_or(storage.entities.alive(), Matches::count);
+        // The state is listed, and may be copied for a drain. What is unpublished is listed too.
+        let of_changes = |state: usize, unpublished: usize, each: usize| {
+            let state = if options.existing { state } else { 0 };
+            2 * state * each + unpublished * (2 * MEMBER_BYTES + each)
         };
-        let members = if has_query { alive * (MEMBER_BYTES + FOLLOWED_BYTES + 16) } else { 0 };
-        members + types.map(of_type).sum::<usize>()
+        let of_type = |ty: Option<TypeId>| {
+            let Some(ty) = ty else {
+                let unpublished = self.lifecycle.as_ref().map_or(0, |channel| channel.log.len());
+                return of_changes(rows, unpublished, CHANGE_BYTES);
+            };
+            let unpublished =
+                self.tracker_of(ty).map_or(0, |tracker| tracker.count_unpublished(storage));
+            let (state, each) = if storage.edges.is_relation(ty) {
+                let value = storage.edge_value_bytes(ty);
+                let valued = if value > 0 { MEMBER_BYTES + 2 * value } else { 0 };
+                (count_edges(storage, ty, members), 3 * (Relation::LISTING_BYTES + valued) / 2)
+            } else {
+                (storage.count_of(ty).min(rows), CHANGE_BYTES + 2 * storage.value_bytes(ty))
+            };
+            self.subscribe_bytes(storage, ty) + of_changes(state, unpublished, each)
+        };
+        let followed = members.map_or(0, |_| rows * (MEMBER_BYTES + FOLLOWED_BYTES + 16));
+        followed + types.map(of_type).sum::<usize>()
     }
 
     /// A bound on how many rows were written since a follower was last drained.
@@ -126,7 +154,7 @@ impl<O: Object> Tracking<O> {
     }
 
     /// Each scope filters the changes, reports the entities that entered or left, and at its
-    /// first tick lists its whole state again.
+    /// first tick lists again what was unpublished at its start.
     fn relay_bytes(&self, storage: &Storage<O>, scanned: usize) -> usize {
         let logged: usize = self.recorders().map(|recorder| recorder.channel.log.memory()).sum();
         let moved =

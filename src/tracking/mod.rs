@@ -22,10 +22,11 @@ pub use batch::Batch;
 pub use change_kind::{Category, ChangeKind};
 pub use follower::Delta;
 pub use inbox::{Drained, Inbox, Options};
+pub use scope::{LayoutLog, ScopeOptions};
 pub use touches::Touches;
 pub use tracker::{Tracker, WatcherId};
 
-use crate::storage::{Column, Entity, Object, Storage, TableId, TypeId};
+use crate::storage::{Column, Entity, LazyCopies, Location, Object, Storage, TableId, TypeId};
 use channel::Channel;
 use follower::Follower;
 use recorder::Recorder;
@@ -49,6 +50,8 @@ pub struct Tracking<O> {
     /// Whether a shadow may be omitted, or known to differ from its store. Either holds only while
     /// the storage stays as it is.
     pub has_omitted_shadows: bool,
+    /// The ids that row loops have yet to read from the tables.
+    pub loops: LazyCopies<Entity>,
     /// By type. A type that nobody watches has none.
     trackers: Vec<Option<Box<Tracker<O>>>>,
     /// The types that have a tracker, in the order in which they got it.
@@ -70,6 +73,7 @@ impl<O> Default for Tracking<O> {
             tick: 0,
             counters: Counters::default(),
             has_omitted_shadows: false,
+            loops: LazyCopies::default(),
             trackers: Vec::new(),
             tracked: Vec::new(),
             lifecycle: None,
@@ -116,6 +120,9 @@ impl<O: Object> Tracking<O> {
     #[inline]
     pub fn spawned(&mut self, storage: &Storage<O>, ids: &[Entity], table: TableId) {
         self.log_lifecycle(ChangeKind::EntityCreated, ids);
+        for layout in self.scopes.iter_mut().filter_map(|scope| scope.layout.as_mut()) {
+            layout.resizing(storage, table);
+        }
         if !self.followers.is_empty() {
             self.moves = self.moves.saturating_add(ids.len());
             for follower in &mut self.followers {
@@ -130,13 +137,20 @@ impl<O: Object> Tracking<O> {
         &mut self,
         storage: &Storage<O>,
         entity: Entity,
-        from: TableId,
+        from: Location,
         to: Option<TableId>,
     ) {
+        if !self.loops.is_empty() {
+            let lists = |table| storage.ids_in(table);
+            self.loops.before_removal(from.table.index(), from.row as usize, lists);
+        }
+        for layout in self.scopes.iter_mut().filter_map(|scope| scope.layout.as_mut()) {
+            layout.moving(storage, from, to);
+        }
         if !self.followers.is_empty() {
             self.moves = self.moves.saturating_add(1);
             for follower in &mut self.followers {
-                follower.moved(storage, entity, from, to);
+                follower.moved(storage, entity, from.table, to);
             }
         }
     }
@@ -216,6 +230,7 @@ impl<O: Object> Tracking<O> {
     /// Follows the rows of `old` to where they are in `new`, which holds the same entities with
     /// the same types.
     pub fn rearrange(&mut self, old: &Storage<O>, new: &Storage<O>) {
+        self.loops.complete(|table| old.ids_in(table));
         for tracker in self.trackers.iter_mut().flatten() {
             tracker.rearrange(old, new);
         }

@@ -7,15 +7,29 @@
 
 mod edge_values;
 mod edges;
+mod layout;
 mod members;
 mod values;
 
+pub use layout::LayoutLog;
+
+use super::batch::Subject;
 use super::{Batch, Category, Delta, Inbox, Options, Tracking, WatcherId};
+use crate::query::Matches;
 use crate::storage::{Column, Entity, Object, Storage, TypeId};
 use edges::EdgeRelay;
 use members::Members;
 use std::sync::Arc;
 use values::ValueRelay;
+
+/// What a scope is to report.
+#[derive(Clone, Copy)]
+pub struct ScopeOptions {
+    /// Whether it starts with the whole state, as additions.
+    pub existing: bool,
+    /// Whether edges come with their ranks. They always do if the scope has a query.
+    pub has_ranks: bool,
+}
 
 /// The relays of one subscriber, and the scope that they share.
 pub struct ScopedSubscription<O> {
@@ -26,23 +40,20 @@ pub struct ScopedSubscription<O> {
     epoch: u64,
     /// Whether its first tick is still to come.
     is_new: bool,
+    /// It is there once the subscriber has started it.
+    pub layout: Option<LayoutLog>,
 }
 
 impl<O: Object> ScopedSubscription<O> {
     /// Passes on a tick, in which the follower found `delta`.
     fn relay(&mut self, storage: &Storage<O>, delta: &Delta, tick: u64) {
         let Self { relays, members, .. } = self;
+        for relay in relays {
+            relay.relay(storage, members, delta, tick);
+        }
+        members.admit(delta);
         if std::mem::take(&mut self.is_new) {
-            members.admit(delta);
-            for relay in relays {
-                relay.restart(storage, members, tick);
-            }
             self.edge_relays.iter_mut().for_each(EdgeRelay::suspect_all_values);
-        } else {
-            for relay in relays {
-                relay.relay(storage, members, delta, tick);
-            }
-            members.admit(delta);
         }
         let epoch = storage.entities.epoch();
         let was_restored = std::mem::replace(&mut self.epoch, epoch) != epoch;
@@ -91,40 +102,64 @@ impl<O: Object> ScopedSubscription<O> {
 }
 
 impl<O: Object> Tracking<O> {
-    /// Supplies coalescing inboxes, at once with the whole state and then at each tick, with what
-    /// happens to the entities that `follower` follows. It ends when one of them closes.
-    ///
-    /// Edges come with their ranks if `has_ranks` is set, or there is a follower.
+    /// Supplies coalescing inboxes, at each tick, with what happens to the entities that `follower`
+    /// follows. It ends when one of them closes.
     pub fn add_scope(
         &mut self,
         storage: &Storage<O>,
         follower: Option<WatcherId>,
         inboxes: Vec<(Option<TypeId>, Arc<Inbox<O>>)>,
-        has_ranks: bool,
+        options: ScopeOptions,
     ) {
         let mut members = Members::new(follower);
-        members.admit(&follower.and_then(|id| self.drain(storage, id)).unwrap_or_default());
+        let delta = follower.map(|id| self.drain(storage, id).unwrap_or_default());
+        delta.iter().for_each(|delta| members.admit(delta));
+        let listed = delta.as_ref().map(|delta| &delta.entered[..]);
+        let rows = listed.map(|ids| Matches::of(storage, ids));
         let mut relays = Vec::new();
         let mut edge_relays = Vec::new();
         for (ty, output) in inboxes {
             let input = Arc::new(Inbox::new(output.category, Options::default()));
             self.subscribe(storage, ty, input.clone());
             let is_ranked =
-                output.category == Category::Relation && (has_ranks || follower.is_some());
+                output.category == Category::Relation && (options.has_ranks || follower.is_some());
             if let Some(ty) = ty.filter(|_| is_ranked) {
-                let mut relay = EdgeRelay::new(input, output, storage, ty);
+                let mut relay = EdgeRelay::new(input, output, storage, ty, listed);
                 relay.report(storage, |entity| members.contains(entity), self.tick);
                 edge_relays.push(relay);
-            } else {
-                let undo =
-                    Batch::new(output.category, ty.map_or(&[], |ty| storage.value_kinds(ty)));
-                let mut relay = ValueRelay { ty, input, output, undo };
-                relay.start(storage, &members, self.tick);
-                relays.push(relay);
+                continue;
             }
+            let mut unpublished = self.unpublished(storage, ty);
+            unpublished.retain(|[entity, _]| members.contains(*entity));
+            let relay = ValueRelay::new(input, output, storage, ty, unpublished);
+            if options.existing {
+                relay.send_whole_state(storage, rows.as_ref(), self.tick);
+            }
+            relays.push(relay);
         }
         let epoch = storage.entities.epoch();
-        self.scopes.push(ScopedSubscription { relays, edge_relays, members, epoch, is_new: true });
+        let scope =
+            ScopedSubscription { relays, edge_relays, members, epoch, is_new: true, layout: None };
+        self.scopes.push(scope);
+    }
+
+    /// What may have changed since the last tick, in a subscribed type or the lifecycle.
+    fn unpublished(&mut self, storage: &Storage<O>, ty: Option<TypeId>) -> Vec<Subject> {
+        match ty {
+            Some(ty) => self.track(storage, ty).unpublished(storage),
+            None => {
+                let log = &self.lifecycle.as_ref().expect("it has a subscription").log;
+                (0..log.len()).map(|at| log.subject(at)).collect()
+            }
+        }
+    }
+
+    /// The log of rows of the scope that supplies `output`, which starts with none.
+    pub fn layout_log(&mut self, output: &Arc<Inbox<O>>) -> Option<&mut Option<LayoutLog>> {
+        let supplies = |scope: &&mut ScopedSubscription<O>| {
+            scope.outputs().any(|own| Arc::ptr_eq(own, output))
+        };
+        self.scopes.iter_mut().find(supplies).map(|scope| &mut scope.layout)
     }
 
     /// Called when edges were given new ranks, which no log shows.

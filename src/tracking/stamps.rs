@@ -38,6 +38,14 @@ impl Stamps {
         self.rows.len()
     }
 
+    /// Frees the room that it has beyond its rows and beyond this many.
+    pub fn shrink_to(&mut self, rows: usize) {
+        self.chunks.truncate(self.rows.len().div_ceil(CHUNK));
+        self.groups.truncate(self.rows.len().div_ceil(GROUP));
+        self.rows.shrink_to(rows);
+        self.chunks.shrink_to(rows.div_ceil(CHUNK));
+    }
+
     /// When a row was last written.
     #[inline]
     pub fn get(&self, row: usize) -> Stamp {

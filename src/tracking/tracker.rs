@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod invariants;
 
+use super::batch::Subject;
 use super::shadows::StoreOrigin;
 use super::stamps::{Stamp, Stamps};
 use super::{Category, Counters, Recorder, Touches};
@@ -174,6 +175,32 @@ impl<O: Object> Tracker<O> {
         written
     }
 
+    /// What has changed since the last tick, or may have. Some may be repeated.
+    pub(super) fn unpublished(&self, storage: &Storage<O>) -> Vec<Subject> {
+        let Some(recorder) = &self.recorder else { return Vec::new() };
+        let log = &recorder.channel.log;
+        let logged = (0..log.len()).map(|at| log.subject(at));
+        let mut subjects: Vec<_> = logged.chain(recorder.edge_writes.edges()).collect();
+        if log.category == Category::Component {
+            let since = self.watermark(RECORDER);
+            for (store, _) in self.newest_in.iter().enumerate().filter(|(_, at)| **at > since) {
+                let ids = &storage.table(storage.stores(self.ty)[store].table).ids;
+                let written = self.stamps[store].after(since, &mut 0);
+                written.for_each(|row| subjects.push([ids[row], Entity::NONE]));
+            }
+        }
+        subjects
+    }
+
+    /// About how long [`Self::unpublished`] is.
+    pub(super) fn count_unpublished(&self, storage: &Storage<O>) -> usize {
+        let Some(recorder) = &self.recorder else { return 0 };
+        let log = &recorder.channel.log;
+        let written =
+            if log.category == Category::Component { self.unseen(storage, RECORDER) } else { 0 };
+        log.len() + recorder.edge_writes.len() + written
+    }
+
     /// Stamps a row whose value has been changed.
     #[inline(always)]
     pub fn written(&mut self, place: Place) {
@@ -289,6 +316,18 @@ impl<O: Object> Tracker<O> {
         }
         if let Some(recorder) = &mut self.recorder {
             recorder.shadows.moved(from, to);
+        }
+    }
+
+    /// Mirrors [`Storage::trim_table`].
+    pub fn trim(&mut self, store: usize, rows: usize) {
+        if let Some(stamps) = self.stamps.get_mut(store) {
+            stamps.shrink_to(rows);
+        }
+        if let Some(Recorder { shadows, .. }) = &mut self.recorder
+            && shadows.omitted() != Some(store)
+        {
+            shadows.of_mut(store).iter_mut().for_each(|column| column.shrink_to(rows));
         }
     }
 

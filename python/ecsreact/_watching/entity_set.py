@@ -95,7 +95,7 @@ class ReactiveEntitySet(SetBase[_T], MutableMapping[int, _T]):
 
     def __iter__(self) -> Iterator[int]:
         # The loop may remove ids as it goes, and those are skipped.
-        return filter(self.__contains__, self.ids.tolist())
+        return filter(self.__contains__, self._present_ids())
 
     @overload
     def pop(self, key: int, /) -> _T: ...

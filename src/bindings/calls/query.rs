@@ -245,7 +245,7 @@ impl Query {
     }
 
     fn __iter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
-        RowIterator::over(slf, slf.get().ids(slf.py())?)
+        RowIterator::over_all(slf)
     }
 
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {

@@ -9,7 +9,7 @@ use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::slots::slot;
 use crate::shortcuts;
-use crate::storage::{Entity, Ids, Location, Place, TableId};
+use crate::storage::{Entity, Ids, LazyCopy, Location, Place, TableId, room};
 use crate::world::{Data, Host};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -30,6 +30,8 @@ struct ItemSource {
 
 #[derive(Default)]
 struct Cursor {
+    /// The entities that are being visited, which may be a part of all.
+    ids: Ids,
     /// The position in `ids` of the next entity to try.
     next: usize,
     /// The matching table that `sources` describe, and the epoch in which it had that number.
@@ -46,7 +48,8 @@ struct Cursor {
 #[pyclass(frozen, module = "ecsreact._core")]
 pub struct RowIterator {
     query: Py<Query>,
-    ids: Ids,
+    /// The entities that come after those of the cursor, if the loop is long.
+    later_ids: Option<LazyCopy<Entity>>,
     cursor: GilCell<Cursor>,
 }
 
@@ -55,8 +58,43 @@ unsafe_shared_under_gil!(RowIterator);
 impl RowIterator {
     /// The rows of those of `ids` that match when their turn comes.
     pub fn over<'py>(query: &Bound<'py, Query>, ids: Ids) -> PyResult<Any<'py>> {
-        Self { query: query.clone().unbind(), ids, cursor: GilCell::default() }
-            .into_bound_py_any(query.py())
+        Self::start(query, ids, None)
+    }
+
+    /// The rows of all that match now.
+    pub fn over_all<'py>(query: &Bound<'py, Query>) -> PyResult<Any<'py>> {
+        let core = &query.get().core;
+        let mut data = query.get().world.bind(query.py()).lock()?;
+        let rows = data.find(core);
+        let (ids, later_ids) = if shortcuts::ENABLED
+            && core.takes_whole_tables()
+            && rows.count() > LazyCopy::<Entity>::PART
+        {
+            let tables = rows.0.iter().map(|(table, rows)| (table.index(), rows.len()));
+            (Ids::default(), Some(data.tracking.loops.start(tables)))
+        } else {
+            room::ask(rows.count() * size_of::<Entity>())?;
+            (rows.ids(&data.storage), None)
+        };
+        drop(data);
+        Self::start(query, ids, later_ids)
+    }
+
+    fn start<'py>(
+        query: &Bound<'py, Query>,
+        ids: Ids,
+        later_ids: Option<LazyCopy<Entity>>,
+    ) -> PyResult<Any<'py>> {
+        let cursor = GilCell::new(Cursor { ids, ..Cursor::default() });
+        Self { query: query.clone().unbind(), later_ids, cursor }.into_bound_py_any(query.py())
+    }
+
+    /// Gives the cursor the next part of the entities, and returns the first of them.
+    #[inline(never)]
+    fn next_part(&self, cursor: &mut Cursor, data: &Data<Obj>) -> Option<Entity> {
+        cursor.ids = self.later_ids.as_ref()?.next_part(|table| data.storage.ids_in(table));
+        cursor.next = 0;
+        cursor.ids.first().copied()
     }
 
     /// Moves the cursor to the next entity that matches, and leaves it there.
@@ -69,7 +107,10 @@ impl RowIterator {
     ) -> Option<(Entity, Location)> {
         let query = self.query.get();
         loop {
-            let entity = *self.ids.get(cursor.next)?;
+            let entity = match cursor.ids.get(cursor.next) {
+                Some(entity) => *entity,
+                None => self.next_part(cursor, data)?,
+            };
             if let Some(at) = data.storage.entities.locate(entity)
                 && (cursor.table == Some((at.table, data.storage.entities.epoch()))
                     || self.enter_table(py, cursor, data, at.table))

@@ -63,13 +63,4 @@ impl WorldBase {
         let gate = &self.data.lock(py)?.gate;
         Ok(gate.is_claimed() && gate.admits_this_thread())
     }
-
-    /// Two numbers that tell whether what was read earlier still holds. The first changes when an
-    /// order changes and no subscription hears of it, as at a restore. The second changes whenever
-    /// ids or rows may have.
-    fn _versions(slf: &World<'_>) -> PyResult<(u128, u64)> {
-        let storage = &slf.lock()?.storage;
-        let order = u128::from(storage.entities.epoch()) << 64 | u128::from(storage.edges.reorders);
-        Ok((order, storage.version + storage.entities.steps()))
-    }
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod delivery;
+mod iterator;
 mod keys;
 mod listeners;
 mod state;

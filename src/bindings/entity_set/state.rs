@@ -5,7 +5,7 @@ use super::listeners::Listeners;
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::waiting::Gated;
-use crate::storage::{Cell, Kind, Row, SparseSet, room};
+use crate::storage::{Cell, Kind, LazyCopies, Row, SparseSet, room};
 use crate::world::Gate;
 use pyo3::prelude::*;
 use std::collections::VecDeque;
@@ -32,6 +32,8 @@ pub enum NewValue {
 /// All that a set's lock guards.
 pub struct State {
     pub values: SparseSet<u64, Obj>,
+    /// The ids that loops have yet to read from `values`.
+    pub loops: LazyCopies<u64>,
     pub listeners: Listeners,
     pub pending: VecDeque<Notice>,
     pub gate: Gate,
@@ -47,6 +49,7 @@ impl State {
     pub fn new(kinds: &[Kind]) -> Self {
         Self {
             values: SparseSet::new(kinds),
+            loops: LazyCopies::default(),
             listeners: Listeners::default(),
             pending: VecDeque::new(),
             gate: Gate::default(),
@@ -90,6 +93,9 @@ impl State {
 
     /// Removes an id, and returns the value that it had.
     pub fn take(&mut self, id: u64) -> Option<Row<Obj>> {
+        if !self.loops.is_empty() {
+            self.loops.before_removal(0, self.values.row_of(id)?, |_| &self.values.ids[..]);
+        }
         let old = self.values.remove(id)?;
         if !self.listeners.is_empty() {
             self.pending.push_back(Notice::Removed(id));

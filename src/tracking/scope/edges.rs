@@ -25,15 +25,23 @@ pub struct EdgeRelay<O> {
 }
 
 impl<O: Object> EdgeRelay<O> {
-    /// A relay whose first report will have every edge in the scope.
+    /// A relay whose first report will have every edge in the scope. With no `members` given, that
+    /// is the whole world.
     pub fn new(
         input: Arc<Inbox<O>>,
         output: Arc<Inbox<O>>,
         storage: &Storage<O>,
         ty: TypeId,
+        members: Option<&[Entity]>,
     ) -> Self {
-        let links = storage.edges.of(ty).links();
-        let suspects = links.iter().map(|link| [link.source, link.target]).collect();
+        let relation = storage.edges.of(ty);
+        let edges_of = |&source: &Entity| {
+            relation.others(End::Source, source).map(move |target| [source, target])
+        };
+        let suspects = match members {
+            Some(members) => members.iter().flat_map(edges_of).collect(),
+            None => relation.links().iter().map(|link| [link.source, link.target]).collect(),
+        };
         let values = ReportedValues::new(storage.value_kinds(ty));
         Self { ty, input, output, reported: FxHashMap::default(), values, suspects }
     }

@@ -1,7 +1,7 @@
 //! Which entities are in a scope.
 
-use crate::storage::{Entity, Object};
-use crate::tracking::{Batch, Delta, WatcherId};
+use crate::storage::Entity;
+use crate::tracking::{Delta, WatcherId};
 use rustc_hash::FxHashSet;
 
 /// The entities in a scope, as of the last tick.
@@ -28,10 +28,5 @@ impl Members {
             self.ids.remove(entity);
         }
         self.ids.extend(delta.entered.iter());
-    }
-
-    /// Those changes of `batch` that concern members.
-    pub fn changes_among<O: Object>(&self, batch: &Batch<O>) -> Batch<O> {
-        batch.filter(|at| self.contains(batch.entities[at]))
     }
 }

@@ -3,7 +3,7 @@
 use crate::query::{Matches, Ordered};
 use crate::storage::room::{self, Shortage};
 use crate::storage::{Column, Ids, Kind, Object, Selection, TypeId, Types};
-use crate::world::commit::open_blocks::{Block, BlockId, Start};
+use crate::world::commit::open_blocks::{Block, BlockId, Reach, Start};
 use crate::world::unobserved::Change;
 use crate::world::{Data, Host, Op, Patch, perform};
 
@@ -23,13 +23,16 @@ impl<O: Object> Data<O> {
         self.blocks.open(&self.storage, rows, fields)
     }
 
-    /// A copy of one field's starting values, if the block is open.
+    /// A copy of one field's starting values if the block is open, or of what it left if it is kept.
     pub fn block_column(
         &self,
         id: BlockId,
         ty: TypeId,
         field: usize,
     ) -> Result<Option<Column<O>>, Shortage> {
+        if let Some(ended) = self.blocks.ended(id) {
+            return ended.column(&self.storage, ty, field);
+        }
         let Some(block) = self.blocks.get(id) else { return Ok(None) };
         let Some(at) = block.position(ty, field) else { return Ok(None) };
         // Objects are copied again into their array.
@@ -72,7 +75,7 @@ impl<O: Object> Data<O> {
     }
 
     pub fn discard_block(&mut self, id: BlockId) {
-        self.blocks.take(id);
+        self.blocks.discard(id);
     }
 
     /// Whether a block's working copies of `types` could take the place of the world's columns.
@@ -92,7 +95,7 @@ impl<O: Object> Data<O> {
     }
 
     /// Closes a block that [`Self::can_exchange`], without copying. As its arrays are gone, this
-    /// opens another over their fields, from which they can be read as they are now.
+    /// gives another id, under which their fields can be read as they are now.
     pub fn exchange(
         &mut self,
         id: BlockId,
@@ -106,7 +109,7 @@ impl<O: Object> Data<O> {
             let first = self.storage.first_place(rows.matches.0[0].0, group[0].0);
             self.swap_columns(first, group.iter_mut().map(|(_, field, values)| (*field, values)));
         }
-        self.blocks.open(&self.storage, rows, fields)
+        self.blocks.keep(&self.storage, rows.matches.0[0].0, fields)
     }
 
     fn write_in_place(&mut self, rows: &Ordered, working: &[Working<O>]) {
@@ -158,7 +161,7 @@ pub fn write_back<H: Host>(
     data.ask_to_close(id, is_patch).map_err(|shortage| host.refuse(&data, shortage.into()))?;
     if is_patch {
         let Data { blocks, storage, .. } = &mut *data;
-        blocks.capture(storage);
+        blocks.capture(storage, || Reach::NoRow);
     }
     let Some(block) = data.blocks.take(id) else { return Ok(()) };
     let (ids, columns) = match &block.start {

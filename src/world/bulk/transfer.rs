@@ -2,13 +2,15 @@
 
 use crate::storage::room::{self, Shortage};
 use crate::storage::{
-    Cell, End, Entities, Entity, Ids, Link, Object, Relation, Storage, TypeId, has_cycle,
+    Cell, End, Entities, Entity, Ids, Link, NewEdges, Object, Relation, Rules, Storage, TypeId,
+    has_cycle,
 };
 use crate::world::commit::check::check_complete;
 use crate::world::commit::memory::WALK_BYTES;
+use crate::world::commit::open_blocks::Reach;
 use crate::world::react::turn::Turn;
 use crate::world::{BatchPart, Data, EdgeValue, Host, Incoming, Op, Refusal};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 /// One table of a saved world. A relation is a part with no fields.
 pub struct SavedTable<O> {
@@ -73,6 +75,38 @@ pub struct Update<O> {
     pub ranks: Vec<u64>,
 }
 
+impl<O> Update<O> {
+    /// Whether a relation is still exclusive or acyclic once this has given it `links`.
+    fn keeps_rules(&self, relation: &Relation, links: &[Link]) -> bool {
+        let Rules { exclusive, acyclic, .. } = relation.rules;
+        if !exclusive && !acyclic {
+            return true;
+        }
+        let added = NewEdges::of(links);
+        let sources = links.iter().map(|link| link.source);
+        if exclusive && sources.clone().any(|source| added.others(End::Source, source).count() > 1)
+        {
+            return false;
+        }
+        let unlinked = self.unlinked.iter().filter(|link| link.ty == relation.ty);
+        let unlinked: FxHashSet<_> = unlinked.map(|link| [link.source, link.target]).collect();
+        let despawned: FxHashSet<_> = self.despawned.iter().collect();
+        let is_kept = &|ends @ [source, target]: [Entity; 2]| {
+            !(unlinked.contains(&ends)
+                || despawned.contains(&target)
+                || exclusive && added.others(End::Source, source).next().is_some())
+        };
+        let others = |end: End, entity: Entity| {
+            let kept = relation.others(end, entity).filter(move |other| match end {
+                End::Source => is_kept([entity, *other]),
+                End::Target => is_kept([*other, entity]),
+            });
+            kept.chain(added.others(end, entity))
+        };
+        !acyclic || !has_cycle(sources, others)
+    }
+}
+
 impl<O: Object> Data<O> {
     /// Fills a new world, which is to be thrown away if this fails.
     pub fn load(
@@ -101,7 +135,7 @@ impl<O: Object> Data<O> {
                 stores.flat_map(|store| self.storage.table(store.table).ids.iter().copied());
             if sources.clone().any(|source| relation.first_other(End::Source, source).is_none())
                 || relation.rules.acyclic
-                    && has_cycle(sources, |source| relation.others(End::Source, source))
+                    && has_cycle(sources, |end, entity| relation.others(end, entity))
             {
                 return Err(Refusal::BadEdges(relation.ty));
             }
@@ -145,7 +179,7 @@ impl<O: Object> Data<O> {
             let ty = links[0].0.ty;
             let edges = links.iter().map(|(link, rank)| ([link.source, link.target], *rank));
             let edges: Vec<_> = edges.collect();
-            self.before_change();
+            self.before_change_to(Reach::NoRow);
             self.storage.edges.adopt_ranks(ty, &edges);
             self.tracking.ranked(ty, &edges);
         }
@@ -200,33 +234,8 @@ impl<O: Object> Data<O> {
         }
         for SavedEdges { links, values } in &update.linked {
             check_complete(values)?;
-            let ty = values.ty;
-            let relation = self.storage.edges.of(ty);
-            let mut added: FxHashMap<Entity, Vec<Entity>> = FxHashMap::default();
-            for link in links {
-                added.entry(link.source).or_default().push(link.target);
-            }
-            let unlinked = update.unlinked.iter().filter(|link| link.ty == ty);
-            let unlinked: FxHashSet<_> = unlinked.map(|link| (link.source, link.target)).collect();
-            let despawned: FxHashSet<_> = update.despawned.iter().collect();
-            let targets = |source: Entity| {
-                let new = added.get(&source);
-                let unlinked = &unlinked;
-                let despawned = &despawned;
-                let is_kept = move |target: &Entity| {
-                    !(unlinked.contains(&(source, *target))
-                        || despawned.contains(target)
-                        || relation.rules.exclusive && new.is_some())
-                };
-                relation
-                    .others(End::Source, source)
-                    .filter(is_kept)
-                    .chain(new.into_iter().flatten().copied())
-            };
-            if relation.rules.exclusive && added.len() < links.len()
-                || relation.rules.acyclic && has_cycle(added.keys().copied(), targets)
-            {
-                return Err(Refusal::BadEdges(ty));
+            if !update.keeps_rules(self.storage.edges.of(values.ty), links) {
+                return Err(Refusal::BadEdges(values.ty));
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Finds the first link of a batch that would close a cycle, were those before it made.
 
-use crate::storage::{End, Entity, Link, Relation, has_cycle};
-use rustc_hash::{FxHashMap, FxHashSet};
+use crate::storage::{End, Entity, Link, NewEdges, Relation, has_cycle};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// The first of `links` that an acyclic relation would refuse.
@@ -28,18 +28,9 @@ pub(super) fn first_cycle(relation: &Relation, links: &[Link]) -> Option<Link> {
 
 /// Whether the relation's edges and `links` together have a cycle.
 fn close_a_cycle(relation: &Relation, links: &[Link]) -> bool {
-    let mut added: FxHashMap<Entity, SmallVec<[Entity; 2]>> = FxHashMap::default();
-    for link in links {
-        added.entry(link.source).or_default().push(link.target);
-    }
-    // An edge is on no cycle if nothing leads to its source, so new leaves need no search.
-    let reached: FxHashSet<Entity> = links.iter().map(|link| link.target).collect();
-    let is_reached =
-        |entity| reached.contains(&entity) || relation.first_other(End::Target, entity).is_some();
-    let starts = links.iter().filter(|link| is_reached(link.source)).map(|link| link.target);
-    has_cycle(starts, |entity| {
-        let added = added.get(&entity).into_iter().flatten().copied();
-        relation.others(End::Source, entity).chain(added)
+    let added = NewEdges::of(links);
+    has_cycle(links.iter().map(|link| link.source), |end, entity| {
+        relation.others(end, entity).chain(added.others(end, entity))
     })
 }
 

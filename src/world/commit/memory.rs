@@ -76,7 +76,7 @@ impl<O: Object> Data<O> {
         let rows = ops.iter().map(Op::rows).sum();
         let spawned = ops.iter().filter(|op| op.spawns()).map(Op::rows).sum();
         let shared = self.storage.entities.birth_bytes(spawned)
-            + self.deferred_bytes()
+            + (self.deferred_bytes() - self.blocks.ended_bytes())
             + self.observers.growth_bytes(rows);
         let total = |estimate| shared + self.bytes_of_all(ops, estimate);
         let quick = total(Estimate::Quick);

@@ -5,14 +5,17 @@ mod batch_cycles;
 pub mod check;
 pub mod deep;
 mod edge_batches;
+mod ended_blocks;
 mod links;
 pub mod memory;
 pub mod open_blocks;
 mod rows;
+mod trimming;
 mod values;
 
 use crate::storage::{Link, Object};
 use crate::world::{Data, Op};
+use open_blocks::Reach;
 
 impl<O: Object> Data<O> {
     /// Inlined, so that a caller that knows its operation keeps only that arm.
@@ -58,7 +61,10 @@ impl<O: Object> Data<O> {
             Op::Clone { .. } | Op::SpawnTree(_) => unreachable!("a clone becomes spawns and links"),
             Op::Look => unreachable!("a look becomes a patch"),
             Op::Clear => self.despawn_all(&self.storage.all_ids()),
-            Op::Tick => self.tracking.publish(&self.storage),
+            Op::Tick => {
+                self.tracking.publish(&self.storage);
+                self.sweep_if_ticks_have_passed();
+            }
         }
     }
 
@@ -72,7 +78,13 @@ impl<O: Object> Data<O> {
     /// Must be called before any change to the storage: others may be counting on it as it is.
     #[inline]
     pub(crate) fn before_change(&mut self) {
-        self.blocks.capture(&self.storage);
+        self.before_change_to(Reach::Anything);
+    }
+
+    /// [`Self::before_change`], for a change that is known to reach no further than this.
+    #[inline(always)]
+    pub(crate) fn before_change_to(&mut self, reach: Reach) {
+        self.blocks.capture(&self.storage, || reach);
         self.tracking.rebuild_shadows(&self.storage);
     }
 }

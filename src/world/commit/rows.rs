@@ -1,5 +1,6 @@
 //! Commits spawns, despawns, and the gain and loss of components, all of which move rows.
 
+use super::open_blocks::Reach;
 use crate::shortcuts;
 use crate::storage::{Column, Entity, Location, Object, Place, Row, TableId, TypeId, Types};
 use crate::tracking::ChangeKind;
@@ -17,7 +18,7 @@ impl<O: Object> Data<O> {
         types: impl Iterator<Item = TypeId> + Clone,
         ids: &[Entity],
     ) -> Location {
-        self.before_change();
+        self.before_change_to(Reach::NoRow);
         let table = self.storage.table_to_spawn(types);
         self.tracking.spawned(&self.storage, ids, table);
         self.storage.add_rows(table, ids)
@@ -176,12 +177,13 @@ impl<O: Object> Data<O> {
 
     /// Moves an entity to another table, or with `None` takes its row away.
     fn move_row(&mut self, entity: Entity, from: Location, to: Option<TableId>) {
-        self.before_change();
+        self.before_change_to(Reach::Row(from));
+        self.sweep_if_rows_have_moved();
         if !self.deep.types().is_empty() {
             self.deep_removing(entity, to);
         }
         let Self { storage, tracking, .. } = self;
-        tracking.moving(storage, entity, from.table, to);
+        tracking.moving(storage, entity, from, to);
         if tracking.tracked().is_empty() {
             return storage.move_row(from, to, |_, _| {});
         }

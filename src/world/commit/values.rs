@@ -1,13 +1,17 @@
 //! Commits new values of components that exist. No row moves.
 
-use crate::storage::{CHUNK, Cell, Column, Entity, Object, Place, Selection, TypeId};
+use super::open_blocks::Reach;
+use crate::storage::{CHUNK, Cell, Column, Entity, Location, Object, Place, Selection, TypeId};
 use crate::world::{Data, Patch};
 
 impl<O: Object> Data<O> {
     /// Compares, stores and stamps one cell.
     #[inline(always)]
     pub fn write(&mut self, place: Place, field: usize, cell: &Cell<O>) {
-        self.before_change();
+        let Self { blocks, storage, tracking, .. } = self;
+        let table = || storage.stores(place.ty)[place.store as usize].table;
+        blocks.capture(storage, || Reach::Row(Location { table: table(), row: place.row }));
+        tracking.rebuild_shadows(storage);
         if let Cell::Object(object) = cell
             && self.deep.has(place.ty)
         {
@@ -29,7 +33,7 @@ impl<O: Object> Data<O> {
         fields: &[(usize, &Column<O>)],
         offset: usize,
     ) {
-        self.before_change();
+        self.before_change_to(self.reach_of_store(first));
         let columns = self.storage.columns_mut(first);
         let Some(tracker) = self.tracking.tracker(first.ty) else {
             for (field, from) in fields {
@@ -52,7 +56,8 @@ impl<O: Object> Data<O> {
     ) where
         O: 'a,
     {
-        self.blocks.capture(&self.storage);
+        let reach = self.reach_of_store(first);
+        self.blocks.capture(&self.storage, || reach);
         let columns = self.storage.columns_mut(first);
         let tracker = self.tracking.tracker(first.ty);
         let len = columns.first().map_or(0, Column::len);
@@ -76,6 +81,10 @@ impl<O: Object> Data<O> {
             tracker.exchanged(first.store as usize, columns, displaced, &changed);
             self.tracking.has_omitted_shadows = true;
         }
+    }
+
+    fn reach_of_store(&self, first: Place) -> Reach {
+        Reach::Columns(self.storage.stores(first.ty)[first.store as usize].table, first.ty)
     }
 
     pub(super) fn patch(&mut self, ids: &[Entity], patch: &Patch<O>) {

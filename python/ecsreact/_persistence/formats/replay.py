@@ -14,17 +14,6 @@ from .edge_keys import keys_of
 from .records import Ids
 
 
-def patch_between(old: Ids, new: Ids) -> records.Patch | None:
-    """What turns `old` into `new`, or `None` if they are equal."""
-    shared = min(len(old), len(new))
-    positions = np.concatenate(
-        [np.flatnonzero(old[:shared] != new[:shared]), np.arange(shared, len(new))]
-    )
-    if not len(positions) and len(old) == len(new):
-        return None
-    return records.Patch(len(new), as_bytes(positions.astype(np.int64)), as_bytes(new[positions]))
-
-
 class _PatchedIds:
     """An array of ids with room to grow, so that the cost of a patch depends only on its size."""
 

@@ -4,13 +4,13 @@ import warnings
 import weakref
 from typing import Any
 
-from ..._core import Changes, Subscription
+from ..._core import Changes, Subscription, SubscriptionGroup
 from ..._schema.bases import ChangeKind
 from ..._world import World
 from ..formats import envelope, records
-from ..formats.column_bytes import as_ids
+from ..formats.column_bytes import as_bytes, as_ids
 from ..formats.journal_writer import JournalWriter
-from ..formats.replay import last_links, patch_between
+from ..formats.replay import last_links
 from ..saving import snapshots
 from ..saving.net_changes import NetChanges
 
@@ -43,7 +43,6 @@ class Recorder:
 
     def start(self) -> None:
         self._net_changes = NetChanges(self.world, self._selection)
-        self._net_changes.discard()
         self._edge_subscriptions = {
             number: self.world.subscribe_relation(codec.type)
             for number, codec in enumerate(self._selection.codecs)
@@ -87,24 +86,48 @@ class Recorder:
         baseline, self._baseline = self._baseline, None
         world = self.world
         assert self._net_changes is not None
+        scope = self._net_changes.scope
         net, count = self._changes(self._net_changes, tick)
         step = records.Step(tick, world._ecs_schedule.clock, net)
         frame = None
-        if (
-            baseline is not None
-            and self._recorded_tick == tick - 1
-            and not baseline.needs_frame(world, self._frame_every)
-        ):
-            baseline.advance(world, self._selection, step)
-        else:
+        if baseline is None or not self._continue_from(baseline, scope, step):
+            # Another thread may issue ids at any time, so the frame lists those of the mark.
+            spare = scope.mark_layout()
             snapshot = snapshots.take(world, self._selection)
+            snapshot.spare = as_bytes(spare)
             frame = b"".join(envelope.pack(snapshot))
-            baseline = _Baseline(world, snapshot, len(frame))
+            baseline = _Baseline(snapshot, len(frame))
         record = b"".join(envelope.pack(step))
         baseline.bytes_until_frame -= len(record)
         self.writer.write(tick, count, record, frame)
         self._recorded_tick, self._baseline = tick, baseline
-        self._net_changes.scope.held = None
+        scope.held = None
+
+    def _continue_from(
+        self, baseline: "_Baseline", scope: SubscriptionGroup, step: records.Step
+    ) -> bool:
+        """Puts into `step` what has changed in the order of rows, the ids and the resources.
+
+        Returns `False` instead if a frame is due.
+        """
+        if (
+            self._recorded_tick != step.tick - 1
+            or baseline.ticks >= self._frame_every
+            or baseline.bytes_until_frame < 0
+            or (patches := scope.layout_patches()) is None
+        ):
+            return False
+        baseline.ticks += 1
+        spare, tables = patches
+        step.spare = None if spare is None else _as_patch(*spare)
+        for index, types, (length, positions, ids) in tables:
+            numbers = self._selection.number_types(types, length > 0)
+            step.tables.append(
+                records.TablePatch(index, numbers, _as_patch(length, positions, ids))
+            )
+        if (resources := self._selection.resources(self.world)) != baseline.resources:
+            step.resources = baseline.resources = resources
+        return True
 
     def close(self) -> None:
         """Each step can be repeated, so a second call finishes what an interrupted one began."""
@@ -141,39 +164,13 @@ def _last_links(history: Changes[Any]) -> tuple[memoryview, memoryview]:
 
 
 class _Baseline:
-    """What a reader knows, from the last frame and the ticks since, besides values and edges."""
+    """What a reader knows from the last frame and the ticks since, besides what the scope notes."""
 
-    def __init__(self, world: World, frame: records.Snapshot, size: int) -> None:
-        self._versions = world._versions()
-        self._ticks = 1
+    def __init__(self, frame: records.Snapshot, size: int) -> None:
+        self.ticks = 1
         self.bytes_until_frame = size * _STEP_BYTES_PER_FRAME_BYTE
-        self._spare = as_ids(frame.spare)
-        self._resources = frame.resources
-        self._tables = [as_ids(table.ids) for table in frame.tables]
+        self.resources = frame.resources
 
-    def needs_frame(self, world: World, frame_every: int) -> bool:
-        # A restore reorders tables and edges without any change to show for it.
-        return (
-            self._ticks >= frame_every
-            or self.bytes_until_frame < 0
-            or world._versions()[0] != self._versions[0]
-        )
 
-    def advance(self, world: World, selection: snapshots.Selection, step: records.Step) -> None:
-        """Puts into `step` what has changed in the order of rows, the ids and the resources."""
-        self._ticks += 1
-        if (resources := selection.resources(world)) != self._resources:
-            step.resources = self._resources = resources
-        if (versions := world._versions()) == self._versions:
-            return
-        spare, tables = world._tables()
-        step.spare = patch_between(self._spare, spare)
-        for index, (types, ids) in enumerate(tables):
-            is_new = index >= len(self._tables)
-            patch = patch_between(records.NO_IDS if is_new else self._tables[index], ids)
-            if patch is not None or is_new:
-                patch = patch or records.Patch(0, records.NOTHING, records.NOTHING)
-                step.tables.append(
-                    records.TablePatch(index, selection.number_types(types, len(ids) > 0), patch)
-                )
-        self._versions, self._spare, self._tables = versions, spare, [ids for _, ids in tables]
+def _as_patch(length: int, positions: records.Ids, ids: records.Ids) -> records.Patch:
+    return records.Patch(length, as_bytes(positions), as_bytes(ids))

@@ -52,7 +52,7 @@ class DeltaStream:
         self._world = world
         self._types = [codec._info for codec in selection.codecs]
         self._net_changes = NetChanges(
-            world, selection, None if query is None else as_query(world, query), has_ranks=True
+            world, selection, None if query is None else as_query(world, query), for_replica=True
         )
         self._name = os.urandom(8)
         self._sent = 0

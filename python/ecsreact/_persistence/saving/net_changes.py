@@ -28,21 +28,24 @@ def _ids(changes: Changes[Any], name: str = "entities") -> memoryview:
 
 
 class NetChanges:
-    """Follows a world: its scope holds the whole state at first, and then the changes, coalesced.
+    """Follows a world: its scope holds the changes from now on, coalesced.
 
-    With `has_ranks`, each edge comes with its rank, and a new rank is a change.
+    With `for_replica`, they start with the whole state, each edge comes with its rank, and a new
+    rank is a change.
     """
 
     def __init__(
-        self, world: WorldBase, selection: Selection, query: Any = None, *, has_ranks: bool = False
+        self,
+        world: WorldBase,
+        selection: Selection,
+        query: Any = None,
+        *,
+        for_replica: bool = False,
     ) -> None:
         self._codecs = selection.codecs
-        self._has_ranks = has_ranks
-        self.scope = world._scope([None, *(codec.type for codec in self._codecs)], query, has_ranks)
-
-    def discard(self) -> None:
-        """Forgets what has gathered so far."""
-        self.scope.drain()
+        self._has_ranks = for_replica
+        classes = [None, *(codec.type for codec in self._codecs)]
+        self.scope = world._scope(classes, query, existing=for_replica, has_ranks=for_replica)
 
     def encode(self, drained: list[Changes[Any] | None]) -> records.Net:
         """Makes a record of what the scope gave: spawns and despawns, and then each type."""

@@ -1,5 +1,7 @@
 //! `SubscriptionGroup`, from which a stream or a journal gathers the net change of a world.
 
+mod layout;
+
 use crate::bindings::calls::query::Query;
 use crate::bindings::convert::arrays::id_array;
 use crate::bindings::model::deep_values::watch;
@@ -14,7 +16,7 @@ use crate::bindings::runtime::waiting::SIGNAL_INTERVAL;
 use crate::bindings::watchers::changes::Changes;
 use crate::bindings::watchers::subscription::Subscription;
 use crate::storage::{Buffer, Cell, room};
-use crate::tracking::{Batch, Drained, Inbox, Options};
+use crate::tracking::{Batch, Drained, Inbox, Options, ScopeOptions};
 use crate::world::Host;
 use pyo3::prelude::*;
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, ffi};
@@ -28,6 +30,7 @@ impl WorldBase {
         slf: &World<'_>,
         classes: Vec<Option<Any<'_>>>,
         query: Option<&Query>,
+        existing: bool,
         has_ranks: bool,
     ) -> PyResult<SubscriptionGroup> {
         let mut inboxes = Vec::new();
@@ -42,9 +45,11 @@ impl WorldBase {
         let _watching = watch(slf, &watched)?;
         let data = &mut *slf.lock()?;
         let types = inboxes.iter().map(|(ty, _)| *ty);
-        room::ask(data.tracking.scope_bytes(&data.storage, types, query.is_some()))?;
+        let options = ScopeOptions { existing, has_ranks };
+        let members = query.map(|query| data.find(&query.core));
+        room::ask(data.tracking.scope_bytes(&data.storage, types, members.as_ref(), options))?;
         let follower = query.map(|query| data.follow(&query.core, &[]));
-        data.tracking.add_scope(&data.storage, follower, inboxes, has_ranks);
+        data.tracking.add_scope(&data.storage, follower, inboxes, options);
         Ok(SubscriptionGroup {
             subscriptions,
             first_tick: data.tracking.tick,
