@@ -13,7 +13,7 @@ import json, sys
 import numba
 from numba.core.event import install_recorder
 import helper
-from ecsreact import Component, World, f32, kernel
+from ecsreact import ChildOf, Component, This, World, f32, kernel
 
 STEP = int(sys.argv[1])
 Narrow = numba.int8 if STEP == 1 else numba.int16
@@ -50,13 +50,20 @@ def by_error(point: Point):
     point.x = 3
     raise Stop
 
+def by_world(point: Point, me: This, world: World):
+    point.x = world.get(me, Point).x + len(world.sources(ChildOf, me)) + 7
+
+def by_named_layout(point: Point, me: This, world: World):
+    point.x = world.get(me, Shifting).y
+
 by_closure, results = closing_over(STEP), {}
 for name in sys.argv[2:]:
     world, function = World(), globals()[name]
     entity = world.spawn(Point(), Shifting(x=0, y=STEP))
+    arguments = [world] if "world" in function.__annotations__ else []
     with install_recorder("numba:compile") as compilations:
         try:
-            world.query(Point, Shifting).run(kernel(function))
+            world.query(Point, Shifting).run(kernel(function), *arguments)
         except Stop:
             pass
     value = world.get(entity, function.__annotations__["point"]).x
@@ -86,13 +93,14 @@ def run(tmp_path):
 
 
 def test_a_second_process_compiles_only_what_changed(run):
-    changing = ["by_global", "by_closure", "by_helper", "by_layout"]
+    changing = ["by_global", "by_closure", "by_helper", "by_layout", "by_named_layout"]
     for step, narrowed, constant in [(1, 1, COMPILED), (2, 257, LOADED)]:
-        assert run("constant", "by_type", "by_error", *changing, step=step) == {
+        assert run("constant", "by_type", "by_error", "by_world", *changing, step=step) == {
             **constant,
             **{name: [step, True] for name in changing},
             "by_type": [narrowed, True],
             "by_error": [3, True],
+            "by_world": constant["constant"],
         }
 
 
