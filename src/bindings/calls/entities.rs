@@ -6,12 +6,12 @@ use crate::bindings::calls::sink::{Sink, none, submit};
 use crate::bindings::convert::ids::entity_of;
 use crate::bindings::model::handle::{CachedPlace, Found};
 use crate::bindings::model::registry::Known;
-use crate::bindings::model::schema::{Role, sealed_copy};
+use crate::bindings::model::schema::{Role, Schema, sealed_copy};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
-use crate::storage::{Entity, Types};
+use crate::storage::{Entity, TypeId, Types};
 use crate::world::{Host, Op, Parts};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -111,16 +111,19 @@ pub fn event_type<'a, 'py>(
     }
 }
 
+/// The relation along which an event of this class goes on.
+#[inline]
+pub fn bubble_of(world: &WorldBase, event: &Bound<'_, Schema>) -> PyResult<Option<TypeId>> {
+    let relation = event.get().bubble.as_ref();
+    relation.map(|relation| relation_of(world, relation.bind(event.py()))).transpose()
+}
+
 #[inline]
 pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> PyResult<Any<'py>> {
-    let py = event.py();
     let world = sink.world().get();
     let entity = entity_of(entity)?;
     let Known { ty, schema } = event_type(world, event, "trigger")?;
-    let bubble = match &schema.get().bubble {
-        Some(relation) => Some(relation_of(world, relation.bind(py))?),
-        None => None,
-    };
+    let bubble = bubble_of(world, &schema)?;
     let payload = Obj::held(&sealed_copy(&schema, event)?);
     submit(sink, &mut Op::Trigger { entity, ty, payload, bubble })
 }

@@ -7,6 +7,8 @@ macro_rules! functions {
     };
 }
 
+mod calls;
+mod given;
 mod reads;
 mod run;
 
@@ -27,7 +29,7 @@ type Function = (&'static str, usize);
 /// The name and the address of each function that compiled code calls.
 #[pyfunction]
 pub fn kernel_functions() -> Vec<Function> {
-    [functions![next_stretches], run::functions(), reads::functions()].concat()
+    [functions![next_stretches], run::functions(), reads::functions(), calls::functions()].concat()
 }
 
 /// The one function that is called without the GIL.

@@ -66,43 +66,52 @@ pub fn apply_commands<H: Host>(
     ops: Vec<Op<H::Object>>,
     grant: Grant,
 ) -> Result<(), H::Error> {
-    let turn = Turn::begin(host, host.lock()?);
+    let mut turn = Turn::begin(host, host.lock()?);
     if turn.observers.is_empty() {
-        room::prepaid(grant, || apply_in_order(turn, ops))
+        room::prepaid(grant, || turn.apply_in_order(ops))?;
     } else {
         // Callbacks would draw on the grant too, for memory that nobody has asked for.
-        apply_in_order(turn, ops)
-    }
-}
-
-fn apply_in_order<H: Host>(
-    mut turn: Turn<'_, H>,
-    mut ops: Vec<Op<H::Object>>,
-) -> Result<(), H::Error> {
-    if turn.is_outermost() {
-        turn.allow(ops.len());
-    }
-    let is_replaced = turn.merge(&mut ops);
-    let mut held = Held::default();
-    for (at, op) in ops.into_iter().enumerate() {
-        let earlier = match op {
-            Op::Link(link, _) if is_replaced[at] => {
-                held.entry(link.source).or_default().push((at, link));
-                continue;
-            }
-            Op::Link(link, _) if !held.is_empty() => turn.unmerged(link, &mut held),
-            _ => Vec::new(),
-        };
-        for mut op in earlier.into_iter().map(|(_, link)| Op::link(link)).chain([op]) {
-            if !turn.is_outermost() {
-                turn.call_from_callback(&mut op)?;
-            } else if turn.is_interrupted() {
-                turn.abandon(&op);
-            } else {
-                turn.apply(&op);
-                turn.flush();
-            }
-        }
+        turn.apply_in_order(ops)?;
     }
     turn.finish()
+}
+
+impl<H: Host> Turn<'_, H> {
+    /// Merges a buffer of commands and applies them.
+    pub(super) fn apply_in_order(&mut self, mut ops: Vec<Op<H::Object>>) -> Result<(), H::Error> {
+        if self.is_outermost() {
+            self.allow(ops.len());
+        }
+        let is_replaced = self.merge(&mut ops);
+        let mut held = Held::default();
+        for (at, op) in ops.into_iter().enumerate() {
+            let earlier = match op {
+                Op::Link(link, _) if is_replaced[at] => {
+                    held.entry(link.source).or_default().push((at, link));
+                    continue;
+                }
+                Op::Link(link, _) if !held.is_empty() => self.unmerged(link, &mut held),
+                _ => Vec::new(),
+            };
+            for op in earlier.into_iter().map(|(_, link)| Op::link(link)).chain([op]) {
+                self.apply_command(op)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies one command with all its reactions, or inside a callback queues it.
+    #[inline]
+    pub(super) fn apply_command(&mut self, mut op: Op<H::Object>) -> Result<(), H::Error> {
+        if !self.is_outermost() {
+            return self.call_from_callback(&mut op);
+        }
+        if self.is_interrupted() {
+            self.abandon(&op);
+        } else {
+            self.apply(&op);
+            self.flush();
+        }
+        Ok(())
+    }
 }

@@ -3,10 +3,13 @@
 //! It holds the world's turn, so every other call is queued and no row moves until it ends.
 //! Assignments are stored in place, and a despawn only marks its entities as dead.
 
+mod calls;
 mod context;
 mod edges;
 mod marks;
+mod native_spawns;
 mod queued;
+mod sets;
 mod writes;
 
 pub use marks::Marks;
@@ -17,9 +20,11 @@ use crate::storage::room::{self, Grow, Shortage};
 use crate::storage::{Entity, Ids, Location, Object, Place, TypeId, Types};
 use crate::world::react::turn::Turn;
 use crate::world::{Data, Host, Pick, Refusal};
+use calls::Calls;
 use context::{Context, Directory};
 use edges::EdgeWrites;
 use queued::Covered;
+use sets::NewObjects;
 use std::time::Duration;
 use writes::Writes;
 
@@ -47,6 +52,8 @@ pub struct Session<O> {
     dead: Vec<Entity>,
     writes: Writes,
     edge_writes: EdgeWrites<O>,
+    new_objects: NewObjects<O>,
+    calls: Calls<O>,
     covered: Vec<Covered>,
     /// The context points into these.
     _memory: (Directory, Vec<Entity>),
@@ -83,6 +90,8 @@ impl<O: Object> Session<O> {
             dead: Vec::new(),
             writes: Writes::new(data, types, is_in_callback),
             edge_writes: EdgeWrites::default(),
+            new_objects: NewObjects::default(),
+            calls: Calls::default(),
             covered: Vec::new(),
             _memory: (directory, arena),
         })
@@ -198,5 +207,6 @@ pub fn run_session<H: Host>(
     };
     let mut session = turn.frozen(|| work(session));
     session.commit(&mut turn)?;
+    std::mem::take(&mut session.calls).apply(&mut turn)?;
     turn.finish()
 }

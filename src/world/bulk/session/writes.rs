@@ -23,10 +23,10 @@ struct Note {
 }
 
 /// The new value of a field whose old one has been put back.
-struct NewValue {
+struct NewValue<O> {
     note: Note,
     field: usize,
-    bits: u64,
+    cell: Cell<O>,
 }
 
 pub(super) struct Writes {
@@ -52,7 +52,7 @@ impl Writes {
             let saves = is_in_callback || !data.is_unobserved(Change::WritesTo(ty));
             is_saving.push(saves);
             if saves {
-                let field_bytes = size_of::<NewValue>() + 2 * size_of::<u64>();
+                let field_bytes = size_of::<NewValue<O>>() + 2 * size_of::<u64>();
                 commit_bytes += data.storage.kinds(ty).len() * field_bytes + data.effect_bytes(ty);
             }
         }
@@ -113,26 +113,6 @@ impl<O: Object> Session<O> {
         Ok(())
     }
 
-    /// Assigns to every field of a component that has only native ones, as a handle would.
-    pub fn assign(
-        &mut self,
-        data: &mut Data<O>,
-        class: usize,
-        entity: Entity,
-        fields: &[u64],
-    ) -> Result<(), Refusal> {
-        let place = self.place(data, entity, self.type_of(class))?;
-        let row = place.row as usize;
-        let columns = data.storage.columns(place);
-        if columns.iter().zip(fields).any(|(column, bits)| column.bits(row) != *bits) {
-            self.note_write(data, class, entity)?;
-            for (column, bits) in data.storage.columns_mut(place).iter_mut().zip(fields) {
-                column.replace(row, &Cell::Bits(*bits));
-            }
-        }
-        Ok(())
-    }
-
     /// Whether [`Self::take_fresh_writes`] has any to give.
     #[inline]
     pub fn has_fresh_writes(&self) -> bool {
@@ -170,7 +150,7 @@ impl<O: Object> Session<O> {
                 for ((field, column), old) in columns.zip(&mut saved) {
                     let bits = column.bits(place.row as usize);
                     if column.replace(place.row as usize, &Cell::Bits(old)) {
-                        new_values.put(NewValue { note, field, bits });
+                        new_values.put(NewValue { note, field, cell: Cell::Bits(bits) });
                     }
                 }
             }
@@ -182,12 +162,20 @@ impl<O: Object> Session<O> {
                 tracker.written(place);
             }
         }
+        for (entity, place, field, cell) in self.new_objects.iter() {
+            let class = self.class_of(place.ty).expect("only a class is assigned") as u32;
+            new_values.put(NewValue {
+                note: Note { entity, place, class },
+                field,
+                cell: cell.clone(),
+            });
+        }
         (!new_values.is_empty()).then(|| patch_of(&data.storage, new_values))
     }
 }
 
 /// One operation that stores all these values, class by class and in the order of the rows.
-fn patch_of<O: Object>(storage: &Storage<O>, mut new_values: Vec<NewValue>) -> Op<O> {
+fn patch_of<O: Object>(storage: &Storage<O>, mut new_values: Vec<NewValue<O>>) -> Op<O> {
     let row_of = |entity: Entity| storage.entities.locate(entity).map(|at| (at.table, at.row));
     let mut ids: Ids = new_values.iter().map(|new| new.note.entity).collect();
     ids.sort_unstable_by_key(|entity| row_of(*entity));
@@ -205,7 +193,7 @@ fn patch_of<O: Object>(storage: &Storage<O>, mut new_values: Vec<NewValue>) -> O
         let mut positions = ids.iter().enumerate();
         for new in group {
             let (at, _) = positions.find(|(_, id)| **id == new.note.entity).expect("one order");
-            values.replace(at, &Cell::Bits(new.bits));
+            values.replace(at, &new.cell);
             rows.push_row(at);
         }
         patches.push(Patch { ty, field, values, rows });
