@@ -9,6 +9,7 @@ from numba.core.errors import NumbaError
 
 from .._core import IVec2, IVec3, Space, Vec2, Vec3, WorldBase
 from .generators import GENERATOR
+from .places import SpaceType
 from .session import Session, WorldType
 
 IN_SESSION: Final = (WorldBase, Space)
@@ -63,5 +64,6 @@ KINDS: Final[dict[type, Kind]] = {
     int: Kind(_key_of_int, _numbas_type),
     tuple: Kind(key_of, _numbas_type),
     np.ndarray: Kind(_key_of_array, _numbas_type),
+    Space: Kind(Space._geometry, SpaceType),
     np.random.Generator: Kind(type, lambda generator, session: GENERATOR),
 }

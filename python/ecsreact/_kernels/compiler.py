@@ -11,13 +11,14 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from .._core import Space, run_in_world, run_pass
 from .._errors import EcsTypeError
 from .._schema.layout import layout_of
-from . import loops, reads, vector_operations  # noqa: F401
+from . import calls, loops, reads, spaces, vector_operations  # noqa: F401
 from .arguments import IN_SESSION, key_of, type_of
 from .cache import keep_on_disk
 from .callees import compile_kernel, named_by
 from .fingerprint import fingerprint
 from .native import CallFailedError
 from .parameters import RowParameter
+from .places import classes_of
 from .rows import RowType
 from .session import Session, SessionArgument
 
@@ -44,7 +45,9 @@ class Loop:
     def _runner(self, arguments: tuple[Any, ...]) -> _Runner:
         """What runs the loop on arguments like these."""
         named = named_by(self._function)
-        classes = tuple(dict.fromkeys((*self._row_classes, *named.classes)))
+        positions = [at for at, argument in enumerate(arguments) if isinstance(argument, Space)]
+        of_axes = [cls for at in positions for cls in classes_of(arguments[at])]
+        classes = tuple(dict.fromkeys((*self._row_classes, *named.classes, *of_axes)))
         session = Session(classes, despawns="despawn" in named.names)
         types = tuple(type_of(argument, session) for argument in arguments)
         if types in self._by_types:
@@ -58,8 +61,7 @@ class Loop:
         if any(isinstance(argument, IN_SESSION) for argument in arguments):
             source = loops.in_session(self._parameters, types, session)
             entry = self._compile(source, types, session, gives_up_gil=False)
-            spaces = [at for at, argument in enumerate(arguments) if isinstance(argument, Space)]
-            runner = _session_runner(entry, classes, spaces)
+            runner = _session_runner(entry, classes, positions)
         else:
             source = loops.over_columns(self._parameters, len(types))
             entry = self._compile(source, types, session, gives_up_gil=True)
@@ -136,8 +138,8 @@ def _session_runner(entry: Any, classes: tuple[type, ...], space_positions: list
     drive = _driver(entry)
 
     def run(rows: Any, arguments: tuple[Any, ...]) -> None:
-        spaces = [arguments[position] for position in space_positions]
-        run_in_world(rows, classes, spaces, drive, arguments)
+        given_spaces = [arguments[position] for position in space_positions]
+        run_in_world(rows, classes, given_spaces, drive, arguments)
 
     return run
 

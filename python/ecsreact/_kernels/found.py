@@ -6,18 +6,19 @@ with their last reference, so a row may make any number of lookups.
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir as llvm  # type: ignore[import-untyped, unused-ignore]
 from numba.core import cgutils, types
-from numba.core.errors import TypingError
 from numba.core.imputils import RefType, impl_ret_borrowed, iternext_impl
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.cpython import slicing
 from numba.extending import lower_builtin, models, overload, register_model
 
 from .._errors import EcsIndexError
+from .methods import Resolved, function
+from .mixed_integers import is_integer, plain_type
+from .refusals import Refusal
+from .scalars import Scalar
 
 _WORD = llvm.IntType(64)
 _ID_BYTES = 8
@@ -93,77 +94,63 @@ def item(context: Any, builder: Any, found: Any, position: Any) -> Any:
     return builder.load(builder.gep(context.make_helper(builder, FOUND, found).data, [position]))
 
 
-def _typed(operation: Any) -> Callable[[Callable[..., Any]], None]:
-    """Register a function from the types of the other operands to the type of an operation."""
-
-    def register(result_of: Callable[..., Any]) -> None:
-        @infer_global(operation)
-        class Template(AbstractTemplate):  # type: ignore[misc]
-            def generic(self, operands: Any, keywords: Any) -> Any:
-                if operands and operands[0] == FOUND and not keywords:
-                    return result_of(*operands[1:])
-                return None
-
-    return register
+@function(len)
+def _len(found: Any) -> Resolved | None:
+    return (types.int64, length) if found == FOUND else None
 
 
-_typed(len)(lambda: signature(types.int64, FOUND))
-_typed(bool)(lambda: signature(types.boolean, FOUND))
-_typed(operator.truth)(lambda: signature(types.boolean, FOUND))
-_typed(operator.not_)(lambda: signature(types.boolean, FOUND))
+@function(bool)
+def _has_any(found: Any) -> Resolved | None:
+    def generate(context: Any, builder: Any, value: Any) -> Any:
+        return cgutils.is_not_null(builder, length(context, builder, value))
+
+    return (types.boolean, generate) if found == FOUND else None
 
 
-@_typed(operator.getitem)
-def _type_item(index: Any) -> Any:
+@function(operator.not_)
+def _is_empty(found: Any) -> Resolved | None:
+    def generate(context: Any, builder: Any, value: Any) -> Any:
+        return cgutils.is_null(builder, length(context, builder, value))
+
+    return (types.boolean, generate) if found == FOUND else None
+
+
+@function(operator.getitem)
+def _subscript(found: Any, index: Any) -> Resolved | None:
+    if found != FOUND:
+        return None
     if isinstance(index, types.SliceType) and not index.has_step:
-        return signature(FOUND, FOUND, types.slice2_type)
-    if isinstance(index, types.Integer | types.Boolean):
-        is_unsigned = isinstance(index, types.Integer) and not index.signed
-        return signature(types.int64, FOUND, types.uint64 if is_unsigned else types.int64)
-    raise TypingError(f"a lookup's result takes an integer or a slice with no step, not {index}")
+        return FOUND, _slice
+    if not is_integer(index):
+        raise Refusal(
+            f"a lookup's result takes an integer or a slice with no step, not a {plain_type(index)}"
+        )
 
-
-@_typed(operator.setitem)
-def _type_assignment(index: Any, value: Any) -> Any:
-    raise TypingError("a lookup's result is read-only; change a copy, made with list()")
-
-
-@lower_builtin(len, FoundType)  # type: ignore[untyped-decorator]
-def _len(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    return length(context, builder, values[0])
-
-
-@lower_builtin(bool, FoundType)  # type: ignore[untyped-decorator]
-@lower_builtin(operator.truth, FoundType)  # type: ignore[untyped-decorator]
-def _has_any(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    return cgutils.is_not_null(builder, length(context, builder, values[0]))
-
-
-@lower_builtin(operator.not_, FoundType)  # type: ignore[untyped-decorator]
-def _is_empty(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    return cgutils.is_null(builder, length(context, builder, values[0]))
-
-
-@lower_builtin(operator.getitem, FoundType, types.Integer)  # type: ignore[untyped-decorator]
-def _item(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    found, position = values
-    count = length(context, builder, found)
-    if call.args[1].signed:
+    def generate(context: Any, builder: Any, value: Any, number: Any) -> Any:
+        count = length(context, builder, value)
+        position = Scalar.of(context, builder, number, index).as_int()
         position = slicing.fix_index(builder, position, count)
-    with builder.if_then(builder.icmp_unsigned(">=", position, count), likely=False):
-        message = "the index is out of range for a lookup's result; check its len() first"
-        context.call_conv.return_user_exc(builder, EcsIndexError, (message,))
-    return item(context, builder, found, position)
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", position, count)):
+            message = "the index is out of range for a lookup's result; check its len() first"
+            context.call_conv.return_user_exc(builder, EcsIndexError, (message,))
+        return item(context, builder, value, position)
+
+    return types.int64, generate
 
 
-@lower_builtin(operator.getitem, FoundType, types.SliceType)  # type: ignore[untyped-decorator]
-def _slice(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    found = context.make_helper(builder, FOUND, values[0])
-    bounds = context.make_helper(builder, call.args[1], values[1])
+def _slice(context: Any, builder: Any, value: Any, given: Any) -> Any:
+    found = context.make_helper(builder, FOUND, value)
+    bounds = context.make_helper(builder, types.slice2_type, given)
     slicing.fix_slice(builder, bounds, found.length)
     found.data = builder.gep(found.data, [bounds.start])
     found.length = slicing.get_slice_length(builder, bounds)
     return impl_ret_borrowed(context, builder, FOUND, found._getvalue())
+
+
+@function(operator.setitem)
+def _assign(found: Any, index: Any, value: Any) -> None:
+    if found == FOUND:
+        raise Refusal("a lookup's result is read-only; change a copy, made with list()")
 
 
 @overload(operator.contains)  # type: ignore[untyped-decorator]

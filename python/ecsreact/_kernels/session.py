@@ -39,6 +39,7 @@ class Word(enum.IntEnum):
     ARENA = 6
     BATCH = 8
     LAST_UNSIGNED_ID = 9
+    WRAP_SIZES = 10
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ mod calls;
 mod given;
 mod reads;
 mod run;
+mod spaces;
 
 use crate::bindings::calls::choice::Choice;
 use crate::bindings::calls::chosen::Rows;
@@ -29,7 +30,9 @@ type Function = (&'static str, usize);
 /// The name and the address of each function that compiled code calls.
 #[pyfunction]
 pub fn kernel_functions() -> Vec<Function> {
-    [functions![next_stretches], run::functions(), reads::functions(), calls::functions()].concat()
+    let of_sessions =
+        [run::functions(), reads::functions(), calls::functions(), spaces::functions()];
+    [functions![next_stretches], of_sessions.concat()].concat()
 }
 
 /// The one function that is called without the GIL.

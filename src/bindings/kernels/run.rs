@@ -1,6 +1,7 @@
 //! What the code of a kernel that sees the world holds a pointer to, and how its calls fail.
 
 use super::Function;
+use super::spaces::Spaces;
 use crate::bindings::convert::ids::{LAST_OVERSIZED, OVERSIZED_ID};
 use crate::bindings::model::world::World;
 use crate::bindings::runtime::Any;
@@ -22,6 +23,7 @@ pub struct Run<'a, 'py> {
     /// This comes first, so that a run's address is also that of its session's context.
     pub session: Session<Obj>,
     pub data: Access<'a, 'py>,
+    pub spaces: Spaces<'a>,
     /// Why the last function that failed did so.
     failure: Option<Failure>,
 }
@@ -52,6 +54,8 @@ impl Deref for Access<'_, '_> {
 pub enum Failure {
     Refused(Refusal),
     Raised(PyErr),
+    /// An error that takes Python code to word. The function raises it once the loop has stopped.
+    Unworded(Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>),
 }
 
 impl From<Refusal> for Failure {
@@ -78,19 +82,22 @@ fn internal_fault() -> PyErr {
 
 impl<'a, 'py> Run<'a, 'py> {
     pub fn new(session: Session<Obj>, world: &'a World<'py>) -> Self {
-        Self { session, data: Access { world }, failure: None }
+        Self { session, data: Access { world }, spaces: Spaces::default(), failure: None }
     }
 
     /// Has `work` run the loop to its end.
     pub fn drive(
         &mut self,
-        _spaces: &[Any<'_>],
+        spaces: &'a [Any<'_>],
         work: &Any<'_>,
         arguments: &Any<'_>,
     ) -> PyResult<()> {
+        self.begin_spaces(spaces)?;
         self.session.show_queued(&mut self.data.lock())?;
-        let has_failed = work.call1((&raw mut *self as usize, arguments))?.is_truthy()?;
-        if has_failed { Err(self.take_error()) } else { Ok(()) }
+        self.file_queued();
+        let has_failed = work.call1((&raw mut *self as usize, arguments));
+        self.end_spaces()?;
+        if has_failed?.is_truthy()? { Err(self.take_error()) } else { Ok(()) }
     }
 
     /// Runs the body of a function that compiled code has called. A result is never negative. An
@@ -116,6 +123,9 @@ impl<'a, 'py> Run<'a, 'py> {
         let mut refusal = match self.failure.take() {
             Some(Failure::Refused(refusal)) => refusal,
             Some(Failure::Raised(error)) => return error,
+            Some(Failure::Unworded(raise)) => {
+                return raise(self.data.world.py()).err().unwrap_or_else(internal_fault);
+            }
             None => return internal_fault(),
         };
         if let Refusal::Dead(entity) = refusal {

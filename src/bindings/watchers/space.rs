@@ -2,7 +2,7 @@
 
 mod arguments;
 
-pub use arguments::radius_of;
+pub use arguments::{coordinate_of, count_of, radius_of};
 
 use super::collector::{Following, closed};
 use crate::bindings::calls::query::Query;
@@ -14,10 +14,10 @@ use crate::bindings::runtime::lock::{Guard, Lock};
 use crate::bindings::runtime::macros::{closes_on_exit, docstring};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::vector::{self, VectorClass};
-use crate::storage::{Entity, Types, room};
+use crate::storage::{Entity, TypeId, Types, room};
 use crate::views::{self, Axis, Filing, Found, Metric, Point, Unreadable, position_at};
 use crate::world::{Data, Host, Refusal};
-use arguments::{Place, count_of};
+use arguments::Place;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
@@ -35,7 +35,7 @@ pub struct Space {
     /// It is `None` once the space is closed.
     core: Lock<Option<views::Space>>,
     /// The list that lookups fill, kept so that they need not allocate.
-    found: Lock<Found>,
+    pub found: Lock<Found>,
 }
 
 closes_on_exit!(Space);
@@ -65,7 +65,7 @@ impl Query {
 }
 
 #[cold]
-fn inexact(entity: Entity) -> PyErr {
+pub fn inexact(entity: Entity) -> PyErr {
     EcsOverflowError::new_err(format!(
         "a space measures in floats, and entity {entity} has a coordinate that no float equals; \
          keep integer positions within 2**53 of zero"
@@ -94,9 +94,21 @@ impl Space {
         self.core.lock(py)
     }
 
+    /// Whether a type holds any coordinate.
+    #[inline]
+    pub fn has_axis_in(&self, ty: TypeId) -> bool {
+        self.axes.iter().any(|axis| axis.ty == ty)
+    }
+
+    /// Where the core's space is, for compiled code, which reads it with no lock.
+    #[inline(always)]
+    pub fn core_address(&self) -> *const Option<views::Space> {
+        self.core.as_ptr()
+    }
+
     /// Brings the space up to date with its world, and reads it.
     #[inline]
-    fn read<R>(
+    pub fn read<R>(
         &self,
         py: Python<'_>,
         data: &mut Data<Obj>,
@@ -189,7 +201,9 @@ impl Space {
 
     #[doc = docstring!("Space.at")]
     fn at<'py>(&self, point: &Any<'py>) -> PyResult<Bound<'py, PyList>> {
-        self.look_up(point.py(), Place::Point(self.point_of(point)?), Filing::at)
+        self.look_up(point.py(), Place::Point(self.point_of(point)?), |filing, point, found| {
+            filing.within(point, point, found)
+        })
     }
 
     #[doc = docstring!("Space.nearest")]
@@ -235,6 +249,9 @@ impl Space {
     /// The class and the field of each axis, whether the space wraps, and whether the offset
     /// between two whole points is whole.
     fn _geometry<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyTuple>, bool, bool)> {
+        if self.core(py)?.is_none() {
+            return Err(closed("space"));
+        }
         let world = self.following.world.get();
         let axes = self.axes.iter().map(|axis| (world.class_of(py, axis.ty), axis.field));
         Ok((PyTuple::new(py, axes)?, self.metric.wrap().is_some(), self.has_whole_offsets()))

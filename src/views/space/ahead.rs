@@ -5,7 +5,7 @@
 
 use super::{Space, is_many};
 use crate::storage::room::{Grow, Shortage};
-use crate::storage::{Entity, Object, Storage, TypeId};
+use crate::storage::{Entity, Object, Storage};
 use crate::tracking::Tracking;
 
 /// How far a space has followed the deaths of the loop that is running.
@@ -18,12 +18,6 @@ pub(super) struct Deaths {
 }
 
 impl Space {
-    /// Whether a type holds any coordinate.
-    #[inline]
-    pub fn has_axis_in(&self, ty: TypeId) -> bool {
-        self.axes.iter().any(|axis| axis.ty == ty)
-    }
-
     /// Whether a live entity was a member at the last refresh.
     #[inline]
     pub fn had_member<O: Object>(&self, tracking: &Tracking<O>, entity: Entity) -> bool {
@@ -49,12 +43,6 @@ impl Space {
         self.note_ahead(entity);
         let position = self.read(storage, entity);
         self.file(entity, position)
-    }
-
-    /// Whether all of a loop's dead have been [withdrawn](Self::withdraw).
-    #[inline]
-    pub fn has_withdrawn(&self, dead: &[Entity]) -> bool {
-        self.deaths.seen == dead.len()
     }
 
     /// Takes out the entities that a loop has marked dead. `dead` only grows while it runs.

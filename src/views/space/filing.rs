@@ -1,4 +1,10 @@
-//! A space's members: in a lattice while they are whole and close together, or else in a grid.
+//! A space's members, in whichever structure suits them.
+//!
+//! | Structure | For members that are |
+//! |---|---|
+//! | [`Lattice`] | at whole positions, close together |
+//! | [`Roster`] | few |
+//! | [`Grid`] | neither, or paired |
 //!
 //! Lookups only read, so any number of threads can make them, each with a [`Found`] of its own.
 
@@ -6,6 +12,8 @@ use super::found::Found;
 use super::grid::{Grid, Member};
 use super::lattice::{Extent, Lattice};
 use super::metric::{Metric, Point, Radius};
+use super::ordering::IdBits;
+use super::roster::{self, Roster};
 use crate::shortcuts;
 use crate::storage::Entity;
 use crate::storage::room::{self, Shortage};
@@ -13,34 +21,52 @@ use crate::storage::room::{self, Shortage};
 /// With wider cells than this, the usual lookup would read too many of a lattice's.
 const WIDEST_FOR_LATTICE: f64 = 8.0;
 
+enum Structure {
+    Lattice(Lattice),
+    Roster(Roster),
+    Grid(Grid),
+}
+
 pub struct Filing {
-    /// It is empty while there is a lattice.
-    grid: Grid,
-    lattice: Option<Lattice>,
-    allows_lattice: bool,
+    metric: Metric,
+    /// About the usual distance asked for.
+    width: f64,
+    /// Whether every position is whole.
+    is_whole: bool,
+    structure: Structure,
+    needs_grid: bool,
+    /// Of all who have been members since the last rebuild.
+    id_bits: IdBits,
 }
 
 impl Filing {
-    /// `width` is about the usual distance asked for. `is_whole` says that every position will be.
     pub fn new(metric: Metric, width: f64, is_whole: bool) -> Self {
-        let allows_lattice =
-            shortcuts::ENABLED && is_whole && metric.keeps_whole() && width <= WIDEST_FOR_LATTICE;
-        let mut filing =
-            Self { grid: Grid::new(metric, width, is_whole), lattice: None, allows_lattice };
-        // Without the memory for a lattice, the empty grid serves.
+        let mut filing = Self {
+            metric,
+            width,
+            is_whole,
+            structure: Structure::Grid(Grid::new(metric, width, is_whole)),
+            needs_grid: !shortcuts::ENABLED,
+            id_bits: IdBits::default(),
+        };
+        // Without the memory for another structure, the empty grid serves.
         let _ = filing.rebuild(&[]);
         filing
     }
 
     #[inline]
     pub fn metric(&self) -> &Metric {
-        self.grid.metric()
+        &self.metric
     }
 
     /// How many members there are.
     #[inline]
     pub fn len(&self) -> usize {
-        self.lattice.as_ref().map_or(self.grid.len(), Lattice::len)
+        match &self.structure {
+            Structure::Lattice(lattice) => lattice.len(),
+            Structure::Roster(roster) => roster.members().len(),
+            Structure::Grid(grid) => grid.len(),
+        }
     }
 
     #[inline]
@@ -50,58 +76,94 @@ impl Filing {
 
     #[inline]
     pub fn contains(&self, entity: Entity) -> bool {
-        match &self.lattice {
-            Some(lattice) => lattice.contains(entity),
-            None => self.grid.position(entity).is_some(),
+        match &self.structure {
+            Structure::Lattice(lattice) => lattice.contains(entity),
+            Structure::Roster(roster) => roster.contains(entity),
+            Structure::Grid(grid) => grid.position(entity).is_some(),
         }
     }
 
-    /// The grid, if the members are in it.
+    /// The grid, if the members are in one.
     #[inline]
     pub fn grid(&self) -> Option<&Grid> {
-        self.lattice.is_none().then_some(&self.grid)
+        if let Structure::Grid(grid) = &self.structure { Some(grid) } else { None }
     }
 
-    /// Has the members be in the grid from now on.
+    /// Has the members be in a grid from now on.
     pub fn keep_in_grid(&mut self) -> Result<(), Shortage> {
-        if self.lattice.is_some() {
-            self.refile(None)?;
+        if self.grid().is_none() {
+            self.fill_grid(&self.members()?)?;
         }
-        self.allows_lattice = false;
+        self.needs_grid = true;
         Ok(())
+    }
+
+    /// A copy of the members.
+    fn members(&self) -> Result<Vec<Member>, Shortage> {
+        room::ask(self.len() * size_of::<Member>())?;
+        let mut members = Vec::with_capacity(self.len());
+        match &self.structure {
+            Structure::Lattice(lattice) => members.extend(lattice.members()),
+            Structure::Roster(roster) => members.extend(roster.members()),
+            Structure::Grid(grid) => members.extend(grid.members()),
+        }
+        Ok(members)
     }
 
     /// Replaces all the members. Their positions are reduced. If this fails, nothing has changed.
     pub fn rebuild(&mut self, members: &[Member]) -> Result<(), Shortage> {
-        let extent = self.allows_lattice.then(|| Extent::around(self.metric(), members));
-        self.fill(extent.flatten(), members)
+        let suits_lattice =
+            self.is_whole && self.metric.keeps_whole() && self.width <= WIDEST_FOR_LATTICE;
+        if self.needs_grid {
+            self.fill_grid(members)?;
+        } else {
+            self.fill(
+                suits_lattice.then(|| Extent::around(&self.metric, members)).flatten(),
+                members,
+            )?;
+        }
+        let ids = members.iter().map(|member| member.entity);
+        self.id_bits = ids.fold(IdBits::default(), IdBits::with);
+        Ok(())
     }
 
-    /// Puts the members in a lattice with this extent, or with `None` in the grid.
+    /// Puts the members in a lattice with this extent, or with `None` in another structure, which
+    /// has room for one more.
     fn fill(&mut self, extent: Option<Extent>, members: &[Member]) -> Result<(), Shortage> {
-        match (extent, &mut self.lattice) {
-            (Some(extent), Some(lattice)) => lattice.rebuild(extent, members)?,
-            (Some(extent), None) => {
-                let mut lattice = Lattice::new(*self.metric());
+        let are_few = members.len() < roster::MOST_MEMBERS;
+        match (extent, &mut self.structure) {
+            (Some(extent), Structure::Lattice(lattice)) => lattice.rebuild(extent, members)?,
+            (Some(extent), _) => {
+                let mut lattice = Lattice::new(self.metric);
                 lattice.rebuild(extent, members)?;
-                self.lattice = Some(lattice);
-                self.grid = Grid::new(*self.metric(), self.grid.width(), true);
+                self.structure = Structure::Lattice(lattice);
             }
-            (None, _) => {
-                self.grid.rebuild(members)?;
-                self.lattice = None;
-            }
+            (None, Structure::Roster(roster)) if are_few => roster.rebuild(members)?,
+            (None, _) => match Roster::new(self.metric, self.width).filter(|_| are_few) {
+                Some(mut roster) => {
+                    roster.rebuild(members)?;
+                    self.structure = Structure::Roster(roster);
+                }
+                None => self.fill_grid(members)?,
+            },
         }
         Ok(())
     }
 
-    /// Files the members of the lattice afresh, as [`Self::fill`] does.
+    fn fill_grid(&mut self, members: &[Member]) -> Result<(), Shortage> {
+        if let Structure::Grid(grid) = &mut self.structure {
+            return grid.rebuild(members);
+        }
+        let mut grid = Grid::new(self.metric, self.width, self.is_whole);
+        grid.rebuild(members)?;
+        self.structure = Structure::Grid(grid);
+        Ok(())
+    }
+
+    /// Files the members afresh, as [`Self::fill`] does.
     #[cold]
     fn refile(&mut self, extent: Option<Extent>) -> Result<(), Shortage> {
-        room::ask(self.len() * size_of::<Member>())?;
-        let mut members = Vec::with_capacity(self.len());
-        members.extend(self.lattice.iter().flat_map(Lattice::members));
-        self.fill(extent, &members)
+        self.fill(extent, &self.members()?)
     }
 
     /// Starts to load the memory that putting an entity at a reduced position, or removing it, uses.
@@ -116,44 +178,70 @@ impl Filing {
     /// If this fails, the members are as they were.
     #[inline]
     pub fn put(&mut self, entity: Entity, position: Point) -> Result<bool, Shortage> {
-        while let Some(lattice) = &mut self.lattice {
-            if let Some(has_moved) = lattice.put(entity, position)? {
-                return Ok(has_moved);
-            }
-            let extent = lattice.extent_with(&position);
+        self.id_bits = self.id_bits.with(entity);
+        loop {
+            let extent = match &mut self.structure {
+                Structure::Lattice(lattice) => match lattice.put(entity, position)? {
+                    Some(has_moved) => return Ok(has_moved),
+                    None => lattice.extent_with(&position),
+                },
+                Structure::Roster(roster) => match roster.put(entity, position)? {
+                    Some(has_moved) => return Ok(has_moved),
+                    None => None,
+                },
+                Structure::Grid(grid) => return grid.put(entity, position),
+            };
             self.refile(extent)?;
         }
-        self.grid.put(entity, position)
     }
 
     /// Takes an entity out, and says whether it was a member.
     pub fn remove(&mut self, entity: Entity) -> bool {
-        let Some(lattice) = &mut self.lattice else { return self.grid.remove(entity) };
-        let was_member = lattice.remove(entity);
-        if lattice.is_oversized() {
-            // The lattice is right as it stands, so without the memory it stays.
-            let _ = self.refile(None);
+        match &mut self.structure {
+            Structure::Lattice(lattice) => {
+                let was_member = lattice.remove(entity);
+                if lattice.is_oversized() {
+                    // The lattice is right as it stands, so without the memory it stays.
+                    let _ = self.refile(None);
+                }
+                was_member
+            }
+            Structure::Roster(roster) => roster.remove(entity),
+            Structure::Grid(grid) => grid.remove(entity),
         }
-        was_member
     }
 
     /// How far to look first, when the distance is not known.
-    pub(super) fn cell_width(&self) -> f64 {
-        self.grid().map_or(1.0, |grid| grid.layout().width)
+    pub(super) fn first_reach(&self) -> f64 {
+        match &self.structure {
+            Structure::Lattice(_) => 1.0,
+            Structure::Roster(_) => self.width,
+            Structure::Grid(grid) => grid.layout().width,
+        }
     }
 
     /// Visits every member within `distance` of a reduced point, and others besides, vacant
-    /// entries among them. Says whether those were all the members.
+    /// entries among them. Says whether those were all the members. It may use `found`, which is
+    /// prepared, and leaves it empty.
     #[inline]
     pub(super) fn for_each_around(
         &self,
         centre: &Point,
         distance: f64,
+        found: &mut Found,
         visit: impl FnMut(&Member),
     ) -> bool {
-        match &self.lattice {
-            Some(lattice) => lattice.for_each_around(centre, distance, visit),
-            None => self.grid.for_each_around(centre, distance, visit),
+        match &self.structure {
+            Structure::Lattice(lattice) => lattice.for_each_around(centre, distance, visit),
+            Structure::Roster(roster) => roster.for_each_around(centre, distance, found, visit),
+            Structure::Grid(grid) => grid.for_each_around(centre, distance, visit),
+        }
+    }
+
+    #[inline(always)]
+    fn sort(&self, found: &mut Found) {
+        if !matches!(&self.structure, Structure::Roster(roster) if roster.is_ascending()) {
+            found.sort(self.id_bits);
         }
     }
 
@@ -167,36 +255,43 @@ impl Filing {
         found: &mut Found,
     ) -> Result<(), Shortage> {
         found.prepare(self.len())?;
-        let Some(centre) = self.metric().reduce(centre) else { return Ok(()) };
-        match &self.lattice {
-            Some(lattice) => lattice.near(&centre, radius, except, found),
-            None => self.grid.near(&centre, radius, except, found),
+        let Some(centre) = self.metric.reduce(centre) else { return Ok(()) };
+        match &self.structure {
+            Structure::Lattice(lattice) => lattice.near(&centre, radius, except, found),
+            Structure::Roster(roster) => roster.near(&centre, radius, except, found),
+            Structure::Grid(grid) => grid.near(&centre, radius, except, found),
         }
-        found.sort();
+        self.sort(found);
         Ok(())
     }
 
     /// Finds the members of a box, edges included, ascending.
-    #[inline]
     pub fn within(&self, low: &Point, high: &Point, found: &mut Found) -> Result<(), Shortage> {
         found.prepare(self.len())?;
-        match &self.lattice {
-            Some(lattice) => lattice.within(low, high, found),
-            None => self.grid.within(low, high, found),
+        match &self.structure {
+            Structure::Lattice(lattice) => lattice.within(low, high, found),
+            Structure::Roster(roster) => roster.within(low, high, found),
+            Structure::Grid(grid) => grid.within(low, high, found),
         }
-        found.sort();
+        self.sort(found);
         Ok(())
     }
 
-    /// Finds the members at a point, ascending.
+    /// [`Self::within`] for corners that are integers. It is quicker.
     #[inline]
-    pub fn at(&self, point: &Point, found: &mut Found) -> Result<(), Shortage> {
-        let Some(lattice) = &self.lattice else { return self.within(point, point, found) };
-        found.prepare(lattice.len())?;
-        if let Some(point) = self.metric().reduce(point) {
-            lattice.at(&point, found);
-            found.sort();
+    pub fn within_whole(
+        &self,
+        low: &[i64; 3],
+        high: &[i64; 3],
+        found: &mut Found,
+    ) -> Result<(), Shortage> {
+        if let Structure::Lattice(lattice) = &self.structure {
+            found.prepare(lattice.len())?;
+            if lattice.read_inner_box(low, high, found) {
+                found.sort(self.id_bits);
+                return Ok(());
+            }
         }
-        Ok(())
+        self.within(&low.map(|at| at as f64), &high.map(|at| at as f64), found)
     }
 }

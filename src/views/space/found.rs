@@ -1,14 +1,15 @@
-//! The list that a lookup fills, and putting its ids in order.
+//! The lists that a lookup fills.
 //!
-//! Whether a member is found is hard to predict, and so is which of two ids is lower. So the list
-//! always has room for one more id, which is written before it is tested, and a few ids are ordered
-//! by counting. Neither takes a branch.
+//! Whether a member is found is hard to predict, and so is how many there are to test. So each list
+//! always has room to spare, and more is written to it than is then counted, with no branch.
 
+use super::ordering::{self, IdBits};
+use super::roster::MOST_MEMBERS;
+use crate::storage::Entity;
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Entity, vectorised};
 
-/// The most ids that are ordered by counting.
-const MOST_COUNTED: usize = 64;
+/// How far beyond its end a list may be written.
+const SPARE: usize = ordering::WINDOW;
 
 /// The ids that the last lookup found. It is kept, so that lookups need not allocate.
 #[derive(Default)]
@@ -16,6 +17,8 @@ pub struct Found {
     /// What lies beyond `len` means nothing.
     ids: Vec<Entity>,
     len: usize,
+    /// For a roster to list the seats that it will test.
+    candidates: Vec<u32>,
 }
 
 impl Found {
@@ -24,27 +27,36 @@ impl Found {
         &self.ids[..self.len]
     }
 
+    /// Trades lists with another, if that has more room.
+    pub fn keep_larger(&mut self, other: &mut Self) {
+        if other.ids.len() > self.ids.len() {
+            std::mem::swap(self, other);
+        }
+    }
+
     /// Empties the list, and makes room for any lookup among this many members.
     #[inline]
     pub(super) fn prepare(&mut self, members: usize) -> Result<(), Shortage> {
         self.len = 0;
-        if self.ids.len() < members + MOST_COUNTED { self.grow(members) } else { Ok(()) }
+        if self.ids.len() < members + SPARE { self.grow(members) } else { Ok(()) }
     }
 
     #[cold]
     fn grow(&mut self, members: usize) -> Result<(), Shortage> {
-        let capacity = members + members / 2 + MOST_COUNTED;
+        let capacity = members + members / 2 + SPARE;
         room::ask(capacity * size_of::<Entity>())?;
         // Zeroed pages take no memory until they are written.
         self.ids = bytemuck::zeroed_vec(capacity);
+        self.candidates = vec![0; capacity.min(MOST_MEMBERS + SPARE)];
         Ok(())
     }
 
-    /// Has `search` fill the list, whose order is then the one in which it offered the ids.
+    /// Has `search` fill the list, whose order is then the one in which it offered the ids. It is
+    /// also lent the list of candidates.
     #[inline(always)]
-    pub(super) fn fill(&mut self, search: impl FnOnce(&mut Offers<'_>)) {
+    pub(super) fn fill(&mut self, search: impl FnOnce(&mut Offers<'_>, &mut [u32])) {
         let mut offers = Offers { ids: &mut self.ids, len: 0 };
-        search(&mut offers);
+        search(&mut offers, &mut self.candidates);
         self.len = offers.len;
     }
 
@@ -59,15 +71,10 @@ impl Found {
         self.ids[at] = entity;
     }
 
-    /// Puts the ids, which are distinct, in ascending order.
-    #[inline]
-    pub(super) fn sort(&mut self) {
-        if self.len > 1 {
-            vectorised(
-                #[inline(always)]
-                || sort(&mut self.ids, self.len),
-            );
-        }
+    /// Puts the ids, which are distinct and have none but these bits, in ascending order.
+    #[inline(always)]
+    pub(super) fn sort(&mut self, bits: IdBits) {
+        ordering::sort(&mut self.ids, self.len, bits);
     }
 }
 
@@ -84,53 +91,20 @@ impl Offers<'_> {
         self.ids[self.len] = entity;
         self.len += usize::from(is_found);
     }
-}
 
-/// Sorts the first `len` of `ids`, and may overwrite others.
-#[inline(always)]
-fn sort(ids: &mut [Entity], len: usize) {
-    let window = ids.first_chunk_mut().expect("a list that is prepared has this much room");
-    let is_sorted = match len {
-        0..=8 => sort_by_counting::<8>(window, len),
-        9..=16 => sort_by_counting::<16>(window, len),
-        17..=24 => sort_by_counting::<24>(window, len),
-        25..=32 => sort_by_counting::<32>(window, len),
-        33..=48 => sort_by_counting::<48>(window, len),
-        49..=MOST_COUNTED => sort_by_counting::<MOST_COUNTED>(window, len),
-        _ => false,
-    };
-    if !is_sorted {
-        ids[..len].sort_unstable();
-    }
-}
-
-/// Puts each of at most `MOST` ids after as many as are lower. They are compared in 31 bits, and
-/// this gives up if they have too many digits for that.
-#[inline(always)]
-fn sort_by_counting<const MOST: usize>(window: &mut [Entity; MOST_COUNTED], len: usize) -> bool {
-    let ids: [u64; MOST] = std::array::from_fn(|at| window[at].to_bits());
-    let mut digits = 0;
-    for (at, id) in ids.iter().enumerate() {
-        digits |= if at < len { *id } else { 0 };
-    }
-    let slot_digits = u32::BITS - (digits as u32 | 1).leading_zeros();
-    if (digits >> 32) << slot_digits >= 1 << 30 || slot_digits > 30 {
-        return false;
-    }
-    let mut keys = [0; MOST];
-    for (at, (key, id)) in keys.iter_mut().zip(&ids).enumerate() {
-        let packed = ((id >> 32) as u32) << slot_digits | *id as u32;
-        *key = if (at as i32) < len as i32 { packed.cast_signed() } else { i32::MAX };
-    }
-    let mut ranks = [0_u32; MOST];
-    for other in keys {
-        for (rank, key) in ranks.iter_mut().zip(&keys) {
-            *rank += u32::from(other < *key);
+    /// [`Self::offer`] for each of a few, with one check of the room for them.
+    #[inline(always)]
+    pub fn offer_each<const COUNT: usize>(
+        &mut self,
+        mut offer: impl FnMut(usize) -> (Entity, bool),
+    ) {
+        let room = &mut self.ids[self.len..self.len + COUNT];
+        let mut count = 0;
+        for at in 0..COUNT {
+            let (entity, is_found) = offer(at);
+            room[count] = entity;
+            count += usize::from(is_found);
         }
+        self.len += count;
     }
-    // The padding goes just after the ids.
-    for (rank, id) in ranks.iter().zip(ids) {
-        window[*rank as usize % MOST_COUNTED] = Entity::from_bits(id);
-    }
-    true
 }

@@ -36,6 +36,8 @@ struct Node {
 #[derive(Clone, Copy)]
 pub struct Extent {
     bounds: Bounds,
+    /// The low bounds, as integers.
+    corner: [i64; 3],
     /// How many cells it has along each axis.
     counts: [usize; 3],
 }
@@ -45,8 +47,12 @@ impl Extent {
     fn new(bounds: Bounds, members: usize) -> Option<Self> {
         let counts: Point = std::array::from_fn(|axis| bounds.high[axis] - bounds.low[axis] + 1.0);
         let is_exact = bounds.low.iter().chain(&bounds.high).all(|at| at.abs() <= FARTHEST);
-        (is_exact && counts.iter().product::<f64>() <= most_cells(members) as f64)
-            .then(|| Self { bounds, counts: counts.map(|count| count as usize) })
+        let corner = bounds.low.map(|at| at as i64);
+        (is_exact && counts.iter().product::<f64>() <= most_cells(members) as f64).then(|| Self {
+            bounds,
+            corner,
+            counts: counts.map(|count| count as usize),
+        })
     }
 
     /// A box that holds these members with room to move, unless it would have too many cells.
@@ -107,7 +113,7 @@ pub struct Lattice {
 impl Lattice {
     /// A lattice with no members. If the space wraps, it does so at whole sizes.
     pub fn new(metric: Metric) -> Self {
-        let extent = Extent { bounds: Bounds::around(std::iter::empty()), counts: [1; 3] };
+        let extent = Extent::new(Bounds::around(std::iter::empty()), 0).expect("one cell is few");
         Self { metric, extent, cells: vec![0], nodes: Vec::new(), node_of: Vec::new() }
     }
 

@@ -58,7 +58,7 @@ pub struct Span {
 
 /// How one axis is divided.
 #[derive(Clone, Copy)]
-struct Lanes {
+pub struct Lanes {
     count: usize,
     cells_per_unit: f64,
     /// The cell number of the coordinate zero.
@@ -68,9 +68,20 @@ struct Lanes {
 impl Lanes {
     const ONE: Self = Self { count: 1, cells_per_unit: 0.0, origin: 0.0 };
 
+    /// `count` lanes with cells of about `width`, or narrower ones if an axis of that `size` would
+    /// not fill them. It gives `None` if the axis is too short for that.
+    pub fn folding(count: usize, width: f64, size: Option<f64>) -> Option<Self> {
+        let width = width.max(LEAST_WIDTH);
+        let cells_per_unit = size.map_or(1.0 / width, |size| {
+            let rounds = ((size / width).min(WHOLE_FLOATS / 4.0) / count as f64).round();
+            rounds.max(1.0) * count as f64 / size
+        });
+        cells_per_unit.is_finite().then_some(Self { count, cells_per_unit, origin: SHIFT })
+    }
+
     /// The number of a coordinate's cell. It never falls as the coordinate rises.
     #[inline(always)]
-    fn cell(&self, coordinate: f64) -> i64 {
+    pub fn cell(&self, coordinate: f64) -> i64 {
         let exact = coordinate * self.cells_per_unit + self.origin;
         // The sum is rounded to a whole number, which its low bits then hold. Where floats are
         // further apart than cells, the bits go on counting, with a cell for each float.

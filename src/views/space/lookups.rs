@@ -3,26 +3,22 @@
 use super::found::Found;
 use super::grid::{Grid, Member};
 use super::layout::{Bounds, Span};
-use super::metric::{Interval, Point, Radius};
+use super::metric::{Interval, Point, ROUNDING, Radius, is_in_box};
 use crate::storage::Entity;
 use std::ops::Range;
-
-/// A search is widened by this part of its radius and of a wrapped axis. That is more than
-/// rounding can take off a distance.
-pub(super) const ROUNDING: f64 = 8.0 * f64::EPSILON;
 
 impl Grid {
     /// The lanes of a range of an axis. On one that wraps, the ends may lie beyond the seam.
     #[inline(always)]
     fn span(&self, axis: usize, low: f64, high: f64) -> Span {
-        let margin = self.metric().size(axis).unwrap_or(0.0) * ROUNDING;
+        let margin = self.metric().margin(axis);
         self.layout().span(axis, low - margin, high + margin)
     }
 
     #[inline(always)]
     fn span_of(&self, axis: usize, interval: &Interval) -> Span {
-        let turn = self.metric().size(axis).filter(|_| interval.crosses_seam).unwrap_or(0.0);
-        self.span(axis, interval.low - turn, interval.high)
+        let (low, high) = self.metric().unwrapped(axis, interval);
+        self.span(axis, low, high)
     }
 
     #[inline(always)]
@@ -85,7 +81,7 @@ impl Grid {
         let entries = self.entries();
         found.fill(
             #[inline(always)]
-            |offers| {
+            |offers, _| {
                 self.for_each_run(
                     spans,
                     #[inline(always)]
@@ -121,8 +117,6 @@ impl Grid {
                 },
             );
         }
-        self.select(spans, found, move |Member { position, .. }| {
-            x.contains(position[0]) & y.contains(position[1]) & z.contains(position[2])
-        });
+        self.select(spans, found, move |member| is_in_box(&[x, y, z], &member.position));
     }
 }

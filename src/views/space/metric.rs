@@ -8,6 +8,10 @@ const ORDINARY: std::ops::Range<f64> = 1e-140..1e140;
 /// 2**600. Multiplying or dividing by it is exact, and brings any length into a range as safe.
 const RESCALE: f64 = f64::from_bits((1023 + 600) << 52);
 
+/// A search is widened by this part of its radius and of a wrapped axis. That is more than
+/// rounding can take off a distance.
+pub const ROUNDING: f64 = 8.0 * f64::EPSILON;
+
 /// The factor to apply to lengths of about this size before they are squared.
 #[inline]
 fn scale_for(length: f64) -> f64 {
@@ -70,6 +74,12 @@ impl Interval {
     }
 }
 
+/// Whether a reduced point is in the box that covers these intervals.
+#[inline(always)]
+pub fn is_in_box([x, y, z]: &[Interval; 3], point: &Point) -> bool {
+    x.contains(point[0]) & y.contains(point[1]) & z.contains(point[2])
+}
+
 /// How many axes a space has, and whether its opposite sides meet.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Metric {
@@ -96,13 +106,31 @@ impl Metric {
     /// The size of each axis, if the space wraps.
     #[inline]
     pub fn wrap(&self) -> Option<&[f64]> {
-        self.sizes[0].is_finite().then(|| &self.sizes[..self.dimensions])
+        (self.sizes[0] < f64::INFINITY).then(|| &self.sizes[..self.dimensions])
+    }
+
+    /// The size of each axis, which is infinite unless it wraps.
+    pub fn sizes(&self) -> Point {
+        self.sizes
     }
 
     /// The size of an axis, if it wraps.
     #[inline]
     pub fn size(&self, axis: usize) -> Option<f64> {
-        self.sizes[axis].is_finite().then_some(self.sizes[axis])
+        (self.sizes[axis] < f64::INFINITY).then_some(self.sizes[axis])
+    }
+
+    /// How far a search along an axis is widened, against the rounding of a step across its seam.
+    #[inline]
+    pub fn margin(&self, axis: usize) -> f64 {
+        self.size(axis).unwrap_or(0.0) * ROUNDING
+    }
+
+    /// The ends of an interval, of which the low one lies before the seam if it crosses that.
+    #[inline]
+    pub fn unwrapped(&self, axis: usize, interval: &Interval) -> (f64, f64) {
+        let turn = self.size(axis).filter(|_| interval.crosses_seam).unwrap_or(0.0);
+        (interval.low - turn, interval.high)
     }
 
     /// Whether whole points stay whole when they are reduced.

@@ -11,10 +11,12 @@ mod layout;
 mod lookups;
 mod metric;
 mod nearest;
+mod ordering;
 mod pair_list;
 mod pair_search;
 mod pairs;
 mod partners;
+mod roster;
 
 #[cfg(test)]
 mod tests;
@@ -64,7 +66,7 @@ pub struct Space {
     /// The entities that a kernel's loop has had filed since the last refresh.
     filed_ahead: Vec<Entity>,
     deaths: Deaths,
-    /// The latest entities to move in the grid, enter it or leave it. A lattice notes none.
+    /// The latest entities to move in the grid, enter it or leave it. No other structure notes any.
     moved: Vec<Entity>,
     /// The number of the first of `moved`, among all moves.
     first_move: u64,

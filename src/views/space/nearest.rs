@@ -53,19 +53,20 @@ impl Filing {
             room::ask(room_for(count) * size_of::<Neighbour>())?;
             neighbours.reserve_exact(room_for(count));
         }
-        let mut reach = self.cell_width();
+        let mut reach = self.first_reach();
         loop {
             neighbours.clear();
             let mut radius = Radius::new(f64::INFINITY);
-            let saw_all = self.for_each_around(&centre, reach, |&Member { position, entity }| {
-                if metric.reaches(&centre, &position, &radius) && entity != except {
-                    let distance = metric.distance(&centre, &position);
-                    neighbours.push(Neighbour { distance, entity });
-                    if neighbours.len() == room_for(count) {
-                        radius = Radius::new(keep_nearest(&mut neighbours, count));
+            let saw_all =
+                self.for_each_around(&centre, reach, found, |&Member { position, entity }| {
+                    if metric.reaches(&centre, &position, &radius) && entity != except {
+                        let distance = metric.distance(&centre, &position);
+                        neighbours.push(Neighbour { distance, entity });
+                        if neighbours.len() == room_for(count) {
+                            radius = Radius::new(keep_nearest(&mut neighbours, count));
+                        }
                     }
-                }
-            });
+                });
             let has_enough = neighbours.len() >= count;
             let farthest =
                 if has_enough { keep_nearest(&mut neighbours, count) } else { f64::INFINITY };

@@ -1,4 +1,4 @@
-//! A grid and a lattice against a list of positions that is searched from end to end.
+//! A grid, a lattice and a roster against a list of positions that is searched from end to end.
 
 use super::{Filing, Found, Grid, Member, Metric, Point, Radius};
 use crate::storage::Entity;
@@ -46,9 +46,14 @@ fn check_lookups(filing: &Filing, model: &BTreeMap<Entity, Point>, centre: &Poin
     let is_inside = |entity: &Entity| (0..3).all(|at| intervals[at].contains(model[entity][at]));
     assert_eq!(found.ids(), all.iter().copied().filter(is_inside).collect::<Vec<_>>());
 
-    filing.at(centre, &mut found).unwrap();
-    let is_there = |entity: &Entity| model[entity] == reduced;
-    assert_eq!(found.ids(), all.iter().copied().filter(is_there).collect::<Vec<_>>());
+    let [low, high] = [low, high].map(|corner| corner.map(|at| at.clamp(-1e15, 1e15).round()));
+    filing.within(&low, &high, &mut found).unwrap();
+    let expected = found.ids().to_vec();
+    let [mut low, mut high] = [low, high].map(|corner| corner.map(|at| at as i64));
+    low[metric.dimensions()..].fill(0);
+    high[metric.dimensions()..].fill(0);
+    filing.within_whole(&low, &high, &mut found).unwrap();
+    assert_eq!(found.ids(), expected);
 
     filing.nearest(centre, 3, Entity::NONE, &mut found).unwrap();
     all.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
@@ -97,7 +102,7 @@ proptest! {
     })]
 
     #[test]
-    fn a_grid_finds_what_a_search_of_every_member_finds(
+    fn a_grid_and_a_roster_find_what_a_search_of_every_member_finds(
         dimensions in 2..=3usize,
         wrap in prop::option::of(prop::array::uniform3(positive())),
         width in positive(),
@@ -107,7 +112,8 @@ proptest! {
         let metric = Metric::new(dimensions, wrap.as_ref().map(|wrap| &wrap[..dimensions]));
         let mut filing = Filing::new(metric, width, is_whole);
         filing.keep_in_grid().unwrap();
-        check_steps(&mut filing, steps, |at| at);
+        check_steps(&mut filing, steps.clone(), |at| at);
+        check_steps(&mut Filing::new(metric, width, false), steps, |at| at);
     }
 
     #[test]
@@ -123,10 +129,23 @@ proptest! {
     }
 
     #[test]
-    fn members_that_leave_a_lattice_for_a_grid_are_still_found(steps in steps()) {
+    fn members_that_leave_a_lattice_far_behind_are_still_found(steps in steps()) {
         let mut filing = Filing::new(Metric::new(2, None), 1.0, true);
         check_steps(&mut filing, steps, |at| if at > 1e250 { at } else { at.round() % 40.0 });
     }
+}
+
+#[test]
+fn members_that_outgrow_a_roster_are_found_in_every_number() {
+    let mut filing = Filing::new(Metric::new(2, Some(&[40.0, 30.0])), 2.0, false);
+    let mut model = BTreeMap::new();
+    for slot in 4..1100 {
+        let position = [f64::from(slot * 7 % 400) / 10.0, f64::from(slot * 11 % 301) / 10.1, 0.0];
+        model.insert(entity(slot), position);
+        filing.put(entity(slot), position).unwrap();
+        check_lookups(&filing, &model, &position, f64::from(slot % 12));
+    }
+    assert!(filing.grid().is_some());
 }
 
 /// Whether a search around each member, with a radius of one, reads few entries on average.

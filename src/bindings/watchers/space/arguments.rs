@@ -64,7 +64,7 @@ pub fn count_of(value: &Any<'_>) -> PyResult<usize> {
 
 /// Reads one coordinate, and says whether it was an integer.
 #[inline]
-fn coordinate_of(axis: &Axis, value: &Any<'_>) -> PyResult<(f64, bool)> {
+pub fn coordinate_of(axis: &Axis, value: &Any<'_>) -> PyResult<(f64, bool)> {
     if let Ok(float) = value.cast::<PyFloat>() {
         return Ok((float.value(), false));
     }

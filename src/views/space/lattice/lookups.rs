@@ -3,15 +3,16 @@
 use super::super::found::Found;
 use super::super::grid::Member;
 use super::super::layout::Span;
-use super::super::lookups::ROUNDING;
-use super::super::metric::{Point, Radius};
-use super::{END, Lattice, SHARED};
+use super::super::metric::{Point, ROUNDING, Radius, is_in_box};
+use super::{END, Extent, Lattice, SHARED};
 use crate::storage::Entity;
 
 /// Testing one member costs about as much as reading this many cells.
 const TESTING_COST: usize = 4;
 /// Up to this many cells are always read.
 const FEW_CELLS: usize = 64;
+/// A box with more rows than this is not small.
+const MOST_INNER_ROWS: usize = 16;
 /// The only layer of a lattice with two dimensions.
 const FLAT: Span = Span { first: 0, len: 1 };
 
@@ -68,7 +69,8 @@ impl Lattice {
         let Some(size) = self.metric.size(axis) else {
             return self.span(axis, centre - reach, centre + reach);
         };
-        let (count, reach) = (self.extent.counts[axis], (reach + size * ROUNDING).min(size));
+        let (count, reach) =
+            (self.extent.counts[axis], (reach + self.metric.margin(axis)).min(size));
         let (first, last) = whole_numbers(centre - reach, centre + reach);
         let len = ((last + 1 - first) as usize).min(count);
         Span { first: first.rem_euclid(count as i64) as usize, len }
@@ -136,7 +138,7 @@ impl Lattice {
 
     /// Finds the members within `radius` of a reduced point, without `except`.
     pub fn near(&self, centre: &Point, radius: &Radius, except: Entity, found: &mut Found) {
-        found.fill(|offers| {
+        found.fill(|offers, _| {
             self.for_each_around(centre, radius.length(), |Member { position, entity }| {
                 let is_near = self.metric.reaches(centre, position, radius);
                 offers.offer(*entity, is_near & (*entity != except));
@@ -152,7 +154,7 @@ impl Lattice {
             return self.test_every_member(low, high, found);
         }
         let mut shared = 0;
-        found.fill(|offers| {
+        found.fill(|offers, _| {
             self.for_each_run(
                 spans,
                 #[inline(always)]
@@ -185,26 +187,56 @@ impl Lattice {
     }
 
     fn test_every_member(&self, low: &Point, high: &Point, found: &mut Found) {
-        let Some([x, y, z]) = self.metric.intervals(low, high) else { return };
-        found.fill(|offers| {
-            for Member { position: at, entity } in self.members() {
-                offers.offer(*entity, x.contains(at[0]) & y.contains(at[1]) & z.contains(at[2]));
+        let Some(intervals) = self.metric.intervals(low, high) else { return };
+        found.fill(|offers, _| {
+            for Member { position, entity } in self.members() {
+                offers.offer(*entity, is_in_box(&intervals, position));
             }
         });
     }
 
-    /// Finds the members at a reduced point.
-    #[inline]
-    pub fn at(&self, point: &Point, found: &mut Found) {
-        let is_whole = |axis: usize| point[axis] as i64 as f64 == point[axis];
-        let cell = self.extent.cell_of(point).filter(|_| is_whole(0) & is_whole(1) & is_whole(2));
-        let cell = cell.map_or(0, |cell| self.cells[cell]);
-        found.fill(|offers| {
-            if cell & SHARED == 0 {
-                offers.offer(Entity::from_bits(cell), cell != 0);
-            } else {
-                self.for_each_in(cell, |member| offers.offer(member.entity, true));
-            }
-        });
+    /// Finds the members of a small, flat box that crosses no edge or seam, which is the usual kind.
+    /// For any other it does nothing, and says so.
+    #[inline(always)]
+    pub fn read_inner_box(&self, low: &[i64; 3], high: &[i64; 3], found: &mut Found) -> bool {
+        let Extent { corner, counts: [width, height, _], .. } = self.extent;
+        let step = |point: &[i64; 3], axis: usize| point[axis].wrapping_sub(corner[axis]) as usize;
+        let (left, right, top, bottom) = (step(low, 0), step(high, 0), step(low, 1), step(high, 1));
+        let is_inner = (left <= right) & (right < width) & (top <= bottom) & (bottom < height);
+        if !is_inner || self.metric.dimensions() != 2 || bottom - top >= MOST_INNER_ROWS {
+            return false;
+        }
+        let cells = &self.cells[top * width + left..];
+        let rows = bottom - top + 1;
+        let shared = match right - left + 1 {
+            1 => read_rows::<1>(cells, width, rows, found),
+            2 => read_rows::<2>(cells, width, rows, found),
+            3 => read_rows::<3>(cells, width, rows, found),
+            4 => read_rows::<4>(cells, width, rows, found),
+            5 => read_rows::<5>(cells, width, rows, found),
+            7 => read_rows::<7>(cells, width, rows, found),
+            _ => return false,
+        };
+        if shared & SHARED != 0 {
+            self.add_those_who_share(found);
+        }
+        true
     }
+}
+
+/// Lists what the first `LEN` cells of some rows hold, and gives all the bits that any of them has.
+#[inline(always)]
+fn read_rows<const LEN: usize>(cells: &[u64], width: usize, rows: usize, found: &mut Found) -> u64 {
+    let mut bits = 0;
+    found.fill(
+        #[inline(always)]
+        |offers, _| {
+            for row in 0..rows {
+                let row = &cells[row * width..][..LEN];
+                offers.offer_each::<LEN>(|at| (Entity::from_bits(row[at]), row[at] != 0));
+                bits = row.iter().fold(bits, |bits, cell| bits | cell);
+            }
+        },
+    );
+    bits
 }

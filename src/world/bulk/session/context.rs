@@ -5,7 +5,7 @@
 use super::Marks;
 use crate::storage::{Entity, Object, Storage, TypeId};
 
-/// The words at the start of a session. All but the last three stay as they are during a run.
+/// The words at the start of a session. Only the arena, the batch and the last id change in a loop.
 #[repr(C)]
 pub struct Context {
     /// The slots as they were at the start, which tell where each entity's row is.
@@ -21,6 +21,8 @@ pub struct Context {
     pub(super) batch: *const Entity,
     /// The last id that was given as a `u64`, so that an error can show it as one.
     pub last_unsigned_id: Entity,
+    /// For each of the run's spaces, the sizes at which its three axes wrap.
+    pub wrap_sizes: *const f64,
 }
 
 /// The free part of the memory for one row's lookup results. Only compiled code uses it.
@@ -49,6 +51,7 @@ impl Context {
             arena: Arena { next: arena.start.cast(), end: arena.end.cast() },
             batch: std::ptr::null(),
             last_unsigned_id: Entity::NONE,
+            wrap_sizes: std::ptr::null(),
         }
     }
 }
