@@ -1,7 +1,14 @@
 //! Comparisons of fields with constants, evaluated a chunk of rows at a time.
 
-use crate::storage::{Kind, Object, Storage, TableId, TypeId, bits};
+use crate::storage::{CHUNK, Column, Kind, Object, Selection, Storage, TableId, TypeId, bits};
+use smallvec::SmallVec;
+use std::array::from_fn;
 use std::cmp::Ordering;
+
+/// From this many rows, testing the numbers of the whole chunk at once is quicker.
+const FEWEST_FOR_WHOLE_CHUNK: u32 = 8;
+/// How many chunks go through a condition together.
+const CHUNKS_AT_ONCE: usize = 16;
 
 /// What one field is compared with. Every comparison of numbers is a closed range, or the negation
 /// of one.
@@ -39,34 +46,105 @@ impl<O: Object> Condition<O> {
     }
 
     /// Those rows of `mask`, counted from `start`, that pass.
+    #[inline]
     pub fn narrow(&self, storage: &Storage<O>, table: TableId, start: usize, mask: u32) -> u32 {
-        let narrow = |part: &Self, mask| part.narrow(storage, table, start, mask);
+        self.narrow_chunks(storage, table, &[start], [mask])[0]
+    }
+
+    /// For each chunk of `rows` in turn, the mask of those that pass all of `conditions`.
+    pub fn passing_masks(
+        conditions: &[Self],
+        storage: &Storage<O>,
+        table: TableId,
+        rows: &Selection,
+    ) -> SmallVec<[u32; CHUNKS_AT_ONCE]> {
+        let mut passing = SmallVec::with_capacity(rows.count_chunks());
+        let mut test = |starts: &[usize; CHUNKS_AT_ONCE], masks, count: usize| {
+            let narrow = |masks, test: &Self| test.narrow_chunks(storage, table, starts, masks);
+            passing.extend_from_slice(&conditions.iter().fold(masks, narrow)[..count]);
+        };
+        let (mut starts, mut masks, mut count) = ([0; CHUNKS_AT_ONCE], [0; CHUNKS_AT_ONCE], 0);
+        rows.for_each_chunk(|start, mask| {
+            (starts[count], masks[count]) = (start, mask);
+            count += 1;
+            if count == CHUNKS_AT_ONCE {
+                test(&starts, std::mem::take(&mut masks), std::mem::take(&mut count));
+            }
+        });
+        test(&starts, masks, count);
+        passing
+    }
+
+    /// [`Self::narrow`] for several chunks, which share the cost of finding each column.
+    fn narrow_chunks<const N: usize>(
+        &self,
+        storage: &Storage<O>,
+        table: TableId,
+        starts: &[usize; N],
+        masks: [u32; N],
+    ) -> [u32; N] {
+        let narrow = |part: &Self, masks| part.narrow_chunks(storage, table, starts, masks);
+        let without = |some: [u32; N], others: [u32; N]| from_fn(|at| some[at] & !others[at]);
         match self {
-            _ if mask == 0 => 0,
-            Self::All(parts) => parts.iter().fold(mask, |mask, part| narrow(part, mask)),
-            Self::Any(parts) => parts.iter().fold(0, |hit, part| hit | narrow(part, mask & !hit)),
-            Self::Not(inner) => mask & !narrow(inner, mask),
+            _ if masks == [0; N] => masks,
+            Self::All(parts) => parts.iter().fold(masks, |masks, part| narrow(part, masks)),
+            Self::Any(parts) => {
+                let failing = |failing, part| without(failing, narrow(part, failing));
+                without(masks, parts.iter().fold(masks, failing))
+            }
+            Self::Not(inner) => without(masks, narrow(inner, masks)),
             Self::Field { ty, field, test } => {
                 let column = &storage.columns(storage.first_place(table, *ty))[*field];
-                match (test, storage.kinds(*ty)[*field]) {
-                    (&Test::Float(low, high), Kind::F64) => column.test_bits(start, mask, |bits| {
-                        (low..=high).contains(&f64::from_bits(bits))
-                    }),
-                    (&Test::Float(low, high), kind) => column
-                        .test_bits(start, mask, |bits| (low..=high).contains(&kind.float(bits))),
-                    (&Test::Integer(low, high), _) if low > high => 0,
-                    // The range is within the field's, so one wrapping subtraction tests both ends.
-                    (&Test::Integer(low, high), kind) => {
-                        let (low, span) = (kind.bits_of(low), (high - low) as u64);
-                        let ones = kind.bits_of(-1);
-                        column.test_bits(start, mask, |bits| bits.wrapping_sub(low) & ones <= span)
-                    }
-                    (Test::Object(constant, accepted), _) => bits(mask).fold(0, |hit, at| {
-                        let order = column.objects()[start + at].order(constant);
-                        hit | u32::from(order.is_some_and(|order| accepted.contains(&order))) << at
-                    }),
-                }
+                test.narrow_chunks(column, storage.kinds(*ty)[*field], starts, masks)
             }
         }
     }
+}
+
+impl<O: Object> Test<O> {
+    #[inline]
+    fn narrow_chunks<const N: usize>(
+        &self,
+        column: &Column<O>,
+        kind: Kind,
+        starts: &[usize; N],
+        masks: [u32; N],
+    ) -> [u32; N] {
+        match (self, kind) {
+            (&Self::Float(low, high), Kind::F64) => test_numbers(column, starts, masks, |bits| {
+                (f64::from_bits(bits) >= low) & (f64::from_bits(bits) <= high)
+            }),
+            (&Self::Float(low, high), _) => {
+                test_numbers(column, starts, masks, |bits| (low..=high).contains(&kind.float(bits)))
+            }
+            (&Self::Integer(low, high), _) if low > high => [0; N],
+            // The range is within the field's, so one wrapping subtraction tests both ends.
+            (&Self::Integer(low, high), _) => {
+                let (low, span, ones) = (kind.bits_of(low), (high - low) as u64, kind.bits_of(-1));
+                test_numbers(column, starts, masks, |bits| bits.wrapping_sub(low) & ones <= span)
+            }
+            (Self::Object(constant, accepted), _) => from_fn(|chunk| {
+                bits(masks[chunk]).fold(0, |hit, at| {
+                    let order = column.objects()[starts[chunk] + at].order(constant);
+                    hit | u32::from(order.is_some_and(|order| accepted.contains(&order))) << at
+                })
+            }),
+        }
+    }
+}
+
+/// The rows of each mask whose bits pass `test`.
+#[inline(always)]
+fn test_numbers<O: Object, const N: usize>(
+    column: &Column<O>,
+    starts: &[usize; N],
+    mut masks: [u32; N],
+    test: impl Fn(u64) -> bool + Copy,
+) -> [u32; N] {
+    for (&start, mask) in starts.iter().zip(&mut masks).filter(|(_, mask)| **mask != 0) {
+        let is_dense = *mask == u32::MAX
+            || mask.count_ones() >= FEWEST_FOR_WHOLE_CHUNK && start + CHUNK <= column.len();
+        *mask &= column.test_bits(start, if is_dense { u32::MAX } else { *mask }, test);
+    }
+    masks
 }

@@ -3,9 +3,9 @@
 //! Writes are found by their stamps. An exit leaves no row to stamp, so table moves are noted.
 
 use super::{Tracking, WatcherId};
-use crate::query::{Matches, Query};
+use crate::query::{Condition, Matches, Query};
 use crate::storage::room::{self, Grow, Shortage};
-use crate::storage::{Entity, Ids, Object, Storage, TableId, TypeId, Types};
+use crate::storage::{CHUNK, Entity, Ids, Object, Storage, TableId, TypeId, Types, bits};
 use rustc_hash::FxHashSet;
 
 /// The entity matched at the last drain.
@@ -14,6 +14,10 @@ const MEMBER: u8 = 1;
 const NOTED: u8 = 2;
 /// The entity was written, or lost a type, since the last drain.
 const CHANGED: u8 = 4;
+/// The drain that is under way has already found that the entity matches.
+const MATCHING: u8 = 8;
+/// It has already found that the entity does not.
+const FAILING: u8 = 16;
 
 /// What one drain of a follower found.
 #[derive(Default)]
@@ -115,10 +119,38 @@ impl<O: Object> Follower<O> {
         }
     }
 
-    /// Has the drain judge the entities in rows that were written.
+    /// Has the drain judge the entities in rows that were written. The conditions are tested here,
+    /// a chunk at a time, and a row that fails them matters only if it was a member.
     fn note_written(&mut self, storage: &Storage<O>, written: &Matches, is_change: bool) {
-        for &entity in written.ids(storage).iter() {
-            self.note(entity, if is_change { CHANGED } else { 0 });
+        let changed = if is_change { CHANGED } else { 0 };
+        let if_passing = changed | if self.query.targets.is_empty() { MATCHING } else { 0 };
+        for (table, rows) in &written.0 {
+            let ids = &storage.table(*table).ids;
+            rows.prefetch(ids);
+            let mut masks =
+                Condition::passing_masks(&self.query.conditions, storage, *table, rows).into_iter();
+            rows.for_each_chunk(|start, mask| {
+                let passing = masks.next().expect("each chunk has a mask");
+                for at in bits(passing) {
+                    self.note(ids[start + at], if_passing);
+                }
+                for at in bits(self.members_among(&ids[start..], mask) & !passing) {
+                    self.note(ids[start + at], FAILING);
+                }
+            });
+        }
+    }
+
+    /// The bits of `mask` at which `ids` has an entity that matched at the last drain.
+    #[inline]
+    fn members_among(&self, ids: &[Entity], mask: u32) -> u32 {
+        let is_member =
+            |entity: &Entity| u32::from(self.flags.get(entity.slot()).unwrap_or(&0) & MEMBER);
+        match ids.first_chunk::<CHUNK>() {
+            Some(ids) if mask == u32::MAX => {
+                ids.iter().rev().fold(0, |members, entity| members << 1 | is_member(entity))
+            }
+            _ => bits(mask).fold(0, |members, at| members | is_member(&ids[at]) << at),
         }
     }
 
@@ -159,7 +191,10 @@ impl<O: Object> Follower<O> {
         for slot in noted.drain(..) {
             let flags = std::mem::take(&mut self.flags[slot as usize]);
             let Some((entity, at)) = storage.entities.in_slot(slot) else { continue };
-            let matches = self.passes(storage, at.table) && self.query.matches_row(storage, at);
+            let matches = match flags & (MATCHING | FAILING) {
+                0 => self.passes(storage, at.table) && self.query.matches_row(storage, at),
+                found => found == MATCHING,
+            };
             self.flags[slot as usize] = if matches { MEMBER } else { 0 };
             match (flags & MEMBER != 0, matches) {
                 (false, true) => delta.entered.push(entity),

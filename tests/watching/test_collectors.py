@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from components import Burning, Frozen, Health, Position, Targeting, Velocity
-from ecsreact import Abstract, Collected, Collector, Disabled, World, col
+from ecsreact import Abstract, Collected, Collector, Disabled, World, arrays, col
 from probes import add_through
 from scenes import NOTHING, drained, spawn_many
 
@@ -149,6 +149,32 @@ def test_every_write_moves_an_entity_across_a_condition(world, write):
     assert drained(collector) == NOTHING
     write(world, entity, Health(5))
     assert drained(collector) == ([], [], [entity])
+
+
+@pytest.mark.parametrize("share_written", [0.05, 0.6, 1.0])
+@pytest.mark.parametrize("is_related", [False, True])
+def test_many_rows_cross_a_condition_at_once(world, share_written, is_related):
+    rng, target = np.random.default_rng(0), world.spawn()
+    ids = world.spawn_batch(300, Position(), Health(1))
+    x = col(Position).x
+    query = world.query().where(((x < -1) | (x > 0.5)) & (col(Health).current > 0))
+    query = query.related(Targeting, target) if is_related else query
+    collector, before = following(world, query, changed=Position), set()
+    for _ in range(10):
+        moved, hurt = (ids[rng.random(len(ids)) < share_written] for _ in range(2))
+        world.set_batch(moved, arrays(Position, x=rng.normal(size=len(moved))))
+        world.set_batch(hurt, arrays(Health, current=rng.integers(4, size=len(hurt))))
+        for entity in rng.choice(ids, 30):
+            rng.choice([world.relate, world.relate, world.unrelate])(entity, Targeting, target)
+        now = {
+            entity
+            for entity, position, health in world.query(Position, Health)
+            if not -1 <= position.x <= 0.5 and health.current > 0
+            if not is_related or world.target(entity, Targeting) == target
+        }
+        expected = now - before, now & before & set(moved), before - now
+        assert [*map(sorted, drained(collector))] == [*map(sorted, expected)]
+        before = now
 
 
 def test_edges_enter_change_and_exit(world):
