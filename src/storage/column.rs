@@ -268,6 +268,10 @@ impl<O: Object> Column<O> {
     /// Drops a row, whose place the last row takes.
     #[inline(always)]
     pub fn swap_remove(&mut self, row: usize) {
+        if let Column::W8(words) = self {
+            words.swap_remove(row);
+            return;
+        }
         each!(self, items => _ = items.swap_remove(row));
     }
 

@@ -42,7 +42,9 @@ impl<O: Object> Storage<O> {
         for place in self.tables[from.table.index()].places(from.row) {
             let stores = &mut self.types[place.ty.index()].stores;
             let target = to.and_then(|to| self.tables[to.index()].store_of(place.ty));
-            if let Some(target) = target {
+            if stores[place.store as usize].columns.is_empty() {
+                // A tag has no values to move.
+            } else if let Some(target) = target {
                 let [source, target] = stores
                     .get_disjoint_mut([place.store as usize, target])
                     .expect("the row changes table");

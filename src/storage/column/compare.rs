@@ -3,6 +3,7 @@
 //! All that is called inside [`vectorised`] must be inlined, or it is compiled without AVX2.
 
 use super::{Column, Item, each};
+use crate::shortcuts;
 use crate::storage::{CHUNK, Cell, Object, Selection, bits, mask_of, vectorised};
 
 impl<O: Object> Column<O> {
@@ -14,6 +15,13 @@ impl<O: Object> Column<O> {
 
     /// Those of `rows` in which any column of `a` differs from the same field in `b`.
     pub fn differing(a: &[Self], b: &[Self], rows: &Selection) -> Selection {
+        // A step of a simulation often changes every row, which is quicker to confirm than to list.
+        let differs_throughout = |(a, b): (&Self, &Self)| {
+            rows.len() == a.len() && each!(a, b, a, b => all_differ::<O, _>(a, b))
+        };
+        if shortcuts::ENABLED && a.iter().zip(b).any(differs_throughout) {
+            return rows.clone();
+        }
         for column in a.iter().chain(b) {
             each!(column, items => rows.prefetch(items));
         }
@@ -64,6 +72,24 @@ impl<O: Object> Column<O> {
     ) {
         each!(self, from, to, from => scatter_noting::<O, _>(rows, &from[offset..], to, changed));
     }
+}
+
+/// Whether every item of `a` differs from that of `b` in its place.
+fn all_differ<O, T: Item<O>>(a: &[T], b: &[T]) -> bool {
+    const STRIDE: usize = 4 * CHUNK;
+    vectorised(
+        #[inline(always)]
+        || {
+            for (a, b) in a.chunks(STRIDE).zip(b.chunks(STRIDE)) {
+                // Unlike `all`, a count is compiled to test many at a time.
+                let same: usize = a.iter().zip(b).map(|(a, b)| usize::from(!a.differs(b))).sum();
+                if same > 0 {
+                    return false;
+                }
+            }
+            true
+        },
+    )
 }
 
 /// The bits of `mask` at which `a` and `b` differ.
