@@ -62,7 +62,7 @@ class Columns(Generic[_T_co]):
         if schema is None:
             raise EcsAttributeError(f"these changes have no values, and so no field {name!r}")
         layout = schema.layout
-        field = layout.vector(name) or layout.field(name)
+        field = layout.by_name.get(name) or layout.field(name)
         if block is None:
             assert isinstance(field, VectorLayout), "without a block, only vectors are made later"
             made = np.stack([array_named(self, layout.fields[axis].name) for axis in field.axes], 1)

@@ -90,6 +90,13 @@ class Layout:
         by_name = {field.vector.name: field.vector for field in self.fields if field.vector}
         return tuple(by_name.values())
 
+    @functools.cached_property
+    def by_name(self) -> dict[str, FieldLayout | VectorLayout]:
+        """Every field, axis and vector."""
+        return {field.name: field for field in self.fields} | {
+            vector.name: vector for vector in self.vectors
+        }
+
     @property
     def names(self) -> tuple[str, ...]:
         """The names that the class declares, among which a vector has one."""

@@ -16,7 +16,7 @@ use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Column, TypeId, Types, room};
 use crate::world::{BlockId, Host, Working, write_back};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 use std::mem::take;
 
@@ -89,8 +89,13 @@ impl Block {
         let selected: Types = items.iter().map(|item| item.ty).collect();
         let mut written = if write.is_some() { Types::new() } else { selected.clone() };
         if let Some(write) = write {
-            for class in upcalls::as_types(py)?.call1((write, "write="))?.try_iter()? {
-                let known = query.get().world.get().know(&class?)?;
+            let classes = if write.is_instance_of::<PyType>() {
+                PyTuple::new(py, [write])?
+            } else {
+                upcalls::as_types(py)?.call1((write, "write="))?.cast_into()?
+            };
+            for class in classes {
+                let known = query.get().world.get().know(&class)?;
                 if !selected.contains(&known.ty) {
                     let name = &known.schema.get().name;
                     bail!(
