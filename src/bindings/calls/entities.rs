@@ -6,10 +6,9 @@ use crate::bindings::calls::sink::{Sink, none, submit};
 use crate::bindings::convert::ids::entity_of;
 use crate::bindings::model::handle::{CachedPlace, Found};
 use crate::bindings::model::registry::Known;
-use crate::bindings::model::schema::{Role, Schema, sealed_copy};
+use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{bail, shown};
-use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Entity, TypeId, Types};
 use crate::world::{Host, Op, Parts};
@@ -124,7 +123,7 @@ pub fn trigger<'py>(sink: &impl Sink<'py>, [entity, event]: &[Any<'py>; 2]) -> P
     let entity = entity_of(entity)?;
     let Known { ty, schema } = event_type(world, event, "trigger")?;
     let bubble = bubble_of(world, &schema)?;
-    let payload = Obj::held(&sealed_copy(&schema, event)?);
+    let payload = world.last_payload.copy(&schema, event)?;
     submit(sink, &mut Op::Trigger { entity, ty, payload, bubble })
 }
 

@@ -6,6 +6,7 @@ use crate::bindings::model::instance::Instance;
 use crate::bindings::model::schema::Role;
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
+use crate::bindings::runtime::numbers::overwrite_int;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::slots::slot;
 use crate::shortcuts;
@@ -37,6 +38,8 @@ struct Cursor {
     /// The matching table that `sources` describe, and the epoch in which it had that number.
     table: Option<(TableId, u64)>,
     sources: SmallVec<[ItemSource; 4]>,
+    /// Copied from the query.
+    takes_whole_tables: bool,
     /// The last two rows. The loop's variables still hold the items of the last, so it is the one
     /// before that can be filled again.
     recent: [Option<Obj>; 2],
@@ -85,7 +88,8 @@ impl RowIterator {
         ids: Ids,
         later_ids: Option<LazyCopy<Entity>>,
     ) -> PyResult<Any<'py>> {
-        let cursor = GilCell::new(Cursor { ids, ..Cursor::default() });
+        let takes_whole_tables = query.get().core.takes_whole_tables();
+        let cursor = GilCell::new(Cursor { ids, takes_whole_tables, ..Cursor::default() });
         Self { query: query.clone().unbind(), later_ids, cursor }.into_bound_py_any(query.py())
     }
 
@@ -114,7 +118,7 @@ impl RowIterator {
             if let Some(at) = data.storage.entities.locate(entity)
                 && (cursor.table == Some((at.table, data.storage.entities.epoch()))
                     || self.enter_table(py, cursor, data, at.table))
-                && query.core.matches_row(&data.storage, at)
+                && (cursor.takes_whole_tables || query.core.matches_row(&data.storage, at))
             {
                 return Some((entity, at));
             }
@@ -191,13 +195,15 @@ impl RowIterator {
                     return None;
                 }
             }
-            let id = ffi::PyLong_FromLongLong(entity.to_bits().cast_signed());
-            if id.is_null() {
-                return Some(id);
-            }
             let last_id = ffi::PyTuple_GET_ITEM(row, 0);
-            ffi::PyTuple_SET_ITEM(row, 0, id);
-            ffi::Py_DECREF(last_id);
+            if !overwrite_int(&Borrowed::from_ptr(py, last_id), 1, entity.to_bits()) {
+                let id = ffi::PyLong_FromLongLong(entity.to_bits().cast_signed());
+                if id.is_null() {
+                    return Some(id);
+                }
+                ffi::PyTuple_SET_ITEM(row, 0, id);
+                ffi::Py_DECREF(last_id);
+            }
             // From 3.14 on, a tuple remembers its hash.
             #[cfg(Py_3_14)]
             {

@@ -123,6 +123,21 @@ impl Instance {
         true
     }
 
+    /// [`Self::refill`], with the values of an instance that holds them itself.
+    #[inline(always)]
+    pub fn refill_from(
+        object: &Bound<'_, PyAny>,
+        schema: &Schema,
+        source: &Bound<'_, PyAny>,
+    ) -> bool {
+        let Some(Self { state: State::Detached { cells, .. }, .. }) = Self::of(source, schema)
+        else {
+            return false;
+        };
+        // SAFETY: refilling runs no Python code, and writes to another instance.
+        !object.is(source) && Self::refill(object, schema, unsafe { &*cells.get() })
+    }
+
     /// A new instance whose fields are those of a component in a world.
     #[inline(always)]
     pub fn live<'py>(schema: &Bound<'py, Schema>, handle: Handle) -> PyResult<Bound<'py, PyAny>> {

@@ -4,6 +4,7 @@ use crate::bindings::model::instance::Instance;
 use crate::bindings::model::schema::{Role, detached};
 use crate::bindings::model::world::World;
 use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
+use crate::bindings::runtime::numbers::overwrite_int;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::record::Record;
 use crate::bindings::runtime::slots::is_unshared;
@@ -153,7 +154,15 @@ fn fill_event(
 ) -> PyResult<&'static [usize]> {
     let py = world.py();
     let set = |slot, value: Any<'_>| record.set(event, slot, value);
-    let entity = notice.entity.into_pyobject(py)?;
+    let is_own_origin =
+        matches!(notice.detail, Detail::Payload { origin, .. } if origin == notice.entity);
+    if !overwrite_entity(record, event, notice.entity, is_own_origin) {
+        let entity = notice.entity.into_pyobject(py)?;
+        if is_own_origin {
+            set(ORIGIN, entity.clone());
+        }
+        set(ENTITY, entity);
+    }
     let mut to_release: &[usize] = &[];
     match notice.detail {
         Detail::Nothing | Detail::Structure { .. } => {}
@@ -198,16 +207,29 @@ fn fill_event(
         }
         Detail::Payload { payload, origin } => {
             set(PAYLOAD, payload.bind(py).clone());
-            if origin == notice.entity {
-                set(ORIGIN, entity.clone());
-            } else {
+            if !is_own_origin {
                 set(ORIGIN, origin.into_bound_py_any(py)?);
             }
             to_release = &[PAYLOAD];
         }
     }
-    set(ENTITY, entity);
     Ok(to_release)
+}
+
+/// Writes `entity` over the last one that an unshared event had, unless the program has kept that.
+/// With `is_own_origin` the same int must be the event's origin. Says whether it did.
+#[inline(always)]
+fn overwrite_entity(
+    record: &EventRecord,
+    event: &Any<'_>,
+    entity: Entity,
+    is_own_origin: bool,
+) -> bool {
+    record.inspect(event, ENTITY, |last| {
+        (!is_own_origin || record.inspect(event, ORIGIN, |origin| origin.is(last)))
+            // SAFETY: the event's slots are that many references, and only we hold the event.
+            && unsafe { overwrite_int(last, 1 + isize::from(is_own_origin), entity.to_bits()) }
+    })
 }
 
 /// Calls the method of a structural observer that is for this kind of change, if it has one.

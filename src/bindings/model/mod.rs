@@ -12,6 +12,7 @@ pub mod instance;
 pub mod listener;
 pub mod member;
 pub mod mistakes;
+mod payloads;
 pub mod references;
 pub mod registry;
 pub mod schema;

@@ -1,6 +1,7 @@
 //! The native part of `World`: its state and its life cycle. Its methods are in `calls`.
 
 use crate::bindings::model::mistakes::Mistakes;
+use crate::bindings::model::payloads::LastPayload;
 use crate::bindings::model::registry::Registry;
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
@@ -26,6 +27,7 @@ pub struct WorldBase {
     pub data: Lock<Data<Obj>>,
     pub mistakes: Mistakes,
     pub registry: Registry,
+    pub last_payload: LastPayload,
     /// Whether a restore may have given the id in an old handle to another entity.
     pub was_restored: AtomicBool,
     /// Whether the world has met a deep type.
@@ -97,6 +99,7 @@ impl WorldBase {
                 object.visit(&visit)?;
             }
         }
+        self.last_payload.visit(&visit)?;
         self.registry.visit(&visit)
     }
 

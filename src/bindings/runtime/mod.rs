@@ -8,6 +8,7 @@ pub mod heap_type;
 pub mod lock;
 pub mod macros;
 pub mod memory;
+pub mod numbers;
 pub mod object;
 pub mod record;
 pub mod reentrant;
