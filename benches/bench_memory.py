@@ -14,7 +14,7 @@ from numpy.testing import assert_equal
 
 from benches.contenders.library import Library
 from benches.contenders.ours import Ours, Position
-from benches.contenders.peers import COLUMN_PEERS, PEERS
+from benches.contenders.peers import BATCH_PEERS, PEERS
 from benches.race import Record
 from benches.scene import Floats, start_columns, starts
 from benches.sides import fresh_process
@@ -69,7 +69,7 @@ def weigh_apart(fill: Fill, size: int) -> tuple[float, Floats]:
 @pytest.mark.row("12", "resident memory, untracked", first=7, goal=10)
 def test_memory(record: Record, size: int, alone: bool) -> None:
     asides: dict[str, Fill] = {
-        **{name: partial(spawned_as_a_batch, peer) for name, peer in COLUMN_PEERS.items()},
+        **{name: partial(spawned_as_a_batch, peer) for name, peer in BATCH_PEERS.items()},
         "ours with a subscriber": subscribed,
     }
     fills = {name: partial(spawned, peer) for name, peer in PEERS.items()} | asides

@@ -37,7 +37,7 @@ def linking(library: type[Any], size: int) -> Side:
     return Side(run, result)
 
 
-@pytest.mark.row("16", "`relate`, then `unrelate`", first=15, goal=40)
+@pytest.mark.row("16", "`relate`, then `unrelate`", first=15, goal=60)
 def test_relate(race: Race, size: int) -> None:
     rivals = {"tcod-ecs": partial(linking, Tcod, size)}
     race(partial(linking, Ours, size), rivals, per=size, unit="ns/edge")
@@ -56,7 +56,7 @@ def felling(library: type[Any], size: int) -> Side:
     return Side(lambda: world.despawn_tree(root), lambda: world.state(), prepare)
 
 
-@pytest.mark.row("17", "`despawn` a tree", first=3, goal=10)
+@pytest.mark.row("17", "`despawn` a tree", first=3, goal=20)
 def test_despawn_a_tree(race: Race, size: int) -> None:
     rivals = {"esper with child lists": partial(felling, Esper, size)}
     race(partial(felling, Ours, size), rivals, per=size)

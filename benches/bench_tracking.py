@@ -110,7 +110,7 @@ def python_scattered_writes(size: int) -> Side:
     return scattered(list(range(size)), frame)
 
 
-@pytest.mark.row("9", "write 1% by `get`, tick, read each `Change`", first=1, goal=2)
+@pytest.mark.row("9", "write 1% by `get`, tick, read each `Change`", first=1, goal=3)
 def test_scattered_writes(race: Race, size: int) -> None:
     rivals = {"Python tracker": partial(python_scattered_writes, size)}
     race(partial(our_scattered_writes, size), rivals, per=size // 100, unit="ns/change", runs=20)

@@ -51,7 +51,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     wanted = set(config.getoption("rows").replace(",", " ").split())
     marks = {item: mark for item in items if (mark := item.get_closest_marker("row"))}
-    names = {item: {mark.args[0], mark.args[0].rstrip("abcdef")} for item, mark in marks.items()}
+    names = {item: {mark.args[0], mark.args[0].rstrip("abcdefs")} for item, mark in marks.items()}
     if unknown := wanted.difference(*names.values()):
         known = ", ".join(dict.fromkeys(mark.args[0] for mark in marks.values()))
         raise pytest.UsageError(f"no such rows: {sorted(unknown)}; the rows are {known}")

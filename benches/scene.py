@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 # With this step and whole starting values, every sum is exact even in xecs's 32-bit floats.
 DT = 0.5
+# The entities in a world where the cost of a call decides.
+SMALL = 200
 
 Start = tuple[float, float, float, float]
 Floats = NDArray[np.float64]

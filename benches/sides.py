@@ -5,7 +5,7 @@ import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from time import perf_counter
 from unittest import mock
@@ -27,6 +27,18 @@ class Side:
 
 
 SideFactory = Callable[[], Side]
+
+
+def repeated(factory: SideFactory, times: int) -> Side:
+    """A side that does another's work several times in a run, as once is too brief to time."""
+    side = factory()
+    once = side.run
+
+    def run() -> None:
+        for _ in range(times):
+            once()
+
+    return replace(side, run=run)
 
 
 def build(factory: SideFactory) -> Side:

@@ -20,6 +20,7 @@ from ecsreact import (
     Tag,
     World,
     arrays,
+    f32,
 )
 
 
@@ -31,6 +32,16 @@ class Position(Component):
 class Velocity(Component):
     x: float = 0.0
     y: float = 0.0
+
+
+class Position32(Component):
+    x: f32 = 0.0
+    y: f32 = 0.0
+
+
+class Velocity32(Component):
+    x: f32 = 0.0
+    y: f32 = 0.0
 
 
 class Frozen(Tag): ...
@@ -58,7 +69,7 @@ class Ours:
     def spawn_batch(self, columns: Floats) -> NDArray[np.int64]:
         x, y, vx, vy = columns
         return self.world.spawn_batch(
-            len(x), arrays(Position, x=x, y=y), arrays(Velocity, x=vx, y=vy)
+            len(x), arrays(self.position_type, x=x, y=y), arrays(self.velocity_type, x=vx, y=vy)
         )
 
     def despawn(self, entities: Sequence[Entity]) -> None:
@@ -91,7 +102,7 @@ class Ours:
             position.y += velocity.y * dt
 
     def move_columns(self, dt: float) -> None:
-        with self.moving.columns(write=Position) as (_, position, velocity):
+        with self.moving.columns(write=self.position_type) as (_, position, velocity):
             position.x += velocity.x * dt
             position.y += velocity.y * dt
 
@@ -152,6 +163,11 @@ class Ours:
 class OursWithDataclasses(Ours):
     position_type = PlainPosition
     velocity_type = PlainVelocity
+
+
+class Ours32(Ours):
+    position_type = Position32
+    velocity_type = Velocity32
 
 
 def spreading(spawn: Callable[[Ours, Any], Any], tables: int) -> Callable[[Ours, Any], Any]:

@@ -20,6 +20,11 @@ class BareNumpy:
         return sorted_columns([self.x, self.y, self.vx, self.vy])
 
 
+class BareNumpy32(BareNumpy):
+    def spawn_batch(self, columns: Floats) -> None:
+        self.x, self.y, self.vx, self.vy = (column.astype(np.float32) for column in columns)
+
+
 class NumpyTracker(BareNumpy):
     def __init__(self, columns: Floats) -> None:
         self.spawn_batch(columns)

@@ -1,4 +1,4 @@
-"""xecs: 32-bit columns in pools of a fixed capacity, changed by systems."""
+"""xecs: 32-bit columns in pools of a fixed capacity, changed through views of them."""
 
 import numpy as np
 import xecs
@@ -16,22 +16,9 @@ class Velocity(xecs.Component):
     y: xecs.Float32
 
 
-class Step(xecs.Resource):
-    dt: float
-
-
-def _move(step: Step, query: xecs.Query[tuple[Position, Velocity]]) -> None:
-    position, velocity = query.result()
-    position.x += velocity.x * step.dt
-    position.y += velocity.y * step.dt
-
-
 class Xecs:
     def __init__(self) -> None:
         self.app = xecs.SimulationApp()
-        self.step = Step(0.0)
-        self.app.add_resource(self.step)
-        self.moves = False
 
     def spawn_batch(self, columns: Floats) -> None:
         """Fill the world; pools cannot grow, so this works once."""
@@ -50,15 +37,14 @@ class Xecs:
         self.app.add_pool(Velocity.create_pool(len(x)))
         self.app.add_startup_system(spawn)
         self.app.update(xecs.Duration.from_millis(1))
+        self.position = self.app.world.get_view(Position)
+        self.velocity = self.app.world.get_view(Velocity)
 
     def move_columns(self, dt: float) -> None:
-        if not self.moves:
-            self.app.add_system(_move)
-            self.moves = True
-        self.step.dt = dt
-        self.app.update(xecs.Duration.from_millis(1))
+        position, velocity = self.position, self.velocity
+        position.x += velocity.x * dt
+        position.y += velocity.y * dt
 
     def state(self) -> Floats:
-        position, velocity = self.app.world.get_view(Position), self.app.world.get_view(Velocity)
-        fields = position.x, position.y, velocity.x, velocity.y
+        fields = self.position.x, self.position.y, self.velocity.x, self.velocity.y
         return sorted_columns(field.numpy() for field in fields)
