@@ -3,19 +3,19 @@
 use crate::storage::room::{self, Shortage};
 use crate::storage::{
     Cell, End, Entities, Entity, Ids, Link, NewEdges, Object, Relation, Rules, Storage, TypeId,
-    has_cycle,
+    Types, has_cycle,
 };
 use crate::world::commit::check::check_complete;
 use crate::world::commit::memory::WALK_BYTES;
 use crate::world::commit::open_blocks::Reach;
 use crate::world::react::turn::Turn;
 use crate::world::{BatchPart, Data, EdgeValue, Host, Incoming, Op, Refusal};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// One table of a saved world. A relation is a part with no fields.
-pub struct SavedTable<O> {
+/// One table of a saved world.
+pub struct SavedTable {
     pub ids: Ids,
-    pub parts: Vec<BatchPart<O>>,
+    pub types: Types,
 }
 
 /// Edges of one relation, and a value for each. Both edges of a symmetric pair have the same one.
@@ -108,22 +108,29 @@ impl<O> Update<O> {
 }
 
 impl<O: Object> Data<O> {
-    /// Fills a new world, which is to be thrown away if this fails.
+    /// Fills a new world, which is to be thrown away if this fails. `values` has a part for each type
+    /// of a table with entities, which runs through those tables. A relation's has no fields.
     pub fn load(
         &mut self,
         spare: &[Entity],
-        tables: Vec<SavedTable<O>>,
+        tables: &[SavedTable],
+        values: &FxHashMap<TypeId, BatchPart<O>>,
         edges: &[SavedEdges<O>],
     ) -> Result<(), Refusal> {
         let entities = Entities::of_ids(tables.iter().map(|table| &table.ids[..]), spare);
         self.storage.entities =
             entities.filter(|_| self.storage.tables.is_empty()).ok_or(Refusal::BadIds)?;
-        for SavedTable { ids, parts } in tables {
-            self.storage.table_for(parts.iter().map(|part| part.ty).collect());
-            if !ids.is_empty() {
-                let op = Op::SpawnBatch { count: ids.len(), ids, parts };
-                self.check(&op)?;
-                self.commit(&op);
+        values.values().try_for_each(check_complete)?;
+        let mut loaded = vec![0; self.storage.types.len()];
+        for SavedTable { ids, types } in tables {
+            self.storage.table_for(types.clone());
+            if ids.is_empty() {
+                continue;
+            }
+            self.check_spawns(ids.len(), types.iter().copied())?;
+            self.spawn_rows(ids, types.iter().map(|ty| (&values[ty], loaded[ty.index()])));
+            for ty in types {
+                loaded[ty.index()] += ids.len();
             }
         }
         for edges in edges {

@@ -67,15 +67,30 @@ impl<O: Object> Data<O> {
     }
 
     pub(super) fn spawn_batch(&mut self, ids: &[Entity], parts: &[BatchPart<O>]) {
-        if ids.is_empty() {
-            return;
+        if !ids.is_empty() {
+            self.spawn_rows(ids, parts.iter().map(|part| (part, 0)));
         }
-        let first = self.add_rows(parts.iter().map(|part| part.ty), ids);
-        for part in parts {
+    }
+
+    /// Spawns entities whose values are those of each part from a position on.
+    pub(crate) fn spawn_rows<'a>(
+        &mut self,
+        ids: &[Entity],
+        parts: impl Iterator<Item = (&'a BatchPart<O>, usize)> + Clone,
+    ) where
+        O: 'a,
+    {
+        let first = self.add_rows(parts.clone().map(|(part, _)| part.ty), ids);
+        for (part, start) in parts {
+            let end = start + ids.len();
             self.fill(first, part.ty, ids, |field, column| {
                 match part.fields[field].values.as_ref().expect("the batch was checked") {
                     Values::Same(cell) => column.push_repeated(cell, ids.len()),
-                    Values::Each(values) => column.push_tail(values, 0),
+                    Values::Each(values) if end == values.len() => column.push_tail(values, start),
+                    Values::Each(values) => {
+                        column.reserve(ids.len());
+                        column.push_rows(values, start..end);
+                    }
                 }
             });
         }

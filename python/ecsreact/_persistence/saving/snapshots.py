@@ -1,10 +1,11 @@
 """Turns a world into a `Snapshot`, and back."""
 
 import contextlib
+import functools
 import graphlib
 import itertools
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -33,6 +34,9 @@ class Selection:
 
     def number_types(self, types: tuple[type, ...], is_used: bool) -> list[int] | None:
         """A table's types. An empty table that has a type with no codec is left out, as `None`."""
+        numbers = [self.numbers[cls] for cls in types if cls in self.numbers]
+        if len(numbers) == len(types):
+            return numbers
         unknown = [
             cls.__name__ for cls in types if cls not in self.numbers and cls not in self._skip
         ]
@@ -41,7 +45,7 @@ class Selection:
                 f"{', '.join(unknown)} cannot be saved without a codec; "
                 "register it in the CodecRegistry, or name it in skip=" + namesake_note(*types)
             )
-        return None if unknown else [self.numbers[cls] for cls in types if cls in self.numbers]
+        return None if unknown else numbers
 
     def resources(self, world: Any) -> list[records.Values]:
         saved = []
@@ -120,19 +124,29 @@ def fill(world: Any, snapshot: records.Snapshot, codecs: CodecRegistry) -> None:
 
 def _read_tables(
     snapshot: records.Snapshot, codecs: CodecRegistry
-) -> tuple[world_arrays.Tables, Counter[int]]:
+) -> tuple[world_arrays.Tables, dict[int, int]]:
     """The tables, and how many entities have each type. An empty one may be left out."""
+
+    @functools.cache
+    def class_of(number: int) -> type:
+        return migration.codec_for(codecs, records.type_at(snapshot.types, number)).type
+
+    @functools.cache
+    def fits(number: int) -> bool:
+        return _fits(codecs, records.type_at(snapshot.types, number))
+
     tables = []
-    counts: Counter[int] = Counter()
+    counts: defaultdict[int, int] = defaultdict(int)
     for table in snapshot.tables:
         numbers = table.types or []
         ids = as_ids(table.ids)
-        if len(set(numbers)) < len(numbers) or (table.types is None and len(ids)):
+        count = len(ids)
+        if len(set(numbers)) < len(numbers) or (table.types is None and count):
             raise damaged("a table's types are repeated or missing")
-        infos = [records.type_at(snapshot.types, number) for number in numbers]
-        if len(ids) or (table.types is not None and all(_fits(codecs, info) for info in infos)):
-            counts.update(dict.fromkeys(numbers, len(ids)))
-            tables.append((tuple(migration.codec_for(codecs, info).type for info in infos), ids))
+        if count or (table.types is not None and all(map(fits, numbers))):
+            tables.append((tuple(map(class_of, numbers)), ids))
+            for number in numbers:
+                counts[number] += count
     return tables, counts
 
 
@@ -145,11 +159,11 @@ def _read_columns(
 
 
 def _read_values(
-    snapshot: records.Snapshot, codecs: CodecRegistry, counts: Counter[int]
+    snapshot: records.Snapshot, codecs: CodecRegistry, counts: dict[int, int]
 ) -> dict[type, dict[str, Any]]:
     values = {}
     for saved in snapshot.values:
-        if counts[saved.type]:
+        if counts.get(saved.type):
             codec, columns = _read_columns(snapshot, codecs, saved, counts[saved.type])
             values[codec.type] = columns
     for number, count in counts.items():
@@ -194,9 +208,9 @@ def _fits(codecs: CodecRegistry, info: records.TypeInfo) -> bool:
 def _in_saved_order(tables: world_arrays.Tables) -> list[type]:
     """An order of the classes that agrees with each table's, if there is one."""
     sorter: graphlib.TopologicalSorter[type] = graphlib.TopologicalSorter()
-    for types, _ in tables:
-        for earlier, later in itertools.pairwise(types):
-            sorter.add(later, earlier)
+    pairs = itertools.chain.from_iterable(itertools.pairwise(types) for types, _ in tables)
+    for earlier, later in dict.fromkeys(pairs):
+        sorter.add(later, earlier)
     try:
         return list(sorter.static_order())
     except graphlib.CycleError:

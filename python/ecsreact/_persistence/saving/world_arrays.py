@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from ..._data.arrays import Arrays
@@ -25,13 +26,15 @@ class WorldArrays:
     edges: dict[type, tuple[Ids, Ids]]
 
 
+def _used_types(tables: Tables) -> dict[type, None]:
+    """The types that some entity has, in the order met."""
+    return dict.fromkeys(chain.from_iterable(types for types, ids in tables if len(ids)))
+
+
 def capture(world: Any, is_wanted: Callable[[type], bool]) -> WorldArrays:
     """Must be called through `_exclusively`. The tables keep their unwanted types."""
     spare, tables = world._tables()
-    used = dict.fromkeys(
-        cls for types, ids in tables if len(ids) for cls in types if is_wanted(cls)
-    )
-    layouts = [layout_of(cls) for cls in used]
+    layouts = [layout_of(cls) for cls in _used_types(tables) if is_wanted(cls)]
     values = {layout.cls: world._values(layout.cls) for layout in layouts if layout.is_component}
     edges = {}
     for layout in layouts:
@@ -54,19 +57,14 @@ def edge_values(relation: type, columns: dict[str, Any]) -> object:
 
 def build(world: Any, arrays: WorldArrays) -> None:
     """Fills a new world."""
-    taken = {cls: 0 for cls in arrays.values if cls not in arrays.edges}
-
-    def part(cls: type, count: int) -> object:
-        """The next `count` values of a component, or the class alone if there are none."""
-        if not count or cls not in taken:
-            return cls
-        rows = slice(taken[cls], taken[cls] + count)
-        taken[cls] += count
-        return Arrays(cls, {name: column[rows] for name, column in arrays.values[cls].items()})
-
-    tables = [(ids, [part(cls, len(ids)) for cls in types]) for types, ids in arrays.tables]
+    used = _used_types(arrays.tables)
+    values = {
+        cls: Arrays(cls, columns)
+        for cls, columns in arrays.values.items()
+        if cls in used and cls not in arrays.edges
+    }
     edges = [
         (edge_values(cls, arrays.values.get(cls, {})), *ends) for cls, ends in arrays.edges.items()
     ]
-    world._load(arrays.tick, arrays.spare, tables, edges)
+    world._load(arrays.tick, arrays.spare, arrays.tables, values, edges)
     world._ecs_schedule.clock = arrays.clock

@@ -9,10 +9,12 @@ use crate::bindings::model::schema::Schema;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::object::Obj;
-use crate::storage::{Column, Entities, Entity, Relation, room};
+use crate::storage::{Column, Entities, Entity, Relation, TypeId, Types, room};
 use crate::world::{Host, SavedTable};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 /// A table's classes and ids.
 type Table<'py> = (Bound<'py, PyTuple>, Any<'py>);
@@ -96,20 +98,31 @@ impl WorldBase {
         ))
     }
 
-    /// Fills a new world. A table's parts are `arrays()`, and the classes of tags and relations.
+    /// Fills a new world. `values` has the `arrays()` of each component, over all its tables.
     fn _load(
         slf: &World<'_>,
         tick: u64,
         spare: &Any<'_>,
-        tables: Vec<(Any<'_>, Vec<Any<'_>>)>,
+        tables: Vec<(Vec<Any<'_>>, Any<'_>)>,
+        values: &Bound<'_, PyDict>,
         edges: Vec<Edges<'_>>,
     ) -> PyResult<()> {
+        let world = slf.get();
         let mut saved = Vec::new();
-        for (ids, parts) in tables {
+        let mut counts: BTreeMap<TypeId, usize> = BTreeMap::new();
+        for (classes, ids) in tables {
             let ids = ids_of(&ids)?;
-            let parts = parts.iter().map(|part| part_of(slf.get(), part, ids.len()));
-            let parts = parts.collect::<PyResult<_>>()?;
-            saved.push(SavedTable { ids, parts });
+            let types = classes.iter().map(|class| Ok(world.know(class)?.ty));
+            let types: Types = types.collect::<PyResult<_>>()?;
+            for ty in &types {
+                *counts.entry(*ty).or_default() += ids.len();
+            }
+            saved.push(SavedTable { ids, types });
+        }
+        let mut parts = FxHashMap::default();
+        for (ty, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
+            let class = world.class_of(slf.py(), ty);
+            parts.insert(ty, part_of(world, &values.get_item(&class)?.unwrap_or(class), count)?);
         }
         let spare = ids_of(spare)?;
         let edges = saved_edges(slf.get(), &edges)?;
@@ -118,7 +131,7 @@ impl WorldBase {
         let alive: usize = saved.iter().map(|table| table.ids.len()).sum();
         room::ask((spare.len() + alive) * Entities::BYTES_EACH)?;
         data.tracking.tick = tick;
-        data.load(&spare, saved, &edges).map_err(|refusal| slf.refuse(&data, refusal))
+        data.load(&spare, &saved, &parts, &edges).map_err(|refusal| slf.refuse(&data, refusal))
     }
 
     /// Issues ids that will never be alive.
