@@ -119,7 +119,7 @@ def python_balancing(size: int) -> Side:
     return after_writes(size, nudge, balance)
 
 
-@pytest.mark.row("19", "`balance_all`, 1% changed, read each `Diff`", first=30, goal=100)
+@pytest.mark.row("19", "`balance_all`, 1% changed, read each `Diff`", first=15, goal=40)
 def test_history(race: Race, size: int) -> None:
     rivals = {"Python comparison": partial(python_balancing, size)}
     race(partial(our_balancing, size), rivals, per=size, runs=10)

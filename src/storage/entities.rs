@@ -161,6 +161,12 @@ impl Entities {
             .then_some(slot.location)
     }
 
+    /// Hints that an entity will soon be located.
+    #[inline(always)]
+    pub fn prefetch(&self, entity: Entity) {
+        super::prefetch(&self.slots, entity.slot());
+    }
+
     /// The live entity that has this slot.
     #[inline]
     pub fn in_slot(&self, index: u32) -> Option<(Entity, Location)> {

@@ -1,45 +1,21 @@
 //! A sparse set: values in dense columns, found by ids of any size and spread.
 
 use super::room::{self, Shortage};
-use super::{Buffer, Cell, Column, Kind, Object, Row};
-use bytemuck::Pod;
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hash, Hasher};
-
-/// Scatters groups of four ids and keeps each together, so that neighbours share a cache line.
-#[derive(Default)]
-struct LocalityHasher(u64);
-
-impl Hasher for LocalityHasher {
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("only ids are hashed");
-    }
-
-    #[inline]
-    fn write_u64(&mut self, id: u64) {
-        let product = u128::from(id >> 2) * 0x9e37_79b9_7f4a_7c15;
-        // The table picks a bucket by the low bits, and tells its neighbours apart by the highest.
-        self.0 = ((product as u64 ^ (product >> 64) as u64) << 2) ^ ((id & 3) * (1 << 62 | 1));
-    }
-
-    #[inline]
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
+use super::{Buffer, Cell, Column, Kind, Object, Row, SlotMap};
+use bytemuck::{Pod, cast};
 
 /// A row of values for each of some ids. `K` is an entity, or a program's own 64-bit id.
 pub struct SparseSet<K: Pod, O> {
     /// The id in each row.
     pub ids: Buffer<K>,
     pub columns: Vec<Column<O>>,
-    rows: HashMap<K, usize, BuildHasherDefault<LocalityHasher>>,
+    rows: SlotMap<usize>,
 }
 
-impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
+impl<K: Pod, O: Object> SparseSet<K, O> {
     /// An empty set whose fields have these kinds.
     pub fn new(kinds: &[Kind]) -> Self {
-        Self { ids: Buffer::default(), columns: Column::for_kinds(kinds), rows: HashMap::default() }
+        Self { ids: Buffer::default(), columns: Column::for_kinds(kinds), rows: SlotMap::default() }
     }
 
     /// An empty set with the same fields.
@@ -50,7 +26,13 @@ impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
     /// The row of an id that is present.
     #[inline]
     pub fn row_of(&self, id: K) -> Option<usize> {
-        self.rows.get(&id).copied()
+        self.rows.get(cast(id))
+    }
+
+    /// Hints that [`Self::row_of`] will soon be asked for this id.
+    #[inline]
+    pub fn prefetch(&self, id: K) {
+        self.rows.prefetch(cast(id));
     }
 
     /// A copy of one row's values.
@@ -68,14 +50,13 @@ impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
     /// What `more` rows take.
     #[inline]
     pub fn growth_bytes(&self, more: usize) -> usize {
-        more * (1 + self.columns.len()) * size_of::<u64>()
-            + room::rehash_bytes::<(u64, usize)>(self.rows.len(), self.rows.capacity(), more)
+        more * (1 + self.columns.len()) * size_of::<u64>() + self.rows.growth_bytes(more)
     }
 
     /// Adds an id that is absent.
     pub fn push(&mut self, id: K, cells: &[Cell<O>]) {
-        let earlier = self.rows.insert(id, self.ids.len());
-        debug_assert!(earlier.is_none(), "an id has one row");
+        debug_assert!(self.row_of(id).is_none(), "an id has one row");
+        self.rows.insert(cast(id), self.ids.len());
         self.ids.push(id);
         for (column, cell) in self.columns.iter_mut().zip(cells) {
             column.push(cell);
@@ -94,14 +75,14 @@ impl<K: Pod + Eq + Hash, O: Object> SparseSet<K, O> {
 
     /// Removes an id and returns its values. The last row takes the place of its row.
     pub fn remove(&mut self, id: K) -> Option<Row<O>> {
-        let row = self.rows.remove(&id)?;
+        let row = self.rows.remove(cast(id))?;
         let old = self.read(row);
         self.ids.swap_remove(row);
         for column in &mut self.columns {
             column.swap_remove(row);
         }
         if let Some(filler) = self.ids.get(row) {
-            self.rows.insert(*filler, row);
+            self.rows.insert(cast(*filler), row);
         }
         Some(old)
     }

@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 
 /// About what the lists take that one entity is in while it is compared.
 const COMPARED_BYTES: usize = 112;
+/// How many entities ahead a comparison asks for memory.
+const AHEAD: usize = 16;
 
 /// How one entity's value compares with the one last accepted.
 #[derive(Clone, Copy)]
@@ -140,7 +142,16 @@ impl<O: Object> History<O> {
             accepted_row: self.accepted.row_of(entity),
             place: storage.place(entity, self.ty),
         };
-        let mut list: Vec<Diff> = ids.iter().map(look_up).collect();
+        let mut list: Vec<Diff> = Vec::with_capacity(ids.len());
+        for (at, entity) in ids.iter().enumerate() {
+            if let Some(ahead) = ids.get(at + AHEAD) {
+                self.accepted.prefetch(*ahead);
+                storage.entities.prefetch(*ahead);
+            }
+            let diff = look_up(entity);
+            self.prefetch_values(storage, &diff);
+            list.push(diff);
+        }
         for diff in &mut list {
             diff.is_changed = match diff.accepted_row.zip(diff.place) {
                 Some((row, place)) => {
@@ -153,6 +164,17 @@ impl<O: Object> History<O> {
             };
         }
         list
+    }
+
+    /// Hints that both values of a diff will soon be read.
+    #[inline]
+    fn prefetch_values(&self, storage: &Storage<O>, diff: &Diff) {
+        if let Some((row, place)) = diff.accepted_row.zip(diff.place) {
+            for (old, new) in self.accepted.columns.iter().zip(storage.columns(place)) {
+                old.prefetch(row);
+                new.prefetch(place.row as usize);
+            }
+        }
     }
 
     fn with_values(&self, storage: &Storage<O>, list: Vec<Diff>) -> Diffs<O> {

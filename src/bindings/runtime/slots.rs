@@ -92,7 +92,8 @@ pub struct Spares(GilCell<Vec<*mut ffi::PyObject>>);
 unsafe impl Sync for Spares {}
 
 impl Spares {
-    const MOST: usize = 64;
+    /// Enough for the records of a frame's changes, which are made together and die together.
+    const MOST: usize = 4096;
 
     pub const fn new() -> Self {
         Self(GilCell::new(Vec::new()))

@@ -4,7 +4,7 @@ use super::collector::{Following, closed};
 use crate::bindings::convert::ids::{entity_of, list_of};
 use crate::bindings::model::deep_values::watch;
 use crate::bindings::model::mistakes::Keeper;
-use crate::bindings::model::schema::{Role, reported};
+use crate::bindings::model::schema::{Role, Schema, reported};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::macros::{closes_on_exit, docstring, generic};
@@ -88,7 +88,7 @@ impl History {
         })?;
         let is_int = given.is_exact_instance_of::<PyInt>();
         let number = if is_int { Ok(given.clone()) } else { entity.into_pyobject(py) };
-        let record = number.and_then(|number| self.record(number, &diffs, 0));
+        let record = number.and_then(|number| self.record(&self.schema(py), number, &diffs, 0));
         if balance { self.hand_out_balanced(py, record, &diffs) } else { record }
     }
 
@@ -120,23 +120,33 @@ impl History {
     }
 
     fn records<'py>(&self, py: Python<'py>, diffs: &Diffs<Obj>) -> PyResult<Bound<'py, PyList>> {
+        let schema = self.schema(py);
         let records = list_of(py, &[])?;
         for (at, diff) in diffs.list.iter().enumerate() {
-            records.append(self.record(diff.entity.into_pyobject(py)?, diffs, at)?)?;
+            records.append(self.record(&schema, diff.entity.into_pyobject(py)?, diffs, at)?)?;
         }
         Ok(records)
     }
 
+    fn schema<'py>(&self, py: Python<'py>) -> Bound<'py, Schema> {
+        self.following.world.get().schema(py, self.ty).to_owned()
+    }
+
     /// One of `diffs` as a Python `Diff`.
     #[inline(always)]
-    fn record<'py>(&self, entity: Any<'py>, diffs: &Diffs<Obj>, at: usize) -> PyResult<Any<'py>> {
+    fn record<'py>(
+        &self,
+        schema: &Bound<'py, Schema>,
+        entity: Any<'py>,
+        diffs: &Diffs<Obj>,
+        at: usize,
+    ) -> PyResult<Any<'py>> {
         static DIFF: PyOnceLock<Record<8>> = PyOnceLock::new();
         let py = entity.py();
         let diff = &diffs.list[at];
         let record = DIFF.get_or_try_init(py, || Record::new(upcalls::diff_class(py)?, SLOTS))?;
-        let schema = self.following.world.get().schema(py, self.ty);
         let component = |columns, is_there| {
-            if is_there { reported(&schema, columns, at) } else { Ok(py.None().into_bound(py)) }
+            if is_there { reported(schema, columns, at) } else { Ok(py.None().into_bound(py)) }
         };
         let changed_and = |is_so| PyBool::new(py, diff.is_changed && is_so).to_owned().into_any();
         let slots = [

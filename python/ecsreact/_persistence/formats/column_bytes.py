@@ -10,16 +10,19 @@ from . import messagepack
 from .damage import damaged, printable
 from .records import FieldInfo, Ids, TypeInfo
 
+_BYTE = np.dtype(np.uint8)
+_ID = np.dtype("<i8")
+
 
 def as_bytes(array: NDArray[Any]) -> memoryview:
-    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8).data
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(_BYTE).data
 
 
 def as_ids(data: memoryview, count: int | None = None) -> Ids:
     """Views bytes as ids. If `count` is given, there must be that many."""
     if len(data) % 8 or count not in (None, len(data) // 8):
         raise damaged("a list of ids has the wrong length")
-    return np.frombuffer(data, "<i8")
+    return np.frombuffer(data, _ID)
 
 
 def split(info: TypeInfo, columns: list[memoryview], count: int) -> list[NDArray[Any]]:

@@ -23,6 +23,7 @@ else:
 
 NOTHING = memoryview(b"")
 NO_IDS: Ids = np.zeros(0, np.int64)
+_DTYPES = {name: kind.dtype.newbyteorder("<") for name, kind in KINDS.items()}
 
 
 class Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -41,7 +42,7 @@ class FieldInfo(Record):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.kind.dtype.newbyteorder("<")
+        return _DTYPES[self.storage]
 
 
 class TypeInfo(Record):

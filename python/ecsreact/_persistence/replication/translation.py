@@ -62,13 +62,15 @@ class Translator:
         self._codecs = codecs
         self._ids = ids
         self._references = references
+        # For each type met: its `Entity` fields, and the deep fields whose objects may hold ids.
+        self._fields_with_ids: dict[type, tuple[list[str], list[str]]] = {}
 
     def local(self, sources: Ids) -> Ids:
         """The local ids of entities that the replica must have."""
         if not len(sources):
             return records.NO_IDS
         ids = self._ids.local(sources)
-        if not ids.all():
+        if np.count_nonzero(ids) < len(ids):
             raise damaged(
                 f"a delta names entity {sources[ids == 0][0]}, which the replica does not have"
             )
@@ -110,8 +112,9 @@ class Translator:
     ) -> None:
         """Puts local ids into the columns, and notes what each value points to."""
         cls = codec.type
-        pointers = _entity_fields(cls)
-        nesting = list(_mappers(cls, int))
+        if cls not in self._fields_with_ids:
+            self._fields_with_ids[cls] = _entity_fields(cls), list(_mappers(cls, int))
+        pointers, nesting = self._fields_with_ids[cls]
         if not pointers and not nesting:
             return
         removed = _owners(codec, changes.removed, changes.removed_targets)

@@ -43,6 +43,9 @@ def read(
     codec: Codec[Any], info: records.TypeInfo, columns: list[memoryview], count: int
 ) -> dict[str, Any]:
     """An array or a list for each field. One that was not saved, and has a default, is absent."""
+    if info == codec._info and not codec._objects and len(columns) == len(info.fields):
+        saved = zip(info.fields, columns, strict=True)
+        return {field.name: column_bytes.native(info, field, data, count) for field, data in saved}
     names = [field.name for field in info.fields]
     vector_names = {name.partition(".")[0] for name in names if "." in name}
     if (

@@ -75,11 +75,7 @@ impl IdMap {
     fn local<'py>(&self, sources: &Any<'py>) -> PyResult<Any<'py>> {
         let py = sources.py();
         let mut ids = ids_of(sources)?;
-        let pairs = self.pairs.lock(py)?;
-        for id in ids.iter_mut() {
-            *id = pairs.local_of(*id).unwrap_or(Entity::NONE);
-        }
-        drop(pairs);
+        self.pairs.lock(py)?.translate(&mut ids);
         id_array(py, ids, true)
     }
 
