@@ -96,6 +96,7 @@ nav:
       - coming-from/dotnet.md
   - Examples:
       - Asteroids: examples/asteroids.md
+      - Agents: examples/agents.md
       - Epidemic: examples/epidemic.md
       - Arena: examples/arena.md
       - Life: examples/life.md

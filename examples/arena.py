@@ -1,8 +1,8 @@
 """Balls fall through a windy arena, bounce, get hurt, and are replaced when they break.
 
-Movement, wind and gravity write `Position` as NumPy columns. Each of the other systems learns what
-changed in its own way: collisions from a collector, target acquisition from a history, low health
-from a subscription, and replacement from events. A second thread counts spawns and despawns.
+Kernels do the arithmetic, so it needs Numba to be fast. Each system learns what changed in its own
+way: collisions and seekers from collectors, new targets from a history, low health from a
+subscription, and replacement from events. A second thread counts spawns and despawns.
 """
 
 import argparse
@@ -24,14 +24,18 @@ from ecsreact import (
     ReactiveSystem,
     Subscription,
     Tag,
+    This,
     Time,
     World,
     arrays,
+    col,
+    kernel,
 )
 
 DT = 1 / 60  # seconds a step
 WIDTH, HEIGHT = 200.0, 40.0  # metres
 GRAVITY = 9.81  # metres a second, a second
+WIND = 4.0  # metres a second
 BOUNCE = 0.6  # the share of its speed that a ball keeps
 REST_SPEED = 1.5  # a ball that leaves the floor slower than this stays on it
 DAMAGE = 3.0  # health lost for each metre a second of impact
@@ -55,9 +59,9 @@ class Health(Component):
 
 
 class Target(Component):
-    """The index of the nearest beacon."""
+    """The index of the nearest beacon, or -1 before the first look."""
 
-    beacon: int | None = None
+    beacon: int = -1
 
 
 class Resting(Tag):
@@ -69,7 +73,9 @@ class Wounded(Tag):
 
 
 class Broke(Event):
-    """A ball ran out of health."""
+    """Some balls ran out of health."""
+
+    count: int
 
 
 @dataclass
@@ -102,114 +108,105 @@ def drop_balls(world: World, count: int, random: np.random.Generator) -> None:
     world.set_batch(ids[random.random(count) < SEEKERS], Target())
 
 
-def flying(world: World) -> Query[Position, Velocity]:
-    return world.query(Position, Velocity).without(Resting)
+@kernel
+def fly(position: Position, velocity: Velocity, gust: float, dt: float) -> None:
+    position.x += (velocity.x + gust) * dt
+    position.y += (velocity.y - GRAVITY * dt / 2) * dt
+    velocity.y -= GRAVITY * dt
 
 
 def move(world: World, time: Time) -> None:
-    with flying(world).columns(write=Position) as (_, position, velocity):
-        position.x += velocity.x * time.dt
-        position.y += velocity.y * time.dt
+    flying = world.query(Position, Velocity).without(Resting)
+    flying.run(fly, world.resources[Wind].speed * math.sin(time.elapsed), time.dt)
+    world.resources[Summary].moves += len(flying)
 
 
-def wind(world: World, time: Time) -> None:
-    with flying(world).columns(write=Position) as (_, position, _):
-        position.x += world.resources[Wind].speed * math.sin(time.elapsed) * time.dt
-
-
-def gravity(world: World, time: Time) -> None:
-    with flying(world).columns() as (_, position, velocity):
-        position.y -= GRAVITY * time.dt**2 / 2
-        velocity.y -= GRAVITY * time.dt
+@kernel
+def bounce(me: This, position: Position, velocity: Velocity, health: Health, world: World) -> None:
+    wall, floor = not 0 <= position.x <= WIDTH, position.y < 0
+    health.current -= int(DAMAGE * math.hypot(velocity.x * wall, velocity.y * floor))
+    if wall:
+        position.x = min(max(position.x, 0.0), WIDTH)
+        velocity.x *= -BOUNCE
+    if floor:
+        position.y = 0.0
+        velocity.y *= -BOUNCE
+        if velocity.y < REST_SPEED:
+            world.add(me, Resting)
 
 
 class Collision(ReactiveSystem):
-    """Bounces the balls that moved into a wall or the floor."""
+    """Bounces the balls that moved into a wall or the floor. Only those that moved are tested."""
 
     changed = (Position,)
 
-    def define_query(self, world: World) -> Query[Position]:
-        return world.query(Position)
+    def define_query(self, world: World) -> Query[Position, Velocity, Health]:
+        position = col(Position)
+        is_outside = (position.x < 0) | (position.x > WIDTH) | (position.y < 0)
+        return world.query(Position, Velocity, Health).where(is_outside)
 
-    def execute(self, found: Collected[Position], time: Time) -> None:
-        world = self.world
-        with found.columns(write=()) as (ids, position):
-            x, y = position.x, position.y
-        hit = (x < 0) | (x > WIDTH) | (y < 0)
-        ids, x, y = ids[hit], x[hit], y[hit]
-        wall, floor = (x < 0) | (x > WIDTH), y < 0
-
-        velocity = world.get_batch(ids, Velocity)
-        impact = np.hypot(velocity.x * wall, velocity.y * floor)
-        vx = np.where(wall, -BOUNCE * velocity.x, velocity.x)
-        vy = np.where(floor, -BOUNCE * velocity.y, velocity.y)
-        health = world.get_batch(ids, Health).current - (DAMAGE * impact).astype(np.int64)
-        world.set_batch(
-            ids,
-            arrays(Position, x=x.clip(0, WIDTH), y=y.clip(0, None)),
-            arrays(Velocity, x=vx, y=vy),
-            arrays(Health, current=health),
-        )
-        world.set_batch(ids[floor & (vy < REST_SPEED)], Resting)
-        world.resources[Summary].moves += len(found)
-        world.resources[Summary].collisions += len(ids)
+    def execute(self, found: Collected[Position, Velocity, Health], time: Time) -> None:
+        found.run(bounce, self.world)
+        self.world.resources[Summary].collisions += len(found)
 
 
-class TargetAcquisition(QuerySystem):
-    """Finds the nearest beacon for each seeker that has moved since this system last looked."""
+@kernel
+def aim(position: Position, target: Target) -> None:
+    least = math.inf
+    for beacon, (x, y) in enumerate(BEACONS):
+        square = (position.x - x) ** 2 + (position.y - y) ** 2
+        if square < least:
+            least, target.beacon = square, beacon
 
-    def define_query(self, world: World) -> Query[Target]:
-        return world.query(Target)
+
+class TargetAcquisition(ReactiveSystem):
+    """Finds the nearest beacon for each seeker that moved, and counts those that got a new one."""
+
+    changed = (Position,)
+
+    def define_query(self, world: World) -> Query[Position, Target]:
+        return world.query(Position, Target)
 
     def setup(self, world: World) -> None:
-        self.seen = world.history(Position)
-        self.seekers = world.collector(self.query)
+        self.targets = world.history(Target)
 
-    def update(self, time: Time) -> None:
-        # A history keeps a despawned entity's last value until that is balanced too.
-        for entity in self.seekers.drain().exited:
-            self.seen.balance(entity)
-        for entity, target in self.query:
-            diff = self.seen.balance(entity)
-            if diff.is_changed and diff.value is not None:
-                here = diff.value.x, diff.value.y
-                distances = [math.dist(here, beacon) for beacon in BEACONS]
-                target.beacon = distances.index(min(distances))
-                self.world.resources[Summary].acquisitions += 1
+    def execute(self, found: Collected[Position, Target], time: Time) -> None:
+        found.run(aim)
+        acquired = [diff for diff in self.targets.balance_all() if diff.is_added_or_updated]
+        self.world.resources[Summary].acquisitions += len(acquired)
 
     def teardown(self) -> None:
-        self.seen.close()
-        self.seekers.close()
+        self.targets.close()
 
 
 class LowHealth(QuerySystem):
     """Tags the balls whose health became low in the last step, and despawns those with none."""
 
     def define_query(self, world: World) -> Query[Health]:
-        return world.query(Health).without(Wounded)
+        return world.query(Health)
 
     def setup(self, world: World) -> None:
         self.healths = world.subscribe(Health)
 
     def update(self, time: Time) -> None:
         world, summary = self.world, self.world.resources[Summary]
-        for change in self.healths.drain():
-            if change.kind is not ChangeKind.VALUE_CHANGED:
-                continue
-            summary.health_changes += 1
-            if change.value.current <= 0:
-                world.despawn(change.entity)
-                world.emit(Broke())
-            elif change.value.current <= LOW_HEALTH and change.entity in self.query:
-                world.add(change.entity, Wounded)
-                summary.wounded += 1
+        hurt = self.healths.drain().of(ChangeKind.VALUE_CHANGED)
+        before, now = hurt.old.current, hurt.values.current
+        wounded = hurt.entities[(now > 0) & (now <= LOW_HEALTH) & (before > LOW_HEALTH)]
+        broken = hurt.entities[now <= 0]
+        world.set_batch(wounded, Wounded)
+        world.despawn_batch(broken)
+        if len(broken):
+            world.emit(Broke(len(broken)))
+        summary.health_changes += len(hurt)
+        summary.wounded += len(wounded)
 
     def teardown(self) -> None:
         self.healths.close()
 
 
 def add_systems(world: World, random: np.random.Generator) -> None:
-    world.resources[Wind] = Wind(4.0)
+    world.resources[Wind] = Wind(WIND)
     world.resources[Summary] = Summary()
     broke = world.events(Broke)
 
@@ -218,12 +215,11 @@ def add_systems(world: World, random: np.random.Generator) -> None:
 
     @world.system
     def replace_broken(world: World, time: Time) -> None:
-        count = len(broke.drain())
+        count = sum(event.count for event in broke.drain())
         drop_balls(world, count, random)
         world.resources[Summary].broken += count
 
-    for system in move, wind, gravity:
-        world.add_system(system)
+    world.add_system(move)
     world.add_system(Collision())
     world.add_system(TargetAcquisition())
 

@@ -71,6 +71,7 @@ def test_a_ball_at_rest_is_not_reported_as_moved(arena):
     world = World()
     world.spawn(arena.Position(5, 0), arena.Velocity(1, 1), arena.Resting)
     flying = world.spawn(arena.Position(5, 9), arena.Velocity(1, 1))
+    world.resources[arena.Wind], world.resources[arena.Summary] = arena.Wind(4.0), arena.Summary()
     with world.subscribe(arena.Position) as positions:
         world.add_system(arena.move)
         world.step(arena.DT)
@@ -86,7 +87,7 @@ def test_low_health_wounds_and_no_health_despawns(arena):
     for entity, health in [(fit, arena.LOW_HEALTH + 1), (low, arena.LOW_HEALTH), (gone, 0)]:
         world.set(entity, arena.Health(health))
     world.run(2, arena.DT)
-    assert len(broke.drain()) == 1
+    assert broke.drain() == [arena.Broke(1)]
     assert set(world) == {fit, low}
     assert world.query().having(arena.Wounded).single() == (low,)
 
@@ -158,14 +159,14 @@ def test_the_systems_equal_a_recomputation_of_everything_at_each_step(arena, mon
     assert any(ball.is_resting and ball.is_seeker for ball in balls)
 
 
-def test_a_seeker_at_rest_is_looked_at_once(arena):
+def test_a_seeker_at_rest_acquires_its_target_once(arena):
     world = World()
     arena.add_systems(world, np.random.default_rng(0))
     at_rest = arena.Position(arena.BEACONS[1][0], 0), arena.Velocity(), arena.Resting
     seeker = world.spawn(*at_rest, arena.Target())
     world.run(5, arena.DT)
     summary = world.resources[arena.Summary]
-    assert (summary.moves, summary.acquisitions) == (1, 1)
+    assert (summary.moves, summary.acquisitions) == (0, 1)
     assert world.get(seeker, arena.Target).beacon == 1
 
 
