@@ -20,6 +20,8 @@ _FEWEST_RUNS_ALONE = 3
 
 Record = Callable[[str, float, Mapping[str, float], Collection[str]], None]
 """Enters a row in the table: the unit, our figure, the rivals', and which of those are asides."""
+Check = Callable[..., None]
+"""Asserts that our result and a rival's agree. It is called as `numpy.testing.assert_equal` is."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,17 @@ class Race:
         turns: int = 7,
         runs: int = 1,
         asides: Collection[str] = (),
+        slow: Collection[str] = (),
         changes: int | None = None,
+        checks: Mapping[str, Check] = {},
     ) -> None:
         """Give each side `turns` turns of `runs` runs, and record its best time divided by `per`.
 
         The factories of `rivals` must pickle: use `functools.partial` on a module's function.
         The fastest rival that is not named in `asides` is the baseline. A row that is timed as a
         whole gives the `changes` in a run, so that worlds of different sizes can be compared.
+        A rival's result must equal ours, unless `checks` has another test under its name. A
+        rival that is named in `slow` has one run in a turn.
         """
         if self.alone:
             cost = _time_alone(ours, turns * runs) * 1e9 / (changes or per)
@@ -72,17 +78,17 @@ class Race:
             def before_round() -> None:
                 turn, run = divmod(next(rounds), runs)
                 if (turn, run) == (1, 0):
-                    _assert_agreement(side, racing)
+                    _assert_agreement(side, racing, checks)
                     retire_the_hopeless()
                 if run == 0:
                     for name, rival in racing.items():
-                        best[name] = min(best[name], rival.take_turn(runs))
+                        best[name] = min(best[name], rival.take_turn(1 if name in slow else runs))
                 side.prepare()
                 if run == 0:
                     gc.collect()
 
             self.benchmark.pedantic(side.run, setup=before_round, rounds=turns * runs)
-            _assert_agreement(side, racing)
+            _assert_agreement(side, racing, checks)
 
         if self.benchmark.enabled:
             scale = 1e9 / per
@@ -105,8 +111,9 @@ def _time_alone(factory: SideFactory, most_runs: int) -> float:
     return min(times)
 
 
-def _assert_agreement(side: Side, rivals: Mapping[str, Rival]) -> None:
+def _assert_agreement(side: Side, rivals: Mapping[str, Rival], checks: Mapping[str, Check]) -> None:
     theirs = {name: rival.result() for name, rival in rivals.items()}
     ours = side.result()
     for name, result in theirs.items():
-        assert_equal(ours, result.result(), err_msg=f"ecsreact and {name} got different results")
+        check = checks.get(name, assert_equal)
+        check(ours, result.result(), err_msg=f"ecsreact and {name} got different results")
