@@ -23,9 +23,11 @@ from ecsreact import (
     Relation,
     Replica,
     Tag,
+    This,
     World,
     arrays,
     col,
+    kernel,
 )
 from ecsreact._core import can_hold
 from isolated import isolated
@@ -340,3 +342,35 @@ def test_the_first_write_after_a_checkpoint_needs_no_more_memory():
     assert (position.x, len(world)) == (1.0, len(ids) - 1)
     world.restore(checkpoint)
     assert (position.x, len(world)) == (0.0, len(ids))
+
+
+@kernel
+def lift(me: This, world: World) -> None:
+    world.get(me, Position).y += 1
+
+
+@pytest.mark.parametrize("is_observed", [False, True])
+@isolated
+def test_a_kernel_that_runs_out_keeps_and_reports_the_rows_that_it_ran(is_observed):
+    world, heard = World(), [0]
+    query = world.query(Position)
+    query.run(lift, world)
+    world.spawn_batch(2 * COUNT, Position())
+    collector = world.collector(query, changed=Position)
+    if is_observed:
+        world.observe(OnSet, Position, lambda _: heard.append(heard.pop() + 1))
+    counts = []
+    for spare in (MIB // 2, 3 * MIB, 6 * MIB, 20 * MIB, 200 * MIB):
+        collector.drain()
+        heard[0], before = 0, query.to_dict()["Position.y"]
+        try:
+            with room_for(spare):
+                query.run(lift, world)
+        except MemoryError as error:
+            assert isinstance(error, EcsError)  # noqa: PT017
+        lifted = query.entities()[query.to_dict()["Position.y"] != before]
+        assert sorted(collector.drain().changed) == sorted(lifted)
+        assert heard == [len(lifted) if is_observed else 0]
+        counts.append(len(lifted))
+    assert any(0 < count < 2 * COUNT for count in counts), counts
+    assert counts[-1] == 2 * COUNT
