@@ -21,7 +21,9 @@ from .refusals import Refusal
 from .scalars import Scalar
 
 _WORD = llvm.IntType(64)
-_ID_BYTES = 8
+_ID_BYTES = _WORD(8)
+# How many ids are copied at once. Most results are no longer, so their length takes no branch.
+_BLOCK = 16
 # The next free id of an arena, and its end.
 _ARENA = llvm.LiteralStructType([_WORD.as_pointer()] * 2)
 
@@ -61,27 +63,50 @@ class _IteratorModel(models.StructModel):  # type: ignore[misc]
         super().__init__(manager, iterator, members)
 
 
-def keep(context: Any, builder: Any, arena: Any, data: Any, count: Any) -> Any:
-    """Emit the making of a result from a copy of `count` ids. The caller owns the reference."""
+def keep(
+    context: Any, builder: Any, arena: Any, data: Any, count: Any, *, is_padded: bool = False
+) -> Any:
+    """Emit the making of a result from a copy of `count` ids. The caller owns the reference.
+
+    `is_padded` says that a block may be read beyond the last id, which makes the copy quicker.
+    """
     arena = builder.bitcast(arena, _ARENA.as_pointer())
     next_pointer = cgutils.gep_inbounds(builder, arena, 0, 0)
     start = builder.load(next_pointer)
-    end = builder.gep(start, [count])
     limit = builder.load(cgutils.gep_inbounds(builder, arena, 0, 1))
-    size = builder.mul(count, _WORD(_ID_BYTES))
+    needed = builder.add(count, _WORD(_BLOCK))
+    has_room = builder.icmp_unsigned("<=", builder.gep(start, [needed]), limit)
     found = context.make_helper(builder, FOUND)
     found.length = count
-    with builder.if_else(builder.icmp_unsigned("<=", end, limit), likely=True) as (fits, otherwise):
-        with fits:
-            builder.store(end, next_pointer)
+    with builder.if_else(has_room, likely=True) as (in_arena, otherwise):
+        with in_arena:
+            builder.store(builder.gep(start, [count]), next_pointer)
             found.data = start
         with otherwise:
-            found.meminfo = context.nrt.meminfo_alloc(builder, size)
-            found.data = builder.bitcast(
-                context.nrt.meminfo_data(builder, found.meminfo), start.type
-            )
-    cgutils.raw_memcpy(builder, found.data, data, count, _WORD(_ID_BYTES))
+            found.meminfo = context.nrt.meminfo_alloc(builder, builder.mul(needed, _ID_BYTES))
+            allocated = context.nrt.meminfo_data(builder, found.meminfo)
+            found.data = builder.bitcast(allocated, start.type)
+    if is_padded:
+        _copy_blocks(builder, found.data, data, count)
+    else:
+        cgutils.raw_memcpy(builder, found.data, data, count, _ID_BYTES)
     return found._getvalue()
+
+
+def _copy_blocks(builder: Any, target: Any, source: Any, count: Any) -> None:
+    """Emit a copy of one block, and of as many more as it takes to cover `count` ids."""
+    before = builder.basic_block
+    copying, done = builder.append_basic_block("copying"), builder.append_basic_block("copied")
+    builder.branch(copying)
+    builder.position_at_end(copying)
+    position = builder.phi(_WORD)
+    ends = builder.gep(target, [position]), builder.gep(source, [position])
+    cgutils.raw_memcpy(builder, *ends, _WORD(_BLOCK), _ID_BYTES)
+    following = builder.add(position, _WORD(_BLOCK))
+    position.add_incoming(_WORD(0), before)
+    position.add_incoming(following, copying)
+    builder.cbranch(builder.icmp_unsigned("<", following, count), copying, done)
+    builder.position_at_end(done)
 
 
 def length(context: Any, builder: Any, found: Any) -> Any:

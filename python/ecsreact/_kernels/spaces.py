@@ -1,14 +1,11 @@
 """The methods by which a kernel uses a space. Their parameters are named as in `Space`.
 
-Lookups are made by `src/bindings/kernels/spaces.rs`. An offset is worked out in place, by the very
-steps of `Metric::offset` in `src/views/space/metric.rs`, so that it rounds in the same way.
+Lookups are made by `src/bindings/kernels/spaces.rs`, and an offset is worked out in place.
 """
 
-import functools
 import operator
 from typing import Any
 
-from llvmlite import ir as llvm  # type: ignore[import-untyped, unused-ignore]
 from numba.core import cgutils, types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 
@@ -30,6 +27,7 @@ from .session import (
     split_optional,
 )
 from .vectors import has_floats, vector_type
+from .wrapping import offset_around
 
 _AXES_OF_A_POINT = 3
 
@@ -49,7 +47,8 @@ class _OtherAttributes(AttributeTemplate):  # type: ignore[misc]
 def _look_up(context: Any, builder: Any, name: str, space: Any, *arguments: Any) -> Any:
     run, ids = run_of(builder, space), cgutils.alloca_once(builder, WORDS)
     count = call_checked(context, builder, name, run, index_of(builder, space), ids, *arguments)
-    return found.keep(context, builder, arena_of(builder, run), builder.load(ids), count)
+    arena = arena_of(builder, run)
+    return found.keep(context, builder, arena, builder.load(ids), count, is_padded=True)
 
 
 def _in_memory(builder: Any, coordinates: list[Any]) -> Any:
@@ -132,35 +131,6 @@ def _wrap_sizes(builder: Any, space: SpaceType, this: Any) -> list[Any]:
     return [builder.bitcast(word, DOUBLE) for word in words]
 
 
-def _reduced(builder: Any, coordinates: list[Any], sizes: list[Any]) -> list[Any]:
-    """Emit `Metric::reduce_along` for each axis."""
-    # As unsigned integers, negative floats and NaNs are above any size.
-    are_inside = (
-        builder.icmp_unsigned("<", builder.bitcast(at, WORD), builder.bitcast(size, WORD))
-        for at, size in zip(coordinates, sizes, strict=True)
-    )
-    is_inside = functools.reduce(builder.and_, are_inside)
-    results = [cgutils.alloca_once_value(builder, at) for at in coordinates]
-    with cgutils.if_unlikely(builder, builder.not_(is_inside)):
-        for at, size, result in zip(coordinates, sizes, results, strict=True):
-            signed = builder.frem(at, size)
-            is_negative = builder.fcmp_ordered("<", signed, DOUBLE(0))
-            remainder = builder.select(is_negative, builder.fadd(signed, size), signed)
-            is_whole_turn = builder.fcmp_ordered("==", remainder, size)
-            builder.store(builder.select(is_whole_turn, DOUBLE(0), remainder), result)
-    return [builder.load(result) for result in results]
-
-
-def _shorter_way(builder: Any, direct: Any, size: Any) -> Any:
-    """Emit the choice between a step along a wrapped axis and the step across its seam."""
-    length = builder.call(builder.module.declare_intrinsic("llvm.fabs", [DOUBLE]), [direct])
-    two_floats = llvm.FunctionType(DOUBLE, [DOUBLE, DOUBLE])
-    copysign = builder.module.declare_intrinsic("llvm.copysign", [DOUBLE], two_floats)
-    around = builder.fsub(direct, builder.call(copysign, [size, direct]))
-    is_shorter = builder.fcmp_ordered("<", builder.fsub(size, length), length)
-    return builder.select(is_shorter, around, direct)
-
-
 @method(SpaceType, "offset")
 def _offset(space: SpaceType, a: Any, b: Any) -> Resolved:
     expect_place(space, a)
@@ -171,10 +141,9 @@ def _offset(space: SpaceType, a: Any, b: Any) -> Resolved:
         finders = [place_of(context, builder, space, this, *it) for it in ((a, first), (b, second))]
         start, end = (find(is_lookup=False) for find in finders)
         if space.wraps:
-            sizes = _wrap_sizes(builder, space, this)
-            ends = (_reduced(builder, place.floats, sizes) for place in (end, start))
-            direct = map(builder.fsub, *ends)
-            steps = [_shorter_way(builder, *axis) for axis in zip(direct, sizes, strict=True)]
+            steps = offset_around(
+                builder, _wrap_sizes(builder, space, this), start.floats, end.floats
+            )
             steps = [builder.fptosi(step, WORD) if is_whole else step for step in steps]
         elif is_whole:
             steps = list(map(builder.sub, end.integers, start.integers))

@@ -1,7 +1,7 @@
 //! Reading positions from the fields that hold them.
 
 use super::metric::Point;
-use crate::storage::{Cell, Column, Kind, Location, Object, Storage, TypeId};
+use crate::storage::{Column, Kind, Location, Object, Storage, TypeId};
 
 /// The field that holds one coordinate.
 #[derive(Clone, Copy)]
@@ -45,7 +45,15 @@ impl Axis {
     /// One row of this axis's column, unless it is an integer that no float equals.
     #[inline(always)]
     pub(super) fn read<O: Object>(&self, column: &Column<O>, row: usize) -> Option<f64> {
-        let Cell::Bits(bits) = column.get(row) else { unreachable!("an axis holds numbers") };
+        match (self.kind, column) {
+            (Kind::F64, Column::W8(words)) => Some(f64::from_bits(words[row])),
+            (Kind::I64, Column::W8(words)) => exact_float(words[row].cast_signed().into()),
+            _ => self.read_any(column, row),
+        }
+    }
+
+    fn read_any<O: Object>(&self, column: &Column<O>, row: usize) -> Option<f64> {
+        let bits = column.bits(row);
         if self.holds_integers() {
             exact_float(self.kind.integer(bits))
         } else {
@@ -55,17 +63,20 @@ impl Axis {
 }
 
 /// The position of a row, as it is stored.
-#[inline]
+#[inline(always)]
 pub fn position_at<O: Object>(
     axes: &[Axis],
     storage: &Storage<O>,
     location: Location,
 ) -> Result<Point, Unreadable> {
-    let mut position = Point::default();
-    for (coordinate, axis) in position.iter_mut().zip(axes) {
-        let place = storage.place_at(location, axis.ty).ok_or(Unreadable::Lacks(axis.ty))?;
-        let column = &storage.columns(place)[axis.field];
-        *coordinate = axis.read(column, place.row as usize).ok_or(Unreadable::Inexact)?;
-    }
-    Ok(position)
+    let columns_of = |ty| {
+        storage.place_at(location, ty).map(|at| storage.columns(at)).ok_or(Unreadable::Lacks(ty))
+    };
+    // The axes are nearly always in one component.
+    let first_columns = columns_of(axes[0].ty)?;
+    let read = |axis: &Axis| {
+        let columns = if axis.ty == axes[0].ty { first_columns } else { columns_of(axis.ty)? };
+        axis.read(&columns[axis.field], location.row as usize).ok_or(Unreadable::Inexact)
+    };
+    Ok([read(&axes[0])?, read(&axes[1])?, axes.get(2).map_or(Ok(0.0), read)?])
 }

@@ -221,19 +221,17 @@ impl Filing {
     }
 
     /// Visits every member within `distance` of a reduced point, and others besides, vacant
-    /// entries among them. Says whether those were all the members. It may use `found`, which is
-    /// prepared, and leaves it empty.
+    /// entries among them. Says whether those were all the members.
     #[inline]
     pub(super) fn for_each_around(
         &self,
         centre: &Point,
         distance: f64,
-        found: &mut Found,
         visit: impl FnMut(&Member),
     ) -> bool {
         match &self.structure {
             Structure::Lattice(lattice) => lattice.for_each_around(centre, distance, visit),
-            Structure::Roster(roster) => roster.for_each_around(centre, distance, found, visit),
+            Structure::Roster(roster) => roster.for_each_around(centre, distance, visit),
             Structure::Grid(grid) => grid.for_each_around(centre, distance, visit),
         }
     }

@@ -1,14 +1,13 @@
-//! The lists that a lookup fills.
+//! The list that a lookup fills.
 //!
-//! Whether a member is found is hard to predict, and so is how many there are to test. So each list
-//! always has room to spare, and more is written to it than is then counted, with no branch.
+//! Whether a member is found is hard to predict. So the list always has room to spare, and an id is
+//! written to it whether or not it is then counted, with no branch.
 
 use super::ordering::{self, IdBits};
-use super::roster::MOST_MEMBERS;
 use crate::storage::Entity;
 use crate::storage::room::{self, Shortage};
 
-/// How far beyond its end a list may be written.
+/// How far beyond its end the list may be written, or read by `_kernels/found.py`.
 const SPARE: usize = ordering::WINDOW;
 
 /// The ids that the last lookup found. It is kept, so that lookups need not allocate.
@@ -17,8 +16,6 @@ pub struct Found {
     /// What lies beyond `len` means nothing.
     ids: Vec<Entity>,
     len: usize,
-    /// For a roster to list the seats that it will test.
-    candidates: Vec<u32>,
 }
 
 impl Found {
@@ -47,16 +44,14 @@ impl Found {
         room::ask(capacity * size_of::<Entity>())?;
         // Zeroed pages take no memory until they are written.
         self.ids = bytemuck::zeroed_vec(capacity);
-        self.candidates = vec![0; capacity.min(MOST_MEMBERS + SPARE)];
         Ok(())
     }
 
-    /// Has `search` fill the list, whose order is then the one in which it offered the ids. It is
-    /// also lent the list of candidates.
+    /// Has `search` fill the list, whose order is then the one in which it offered the ids.
     #[inline(always)]
-    pub(super) fn fill(&mut self, search: impl FnOnce(&mut Offers<'_>, &mut [u32])) {
+    pub(super) fn fill(&mut self, search: impl FnOnce(&mut Offers<'_>)) {
         let mut offers = Offers { ids: &mut self.ids, len: 0 };
-        search(&mut offers, &mut self.candidates);
+        search(&mut offers);
         self.len = offers.len;
     }
 

@@ -81,7 +81,7 @@ impl Grid {
         let entries = self.entries();
         found.fill(
             #[inline(always)]
-            |offers, _| {
+            |offers| {
                 self.for_each_run(
                     spans,
                     #[inline(always)]

@@ -52,6 +52,12 @@ impl Radius {
     pub fn length(&self) -> f64 {
         self.length
     }
+
+    /// Whether lengths are squared as they are, as all but extreme ones are.
+    #[inline]
+    pub fn is_unscaled(&self) -> bool {
+        self.scale == 1.0
+    }
 }
 
 /// The part of one axis that a box covers.
@@ -152,13 +158,26 @@ impl Metric {
 
     /// The same place with each wrapped coordinate from zero up to the size, or `None` for a
     /// point that is NaN or infinite. Distances are measured between such reduced points.
-    #[inline]
+    #[inline(always)]
     pub fn reduce(&self, point: &Point) -> Option<Point> {
+        if self.wrap().is_none() {
+            return point.iter().all(|coordinate| coordinate.is_finite()).then_some(*point);
+        }
+        // As unsigned integers, negative floats, infinities and NaNs are below no size.
+        let is_reduced = |axis: usize| point[axis].to_bits() < self.sizes[axis].to_bits();
+        if is_reduced(0) & is_reduced(1) & is_reduced(2) {
+            Some(*point)
+        } else {
+            self.wrapped(point)
+        }
+    }
+
+    fn wrapped(&self, point: &Point) -> Option<Point> {
         let is_finite = point.iter().all(|coordinate| coordinate.is_finite());
         is_finite.then(|| std::array::from_fn(|axis| self.reduce_along(axis, point[axis])))
     }
 
-    /// The shortest vector between any two points.
+    /// The shortest vector between any two points. `_kernels/wrapping.py` repeats these steps.
     #[inline]
     pub fn offset(&self, from: &Point, to: &Point) -> Point {
         std::array::from_fn(|axis| {

@@ -194,7 +194,9 @@ impl Space {
             self.inexact.insert(entity);
             return None;
         };
-        self.inexact.remove(&entity);
+        if !self.inexact.is_empty() {
+            self.inexact.remove(&entity);
+        }
         self.filing.metric().reduce(&position)
     }
 

@@ -57,16 +57,15 @@ impl Filing {
         loop {
             neighbours.clear();
             let mut radius = Radius::new(f64::INFINITY);
-            let saw_all =
-                self.for_each_around(&centre, reach, found, |&Member { position, entity }| {
-                    if metric.reaches(&centre, &position, &radius) && entity != except {
-                        let distance = metric.distance(&centre, &position);
-                        neighbours.push(Neighbour { distance, entity });
-                        if neighbours.len() == room_for(count) {
-                            radius = Radius::new(keep_nearest(&mut neighbours, count));
-                        }
+            let saw_all = self.for_each_around(&centre, reach, |&Member { position, entity }| {
+                if metric.reaches(&centre, &position, &radius) && entity != except {
+                    let distance = metric.distance(&centre, &position);
+                    neighbours.push(Neighbour { distance, entity });
+                    if neighbours.len() == room_for(count) {
+                        radius = Radius::new(keep_nearest(&mut neighbours, count));
                     }
-                });
+                }
+            });
             let has_enough = neighbours.len() >= count;
             let farthest =
                 if has_enough { keep_nearest(&mut neighbours, count) } else { f64::INFINITY };

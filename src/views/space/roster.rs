@@ -7,32 +7,52 @@
 
 use super::found::Found;
 use super::grid::Member;
-use super::layout::{Lanes, Span};
+use super::layout::Lanes;
 use super::metric::{Metric, Point, ROUNDING, Radius, is_in_box};
+use crate::storage::Entity;
 use crate::storage::room::{self, Grow, Shortage};
-use crate::storage::{Entity, vectorised};
 
 /// The most members. With more, a grid is quicker.
-pub const MOST_MEMBERS: usize = 1024;
+pub const MOST_MEMBERS: usize = 512;
 const LANES: usize = 64;
 /// How many lanes the usual distance spans.
 const LANES_PER_WIDTH: f64 = 3.0;
-const WORD_BITS: usize = u64::BITS as usize;
-/// This many members are listed from a word, or tested, side by side and with no branch.
-const TOGETHER: usize = 4;
+/// The lanes of a seat that nobody has, which counts as being after the last of each axis.
+const NOWHERE: [u8; 3] = [LANES as u8; 3];
+/// How many seats a [`Block`] has.
+const SEATS: usize = u64::BITS as usize;
+
+/// For each axis, and each lane and one more, a bit for each of some seats in the lanes before it.
+type Block = [[u64; LANES + 1]; 3];
+
+/// Some lanes in a row. After the last lane comes the first.
+#[derive(Clone, Copy)]
+struct Range {
+    start: usize,
+    end: usize,
+    /// All ones if the range goes on past the last lane, and otherwise zero.
+    goes_around: u64,
+}
+
+impl Range {
+    /// The seats in these lanes, given the sets of their axis.
+    #[inline(always)]
+    fn seats(&self, before: &[u64; LANES + 1]) -> u64 {
+        before[self.start] ^ before[self.end] ^ (before[LANES] & self.goes_around)
+    }
+}
 
 pub struct Roster {
     metric: Metric,
     axes: [Lanes; 3],
+    /// The [margin](Metric::margin) of each axis.
+    margins: Point,
     members: Vec<Member>,
     /// The lanes of each member.
     lanes: Vec<[u8; 3]>,
     /// By the entity's slot. It counts only if the seat that it names holds that entity.
     seat_of: Vec<u16>,
-    /// For each axis, and each lane and one more, the set of the seats in the lanes before it.
-    sets: Vec<u64>,
-    /// How many words a set has.
-    words: usize,
+    blocks: Vec<Block>,
     /// Whether the members' ids are known to ascend.
     is_ascending: bool,
 }
@@ -44,11 +64,11 @@ impl Roster {
         Some(Self {
             metric,
             axes: [lanes(0)?, lanes(1)?, lanes(2)?],
+            margins: std::array::from_fn(|axis| metric.margin(axis)),
             members: Vec::new(),
             lanes: Vec::new(),
             seat_of: Vec::new(),
-            sets: Vec::new(),
-            words: 0,
+            blocks: Vec::new(),
             is_ascending: true,
         })
     }
@@ -77,15 +97,8 @@ impl Roster {
 
     #[inline(always)]
     fn lanes_of(&self, position: &Point) -> [u8; 3] {
-        let lane =
-            |axis: usize| self.axes[axis].cell(position[axis]).rem_euclid(LANES as i64) as u8;
+        let lane = |axis: usize| lane_of_cell(self.axes[axis].cell(position[axis])) as u8;
         [lane(0), lane(1), if self.metric.dimensions() == 2 { 0 } else { lane(2) }]
-    }
-
-    /// Where the set of the seats before a lane starts.
-    #[inline(always)]
-    fn set_before(&self, axis: usize, lane: usize) -> usize {
-        (axis * (LANES + 1) + lane) * self.words
     }
 
     /// Replaces all the members by [`MOST_MEMBERS`] at most. If this fails, nothing has changed.
@@ -101,40 +114,29 @@ impl Roster {
             self.seat_of[member.entity.slot()] = seat;
             self.lanes.push(self.lanes_of(&member.position));
         }
-        self.lay_out_sets(members.len().div_ceil(WORD_BITS));
+        self.blocks.clear();
+        let dimensions = self.metric.dimensions();
+        self.blocks.extend(self.lanes.chunks(SEATS).map(|lanes| block_of(lanes, dimensions)));
         Ok(())
     }
 
-    fn lay_out_sets(&mut self, words: usize) {
-        self.words = words;
-        self.sets.clear();
-        self.sets.resize(self.set_before(self.metric.dimensions(), 0), 0);
-        for axis in 0..self.metric.dimensions() {
-            let (start, end) = (self.set_before(axis, 0), self.set_before(axis + 1, 0));
-            let sets = &mut self.sets[start..end];
-            for (seat, lanes) in self.lanes.iter().enumerate() {
-                let word = (usize::from(lanes[axis]) + 1) * words + seat / WORD_BITS;
-                sets[word] |= 1 << (seat % WORD_BITS);
-            }
-            for word in words..sets.len() {
-                sets[word] |= sets[word - words];
-            }
-        }
-    }
-
-    /// Moves a seat between lanes. One that is in no lane counts as being after the last.
+    /// Moves a seat between lanes.
     #[inline(always)]
     fn shift(&mut self, seat: usize, from: [u8; 3], to: [u8; 3]) {
-        let bit = 1 << (seat % WORD_BITS);
-        for axis in 0..self.metric.dimensions() {
-            let (low, high) = (from[axis].min(to[axis]), from[axis].max(to[axis]));
-            let mut word = self.set_before(axis, usize::from(low) + 1) + seat / WORD_BITS;
-            // Whether a move crosses one lane or none is hard to predict.
-            self.sets[word] ^= bit * u64::from(low < high);
-            for _ in low + 1..high {
-                word += self.words;
-                self.sets[word] ^= bit;
+        let (block, bit) = (&mut self.blocks[seat / SEATS], 1 << (seat % SEATS));
+        let mut shift_along = |axis: usize| {
+            let low = usize::from(from[axis].min(to[axis]));
+            let high = usize::from(from[axis].max(to[axis]));
+            // Whether a move crosses one lane or none is hard to predict, so that takes no branch.
+            block[axis][high] ^= if low < high { bit } else { 0 };
+            if low + 1 < high {
+                block[axis][low + 1..high].iter_mut().for_each(|set| *set ^= bit);
             }
+        };
+        shift_along(0);
+        shift_along(1);
+        if self.metric.dimensions() == 3 {
+            shift_along(2);
         }
     }
 
@@ -159,13 +161,11 @@ impl Roster {
         room::ask((slot + 1).saturating_sub(self.seat_of.len()) * size_of::<u16>())?;
         self.seat_of.lengthen(slot + 1, 0);
         self.seat_of[slot] = seat as u16;
-        if seat == self.words * WORD_BITS {
-            self.lay_out_sets(self.words + 1);
-        }
+        self.blocks.resize(seat / SEATS + 1, [[0; LANES + 1]; 3]);
         self.is_ascending &= self.members.last().is_none_or(|last| last.entity < member.entity);
         self.members.push(member);
         self.lanes.push(self.lanes_of(&member.position));
-        self.shift(seat, [LANES as u8; 3], self.lanes[seat]);
+        self.shift(seat, NOWHERE, self.lanes[seat]);
         Ok(Some(true))
     }
 
@@ -174,7 +174,7 @@ impl Roster {
         let Some(seat) = self.find(entity) else { return false };
         let last = self.members.len() - 1;
         self.shift(seat, self.lanes[seat], self.lanes[last]);
-        self.shift(last, self.lanes[last], [LANES as u8; 3]);
+        self.shift(last, self.lanes[last], NOWHERE);
         self.seat_of[self.members[last].entity.slot()] = seat as u16;
         self.members.swap_remove(seat);
         self.lanes.swap_remove(seat);
@@ -182,130 +182,112 @@ impl Roster {
         true
     }
 
-    /// The lanes of a range of an axis. On one that wraps, the ends may lie beyond the seam.
+    /// The lanes of some coordinates of an axis. On one that wraps, they may lie beyond the seam.
     #[inline(always)]
-    fn span(&self, axis: usize, low: f64, high: f64) -> Span {
-        let (lanes, margin) = (&self.axes[axis], self.metric.margin(axis));
+    fn range(&self, axis: usize, (low, high): (f64, f64)) -> Range {
+        let (lanes, margin) = (&self.axes[axis], self.margins[axis]);
         let first = lanes.cell(low - margin);
-        let len = (lanes.cell(high + margin) - first + 1).min(LANES as i64);
-        Span { first: first.rem_euclid(LANES as i64) as usize, len: len as usize }
+        let start = lane_of_cell(first);
+        let last = start + ((lanes.cell(high + margin) - first) as usize).min(LANES - 1);
+        Range { start, end: last % LANES + 1, goes_around: ((last / LANES) as u64).wrapping_neg() }
     }
 
-    /// The seats in the lanes of a range, a word at a time, and perhaps seats that nobody has.
+    /// Visits every member whose coordinates are between the `ends` of each axis, and others
+    /// besides, in the order of the list.
     #[inline(always)]
-    fn seats_in(&self, axis: usize, (low, high): (f64, f64)) -> impl Iterator<Item = u64> {
-        let Span { first, len } = self.span(axis, low, high);
-        let goes_around = first + len > LANES;
-        let end = if goes_around { first + len - LANES } else { first + len };
-        let set = |lane: usize| &self.sets[self.set_before(axis, lane)..][..self.words];
-        let inversion = u64::from(goes_around).wrapping_neg();
-        set(first).iter().zip(set(end)).map(move |(before, up_to)| before ^ up_to ^ inversion)
-    }
-
-    /// Lists the seats in the lanes of the `range` of each axis, and returns how many they are.
-    #[inline(always)]
-    fn list_seats(&self, range: impl Fn(usize) -> (f64, f64), list: &mut [u32]) -> usize {
-        let mut seats = [0; MOST_MEMBERS / WORD_BITS];
-        let seats = &mut seats[..self.words];
-        let taken = &self.sets[self.set_before(0, LANES)..][..self.words];
-        let in_plane = self.seats_in(0, range(0)).zip(self.seats_in(1, range(1)));
-        for ((word, taken), (x, y)) in seats.iter_mut().zip(taken).zip(in_plane) {
-            *word = taken & x & y;
-        }
-        if self.metric.dimensions() == 3 {
-            seats.iter_mut().zip(self.seats_in(2, range(2))).for_each(|(word, z)| *word &= z);
-        }
-        let mut count = 0;
-        for (word, first) in seats.iter().zip((0..).step_by(WORD_BITS)) {
-            let (mut rest, mut listed) = (*word, count);
-            count += rest.count_ones() as usize;
-            loop {
-                for seat in &mut list[listed..listed + TOGETHER] {
-                    *seat = first + (rest | 1 << 63).trailing_zeros();
-                    rest &= rest.wrapping_sub(1);
-                }
-                listed += TOGETHER;
-                if rest == 0 {
-                    break;
-                }
+    fn for_each_between(&self, ends: impl Fn(usize) -> (f64, f64), mut visit: impl FnMut(&Member)) {
+        let (x, y) = (self.range(0, ends(0)), self.range(1, ends(1)));
+        let z = if self.metric.dimensions() == 3 { Some(self.range(2, ends(2))) } else { None };
+        for (block, members) in self.blocks.iter().zip(self.members.chunks(SEATS)) {
+            let mut seats = x.seats(&block[0]) & y.seats(&block[1]);
+            if let Some(z) = &z {
+                seats &= z.seats(&block[2]);
+            }
+            while seats != 0 {
+                visit(&members[seats.trailing_zeros() as usize]);
+                seats &= seats - 1;
             }
         }
-        count
     }
 
-    /// [`Self::list_seats`] for the lanes within `distance` of a reduced point.
+    /// Visits every member within `distance` of a reduced point, and others besides. Says whether
+    /// those were all the members.
     #[inline(always)]
-    fn list_around(&self, centre: &Point, distance: f64, list: &mut [u32]) -> usize {
-        let reach = distance * (1.0 + ROUNDING);
-        self.list_seats(|axis| (centre[axis] - reach, centre[axis] + reach), list)
+    pub fn for_each_around(
+        &self,
+        centre: &Point,
+        distance: f64,
+        mut visit: impl FnMut(&Member),
+    ) -> bool {
+        let (reach, mut count) = (distance * (1.0 + ROUNDING), 0);
+        self.for_each_between(
+            |axis| (centre[axis] - reach, centre[axis] + reach),
+            #[inline(always)]
+            |member| {
+                visit(member);
+                count += 1;
+            },
+        );
+        count == self.members.len()
     }
 
     /// Finds the members within `radius` of a reduced point, without `except`.
     #[inline]
     pub fn near(&self, centre: &Point, radius: &Radius, except: Entity, found: &mut Found) {
-        vectorised(
+        if self.metric.dimensions() == 2 && radius.is_unscaled() {
+            // Under this test the compiler leaves out the third axis and the scale.
+            self.near_in_any(centre, radius, except, found);
+        } else {
+            self.near_seldom(centre, radius, except, found);
+        }
+    }
+
+    #[inline(never)]
+    fn near_seldom(&self, centre: &Point, radius: &Radius, except: Entity, found: &mut Found) {
+        self.near_in_any(centre, radius, except, found);
+    }
+
+    #[inline(always)]
+    fn near_in_any(&self, centre: &Point, radius: &Radius, except: Entity, found: &mut Found) {
+        let (metric, centre, radius) = (self.metric, *centre, *radius);
+        found.fill(
             #[inline(always)]
-            || {
-                found.fill(
-                    #[inline(always)]
-                    |offers, list| {
-                        let count = self.list_around(centre, radius.length(), list);
-                        list[count..][..TOGETHER].fill(0);
-                        let (groups, _) = list.as_chunks::<TOGETHER>();
-                        for at in 0..count.div_ceil(TOGETHER) {
-                            let members = self.members_at(&groups[at]);
-                            let listed = !(u32::MAX << (count - at * TOGETHER).min(TOGETHER));
-                            let passed = listed & self.reaching(members, centre, radius);
-                            offers.offer_each::<TOGETHER>(|at| {
-                                let entity = members[at].entity;
-                                (entity, (passed >> at & 1 != 0) & (entity != except))
-                            });
-                        }
-                    },
-                );
+            |offers| {
+                self.for_each_around(&centre, radius.length(), |Member { position, entity }| {
+                    let is_near = metric.reaches(&centre, position, &radius);
+                    offers.offer(*entity, is_near & (*entity != except));
+                });
             },
         );
-    }
-
-    #[inline(always)]
-    fn members_at(&self, [a, b, c, d]: &[u32; TOGETHER]) -> [&Member; TOGETHER] {
-        let member = |seat: &u32| &self.members[*seat as usize];
-        [member(a), member(b), member(c), member(d)]
-    }
-
-    /// A bit for each of some members that is within `radius` of a reduced point.
-    #[inline(always)]
-    fn reaching(&self, members: [&Member; TOGETHER], centre: &Point, radius: &Radius) -> u32 {
-        let along = |axis: usize| members.map(|member| member.position[axis]);
-        self.metric.reaching(&[along(0), along(1), along(2)], centre, radius)
     }
 
     /// Finds the members of a box, edges included.
     pub fn within(&self, low: &Point, high: &Point, found: &mut Found) {
         let Some(intervals) = self.metric.intervals(low, high) else { return };
-        found.fill(|offers, list| {
-            let count = self.list_seats(|axis| self.metric.unwrapped(axis, &intervals[axis]), list);
-            for seat in &list[..count] {
-                let Member { position, entity } = &self.members[*seat as usize];
-                offers.offer(*entity, is_in_box(&intervals, position));
-            }
+        found.fill(|offers| {
+            self.for_each_between(
+                |axis| self.metric.unwrapped(axis, &intervals[axis]),
+                |member| offers.offer(member.entity, is_in_box(&intervals, &member.position)),
+            );
         });
     }
+}
 
-    /// Visits every member within `distance` of a reduced point, and others besides. Says whether
-    /// those were all the members.
-    pub fn for_each_around(
-        &self,
-        centre: &Point,
-        distance: f64,
-        found: &mut Found,
-        mut visit: impl FnMut(&Member),
-    ) -> bool {
-        let mut count = 0;
-        found.fill(|_, list| {
-            count = self.list_around(centre, distance, list);
-            list[..count].iter().for_each(|seat| visit(&self.members[*seat as usize]));
-        });
-        count == self.members.len()
+#[inline(always)]
+fn lane_of_cell(cell: i64) -> usize {
+    cell as usize % LANES
+}
+
+/// The block of some seats that are in these lanes.
+fn block_of(lanes: &[[u8; 3]], dimensions: usize) -> Block {
+    let mut block = [[0; LANES + 1]; 3];
+    for (axis, before) in block.iter_mut().enumerate().take(dimensions) {
+        for (seat, lanes) in lanes.iter().enumerate() {
+            before[usize::from(lanes[axis]) + 1] |= 1 << seat;
+        }
+        for lane in 0..LANES {
+            before[lane + 1] |= before[lane];
+        }
     }
+    block
 }

@@ -139,7 +139,7 @@ proptest! {
 fn members_that_outgrow_a_roster_are_found_in_every_number() {
     let mut filing = Filing::new(Metric::new(2, Some(&[40.0, 30.0])), 2.0, false);
     let mut model = BTreeMap::new();
-    for slot in 4..1100 {
+    for slot in 4..600 {
         let position = [f64::from(slot * 7 % 400) / 10.0, f64::from(slot * 11 % 301) / 10.1, 0.0];
         model.insert(entity(slot), position);
         filing.put(entity(slot), position).unwrap();

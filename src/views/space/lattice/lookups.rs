@@ -138,7 +138,7 @@ impl Lattice {
 
     /// Finds the members within `radius` of a reduced point, without `except`.
     pub fn near(&self, centre: &Point, radius: &Radius, except: Entity, found: &mut Found) {
-        found.fill(|offers, _| {
+        found.fill(|offers| {
             self.for_each_around(centre, radius.length(), |Member { position, entity }| {
                 let is_near = self.metric.reaches(centre, position, radius);
                 offers.offer(*entity, is_near & (*entity != except));
@@ -154,7 +154,7 @@ impl Lattice {
             return self.test_every_member(low, high, found);
         }
         let mut shared = 0;
-        found.fill(|offers, _| {
+        found.fill(|offers| {
             self.for_each_run(
                 spans,
                 #[inline(always)]
@@ -188,7 +188,7 @@ impl Lattice {
 
     fn test_every_member(&self, low: &Point, high: &Point, found: &mut Found) {
         let Some(intervals) = self.metric.intervals(low, high) else { return };
-        found.fill(|offers, _| {
+        found.fill(|offers| {
             for Member { position, entity } in self.members() {
                 offers.offer(*entity, is_in_box(&intervals, position));
             }
@@ -230,7 +230,7 @@ fn read_rows<const LEN: usize>(cells: &[u64], width: usize, rows: usize, found: 
     let mut bits = 0;
     found.fill(
         #[inline(always)]
-        |offers, _| {
+        |offers| {
             for row in 0..rows {
                 let row = &cells[row * width..][..LEN];
                 offers.offer_each::<LEN>(|at| (Entity::from_bits(row[at]), row[at] != 0));

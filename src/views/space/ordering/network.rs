@@ -12,21 +12,29 @@ const LANES: usize = 8;
 #[target_feature(enable = "avx2")]
 pub fn sort(ids: &mut [Entity; super::WINDOW], len: usize, slot_bits: u32) {
     match len.div_ceil(LANES) {
-        0..=1 => sort_in::<1>(ids, len, slot_bits),
-        2 => sort_in::<2>(ids, len, slot_bits),
-        3..=4 => sort_in::<4>(ids, len, slot_bits),
-        5..=8 => sort_in::<8>(ids, len, slot_bits),
-        _ => sort_in::<16>(ids, len, slot_bits),
+        0..=1 => sort_in::<1, 1>(ids, len, slot_bits),
+        2 => sort_in::<2, 2>(ids, len, slot_bits),
+        3 => sort_in::<3, 4>(ids, len, slot_bits),
+        4 => sort_in::<4, 4>(ids, len, slot_bits),
+        5..=6 => sort_in::<6, 8>(ids, len, slot_bits),
+        7..=8 => sort_in::<8, 8>(ids, len, slot_bits),
+        _ => sort_in::<16, 16>(ids, len, slot_bits),
     }
 }
 
+/// Sorts ids that fit in the `USED` first registers. The others hold only the greatest key, so the
+/// compiler leaves out their steps.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn sort_in<const REGISTERS: usize>(ids: &mut [Entity; super::WINDOW], len: usize, slot_bits: u32) {
+fn sort_in<const USED: usize, const REGISTERS: usize>(
+    ids: &mut [Entity; super::WINDOW],
+    len: usize,
+    slot_bits: u32,
+) {
     let groups: &mut [[[Entity; LANES / 2]; 2]; super::WINDOW / LANES] = cast_mut(ids);
     let shift = _mm_cvtsi32_si128(slot_bits.cast_signed());
-    let mut keys = [_mm256_setzero_si256(); REGISTERS];
-    for (at, key) in keys.iter_mut().enumerate() {
+    let mut keys = [_mm256_set1_epi32(-1); REGISTERS];
+    for (at, key) in keys[..USED].iter_mut().enumerate() {
         let last = len as i32 - 1 - (at * LANES) as i32;
         *key = sort_lanes(pack(&groups[at], shift, last));
     }
@@ -34,7 +42,7 @@ fn sort_in<const REGISTERS: usize>(ids: &mut [Entity; super::WINDOW], len: usize
     merge::<REGISTERS, 2>(&mut keys);
     merge::<REGISTERS, 4>(&mut keys);
     merge::<REGISTERS, 8>(&mut keys);
-    for (group, key) in groups.iter_mut().zip(keys) {
+    for (group, key) in groups[..USED].iter_mut().zip(keys) {
         *group = unpack(key, shift);
     }
 }
