@@ -252,9 +252,12 @@ class WolfSheep:
 
 
 def draw_birds(model: Flocking, axes: Axes) -> str:
+    axes.set_facecolor("#14213d")
     with model.world.query(Body).columns(write=()) as (ids, body):
         angles = np.arctan2(body.heading[:, 1], body.heading[:, 0])
-        axes.quiver(*body.pos.T, *body.heading.T, angles, cmap="hsv", clim=(-np.pi, np.pi))
+        axes.quiver(
+            *body.pos.T, *body.heading.T, angles, cmap="hsv", clim=(-np.pi, np.pi), scale=60
+        )
     return f"{len(ids):,} birds"
 
 
@@ -267,7 +270,7 @@ def draw_town(model: Schelling, axes: Axes) -> str:
 
 
 def draw_pasture(model: WolfSheep, axes: Axes) -> str:
-    axes.pcolormesh(model.grass.T, cmap="summer", vmin=0, vmax=model.regrowth)
+    axes.pcolormesh(model.grass.T > 0, cmap=ListedColormap(["#5a9e4b", "#a67c52"]), vmin=0, vmax=1)
     for animals, colour in (model.sheep, "white"), (model.wolves, "black"):
         with animals.columns(write=()) as (_, place, _):
             axes.scatter(*place.cell.T + 0.5, s=9, color=colour, linewidths=0)
@@ -275,7 +278,7 @@ def draw_pasture(model: WolfSheep, axes: Axes) -> str:
 
 
 MODELS = {
-    "flocking": (partial(Flocking, side=100, birds=400, vision=5.0), draw_birds),
+    "flocking": (partial(Flocking, side=150, birds=1000, vision=5.0), draw_birds),
     "schelling": (partial(Schelling, side=100, residents=8000, radius=2, need=11), draw_town),
     "wolf-sheep": (
         partial(WolfSheep, side=100, animals=(1000, 500), fertilities=(0.4, 0.2), regrowth=10),
@@ -289,7 +292,7 @@ def main() -> None:
     parser.add_argument(
         "model", nargs="?", choices=MODELS, default="flocking", help="default: %(default)s"
     )
-    parser.add_argument("--steps", type=int, default=300, help="default: %(default)s")
+    parser.add_argument("--steps", type=int, default=100, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
     parser.add_argument(
         "--picture", type=Path, metavar="FILE", help="save the last step here instead of animating"

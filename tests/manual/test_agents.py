@@ -168,7 +168,7 @@ def test_the_animation_shows_each_step_once(agents, monkeypatch):
     monkeypatch.setattr(plt, "show", play)
     monkeypatch.setattr("sys.argv", ["agents.py", "--steps=3"])
     agents.main()
-    assert titles == [f"Step {step}: 400 birds" for step in (0, 1, 2, 3, 3)]
+    assert titles == [f"Step {step}: 1,000 birds" for step in (0, 1, 2, 3, 3)]
 
 
 @pytest.mark.parametrize("option", ["--steps=0", "--seed=-1", "ants", "--picture=x.unknown"])
