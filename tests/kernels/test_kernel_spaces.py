@@ -2,11 +2,12 @@
 
 import math
 import random
+import threading
 
 import numpy as np
 import pytest
 
-from brute_space import BruteSpace
+from brute_space import BruteSpace, assert_drains
 from ecsreact import (
     ClosedError,
     Component,
@@ -20,6 +21,7 @@ from ecsreact import (
     This,
     Vec2,
     World,
+    arrays,
     col,
     f32,
     i8,
@@ -105,11 +107,12 @@ def stir(me: This, world: World, space: Space, script, points, log: np.ndarray) 
 
 
 @pytest.mark.parametrize("spread", [2, 12, 10**6], ids=["crowded", "close", "sparse"])
-@pytest.mark.parametrize("cell", [1, 20])
+@pytest.mark.parametrize(("cell", "is_paired"), [(1, False), (20, False), (1, True)])
 @pytest.mark.parametrize("wrap", [None, (14, 9)], ids=["open", "wrapped"])
-def test_moves_and_deaths_show_at_once_and_the_space_is_right_afterwards(wrap, cell, spread):
+def test_moves_and_deaths_show_at_once_and_afterwards(wrap, cell, is_paired, spread):
     draws, world = random.Random(spread), World()
     space = world.space(col(Tile).pos, cell=cell, wrap=wrap)
+    contacts, paired = space.contacts(2), []
 
     def point():
         return draws.randint(-spread, spread), draws.randint(-spread, spread)
@@ -136,7 +139,10 @@ def test_moves_and_deaths_show_at_once_and_the_space_is_right_afterwards(wrap, c
         world.query(Tile).run(stir, world, space, script, points, log)
         assert entries(log) == expected
         assert len(space) == len(positions)
-        assert space.near((0, 0), spread) == BruteSpace(positions, wrap).near((0, 0), spread)
+        brute = BruteSpace(positions, wrap)
+        assert space.near((0, 0), spread) == brute.near((0, 0), spread)
+        if is_paired:
+            assert_drains(contacts, paired, paired := brute.pairs(2))
 
 
 def assert_surveys_as_python(world, space, *arguments):
@@ -363,6 +369,34 @@ def test_a_result_is_a_sequence_that_nothing_later_in_its_row_alters():
         seeker.run(hoard, space, 99, log)
     assert entries(log) == expected
     assert space.at((2000, 0)) == [me]
+
+
+@kernel
+def wait_and_look(me: This, space: Space, flags: np.ndarray) -> None:
+    flags[0] = 1
+    for _ in range(2000):
+        flags[1] += len(space.near(me, 1))
+
+
+def test_a_space_that_another_thread_closes_during_the_loop_raises():
+    world, flags = World(), np.zeros(2, np.int64)
+    world.spawn_batch(100_000, arrays(Flat, pos=np.arange(200_000.0).reshape(-1, 2)))
+    space, is_over = world.space(col(Flat).pos, cell=1), threading.Event()
+
+    def close_once_begun():
+        while not flags[0] and not is_over.wait(0.001):
+            pass
+        space.close()
+
+    closer = threading.Thread(target=close_once_begun)
+    closer.start()
+    try:
+        with pytest.raises(ClosedError):
+            world.query(Flat).run(wait_and_look, space, flags)
+    finally:
+        is_over.set()
+        closer.join()
+    assert flags[0]
 
 
 @kernel

@@ -123,6 +123,43 @@ def test_ids_ascend_although_a_slot_is_used_again():
     assert space.at((0, 0)) == space.nearest((1, 1), 3) == sorted([*ids[1:], late])
 
 
+@pytest.mark.parametrize("cls", [Flat, Tile])
+@pytest.mark.parametrize("reuses", [0, 2**15], ids=["short ids", "long ids"])
+def test_any_number_of_ids_ascend(cls, reuses):
+    draws, world = random.Random(0), World()
+    space = world.space(col(cls).pos, cell=1)
+    world.spawn_batch(2 * reuses, Hostile)
+    for _ in range(reuses):
+        world.despawn(world.spawn())
+    ids = [world.spawn(cls((0, 0)))]
+    for _ in range(140):
+        ids += [world.spawn(cls((draws.randint(0, 1), 0))) for _ in range(2)]
+        world.despawn(ids.pop(draws.randrange(1, len(ids))))
+        assert space.near((0, 0), 1) == sorted(ids)
+
+
+@pytest.mark.parametrize("cls", [Flat, Tile])
+def test_members_are_found_as_they_multiply_spread_and_leave(cls):
+    draws, world, points = random.Random(0), World(), {}
+    space = world.space(col(cls).pos, cell=2)
+
+    def check(around):
+        brute, high = BruteSpace(points), (around[0] + 4, around[1] + 2)
+        assert space.within(around, high) == brute.within(around, high)
+        assert space.nearest(around, 3) == brute.nearest(around, 3)
+
+    for reach in [*range(1, 30), 10**9]:
+        for _ in range(20):
+            point = draws.randint(-reach, reach), draws.randint(-reach, reach)
+            points[world.spawn(cls(point))] = point
+        check(point)
+    while points:
+        for entity in draws.sample(sorted(points), 20):
+            world.despawn(entity)
+            point = points.pop(entity)
+        check(point)
+
+
 def test_an_empty_space_finds_nothing():
     _, space, _ = filled(Flat, [])
     assert space.near((0, 0), math.inf) == space.nearest((0, 0)) == space.at((0, 0)) == []
