@@ -76,5 +76,5 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(memory::can_hold, module)?)?;
     fast_methods::add_fast_methods(&module.py().get_type::<world::WorldBase>())?;
     rows::tune(module.py());
-    runtime::numbers::learn_int_layout(module.py())
+    runtime::ints::learn_int_layout(module.py())
 }

@@ -1,6 +1,26 @@
 //! Adding rows to tables, moving them between tables and dropping them.
 
-use super::{Entity, Location, Object, Place, Storage, TableId, Types};
+use super::{Entity, Location, Object, Place, Storage, TableId, TypeStorage, Types};
+
+impl<O: Object> TypeStorage<O> {
+    /// Moves the values at `from` to the end of the store `to`, or drops them.
+    #[inline(always)]
+    fn move_values(&mut self, from: Place, to: Option<usize>) {
+        let (store, row) = (from.store as usize, from.row as usize);
+        let Some(to) = to else {
+            for column in self.stores[store].columns.iter_mut() {
+                column.swap_remove(row);
+            }
+            return;
+        };
+        let [source, target] =
+            self.stores.get_disjoint_mut([store, to]).expect("the row changes table");
+        let (sources, targets) = (&mut *source.columns, &mut *target.columns);
+        for (source, target) in sources.iter_mut().zip(targets) {
+            source.move_to(row, target);
+        }
+    }
+}
 
 impl<O: Object> Storage<O> {
     /// Gives reserved ids their rows, and returns the first. The caller fills the columns.
@@ -39,24 +59,21 @@ impl<O: Object> Storage<O> {
         );
         self.version += 1;
         let row = from.row as usize;
-        for place in self.tables[from.table.index()].places(from.row) {
-            let stores = &mut self.types[place.ty.index()].stores;
-            let target = to.and_then(|to| self.tables[to.index()].store_of(place.ty));
-            if stores[place.store as usize].columns.is_empty() {
-                // A tag has no values to move.
-            } else if let Some(target) = target {
-                let [source, target] = stores
-                    .get_disjoint_mut([place.store as usize, target])
-                    .expect("the row changes table");
-                for (source, target) in source.columns.iter_mut().zip(target.columns.iter_mut()) {
-                    source.move_to(row, target);
-                }
-            } else {
-                for column in stores[place.store as usize].columns.iter_mut() {
-                    column.swap_remove(row);
+        let places = self.tables[from.table.index()].places(from.row);
+        match to.map(|to| &self.tables[to.index()]) {
+            Some(target_table) => {
+                for place in places {
+                    let target = target_table.store_of(place.ty);
+                    self.types[place.ty.index()].move_values(place, target);
+                    on_moved(place, target);
                 }
             }
-            on_moved(place, target);
+            None => {
+                for place in places {
+                    self.types[place.ty.index()].move_values(place, None);
+                    on_moved(place, None);
+                }
+            }
         }
         let table = &mut self.tables[from.table.index()];
         let ids = &mut *table.ids;

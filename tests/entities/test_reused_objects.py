@@ -1,4 +1,4 @@
-"""Floats, ids and payloads are made by writing over old ones, but never over one that is kept."""
+"""Ids and payloads are made by writing over old ones, but never over one that is kept."""
 
 import gc
 import weakref
@@ -32,7 +32,7 @@ def world():
 
 
 @pytest.mark.parametrize("every", [1, 2, 3, 50])
-def test_ids_and_floats_that_a_loop_keeps_do_not_change(world, every):
+def test_ids_that_a_loop_keeps_do_not_change(world, every):
     flat = world.query(Position).to_dict()
     expected = list(zip(flat["entity"].tolist(), flat["Position.x"].tolist(), strict=True))
     kept, texts = [], []

@@ -6,7 +6,7 @@ use crate::bindings::model::instance::Instance;
 use crate::bindings::model::schema::Role;
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
-use crate::bindings::runtime::numbers::overwrite_int;
+use crate::bindings::runtime::ints::overwrite_int;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::slots::slot;
 use crate::shortcuts;

@@ -7,7 +7,6 @@ use crate::bindings::model::vector_attributes::{get_vector, set_vector};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::GilCell;
 use crate::bindings::runtime::macros::docstring;
-use crate::bindings::runtime::numbers::short_lived_float;
 use crate::bindings::runtime::slots::{object_slot, slot};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -68,7 +67,7 @@ pub unsafe extern "C" fn get_attribute(
         if schema.is_float(field)
             && let Some(bits) = instance.word(py, field)
         {
-            return short_lived_float(f64::from_bits(bits));
+            return ffi::PyFloat_FromDouble(f64::from_bits(bits));
         }
         read_field(instance, field)
     }

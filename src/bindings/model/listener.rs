@@ -4,7 +4,7 @@ use crate::bindings::model::instance::Instance;
 use crate::bindings::model::schema::{Role, detached};
 use crate::bindings::model::world::World;
 use crate::bindings::runtime::gil::{GilCell, unsafe_shared_under_gil};
-use crate::bindings::runtime::numbers::overwrite_int;
+use crate::bindings::runtime::ints::overwrite_int;
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::record::Record;
 use crate::bindings::runtime::slots::is_unshared;

@@ -1,60 +1,10 @@
-//! Makes floats and ints without allocating, by writing over those that the program has let go of.
+//! Makes ints without allocating, by writing over those that the program has let go of.
 
-use super::gil::GilCell;
 use super::slots::references;
 use crate::shortcuts;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-/// How many floats are kept. An expression seldom holds more fields at once.
-const KEPT: usize = 8;
-
-/// The last floats that were given out, which are reused in turn.
-struct Recent {
-    /// Each is null or an owned reference.
-    floats: [*mut PyObject; KEPT],
-    turn: usize,
-}
-
-// SAFETY: the references are used only under the GIL.
-unsafe impl Send for Recent {}
-
-static RECENT: GilCell<Recent> = GilCell::new(Recent { floats: [null_mut(); KEPT], turn: 0 });
-
-/// A new reference to a float, or null with an error raised. It needs no stack frame.
-///
-/// # Safety
-/// The caller holds the GIL.
-#[inline(always)]
-pub unsafe fn short_lived_float(value: f64) -> *mut PyObject {
-    // SAFETY: no Python code runs here, and nothing can see a float change that only we hold.
-    unsafe {
-        let recent = RECENT.get();
-        recent.turn = (recent.turn + 1) % KEPT;
-        let kept = &mut recent.floats[recent.turn];
-        if kept.is_null() || ffi::Py_REFCNT(*kept) != 1 {
-            return replace_float(kept, value);
-        }
-        (*kept.cast::<ffi::PyFloatObject>()).ob_fval = value;
-        ffi::Py_INCREF(*kept);
-        *kept
-    }
-}
-
-/// Makes a float, and keeps it in the place of one that the program still holds. It is
-/// `extern "C"` so that the call can be a jump.
-#[inline(never)]
-unsafe extern "C" fn replace_float(kept: &mut *mut PyObject, value: f64) -> *mut PyObject {
-    // SAFETY: the caller holds the GIL. Making and releasing floats runs no Python code.
-    unsafe {
-        let float = ffi::PyFloat_FromDouble(value);
-        ffi::Py_XINCREF(float);
-        ffi::Py_XDECREF(std::mem::replace(kept, float));
-        float
-    }
-}
 
 /// CPython's layout of an int. It has as many of the digits as `length` says.
 #[repr(C)]
