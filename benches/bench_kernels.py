@@ -4,10 +4,11 @@ from functools import partial
 
 import pytest
 
-from benches.bench_movement import column_rivals, column_rivals_32, moving_columns
+from benches.bench_movement import column_rivals, moving_columns
 from benches.bench_tracking import Tracked, numpy_column_frames, our_column_frames
 from benches.contenders.ours import Ours, Ours32, Position, Position32, Velocity, Velocity32
 from benches.contenders.peers import COLUMN_PEERS
+from benches.contenders.with_numpy import BareNumpy32
 from benches.race import Race
 from benches.scene import SMALL
 from benches.sides import Side
@@ -74,7 +75,8 @@ def test_tracked_kernel(race: Race, size: int) -> None:
 
 @pytest.mark.row("22c", "22a on `f32`", first=1.3, goal=2)
 def test_kernel_of_f32(race: Race, size: int) -> None:
-    rivals = column_rivals_32(size) | {"Numba": partial(moving_with_numba, size, is_32=True)}
+    rivals = column_rivals(size, BareNumpy32)
+    rivals["Numba"] = partial(moving_with_numba, size, is_32=True)
     ours = partial(moving_columns, WithKernel32, size)
     race(ours, rivals, per=size, turns=15, runs=20, asides=_ASIDES)
 

@@ -8,7 +8,7 @@ import pytest
 
 from benches.contenders.library import Library
 from benches.contenders.ours import Ours, Ours32, OursWithDataclasses
-from benches.contenders.peers import COLUMN_PEERS, COLUMN_PEERS_32, PEERS, on_each
+from benches.contenders.peers import COLUMN_PEERS, PEERS, on_each
 from benches.contenders.with_numpy import BareNumpy, BareNumpy32
 from benches.race import Race
 from benches.scene import DT, SMALL, start_columns, starts
@@ -40,12 +40,8 @@ def moving_columns(library: type[Any], size: int) -> Side:
     return Side(lambda: world.move_columns(DT), world.state)
 
 
-def column_rivals(size: int) -> dict[str, SideFactory]:
-    return on_each({"NumPy": BareNumpy, **COLUMN_PEERS}, moving_columns, size)
-
-
-def column_rivals_32(size: int) -> dict[str, SideFactory]:
-    return on_each({"NumPy": BareNumpy32, **COLUMN_PEERS_32}, moving_columns, size)
+def column_rivals(size: int, numpy: type[BareNumpy] = BareNumpy) -> dict[str, SideFactory]:
+    return on_each({"NumPy": numpy, **COLUMN_PEERS}, moving_columns, size)
 
 
 @pytest.mark.row("6a", "move in a row loop", first=0.25, goal=0.6)
@@ -78,7 +74,7 @@ def test_column_block(race: Race, size: int) -> None:
 @pytest.mark.row("10c", "10a on `f32`", first=0.33, goal=0.6)
 def test_column_block_of_f32(race: Race, size: int) -> None:
     ours = partial(moving_columns, Ours32, size)
-    race(ours, column_rivals_32(size), per=size, turns=15, runs=20, asides=COLUMN_PEERS)
+    race(ours, column_rivals(size, BareNumpy32), per=size, turns=15, runs=20, asides=COLUMN_PEERS)
 
 
 @pytest.mark.row("10s", f"10a with {SMALL} entities", first=0.33, goal=0.6, grows=False)

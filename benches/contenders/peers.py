@@ -13,20 +13,19 @@ from benches.sides import Side, SideFactory
 
 PEERS: dict[str, type[Library]] = {"esper": Esper, "snecs": Snecs, "tcod-ecs": Tcod}
 
-# These move whole columns, of 64-bit floats where they have them and of 32-bit floats. The
-# conditions are those in pyproject.toml's `bench` extra.
+# These move whole columns, and have only 32-bit floats. The conditions are those in
+# pyproject.toml's `bench` extra.
 COLUMN_PEERS: dict[str, type[Any]] = {}
-COLUMN_PEERS_32: dict[str, type[Any]] = {}
 # These also have a call that spawns a batch.
 BATCH_PEERS: dict[str, type[Any]] = {}
 if sys.version_info >= (3, 12):
-    from benches.contenders.with_microecs import Microecs, Microecs32
+    from benches.contenders.with_microecs import Microecs
 
-    COLUMN_PEERS["microecs"], COLUMN_PEERS_32["microecs"] = Microecs, Microecs32
+    COLUMN_PEERS["microecs"] = Microecs
 if sys.version_info < (3, 13):
     from benches.contenders.with_xecs import Xecs
 
-    COLUMN_PEERS["xecs"] = COLUMN_PEERS_32["xecs"] = BATCH_PEERS["xecs"] = Xecs
+    COLUMN_PEERS["xecs"] = BATCH_PEERS["xecs"] = Xecs
 
 
 def on_each(

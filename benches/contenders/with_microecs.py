@@ -1,7 +1,4 @@
-"""microecs: NumPy arrays in pools, which a query's result shows in place."""
-
-from dataclasses import field
-from typing import Any
+"""microecs: 32-bit NumPy arrays in pools, which a query's result shows in place."""
 
 import microecs
 import numpy as np
@@ -9,28 +6,26 @@ import numpy as np
 from benches.scene import Floats, sorted_rows
 
 
-def _pair(dtype: str) -> Any:
-    return field(metadata={"shape": (2,), "dtype": dtype, "default": None})
+class HasPosition(microecs.Component):
+    position: np.ndarray = microecs.f32(shape=(2,))
+
+
+class HasVelocity(microecs.Component):
+    velocity: np.ndarray = microecs.f32(shape=(2,))
+
+
+_TYPES = [HasPosition, HasVelocity]
 
 
 class Microecs:
-    dtype = "float64"
-
     def __init__(self) -> None:
-        class HasPosition(microecs.Component):
-            position: np.ndarray = _pair(self.dtype)
-
-        class HasVelocity(microecs.Component):
-            velocity: np.ndarray = _pair(self.dtype)
-
-        self.types = [HasPosition, HasVelocity]
-        self.world = microecs.World(components=self.types)
+        self.world = microecs.World(components=_TYPES)
 
     def spawn_batch(self, columns: Floats) -> None:
-        for row in columns.T.astype(self.dtype):
-            self.world.add_entity(components=self.types, position=row[:2], velocity=row[2:])
+        for row in columns.T.astype(np.float32):
+            self.world.add_entity(components=_TYPES, position=row[:2], velocity=row[2:])
         self.world.update()
-        self.moving = self.world.query(*self.types)
+        self.moving = self.world.query(*_TYPES)
 
     def move_columns(self, dt: float) -> None:
         moving = self.moving
@@ -38,7 +33,3 @@ class Microecs:
 
     def state(self) -> Floats:
         return sorted_rows(np.hstack([self.moving.position.numpy(), self.moving.velocity.numpy()]))
-
-
-class Microecs32(Microecs):
-    dtype = "float32"
