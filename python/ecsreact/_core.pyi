@@ -421,7 +421,8 @@ class WorldBase:
         self,
         tick: int,
         spare: _Ids,
-        tables: Sequence[tuple[_Ids, Sequence[object]]],
+        tables: Sequence[tuple[Sequence[type], _Ids]],
+        values: dict[type, object],
         edges: Sequence[tuple[object, _Ids, _Ids]],
     ) -> None: ...
     def _ecs_dead_ids(self, count: int) -> _Ids: ...
@@ -1515,6 +1516,16 @@ def run_in_world(
     arguments: object,
 ) -> None:
     """Call `work` with the address of a run that sees these classes and spaces."""
+
+def run_in_parallel(
+    rows: object,
+    own: tuple[type, ...],
+    seen: tuple[tuple[type, ...], Sequence[object]] | None,
+    threads: int | None,
+    work: Callable[[int, Any], bool],
+    arguments: object,
+) -> None:
+    """Call `work` with the address of a team of threads for a pass over the components `own`."""
 
 def can_hold(bytes: int) -> bool:
     """Tell whether that much memory is free."""

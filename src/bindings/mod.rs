@@ -71,6 +71,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(calls::looking::is_handle, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot::with_other_attribute_count, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::kernel_functions, module)?)?;
+    module.add_function(wrap_pyfunction!(kernels::run_in_parallel, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::run_in_world, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::run_pass, module)?)?;
     module.add_function(wrap_pyfunction!(memory::can_hold, module)?)?;

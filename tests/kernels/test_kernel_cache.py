@@ -2,18 +2,22 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import ecsreact
 
 # One process runs all the kernels, as starting Numba takes longer than compiling one.
 PROGRAM = """
 import json, sys
-import numba
+import numba, numpy
 from numba.core.event import install_recorder
 import helper
-from ecsreact import ChildOf, Component, This, World, f32, kernel
+from ecsreact import ChildOf, Component, This, Vec2, World, f32, kernel
 
 STEP = int(sys.argv[1])
 Narrow = numba.int8 if STEP == 1 else numba.int16
@@ -56,14 +60,45 @@ def by_world(point: Point, me: This, world: World):
 def by_named_layout(point: Point, me: This, world: World):
     point.x = world.get(me, Shifting).y
 
+SHIFT = Vec2(STEP, 0)
+
+class Made(Component):
+    x: float = STEP
+
+@kernel
+def called():
+    return STEP
+
+def by_vector(point: Point):
+    point.x = (SHIFT + Vec2()).x
+
+def by_callee(point: Point):
+    point.x = called()
+
+def by_default(point: Point):
+    point.x = Made().x
+
+@kernel
+def drawn(world, me, rng):
+    world.spawn(Point(1))
+    return Vec2(3, 4).length() + world.get(me, Point).x + rng.integers(2, 3)
+
+def of_all_sorts(point: Point, me: This, world: World, rng):
+    point.x = drawn(world, me, rng)
+
+def in_parallel(point: Point, me: This, world: World):
+    point.x = world.get(me, Point).x + 7
+
 by_closure, results = closing_over(STEP), {}
 for name in sys.argv[2:]:
     world, function = World(), globals()[name]
     entity = world.spawn(Point(), Shifting(x=0, y=STEP))
     arguments = [world] if "world" in function.__annotations__ else []
+    arguments += [numpy.random.default_rng()] if name == "of_all_sorts" else []
+    compiled = kernel(function, parallel=name == "in_parallel")
     with install_recorder("numba:compile") as compilations:
         try:
-            world.query(Point, Shifting).run(kernel(function), *arguments)
+            world.query(Point, Shifting).run(compiled, *arguments)
         except Stop:
             pass
     value = world.get(entity, function.__annotations__["point"]).x
@@ -94,14 +129,26 @@ def run(tmp_path):
 
 def test_a_second_process_compiles_only_what_changed(run):
     changing = ["by_global", "by_closure", "by_helper", "by_layout", "by_named_layout"]
+    changing += ["by_vector", "by_callee", "by_default"]
+    lasting = ["by_world", "of_all_sorts", "in_parallel"]
     for step, narrowed, constant in [(1, 1, COMPILED), (2, 257, LOADED)]:
-        assert run("constant", "by_type", "by_error", "by_world", *changing, step=step) == {
+        assert run("constant", "by_type", "by_error", *lasting, *changing, step=step) == {
             **constant,
             **{name: [step, True] for name in changing},
             "by_type": [narrowed, True],
             "by_error": [3, True],
-            "by_world": constant["constant"],
+            **dict.fromkeys(lasting, constant["constant"]),
         }
+
+
+def test_a_change_to_the_library_compiles_again(run, tmp_path):
+    # The program's folder comes first on the path, so it imports this copy.
+    package = tmp_path / "ecsreact"
+    shutil.copytree(Path(ecsreact.__file__).parent, package)
+    assert [run("constant"), run("constant")] == [COMPILED, LOADED]
+    for path in (package / "_kernels" / "rows.py", package / Path(ecsreact._core.__file__).name):
+        path.write_bytes(path.read_bytes() + b"\n")
+        assert run("constant") == COMPILED
 
 
 def test_a_damaged_file_is_replaced(run, tmp_path):

@@ -1,12 +1,15 @@
 """A kernel may call other kernels, and the classes of components."""
 
+import copy
+import math
 import sys
 from dataclasses import field
 
 import numpy as np
+import pytest
 
 from components import OTHER_NATIVES, Cell, Damaged, Label, Natives, Position, Team, Velocity
-from ecsreact import Component, Entity, Relation, Vec2, kernel, u64
+from ecsreact import Component, Entity, Relation, This, Vec2, World, kernel, u64
 
 this_module = sys.modules[__name__]
 GAIN = 2.0
@@ -71,7 +74,8 @@ def compare(table, natives: Natives, velocity: Velocity | None):
         table[index, 6:10] = not aim, not velocity, bool(natives), left == None  # noqa: E711
         table[index, 10] = 1 if left else 2 if velocity else 3
         if found := maybe(index - 4):
-            table[index, 11] = found
+            table[index, 11] = int(found) + float(found) + min(found, 2) + table[found, 0]
+            table[index, 11] += abs(found) + round(found) + len(range(found)) + math.sqrt(found)
         while (index := index - 5) > 0 and natives.owner != index:
             table[index, 12] += tuple(Vec2(index, 1)) < tuple(Vec2(2, 2))
 
@@ -154,3 +158,31 @@ def test_keywords_vectors_frozen_components_edges_and_events_can_be_made(world, 
     assert world.get(entity, Position) == Position(1312, 13.5)
     with refused(ValueError, r"Shot\.team takes only members of Team"):
         world.query(Position).run(assemble, 2)
+
+
+@kernel
+def swap(me: This, position: Position, cell: Cell, world: World, other, table):
+    theirs = world.try_get(other, Position)
+    table[:4] = position == theirs, position != theirs, cell == Cell(1, 2), position == cell
+    mine = copy.copy(position)
+    position.x = theirs.x
+    world.set(other, mine)
+
+
+@pytest.mark.parametrize(
+    ("mine", "theirs", "is_equal"), [(1, 2, 0), (0.0, -0.0, 1), (math.nan, math.nan, 1)]
+)
+def test_whole_components_are_compared_and_copied(world, mine, theirs, is_equal):
+    me, other = world.spawn(Position(mine), Cell(1, 2)), world.spawn(Position(theirs))
+    table = np.zeros(4, np.int64)
+    world.query(Position, Cell).run(swap, world, other, table)
+    assert table.tolist() == [is_equal, 1 - is_equal, 1, 0]
+    assert repr(world.get_batch([me, other], Position).x) == repr(np.array([theirs, mine], float))
+
+
+def test_none_equals_no_component_and_has_no_field(world):
+    world.spawn(Position(), Cell(0, 0))
+    table = np.zeros(4, np.int64)
+    with pytest.raises(AttributeError, match="'NoneType' object"):
+        world.query(Position, Cell).run(swap, world, world.spawn(), table)
+    assert table.tolist() == [0, 1, 0, 0]

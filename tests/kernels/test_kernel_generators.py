@@ -72,6 +72,17 @@ def pick(health: Health, rng, items, count):
     health.maximum = rng.choice(count)
 
 
+def test_a_generator_in_a_tuple_draws_alike(world):
+    @kernel
+    def roll_one(health: Health, dice):
+        rng, sides = dice
+        health.current = rng.integers(sides)
+
+    entity = world.spawn(Health())
+    world.query(Health).run(roll_one, (np.random.default_rng(1), 1000))
+    assert world.get(entity, Health).current == np.random.default_rng(1).integers(1000)
+
+
 def test_choice(world):
     world.spawn_batch(50, Health())
     for size, count in [(5, 9), (1, 1), (0, 1), (1, 0)]:

@@ -32,6 +32,14 @@ def _numbas_type(argument: Any, session: Session | None = None) -> Any:
         return numba.types.pyobject
 
 
+def _type_of_tuple(items: tuple[Any, ...], session: Session) -> Any:
+    """Numba's type, but with the kernels' own for a generator among the items."""
+    known = _numbas_type(items)
+    if known == numba.types.pyobject:
+        return known
+    return numba.types.BaseTuple.from_types([type_of(item, session) for item in items])
+
+
 def _key_of_int(integer: int) -> Hashable:
     return int if -(1 << 63) < integer < 1 << 63 else _numbas_type(integer)
 
@@ -62,7 +70,7 @@ _HAVE_ONE_TYPE: Final = (float, bool, type(None), np.float64, np.int64, Vec2, Ve
 KINDS: Final[dict[type, Kind]] = {
     **dict.fromkeys(_HAVE_ONE_TYPE, Kind(type, _numbas_type)),
     int: Kind(_key_of_int, _numbas_type),
-    tuple: Kind(key_of, _numbas_type),
+    tuple: Kind(key_of, _type_of_tuple),
     np.ndarray: Kind(_key_of_array, _numbas_type),
     Space: Kind(Space._geometry, SpaceType),
     np.random.Generator: Kind(type, lambda generator, session: GENERATOR),

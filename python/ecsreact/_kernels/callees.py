@@ -8,10 +8,13 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from numba.core import types
+from numba.core.errors import ForceLiteralArg
 from numba.core.registry import CPUDispatcher
 from numba.extending import typeof_impl
 
+from .._errors import EcsError
 from .classes import is_declared
+from .explaining import explained
 from .pipeline import Compiler
 from .refusals import Refusal
 from .running import Kernel
@@ -44,6 +47,10 @@ class _Body(CPUDispatcher):  # type: ignore[misc]
         token = _compiling.set(self)
         try:
             return super().compile(signature)
+        except (ForceLiteralArg, EcsError, MemoryError):  # The first is a request to the caller.
+            raise
+        except Exception as error:  # Where Numba is unprepared for some code, it raises anything.
+            raise explained(error, self.py_func) from None
         finally:
             _compiling.reset(token)
 

@@ -8,13 +8,14 @@ from typing import Any
 import numba
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from .._core import Space, run_in_world, run_pass
+from .._core import Space, run_in_parallel, run_in_world, run_pass
 from .._errors import EcsTypeError
 from .._schema.layout import layout_of
-from . import calls, loops, reads, spaces, vector_operations  # noqa: F401
+from . import calls, loops, parallel, reads, spaces, vector_operations, whole_components  # noqa: F401
 from .arguments import IN_SESSION, key_of, type_of
 from .cache import keep_on_disk
 from .callees import compile_kernel, named_by
+from .explaining import message_for
 from .fingerprint import fingerprint
 from .native import CallFailedError
 from .parameters import RowParameter
@@ -28,9 +29,12 @@ _Runner = Callable[[Any, tuple[Any, ...]], None]
 class Loop:
     """One kernel's loop. It is compiled once for each combination of argument types."""
 
-    def __init__(self, function: Any, parameters: Sequence[RowParameter]) -> None:
+    def __init__(
+        self, function: Any, parameters: Sequence[RowParameter], is_parallel: bool
+    ) -> None:
         self._function = function
         self._parameters = parameters
+        self._is_parallel = is_parallel
         self._row_classes = tuple(one.cls for one in parameters if one.cls is not None)
         self._by_key: dict[Hashable, _Runner] = {}
         self._by_types: dict[tuple[Any, ...], _Runner] = {}
@@ -48,7 +52,7 @@ class Loop:
         positions = [at for at, argument in enumerate(arguments) if isinstance(argument, Space)]
         of_axes = [cls for at in positions for cls in classes_of(arguments[at])]
         classes = tuple(dict.fromkeys((*self._row_classes, *named.classes, *of_axes)))
-        session = Session(classes, despawns="despawn" in named.names)
+        session = Session(classes, "despawn" in named.names, self._is_parallel)
         types = tuple(type_of(argument, session) for argument in arguments)
         if types in self._by_types:
             return self._by_types[types]
@@ -58,7 +62,14 @@ class Loop:
                 f"{types.index(numba.types.pyobject) + 1}; give it numbers, bools, vectors, NumPy "
                 "arrays, Generators or tuples of these, the query's world, or its spaces"
             )
-        if any(isinstance(argument, IN_SESSION) for argument in arguments):
+        sees_world = any(isinstance(argument, IN_SESSION) for argument in arguments)
+        if self._is_parallel:
+            read_only = tuple(map(parallel.read_only, types))
+            source = parallel.in_parallel(self._parameters, read_only, session)
+            entry = self._compile(source, read_only, session, gives_up_gil=False)
+            seen = classes if sees_world else None
+            runner = _parallel_runner(entry, self._row_classes, seen, positions)
+        elif sees_world:
             source = loops.in_session(self._parameters, types, session)
             entry = self._compile(source, types, session, gives_up_gil=False)
             runner = _session_runner(entry, classes, positions)
@@ -84,7 +95,7 @@ class Loop:
         try:
             return loop.compile((numba.int64, *passed))
         except (NumbaError, UnsupportedBytecodeError) as error:
-            raise EcsTypeError(f"{self._where} cannot be compiled: {_reason(error)}") from None
+            raise EcsTypeError(message_for(error, self._function)) from None
 
     def _generate(
         self, source: loops.Source, types: tuple[Any, ...], session: Session, gives_up_gil: bool
@@ -105,7 +116,7 @@ class Loop:
         loop = scope["loop"]
         # Each compilation has its own fingerprint, as globals may have changed since the last.
         identity = fingerprint(
-            self._function, source.text, type_names, session.description, options
+            self._function, session.classes, source.text, type_names, session.description, options
         )
         if identity is None:
             return numba.njit(nogil=gives_up_gil, no_cfunc_wrapper=True)(loop)
@@ -144,12 +155,15 @@ def _session_runner(entry: Any, classes: tuple[type, ...], space_positions: list
     return run
 
 
-def _reason(error: Exception) -> str:
-    """Numba's message, without its lines about the generated loop."""
-    kept = []
-    for line in str(error).splitlines():
-        if "During: resolving callee type: type(CPUDispatcher" in line:
-            break
-        if "Failed in nopython mode" not in line and "During: Pass" not in line:
-            kept.append(line)
-    return "\n".join(kept).strip()
+def _parallel_runner(
+    entry: Any, own: tuple[type, ...], classes: tuple[type, ...] | None, space_positions: list[int]
+) -> _Runner:
+    """`classes` are those of the session, for a kernel that sees the world."""
+    drive = _driver(entry)
+
+    def run(rows: Any, arguments: tuple[Any, ...]) -> None:
+        given_spaces = [arguments[position] for position in space_positions]
+        seen = None if classes is None else (classes, given_spaces)
+        run_in_parallel(rows, own, seen, parallel.thread_count(), drive, arguments)
+
+    return run

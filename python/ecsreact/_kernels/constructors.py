@@ -23,10 +23,9 @@ class ValueType(RowType):
     """
 
     def __init__(self, layout: Layout, objects: Objects) -> None:
-        self.cls = layout.cls
         self.objects = objects
-        super().__init__(layout.cls.__name__, tuple(map(Field.of, layout.fields)), is_frozen=True)
-        self.name = f"new {layout.cls.__name__}"
+        super().__init__(layout, is_frozen=True)
+        self.name = f"new {self.name}"
 
     @property
     def key(self) -> tuple[object, ...]:

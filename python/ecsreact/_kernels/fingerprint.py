@@ -26,7 +26,17 @@ from .classes import is_declared
 from .running import Kernel
 
 # What these give is fixed by their versions, which Numba's cache or the fingerprint covers.
-_LIBRARIES = ("builtins", "cmath", "math", "numba", "numpy", "operator", "_operator", "random")
+_LIBRARIES = (
+    "builtins",
+    "cmath",
+    "copy",
+    "math",
+    "numba",
+    "numpy",
+    "operator",
+    "_operator",
+    "random",
+)
 
 _Seen = dict[object, int]
 """The functions, modules and classes that were met so far, each with a number."""
@@ -36,10 +46,12 @@ class _UnknownError(Exception):
     """A value whose bearing on the compiled code cannot be told."""
 
 
-def fingerprint(function: Any, *more: object) -> bytes | None:
-    """Identify a function and `more`, or return `None` if it uses what cannot be identified."""
+def fingerprint(function: Any, classes: tuple[type, ...], *more: object) -> bytes | None:
+    """Identify a function, the classes that it works on, and `more`. `None` if that cannot be."""
+    seen: _Seen = {}
     try:
-        parts = [_own_digest(), np.__version__, repr(more), *_function_parts(function, {})]
+        parts = [_own_digest(), np.__version__, repr(more), *_value_parts(classes, (), seen)]
+        parts += _function_parts(function, seen)
     except (_UnknownError, ImportError, OSError, ValueError, RecursionError):
         return None
     return "\0".join(parts).encode(errors="backslashreplace")
@@ -126,12 +138,16 @@ def _class_parts(cls: Any, seen: _Seen) -> Iterator[str]:
     yield f"{seen.setdefault(cls, len(seen))} {cls.__name__} {layout.role} {layout.rules}"
     yield f"{layout.is_symmetric} {layout.is_frozen} {layout.has_defaults} {layout.bubble}"
     yield f"{getattr(cls, '__ecs_plain__', None)}"
+    for method in ("__eq__", "__ne__", "__copy__"):
+        yield f"{getattr(cls, method, None) is getattr(_core.Instance, method)}"
     for declared in getattr(cls, "__dataclass_fields__", {}).values():
         yield f"{declared.name} {declared.init} {declared.kw_only is True}"
     for field in layout.fields:
         yield f"{field.name} {field.kind.name} {field.has_default} {field.factory is None}"
         enumeration = field.annotation if field.kind.is_enum else None
-        default = field.default if field.has_default else None
+        # Any other object is fetched as the kernel runs.
+        is_compiled_in = not field.kind.is_object or isinstance(field.default, str | None)
+        default = (field.default,) if field.has_default and is_compiled_in else ()
         yield from _value_parts((enumeration, default), (), seen)
 
 

@@ -11,7 +11,6 @@ from numba.core import cgutils, types
 from numba.extending import models, register_model
 
 from .._schema.layout import layout_of
-from .fields import Field
 from .native import WORD, call_checked, refuse, word_at
 from .rows import RowType, differs
 from .session import Location, Session, Word, columns_in, fixed, is_dead, locate, mark_of, run_of
@@ -28,11 +27,9 @@ class HandleType(RowType):
     def __init__(self, session: Session, cls: type) -> None:
         layout = layout_of(cls)
         self.session = session
-        self.cls = cls
         self.number = session.number(cls)
         self.is_edge = layout.role == "relation"
-        fields = tuple(map(Field.of, layout.fields))
-        super().__init__(cls.__name__, fields, layout.role == "frozen" or layout.is_frozen)
+        super().__init__(layout, layout.role == "frozen" or layout.is_frozen)
 
     @property
     def key(self) -> tuple[object, ...]:

@@ -31,11 +31,11 @@ from .session import (
 # the first, which can be vectorised, for consecutive rows, and the second for those of a mask.
 _OVER_COLUMNS = """
 def loop(feed, {given}):
-    addresses = word(feed, 0)
     while True:
         count = next_stretches(feed)
         if count <= 0:
             return count < 0
+        addresses = word(feed, 0)
         batch = word(feed, 1)
         for start in range(0, 4 * count, 4):
             table = word(batch, start)
@@ -47,12 +47,12 @@ def loop(feed, {given}):
             for step in range(extent):
                 row = first_row + step
                 flag = first_flag + step
-                body({arguments})
+                {turn}
             mask = -extent
             flag = first_flag
             while mask > 0:
                 row = first_row + lowest_bit(mask)
-                body({arguments})
+                {turn}
                 flag += 1
                 mask &= mask - 1
 """
@@ -69,6 +69,9 @@ def loop(run, {given}):
             if begin_turn(run, this):
                 body({arguments})
 """
+
+# The word of a `Worker` that points to its run; see `src/bindings/kernels/parallel.rs`.
+_RUN_OF_WORKER = 6
 
 
 class Source(NamedTuple):
@@ -114,9 +117,33 @@ def _given(count: int) -> list[str]:
 
 def over_columns(parameters: Sequence[RowParameter], argument_count: int) -> Source:
     """The loop of a kernel that sees only its row."""
-    scope = {"word": _word, "advance": _advance, "next_stretches": _calling("next_stretches")}
+    scope = {"next_stretches": _calling("next_stretches")}
+    return _over_columns(parameters, _given(argument_count), "body({})", scope)
+
+
+def over_portions(
+    parameters: Sequence[RowParameter], given: Sequence[Any], session: Session
+) -> Source:
+    """The loop of one of a parallel kernel's threads, whose feed is that thread's worker.
+
+    It gives each row to `attempt`, which is left for the caller to define.
+    """
+    scope = {"next_stretches": _calling("next_portion"), "begin_turn": _begin_turn(session)}
+    run = f"word(feed, {_RUN_OF_WORKER})"
+    arguments = _with_session_arguments(given, run, scope)
+    turn = "attempt(feed, body, ({},))"
+    if any(isinstance(argument, SessionArgument) for argument in given):
+        turn = f"begin_turn({run}, word(ids, row)); {turn}"
+    return _over_columns(parameters, arguments, turn, scope)
+
+
+def _over_columns(
+    parameters: Sequence[RowParameter], arguments: list[str], turn: str, scope: dict[str, Any]
+) -> Source:
+    """`arguments` stand for those of `run`, and `turn` is the statement that runs one row."""
+    scope |= {"word": _word, "advance": _advance}
     scope["lowest_bit"] = _step(types.int64, 1, _find_lowest_bit)
-    arguments = _given(argument_count)
+    given = ", ".join(_given(len(arguments)))
     firsts = []
     offset = 1
     for index, parameter in enumerate(parameters):
@@ -131,9 +158,7 @@ def over_columns(parameters: Sequence[RowParameter], argument_count: int) -> Sou
             offset += 1 + len(row.fields)
         arguments.insert(parameter.position, argument)
     text = _OVER_COLUMNS.format(
-        given=", ".join(_given(argument_count)),
-        firsts="; ".join(firsts),
-        arguments=", ".join(arguments),
+        given=given, firsts="; ".join(firsts), turn=turn.format(", ".join(arguments))
     )
     return Source(text, scope)
 
@@ -176,13 +201,7 @@ def in_session(
         "next_turns": _calling("next_turns"),
         "begin_turn": _begin_turn(session),
     }
-    arguments = _given(len(given))
-    space_count = 0
-    for index, argument in enumerate(given):
-        if isinstance(argument, SessionArgument):
-            scope[f"from_run{index}"] = _from_run(argument)
-            arguments[index] = f"from_run{index}(run, {space_count})"
-            space_count += not isinstance(argument, WorldType)
+    arguments = _with_session_arguments(given, "run", scope)
     for index, parameter in enumerate(parameters):
         if parameter.cls is None:
             arguments.insert(parameter.position, "this")
@@ -194,6 +213,18 @@ def in_session(
         given=", ".join(_given(len(given))), batch=int(Word.BATCH), arguments=", ".join(arguments)
     )
     return Source(text, scope)
+
+
+def _with_session_arguments(given: Sequence[Any], run: str, scope: dict[str, Any]) -> list[str]:
+    """What stands for each of `run`'s arguments. `scope` gets what makes a world or a space."""
+    arguments = _given(len(given))
+    space_count = 0
+    for index, argument in enumerate(given):
+        if isinstance(argument, SessionArgument):
+            scope[f"from_run{index}"] = _from_run(argument)
+            arguments[index] = f"from_run{index}({run}, {space_count})"
+            space_count += not isinstance(argument, WorldType)
+    return arguments
 
 
 def _begin_turn(session: Session) -> Any:

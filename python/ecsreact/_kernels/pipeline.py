@@ -3,18 +3,27 @@
 Lookups give `None` for what is absent, so a kernel must be able to write `if other := lookup():`.
 """
 
+import contextlib
+import copy
 import operator
 from typing import Any, ClassVar
 
-from numba.core import interpreter, ir, ir_utils, types
+from numba.core import interpreter, ir, ir_utils, types, utils
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
+from numba.core.errors import TypingError
 from numba.core.typed_passes import NopythonTypeInference
+from numba.core.typing.context import Context
 from numba.core.untyped_passes import TranslateByteCode
 
+from .found import FoundType
+from .mixed_integers import plain_type
 from .optionals import are_equal, are_unequal, is_false, is_true
+from .refusals import READ_ONLY, Refusal
+from .rows import RowType
 from .vector_operations import as_tuple
 
+_IN_PLACE = tuple(utils.INPLACE_BINOPS_TO_OPERATORS.values())
 _FOR_OPTIONALS = {operator.eq: are_equal, operator.ne: are_unequal, operator.not_: is_false}
 
 
@@ -59,9 +68,40 @@ def _expressions(function: Any) -> list[Any]:
     return [each for block in function.blocks.values() for each in block.find_exprs()]
 
 
+class TypingContext(Context):  # type: ignore[misc]
+    """Lets any function take a value that may be `None`, and raise if it is.
+
+    Numba does not learn from a test for `None`, and only some of its functions take such a value.
+    """
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if getattr(function, "typing_key", None) in _IN_PLACE and _is_read_only(arguments[0]):
+            raise Refusal(READ_ONLY)  # Numba itself would fail.
+        present = tuple(map(_present, arguments))
+        if present != tuple(arguments):
+            with contextlib.suppress(TypingError):
+                if signature := super().resolve_function_type(function, arguments, keywords):
+                    return signature
+        return super().resolve_function_type(function, present, keywords)
+
+
+def _present(given: Any) -> Any:
+    """The type of a value, and of the items of a tuple, where none is `None`."""
+    if isinstance(given, types.Optional):
+        return given.type
+    if isinstance(given, types.BaseAnonymousTuple) and list(map(_present, given)) != list(given):
+        return types.Tuple(list(map(_present, given)))
+    return given
+
+
+def _is_read_only(given: Any) -> bool:
+    return isinstance(given, types.Array) and not given.mutable
+
+
 @register_pass(mutates_CFG=True, analysis_only=False)
 class Inference(NopythonTypeInference):  # type: ignore[misc]
     _name = "ecsreact_inference"
+    typing_context: ClassVar[type] = TypingContext
 
     def run_pass(self, state: Any) -> Any:
         function = state.func_ir
@@ -69,10 +109,33 @@ class Inference(NopythonTypeInference):  # type: ignore[misc]
         for expression in _expressions(function):
             if (callee := _callee(function, expression)) and callee.value is tuple:
                 callee.value = as_tuple
-        is_changed = super().run_pass(state)
+        shared = state.typingctx
+        state.typingctx = copy.copy(shared)
+        state.typingctx.__class__ = self.typing_context
+        try:
+            is_changed = super().run_pass(state)
+        finally:
+            state.typingctx = shared
         for expression in _expressions(function):
             _allow_none(state, expression)
+        _check_statements(state)
         return is_changed
+
+
+def _check_statements(state: Any) -> None:
+    """Refuse a print that would show nothing, and a write that ignores an array's protection."""
+    for block in state.func_ir.blocks.values():
+        for statement in block.find_insts(ir.Print):
+            for printed in (plain_type(state.typemap[each.name]) for each in statement.args):
+                if isinstance(printed, RowType | FoundType):
+                    remedy = "its fields" if isinstance(printed, RowType) else "a list() of it"
+                    raise Refusal(
+                        f"a kernel cannot print a {printed}; print {remedy}", statement.loc
+                    )
+        for statement in block.find_insts((ir.SetItem, ir.StaticSetItem)):
+            target = state.typemap[statement.target.name]
+            if isinstance(target, types.NumpyFlatType) and _is_read_only(target.array_type):
+                raise Refusal(READ_ONLY, statement.loc)
 
 
 def _allow_none(state: Any, expression: Any) -> None:

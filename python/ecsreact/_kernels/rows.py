@@ -22,26 +22,29 @@ from .refusals import Refusal
 class RowType(types.Type):  # type: ignore[misc]
     """Numba's type for one component of one row."""
 
-    def __init__(self, component: str, fields: tuple[Field, ...], is_frozen: bool) -> None:
-        self.component = component
-        self.fields = fields
+    def __init__(self, layout: Layout, is_frozen: bool) -> None:
+        self.cls = layout.cls
+        self.component = layout.cls.__name__
+        self.fields = tuple(map(Field.of, layout.fields))
         self.is_frozen = is_frozen
         # The name goes into the fingerprint, so it spells out the whole layout.
         members = ", ".join(
             f"{field.name}: {list(field.enum) if field.enum else field.kind.name}"
-            for field in fields
+            for field in self.fields
         )
         prefix = "frozen " if is_frozen else ""
-        super().__init__(f"{prefix}{component}({members})")
+        super().__init__(f"{prefix}{self.component}({members})")
+
+    def __str__(self) -> str:
+        return self.component
 
     @property
     def key(self) -> tuple[object, ...]:
-        return self.component, self.fields, self.is_frozen
+        return self.cls, self.is_frozen
 
     @classmethod
     def of(cls, layout: Layout) -> "RowType":
-        fields = tuple(Field.of(field) for field in layout.fields)
-        return cls(layout.cls.__name__, fields, layout.role == "frozen")
+        return cls(layout, layout.role == "frozen")
 
     def find(self, name: str) -> Attribute:
         return Attribute.find(self.component, self.fields, name)

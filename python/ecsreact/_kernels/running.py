@@ -91,7 +91,9 @@ class Kernel(Generic[_P, _R]):
             from .compiler import Loop  # Numba is optional, and slow to import.
 
             with self._lock:
-                self._loop = self._loop or Loop(self._function, self._row_parameters)
+                self._loop = self._loop or Loop(
+                    self._function, self._row_parameters, self._is_parallel
+                )
         return self._loop
 
     def _run_in_python(self, rows: Any, query: Any, arguments: tuple[Any, ...]) -> None:

@@ -50,6 +50,8 @@ class Session:
     """Compiled code knows a class by its position here."""
     despawns: bool
     """Whether an entity may die during the run. If none may, the code does not test for that."""
+    is_parallel: bool
+    """Whether the kernel may only read the world."""
 
     def number(self, cls: type) -> int:
         if cls not in self.classes:
@@ -64,7 +66,7 @@ class Session:
         """All that compiled code depends on, in words that are the same in every process."""
         layouts = map(layout_of, self.classes)
         classes = [(RowType.of(one).name, one.role, one.is_frozen) for one in layouts]
-        return repr((classes, self.despawns))
+        return repr((classes, self.despawns, self.is_parallel))
 
     def mangled(self, name: str) -> tuple[str, tuple[()]]:
         """A type's part in the names of symbols, which must differ between sessions that do."""

@@ -5,7 +5,6 @@ type. A `u64` that meets a signed integer becomes a mixed one, and a mixed one b
 number again where it is handed to code that knows only those. Any other value is left as it is.
 """
 
-import copy
 import math
 import operator
 import weakref
@@ -18,7 +17,6 @@ from numba.core import cgutils, ir, ir_utils, types
 from numba.core.compiler_machinery import register_pass
 from numba.core.registry import CPUDispatcher
 from numba.core.typed_passes import NopythonTypeInference
-from numba.core.typing.context import Context
 from numba.extending import intrinsic
 
 from .._errors import EcsOverflowError
@@ -255,7 +253,7 @@ class _Rewriter:
         ]
 
 
-class _MixingContext(Context):  # type: ignore[misc]
+class _MixingContext(pipeline.TypingContext):
     """Types a variable that is given both a `u64` and an `int`."""
 
     def unify_pairs(self, first: Any, second: Any) -> Any:
@@ -267,16 +265,11 @@ class _MixingContext(Context):  # type: ignore[misc]
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Inference(pipeline.Inference):
     _name = "ecsreact_u64_inference"
+    typing_context = _MixingContext
 
     def run_pass(self, state: Any) -> Any:
         _Rewriter(state.func_ir).rewrite()
-        shared = state.typingctx
-        state.typingctx = copy.copy(shared)
-        state.typingctx.__class__ = _MixingContext
-        try:
-            return super().run_pass(state)
-        finally:
-            state.typingctx = shared
+        return super().run_pass(state)
 
 
 class Compiler(pipeline.Compiler):

@@ -9,6 +9,7 @@ macro_rules! functions {
 
 mod calls;
 mod given;
+mod parallel;
 mod reads;
 mod run;
 mod spaces;
@@ -19,7 +20,8 @@ use crate::bindings::calls::query::Query;
 use crate::bindings::model::world::World;
 use crate::bindings::runtime::Any;
 use crate::storage::Types;
-use crate::world::{Feed, run_kernel, run_session};
+use crate::world::{Feed, run_kernel, run_reading, run_session};
+use parallel::Team;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use run::Run;
@@ -32,10 +34,10 @@ type Function = (&'static str, usize);
 pub fn kernel_functions() -> Vec<Function> {
     let of_sessions =
         [run::functions(), reads::functions(), calls::functions(), spaces::functions()];
-    [functions![next_stretches], of_sessions.concat()].concat()
+    [functions![next_stretches], parallel::functions(), of_sessions.concat()].concat()
 }
 
-/// The one function that is called without the GIL.
+/// The one function that is called while no thread holds the GIL for the loop.
 extern "C" fn next_stretches(feed: &mut Feed<'_>) -> i64 {
     feed.advance().code()
 }
@@ -85,9 +87,46 @@ pub fn run_in_world(
     let mut looped = Ok(());
     let ended = run_session(world, &query.core, choice.draw(py)?, &types, |session| {
         let mut run = Run::new(session, world);
-        looped = run.drive(&spaces, work, arguments);
+        looped =
+            run.drive(&spaces, |run| work.call1((&raw mut *run as usize, arguments))?.is_truthy());
         run.session
     });
+    outcome(py, looped, ended)
+}
+
+/// Calls `work` with the address of a team of threads for a pass over `own`, and `arguments`.
+/// A kernel that sees the world has `seen`: the classes and the spaces, as for [`run_in_world`].
+#[pyfunction]
+pub fn run_in_parallel<'py>(
+    rows: &Any<'py>,
+    own: &Bound<'py, PyTuple>,
+    seen: Option<(Bound<'py, PyTuple>, Vec<Any<'py>>)>,
+    threads: Option<usize>,
+    work: &Any<'py>,
+    arguments: &Any<'py>,
+) -> PyResult<()> {
+    let py = rows.py();
+    let (query, choice) = query_and_choice(rows)?;
+    let world = query.world.bind(py);
+    let own = types_of(world, own)?;
+    let work = |mut team: Team| work.call1((&raw mut team as usize, arguments))?.is_truthy();
+    let Some((classes, spaces)) = seen else {
+        return run_kernel(world, &query.core, choice.draw(py)?, &own, |feed| {
+            work(Team::new(feed, threads, None)).map(drop)
+        });
+    };
+    let types = types_of(world, &classes)?;
+    let mut looped = Ok(());
+    let ended = run_reading(world, &query.core, choice.draw(py)?, &own, &types, |feed, session| {
+        let mut run = Run::new(session, world);
+        looped = run.drive(&spaces, |run| work(Team::new(feed, threads, Some(run))));
+        run.session
+    });
+    outcome(py, looped, ended)
+}
+
+/// An error from the end of a run comes out, with any from its loop as the context.
+fn outcome(py: Python<'_>, looped: PyResult<()>, ended: PyResult<()>) -> PyResult<()> {
     match (looped, ended) {
         (Err(cause), Err(error)) if !error.value(py).is(cause.value(py)) => {
             error.set_context(py, Some(cause));

@@ -45,7 +45,7 @@ impl Deref for Access<'_, '_> {
 
     #[inline(always)]
     fn deref(&self) -> &Data<Obj> {
-        // SAFETY: compiled code runs with the lock free, and its thread keeps the GIL. A function
+        // SAFETY: compiled code runs with the lock free, and `run`'s thread keeps the GIL. A function
         // that it calls runs no Python code while it reads, and `lock` ends this borrow.
         unsafe { &*self.world.get().data.as_ptr() }
     }
@@ -56,6 +56,12 @@ pub enum Failure {
     Raised(PyErr),
     /// An error that takes Python code to word. The function raises it once the loop has stopped.
     Unworded(Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>),
+}
+
+/// All that a run needs to word its last failure.
+pub struct Kept {
+    failure: Option<Failure>,
+    unsigned_id: Entity,
 }
 
 impl From<Refusal> for Failure {
@@ -85,19 +91,23 @@ impl<'a, 'py> Run<'a, 'py> {
         Self { session, data: Access { world }, spaces: Spaces::default(), failure: None }
     }
 
-    /// Has `work` run the loop to its end.
+    /// A run for another thread, through which compiled code may only read.
+    pub fn reader(&self) -> Self {
+        Self { spaces: self.spaces.reader(), ..Self::new(self.session.reader(), self.data.world) }
+    }
+
+    /// Has `work` run the loop to its end, and say whether a function's failure stopped it.
     pub fn drive(
         &mut self,
         spaces: &'a [Any<'_>],
-        work: &Any<'_>,
-        arguments: &Any<'_>,
+        work: impl FnOnce(&mut Self) -> PyResult<bool>,
     ) -> PyResult<()> {
         self.begin_spaces(spaces)?;
         self.session.show_queued(&mut self.data.lock())?;
         self.file_queued();
-        let has_failed = work.call1((&raw mut *self as usize, arguments));
+        let has_failed = work(self);
         self.end_spaces()?;
-        if has_failed?.is_truthy()? { Err(self.take_error()) } else { Ok(()) }
+        if has_failed? { Err(self.take_error()) } else { Ok(()) }
     }
 
     /// Runs the body of a function that compiled code has called. A result is never negative. An
@@ -116,6 +126,17 @@ impl<'a, 'py> Run<'a, 'py> {
     fn keep(&mut self, failure: Failure) -> i64 {
         self.failure = Some(failure);
         FAILED
+    }
+
+    /// Takes the last failure out, so that later rows leave it as it is.
+    pub fn take_kept(&mut self) -> Kept {
+        Kept { failure: self.failure.take(), unsigned_id: self.session.context.last_unsigned_id }
+    }
+
+    /// Makes a failure of any thread's run the last of this one.
+    pub fn put_back(&mut self, kept: Kept) {
+        self.failure = kept.failure;
+        self.session.context.last_unsigned_id = kept.unsigned_id;
     }
 
     /// The last failure, in the words that Python's own call would have used.

@@ -39,6 +39,11 @@ fn core_of<'a>(py: Python<'_>, space: &'a Space) -> Guard<'a, Option<views::Spac
 }
 
 impl Spaces<'_> {
+    /// The same spaces for another thread, whose context points to this one's sizes.
+    pub fn reader(&self) -> Self {
+        Self { list: self.list.clone(), shortage: self.shortage, ..Self::default() }
+    }
+
     /// Files the component at `place` again, in each space that has an axis in it.
     #[inline]
     fn refile(&mut self, py: Python<'_>, data: &Data<Obj>, entity: Entity, place: Place) {

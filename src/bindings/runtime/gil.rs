@@ -1,7 +1,8 @@
 //! What rests on the GIL. All of this crate's code runs while holding it.
 //!
 //! The one place that gives the GIL up is [`without_gil`], which only sleeps. `clippy.toml` forbids
-//! any other, and forbids starting a thread.
+//! any other, and forbids starting a thread. Only `kernels/parallel.rs` starts some, which read the
+//! core while the thread that waits for them holds the GIL.
 
 use pyo3::ffi;
 use pyo3::prelude::*;

@@ -9,8 +9,9 @@ use crate::world::unobserved::Change;
 use crate::world::{Data, Host, Op, Patch, Pick};
 
 /// The memory that a kernel works on.
-struct Pass<O> {
-    plan: Plan,
+pub(super) struct Pass<O> {
+    pub plan: Plan,
+    rows: Matches,
     /// By type, a byte for each matching row, which the kernel sets if it changes a value there.
     flags: Vec<Vec<u8>>,
     /// By type and field. Empty if the kernel works on the world's own columns.
@@ -38,20 +39,20 @@ impl<O: Object> Data<O> {
     }
 
     /// Lays out the memory for a kernel over `types` in `rows`.
-    fn begin_pass(
+    pub(super) fn begin_pass(
         &mut self,
-        rows: &Ordered,
+        rows: Ordered,
         types: &[TypeId],
         in_place: bool,
     ) -> Result<Pass<O>, Shortage> {
         let of_types: usize = types.iter().map(|ty| 1 + self.storage.kinds(*ty).len()).sum();
         let addresses = 1 + of_types;
-        self.ask_for_pass(rows, types, in_place, plan_bytes(rows, addresses))?;
+        self.ask_for_pass(&rows, types, in_place, plan_bytes(&rows, addresses))?;
         let copied = if in_place { &[] } else { types };
         let mut copies: Vec<Vec<_>> =
             copied.iter().map(|ty| self.newest_columns(&rows.matches, *ty)).collect();
         let ids = if in_place { Ids::default() } else { rows.matches.ids(&self.storage) };
-        let mut plan = Plan::new(rows, addresses);
+        let mut plan = Plan::new(&rows, addresses);
         let count = rows.count();
         let mut flags: Vec<_> = types.iter().map(|_| vec![0; count]).collect();
         if in_place {
@@ -77,8 +78,45 @@ impl<O: Object> Data<O> {
                 }
             }
         }
-        plan.push_stretches(rows, in_place);
-        Ok(Pass { plan, flags, copies, ids })
+        plan.push_stretches(&rows, in_place);
+        Ok(Pass { plan, rows: rows.matches, flags, copies, ids })
+    }
+
+    /// Stores the copies of a pass as if it had been in place, which nobody may be observing.
+    pub(super) fn store_copies(&mut self, pass: &mut Pass<O>, types: &[TypeId]) {
+        self.before_change();
+        for ((ty, copies), flags) in types.iter().zip(pass.copies.drain(..)).zip(&pass.flags) {
+            if !flags.contains(&1) {
+                continue;
+            }
+            let mut offset = 0;
+            for (table, rows) in &pass.rows.0 {
+                if self.storage.table(*table).has(*ty) {
+                    let columns = self.storage.columns_mut(self.storage.first_place(*table, *ty));
+                    for (column, copy) in columns.iter_mut().zip(&copies) {
+                        if !matches!(copy, Column::Objects(_)) {
+                            column.scatter(rows, copy, offset);
+                        }
+                    }
+                }
+                offset += rows.len();
+            }
+        }
+    }
+
+    /// Stamps what the kernel changed in place. Gives the operation that stores its copies.
+    pub(super) fn end_pass(&mut self, pass: Pass<O>, types: &[TypeId]) -> Option<Op<O>> {
+        let Pass { rows, mut flags, copies, ids, .. } = pass;
+        let patches = self.patches_of(&rows, types, copies);
+        for (ty, flags) in types.iter().zip(&mut flags) {
+            // A patch stamps its own rows. Any other that is flagged was changed and put back,
+            // which counts as a write here as it does through a handle.
+            for patch in patches.iter().filter(|patch| patch.ty == *ty) {
+                patch.rows.for_each(|at| flags[at] = 0);
+            }
+            self.stamp_flagged(&rows, *ty, flags);
+        }
+        (!patches.is_empty()).then_some(Op::Patch { ids, patches })
     }
 
     /// Stamps those of `rows` whose flag the kernel has set.
@@ -159,31 +197,23 @@ pub fn run_kernel<H: Host>(
     work: impl FnOnce(Feed<'_>) -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
     let mut turn = Turn::begin(host, host.lock()?);
-    let in_place =
-        turn.is_outermost() && types.iter().all(|ty| turn.is_unobserved(Change::WritesTo(*ty)));
-    let begun = turn
-        .pick(query, pick)
-        .and_then(|rows| Ok((turn.begin_pass(&rows, types, in_place)?, rows.matches)));
-    let (Pass { mut plan, mut flags, copies, ids }, rows) = match begun {
-        Ok(begun) => begun,
+    let in_place = may_write_in_place(&mut turn, types);
+    let begun = turn.pick(query, pick).and_then(|rows| turn.begin_pass(rows, types, in_place));
+    let mut pass = match begun {
+        Ok(pass) => pass,
         Err(shortage) => {
             let error = host.refuse(&turn, shortage.into());
             return turn.finish().and(Err(error));
         }
     };
-    let result = turn.frozen(|| work(plan.feed()));
-    let patches = turn.patches_of(&rows, types, copies);
-    for (ty, flags) in types.iter().zip(&mut flags) {
-        // A patch stamps its own rows. Any other that is flagged was changed and put back, which
-        // counts as a write here as it does through a handle.
-        for patch in patches.iter().filter(|patch| patch.ty == *ty) {
-            patch.rows.for_each(|at| flags[at] = 0);
-        }
-        turn.stamp_flagged(&rows, *ty, flags);
-    }
-    if !patches.is_empty() {
-        let mut op = Op::Patch { ids, patches };
+    let result = turn.frozen(|| work(pass.plan.feed()));
+    if let Some(mut op) = turn.end_pass(pass, types) {
         turn.perform(&mut op)?;
     }
     turn.finish().and(result)
+}
+
+/// Whether writes to these types need be neither queued nor told to observers.
+pub(super) fn may_write_in_place<H: Host>(turn: &mut Turn<'_, H>, types: &[TypeId]) -> bool {
+    turn.is_outermost() && types.iter().all(|ty| turn.is_unobserved(Change::WritesTo(*ty)))
 }

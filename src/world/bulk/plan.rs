@@ -178,6 +178,30 @@ impl Feed<'_> {
             return Step::Done;
         }
         let Some(rows) = self.pace.next_batch() else { return Step::Pause };
+        Step::Batch(self.set_out(rows))
+    }
+
+    /// The number of rows that are waiting, or `most` if there are more.
+    pub fn count_waiting(&self, most: usize) -> usize {
+        self.waiting.iter().take(most).map(Stretch::count).sum::<usize>().min(most)
+    }
+
+    /// Gives one of several threads a batch of at most `rows`, and says how many stretches it has.
+    pub fn hand_out(&mut self, rows: usize, portion: &mut Portion) -> usize {
+        if self.waiting.is_empty() {
+            return 0;
+        }
+        let count = self.set_out(rows);
+        let is_front = std::ptr::eq(self.batch, &self.front);
+        *portion = Portion { addresses: self.addresses, batch: self.batch, front: self.front };
+        if is_front {
+            portion.batch = &raw const portion.front;
+        }
+        count
+    }
+
+    /// Makes a batch of some of the rows that are waiting, and says how many stretches it has.
+    fn set_out(&mut self, rows: usize) -> usize {
         let count = if self.has_single_rows {
             rows.min(self.waiting.len())
         } else {
@@ -191,11 +215,20 @@ impl Feed<'_> {
         if count == 0 {
             self.front = self.waiting[0].split_off_front(rows);
             self.batch = &raw const self.front;
-            return Step::Batch(1);
+            return 1;
         }
         let (batch, later) = std::mem::take(&mut self.waiting).split_at_mut(count);
         self.batch = batch.as_ptr();
         self.waiting = later;
-        Step::Batch(count)
+        count
     }
+}
+
+/// One thread's batch of a [`Feed`]. Compiled code reads the same first two words in both.
+#[derive(Zeroable)]
+#[repr(C)]
+pub struct Portion {
+    addresses: *const u64,
+    batch: *const Stretch,
+    front: Stretch,
 }

@@ -33,6 +33,16 @@ struct Arena {
 }
 
 impl Context {
+    /// The same for another thread, whose lookups put their results in `arena`.
+    pub(super) fn with_arena(&self, arena: &mut Vec<Entity>) -> Self {
+        let arena = arena.spare_capacity_mut().as_mut_ptr_range();
+        Self {
+            arena_start: arena.start.cast(),
+            arena: Arena { next: arena.start.cast(), end: arena.end.cast() },
+            ..*self
+        }
+    }
+
     /// This pins the slots, until the session ends.
     pub(super) fn new<O: Object>(
         storage: &mut Storage<O>,
@@ -57,6 +67,7 @@ impl Context {
 }
 
 /// Where the columns of a session's classes are.
+#[derive(Default)]
 pub(super) struct Directory {
     /// For each table and each class, where the addresses of its columns are listed, or 0 if the
     /// table lacks it. The values on edges follow, as if they were one more table.

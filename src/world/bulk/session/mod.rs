@@ -9,10 +9,12 @@ mod edges;
 mod marks;
 mod native_spawns;
 mod queued;
+mod reading;
 mod sets;
 mod writes;
 
 pub use marks::Marks;
+pub use reading::run_reading;
 
 use super::pace::{Pace, Step};
 use crate::query::Query;
@@ -60,41 +62,41 @@ pub struct Session<O> {
 }
 
 impl<O: Object> Session<O> {
+    /// A session that has no turns, and in which nothing has happened.
+    fn new(context: Context, types: &[TypeId], memory: (Directory, Vec<Entity>)) -> Self {
+        Self {
+            context,
+            found: Vec::new(),
+            types: types.into(),
+            turns: Ids::default(),
+            turns_taken: 0,
+            pace: Pace::new(MOST_ROWS, SLICE),
+            marks: Marks::default(),
+            dead: Vec::new(),
+            writes: Writes::default(),
+            edge_writes: EdgeWrites::default(),
+            new_objects: NewObjects::default(),
+            calls: Calls::default(),
+            covered: Vec::new(),
+            _memory: memory,
+        }
+    }
+
     fn begin(
         data: &mut Data<O>,
-        query: &Query<O>,
-        pick: Pick<'_>,
+        turns: Ids,
         types: &[TypeId],
         is_in_callback: bool,
     ) -> Result<Self, Shortage> {
-        let rows = data.pick(query, pick)?;
-        room::ask(
-            rows.count() * size_of::<Entity>()
-                + rows.arranging_bytes()
-                + Directory::bytes(&data.storage, types)
-                + data.deferred_bytes(),
-        )?;
+        room::ask(Directory::bytes(&data.storage, types) + data.deferred_bytes())?;
         let mut marks = std::mem::take(&mut data.spare_marks);
         marks.lay_out(data.storage.entities.slot_count(), types.len())?;
         data.before_change();
         let directory = Directory::new(&mut data.storage, types);
         let mut arena = Vec::with_capacity(ARENA_IDS);
-        Ok(Self {
-            context: Context::new(&mut data.storage, &directory, &mut marks, &mut arena),
-            found: Vec::new(),
-            types: types.into(),
-            turns: rows.ids(&data.storage),
-            turns_taken: 0,
-            pace: Pace::new(MOST_ROWS, SLICE),
-            marks,
-            dead: Vec::new(),
-            writes: Writes::new(data, types, is_in_callback),
-            edge_writes: EdgeWrites::default(),
-            new_objects: NewObjects::default(),
-            calls: Calls::default(),
-            covered: Vec::new(),
-            _memory: (directory, arena),
-        })
+        let context = Context::new(&mut data.storage, &directory, &mut marks, &mut arena);
+        let writes = Writes::new(data, types, is_in_callback);
+        Ok(Self { turns, marks, writes, ..Self::new(context, types, (directory, arena)) })
     }
 
     /// Whether the loop is back from the interpreter, where code may have used the world.
@@ -198,7 +200,12 @@ pub fn run_session<H: Host>(
 ) -> Result<(), H::Error> {
     let mut turn = Turn::begin(host, host.lock()?);
     let is_in_callback = !turn.is_outermost();
-    let session = match Session::begin(&mut turn, query, pick, types, is_in_callback) {
+    let begun = turn.pick(query, pick).and_then(|rows| {
+        room::ask(rows.count() * size_of::<Entity>() + rows.arranging_bytes())?;
+        let turns = rows.ids(&turn.storage);
+        Session::begin(&mut turn, turns, types, is_in_callback)
+    });
+    let session = match begun {
         Ok(session) => session,
         Err(shortage) => {
             let error = host.refuse(&turn, shortage.into());

@@ -29,6 +29,7 @@ struct NewValue<O> {
     cell: Cell<O>,
 }
 
+#[derive(Default)]
 pub(super) struct Writes {
     /// The first change of each component.
     notes: Vec<Note>,
