@@ -77,7 +77,7 @@ impl<O: Object> Query<O> {
     }
 
     /// Those rows of `mask`, counted from `start`, that pass every condition.
-    pub fn narrow(&self, storage: &Storage<O>, table: TableId, start: usize, mask: u32) -> u32 {
+    fn narrow(&self, storage: &Storage<O>, table: TableId, start: usize, mask: u32) -> u32 {
         self.conditions.iter().fold(mask, |mask, test| test.narrow(storage, table, start, mask))
     }
 
@@ -134,7 +134,9 @@ impl<O: Object> Query<O> {
     /// Leaves those `rows`, of a table that passes the filter, that match.
     fn keep_matching(&self, storage: &Storage<O>, table: TableId, rows: &mut Selection) {
         if !self.conditions.is_empty() {
-            *rows = rows.narrow(|start, mask| self.narrow(storage, table, start, mask));
+            let mut passing =
+                Condition::passing_masks(&self.conditions, storage, table, rows).into_iter();
+            *rows = rows.narrow(|_, _| passing.next().expect("each chunk has a mask"));
         }
         let ids = &storage.table(table).ids;
         for (ty, target) in &self.targets {

@@ -131,11 +131,10 @@ impl<O: Object> Follower<O> {
                 Condition::passing_masks(&self.query.conditions, storage, *table, rows).into_iter();
             rows.for_each_chunk(|start, mask| {
                 let passing = masks.next().expect("each chunk has a mask");
-                for at in bits(passing) {
-                    self.note(ids[start + at], if_passing);
-                }
-                for at in bits(self.members_among(&ids[start..], mask) & !passing) {
-                    self.note(ids[start + at], FAILING);
+                for at in bits(passing | self.members_among(&ids[start..], mask)) {
+                    let entity = ids[start + at];
+                    storage.entities.prefetch(entity);
+                    self.note(entity, if passing >> at & 1 == 1 { if_passing } else { FAILING });
                 }
             });
         }
@@ -144,8 +143,9 @@ impl<O: Object> Follower<O> {
     /// The bits of `mask` at which `ids` has an entity that matched at the last drain.
     #[inline]
     fn members_among(&self, ids: &[Entity], mask: u32) -> u32 {
+        let flags = &self.flags[..];
         let is_member =
-            |entity: &Entity| u32::from(self.flags.get(entity.slot()).unwrap_or(&0) & MEMBER);
+            |entity: &Entity| flags.get(entity.slot()).map_or(0, |flags| u32::from(flags & MEMBER));
         match ids.first_chunk::<CHUNK>() {
             Some(ids) if mask == u32::MAX => {
                 ids.iter().rev().fold(0, |members, entity| members << 1 | is_member(entity))
