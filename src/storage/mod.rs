@@ -48,6 +48,7 @@ pub use table::{Table, Types};
 pub use value::{Cell, Object, Row, row_of, same_row};
 
 use rustc_hash::FxHashMap;
+use std::rc::Rc;
 
 /// About what one entity's slot, id, stamps and entries in lists take.
 const BOOKKEEPING_BYTES: usize = 64;
@@ -61,7 +62,7 @@ pub struct Storage<O> {
     /// Indexed by [`TypeId`].
     pub types: Vec<TypeStorage<O>>,
     /// The table of each ascending list of types.
-    by_types: FxHashMap<Types, TableId>,
+    by_types: Rc<FxHashMap<Types, TableId>>,
     /// The types of the last spawn, in the order given, and their table.
     last_spawned: Option<(Vec<TypeId>, TableId)>,
     /// Advances whenever a row moves or goes.
@@ -81,7 +82,7 @@ impl<O> Default for Storage<O> {
             edges: Edges::default(),
             tables: Vec::new(),
             types: Vec::new(),
-            by_types: FxHashMap::default(),
+            by_types: Rc::default(),
             last_spawned: None,
             version: 0,
             next_sweep: 0,

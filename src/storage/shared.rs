@@ -52,6 +52,10 @@ impl<T: Contents + ?Sized> Shared<T> {
         let Some(bytes) = self.shareable_bytes().filter(|_| shortcuts::ENABLED) else {
             return Self::holding(self.copied_into(self.vacant()));
         };
+        if bytes == 0 {
+            // Most stores are of tags or of empty tables, and a copy of one takes no room.
+            return Self::holding(self.value.clone());
+        }
         let cell = self.spare.get_or_init(Rc::default);
         let new_spare = || Spare { vacant: self.vacant(), _unwritten: Debt::new(bytes) };
         cell.set(Some(cell.take().unwrap_or_else(new_spare)));

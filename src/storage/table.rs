@@ -5,6 +5,7 @@ use super::{
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::rc::Rc;
 
 /// A list of types, which is short as a rule.
 pub type Types = SmallVec<[TypeId; 6]>;
@@ -12,9 +13,9 @@ pub type Types = SmallVec<[TypeId; 6]>;
 /// The entities that have one exact set of types.
 pub struct Table {
     /// The types that each of its entities has, in ascending order.
-    pub types: Box<[TypeId]>,
+    pub types: Rc<[TypeId]>,
     /// For each of `types`, which of that type's stores holds this table's values.
-    stores: Box<[u32]>,
+    stores: Rc<[u32]>,
     /// The entity in each row.
     pub ids: Shared<Ids>,
     /// The most rows that it has had when one left, since [`Storage::trim_table`] last looked.
@@ -33,7 +34,8 @@ impl Table {
             stores: self.stores.clone(),
             ids: self.ids.share(),
             peak: self.peak,
-            neighbours: self.neighbours.clone(),
+            // They are found again as they are needed.
+            neighbours: FxHashMap::default(),
             last_neighbour: self.last_neighbour,
         }
     }
@@ -117,7 +119,7 @@ impl<O: Object> Storage<O> {
         self.widest_row = self.widest_row.max(types.iter().map(bytes_of).sum());
         // The row, its shadow, and the two values of a logged change.
         self.most_per_change = BOOKKEEPING_BYTES + 4 * self.widest_row;
-        self.by_types.insert(types.clone(), table);
+        Rc::make_mut(&mut self.by_types).insert(types.clone(), table);
         self.tables.push(Table {
             types: types[..].into(),
             stores: stores.into(),
