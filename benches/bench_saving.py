@@ -65,7 +65,7 @@ def esper_reload(size: int) -> Side:
     return reloading(world.through_pickle, lambda loaded: describe(loaded[0]))
 
 
-@pytest.mark.row("23", "save, then load", first=30, goal=100)
+@pytest.mark.row("23", "save, then load", first=30, goal=400)
 def test_save_and_load(race: Race, size: int) -> None:
     rivals = {"esper with pickle": partial(esper_reload, size)}
     race(partial(our_reload, size), rivals, per=size, turns=4, runs=2)

@@ -1,7 +1,8 @@
 """The worlds that `--growth` measures, and its tables."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from benches import report
 
@@ -39,6 +40,13 @@ class Growth:
     """Each row's work, its unit, and its cost in each shape of world."""
     giant: list[tuple[str, float, int]] = field(default_factory=list)
     """Each step in the giant world, its seconds, and the resident bytes after it."""
+    steady: list[tuple[str, str, str, float, float]] = field(default_factory=list)
+    """Work that should not grow: what does, the unit, and its cost before and at ten times that."""
+
+    @classmethod
+    def saved(cls, run: Mapping[str, Any]) -> Self:
+        """The figures that `save` wrote."""
+        return cls(run["rows"], run["giant"], run["steady"])
 
     def enter(self, row: str, work: str, unit: str, shape: Shape, cost: float) -> None:
         self.rows.setdefault(row, {"work": work, "unit": unit})[str(shape)] = cost
@@ -47,15 +55,27 @@ class Growth:
         report.write(RESULTS, asdict(self))
 
     def tables(self) -> str:
-        """The table of costs, and then the giant world's if it was run."""
+        """The table of costs, and then those of the steady work and the giant world, if run."""
         columns = [str(shape) for shape in (*_SIZES, _DIVIDED)]
         lines = []
         for name in sorted(self.rows, key=report.row_order):
             row = self.rows[name]
             costs = [report.figure(row[column]) if column in row else "" for column in columns]
             lines.append((name, row["work"], row["unit"], *costs))
-        costs_table = report.markdown(("Row", "Work", "Unit", *columns), lines)
-        return f"{costs_table}\n\n{self._giant_table()}" if self.giant else costs_table
+        tables = [report.markdown(("Row", "Work", "Unit", *columns), lines)]
+        if self.steady:
+            tables.append(self._steady_table())
+        if self.giant:
+            tables.append(self._giant_table())
+        return "\n\n".join(tables)
+
+    def _steady_table(self) -> str:
+        headings = ("Work that should not grow", "Among", "Unit", "Cost", "At 10 times", "Growth")
+        lines = [
+            (work, among, unit, *map(report.figure, (small, large, large / small)))
+            for work, among, unit, small, large in self.steady
+        ]
+        return report.markdown(headings, lines)
 
     def _giant_table(self) -> str:
         headings = (f"With {GIANT:,} entities", "ms", "ns/entity", "MiB after", "B/entity after")
