@@ -4,7 +4,7 @@ mod compare;
 mod item;
 
 use super::room::Grow;
-use super::{Buffer, Cell, Kind, Object, Row, Selection, row_of};
+use super::{Buffer, Cell, Kind, Object, Row, RowMove, Selection, row_of};
 use item::Item;
 
 /// One field's values, a row each. A native column's variant gives the width of a value in bytes.
@@ -217,6 +217,19 @@ impl<O: Object> Column<O> {
         each!(self, items => items.put(Item::from_cell(cell)));
     }
 
+    /// Appends a row for the bits of each value, to a native column.
+    #[inline]
+    pub fn push_bits(&mut self, values: impl ExactSizeIterator<Item = u64>) {
+        self.reserve(values.len());
+        each!(self, items => {
+            let start = items.len();
+            items.resize(start + values.len(), Item::<O>::blank());
+            for (item, bits) in items[start..].iter_mut().zip(values) {
+                *item = Item::<O>::from_cell(&Cell::Bits(bits));
+            }
+        });
+    }
+
     /// Appends `count` rows that have the same value.
     pub fn push_repeated(&mut self, cell: &Cell<O>, count: usize) {
         self.reserve(count);
@@ -273,6 +286,16 @@ impl<O: Object> Column<O> {
             return;
         }
         each!(self, items => _ = items.swap_remove(row));
+    }
+
+    /// Makes these moves, and then drops the rows from `len` on.
+    pub fn close_gaps(&mut self, moves: &[RowMove], len: usize) {
+        each!(self, items => {
+            for RowMove { from, to } in moves {
+                items.swap(*from as usize, *to as usize);
+            }
+            items.truncate(len);
+        });
     }
 
     /// Swap-removes `row` and pushes it onto `to`.

@@ -13,6 +13,7 @@ mod id;
 #[cfg(test)]
 mod invariants;
 pub mod kind;
+mod lag;
 mod lazy_copy;
 pub mod room;
 mod rows;
@@ -36,6 +37,7 @@ pub use edges::{Edges, End, Link, LinkedRow, Relation, Rules};
 pub use entities::{Entities, Location, MAX_ENTITIES};
 pub use id::{Entity, TableId, TypeId};
 pub use kind::Kind;
+pub use lag::{Lag, RowMove};
 pub use lazy_copy::{LazyCopies, LazyCopy};
 pub use selection::{CHUNK, Piece, Selection, bits};
 pub use shared::Shared;

@@ -5,7 +5,7 @@ mod tests;
 
 use crate::shortcuts;
 use crate::storage::room::Grow;
-use crate::storage::{CHUNK, Selection, bits, mask_of, prefetch, vectorised};
+use crate::storage::{CHUNK, RowMove, Selection, bits, mask_of, prefetch, vectorised};
 
 /// A moment in the history of one type. A later write has an equal or higher stamp.
 pub type Stamp = u32;
@@ -141,6 +141,16 @@ impl Stamps {
             self.raise(row, filler);
         }
         removed.max(self.floor)
+    }
+
+    /// Makes these moves, and then drops the rows from `len` on.
+    pub fn close_gaps(&mut self, moves: &[RowMove], len: usize) {
+        for RowMove { from, to } in moves {
+            let stamp = self.rows[*from as usize];
+            self.rows[*to as usize] = stamp;
+            self.raise(*to as usize, stamp);
+        }
+        self.rows.truncate(len);
     }
 
     /// The rows stamped after `since`. Adds the number of rows looked at to `scanned`.

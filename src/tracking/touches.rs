@@ -28,6 +28,10 @@ impl Touches {
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.last.is_empty()
+    }
+
     /// What noting one more allocates.
     pub fn growth_bytes(&self) -> usize {
         rehash_bytes::<(Entity, u64)>(self.last.len(), self.last.capacity(), 1)

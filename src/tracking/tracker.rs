@@ -7,7 +7,9 @@ use super::batch::Subject;
 use super::shadows::StoreOrigin;
 use super::stamps::{Stamp, Stamps};
 use super::{Category, Counters, Recorder, Touches};
-use crate::storage::{Column, Entity, Link, Object, Place, Selection, Storage, Table, TypeId};
+use crate::storage::{
+    Column, Entity, Link, Object, Place, RowMove, Selection, Storage, Table, TypeId,
+};
 
 /// Names a reader of stamps: a follower, or a type's recorder.
 pub type WatcherId = u64;
@@ -267,6 +269,22 @@ impl<O: Object> Tracker<O> {
         if let Some(recorder) = &mut self.recorder {
             recorder.added(storage, first, ids);
         }
+    }
+
+    /// Whether a row's stamp is all that is kept of it.
+    pub fn only_stamps(&self) -> bool {
+        self.recorder.is_none() && self.touches.is_empty()
+    }
+
+    /// Stands for [`Self::added`] and [`Self::moved`] where it [keeps only stamps](Self::only_stamps):
+    /// a store has gained `born` rows, made these moves, and dropped the rows from `len` on.
+    pub fn turned_over(&mut self, store: usize, born: usize, moves: &[RowMove], len: usize) {
+        if born > 0 {
+            self.push(store, self.now, born);
+            self.writes = self.writes.wrapping_add(born);
+            self.added = self.added.wrapping_add(born);
+        }
+        self.stamps[store].close_gaps(moves, len);
     }
 
     /// Called before `entity` loses the type.

@@ -5,7 +5,7 @@
 //! and the commit stamps rows for them on every way.
 
 use crate::shortcuts;
-use crate::storage::{Cell, End, Entity, Link, Object, Place, TypeId};
+use crate::storage::{Cell, End, Entity, Link, Object, Place, TableId, TypeId};
 use crate::world::{Data, Op};
 
 /// What [`Data::is_unobserved`] is asked about. A narrower question is true more often, and costs
@@ -20,6 +20,8 @@ pub(crate) enum Change<'a, O> {
     WriteAtAGlance(Entity, Place),
     /// A write to one component.
     Write(Entity, Place),
+    /// Spawns into this table, and despawns from it of entities that have no edge.
+    RowsOf(TableId),
     /// A checked operation.
     Op(&'a Op<O>),
 }
@@ -41,6 +43,9 @@ impl<O: Object> Data<O> {
             Change::Write(entity, place) => {
                 observers.ignore_write(storage, entity, place)
                     || !observers.hear_write(storage, entity, place.ty)
+            }
+            Change::RowsOf(table) => {
+                !observers.care_about(storage.table(table).types.iter().copied())
             }
             Change::Op(op) => observers.is_empty() || !self.may_be_heard(op),
         }

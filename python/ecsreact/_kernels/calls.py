@@ -87,6 +87,12 @@ def _parts(call: str, values: Sequence[Any], *, refuses_repeats: bool = False) -
     return _Values([_storable(value, call) for value in values], refuses_repeats)
 
 
+def _lone_tag(values: _Values) -> _Class | None:
+    """The tag that is all of `values`, for which there is a quicker call."""
+    layouts = [given.layout for given in values.given]
+    return _Class(layouts[0].cls) if [layout.role for layout in layouts] == ["tag"] else None
+
+
 def _removable(numba_type: Any) -> Given:
     given = Given.of(numba_type, "in a kernel, remove() takes Component and Tag classes")
     name, role = given.name, given.layout.role
@@ -144,12 +150,18 @@ def _set(world: WorldType, entity: Any, /, *components: Any) -> Resolved:
 
 @method(WorldType, "add")
 def _add(world: WorldType, entity: Any, /, *components: Any) -> Resolved:
-    return _call(world, "add", _Entity(entity), _parts("add", components, refuses_repeats=True))
+    parts = _parts("add", components, refuses_repeats=True)
+    if tag := _lone_tag(parts):
+        return _call(world, "add_tag", _Entity(entity), tag)
+    return _call(world, "add", _Entity(entity), parts)
 
 
 @method(WorldType, "remove")
 def _remove(world: WorldType, entity: Any, /, *classes: Any) -> Resolved:
-    return _call(world, "remove", _Entity(entity), _Values([_removable(cls) for cls in classes]))
+    removed = _Values([_removable(cls) for cls in classes])
+    if tag := _lone_tag(removed):
+        return _call(world, "remove_tag", _Entity(entity), tag)
+    return _call(world, "remove", _Entity(entity), removed)
 
 
 @method(WorldType, "relate")

@@ -20,6 +20,8 @@ pub fn functions() -> Vec<Function> {
         set,
         add,
         remove,
+        add_tag,
+        remove_tag,
         relate,
         relate_with_value,
         unrelate,
@@ -48,7 +50,7 @@ extern "C" fn despawn(run: &mut Run<'_, '_>, entity: Entity) -> i64 {
 extern "C" fn spawn(run: &mut Run<'_, '_>, given: Packed<'_>) -> i64 {
     run.answer(|run| {
         if let Some(parts) = given.native_parts()
-            && let Some(entity) = run.session.spawn_natively(&mut run.data.lock(), parts)?
+            && let Some(entity) = run.session.spawn_natively(&mut run.data.lock(), None, parts)?
         {
             return Ok(result_of(entity));
         }
@@ -60,7 +62,8 @@ extern "C" fn spawn(run: &mut Run<'_, '_>, given: Packed<'_>) -> i64 {
 extern "C" fn clone(run: &mut Run<'_, '_>, source: Entity, overrides: Packed<'_>) -> i64 {
     run.answer(|run| {
         if let Some(parts) = overrides.native_parts()
-            && let Some(entity) = run.session.clone_natively(&mut run.data.lock(), source, parts)?
+            && let Some(entity) =
+                run.session.spawn_natively(&mut run.data.lock(), Some(source), parts)?
         {
             return Ok(result_of(entity));
         }
@@ -73,6 +76,14 @@ extern "C" fn clone(run: &mut Run<'_, '_>, source: Entity, overrides: Packed<'_>
 
 extern "C" fn set(run: &mut Run<'_, '_>, entity: Entity, given: Packed<'_>) -> i64 {
     run.answer(|run| {
+        if let Some((class, fields)) = given.lone_native_component()
+            && run
+                .session
+                .assign(&mut run.data.lock(), class, entity, |field| Some(fields[field]))?
+                .is_some()
+        {
+            return Ok(0);
+        }
         let parts = given.parts(run, Some(entity))?;
         run.session.set(&mut run.data.lock(), entity, parts)?;
         Ok(0)
@@ -90,6 +101,20 @@ extern "C" fn remove(run: &mut Run<'_, '_>, entity: Entity, classes: Packed<'_>)
     run.answer(|run| {
         let types: Types = classes.values().map(|given| run.session.type_of(given.class)).collect();
         record(run, Op::Remove { entity, types })
+    })
+}
+
+extern "C" fn add_tag(run: &mut Run<'_, '_>, entity: Entity, class: usize) -> i64 {
+    run.answer(|run| {
+        run.session.toggle_tag(entity, class, true)?;
+        Ok(0)
+    })
+}
+
+extern "C" fn remove_tag(run: &mut Run<'_, '_>, entity: Entity, class: usize) -> i64 {
+    run.answer(|run| {
+        run.session.toggle_tag(entity, class, false)?;
+        Ok(0)
     })
 }
 

@@ -62,6 +62,16 @@ impl<'a> Packed<'a> {
         are_native.then(|| self.values().map(|given| (given.class, given.words)))
     }
 
+    /// The class and the fields of the only value, if that is a component with no object.
+    #[inline]
+    pub fn lone_native_component(self) -> Option<(usize, &'a [u64])> {
+        let mut values = self.values();
+        match (values.next(), values.next()) {
+            (Some(Given { class, form: Form::Native, words }), None) => Some((class, words)),
+            _ => None,
+        }
+    }
+
     /// The parts for an entity. `entity` is that one, if it exists already.
     #[inline]
     pub fn parts(

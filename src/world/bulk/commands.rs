@@ -9,6 +9,11 @@ use rustc_hash::FxHashMap;
 /// By source, the links held back for a later one to replace, each with its place in the buffer.
 type Held = FxHashMap<Entity, Vec<(usize, Link)>>;
 
+/// Whether a command is of a sort that may merge with another.
+pub(super) fn can_merge<O>(op: &Op<O>) -> bool {
+    matches!(op, Op::Insert { replace: true, .. } | Op::Link(..))
+}
+
 impl<O: Object> Data<O> {
     /// Merges sets, and says of each command whether it is a link that a later one replaces.
     fn merge(&self, ops: &mut [Op<O>]) -> Vec<bool> {

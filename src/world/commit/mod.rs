@@ -11,6 +11,7 @@ pub mod memory;
 pub mod open_blocks;
 mod rows;
 mod trimming;
+pub mod turnover;
 mod values;
 
 use crate::storage::{Link, Object};

@@ -2,7 +2,7 @@
 
 use super::open_blocks::Reach;
 use crate::shortcuts;
-use crate::storage::{Cell, Column, Entity, Location, Object, Place, Row, TableId, TypeId, Types};
+use crate::storage::{Column, Entity, Location, Object, Place, Row, TableId, TypeId, Types};
 use crate::tracking::ChangeKind;
 use crate::world::op::last_occurrences;
 use crate::world::{BatchPart, Data, Incoming, Part, Values};
@@ -50,19 +50,6 @@ impl<O: Object> Data<O> {
         let at = self.add_rows(parts.iter().map(|part| part.ty), &[entity]);
         for part in parts {
             self.fill(at, part.ty, &[entity], |field, column| column.push(&part.cells[field]));
-        }
-    }
-
-    /// [`Self::spawn`], from the bits of each field of each type.
-    #[inline]
-    pub(crate) fn spawn_native<'a>(
-        &mut self,
-        entity: Entity,
-        parts: impl Iterator<Item = (TypeId, &'a [u64])> + Clone,
-    ) {
-        let at = self.add_rows(parts.clone().map(|(ty, _)| ty), &[entity]);
-        for (ty, words) in parts {
-            self.fill(at, ty, &[entity], |field, column| column.push(&Cell::Bits(words[field])));
         }
     }
 

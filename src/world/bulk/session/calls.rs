@@ -1,31 +1,37 @@
 //! The calls of a session that change the world. They wait in order, as commands do, until it ends.
 
+mod applying;
+
 use super::Session;
-use super::native_spawns::NativeParts;
+use super::native_spawns::Shape;
 use crate::storage::room::{self, Grow, Shortage};
-use crate::storage::{Cell, End, Entity, Link, Object, TypeId};
+use crate::storage::{End, Entities, Entity, Link, Object, TypeId};
 use crate::world::op::Tree;
-use crate::world::react::turn::Turn;
-use crate::world::{Data, Host, Op, Parts, Refusal, WALK_BYTES};
+use crate::world::{Data, Op, Parts, Refusal};
 use rustc_hash::FxHashSet;
 use std::hash::Hash;
+
+/// How many calls the first allocations have room for.
+const FIRST_CALLS: usize = 64;
 
 /// One call that waits. Those that programs make by the thousand are kept small.
 #[derive(Clone, Copy)]
 pub(super) enum Call {
     Despawn(Entity),
-    /// Its parts are the next `words` of [`Calls::words`].
+    /// It has one of [`Calls::shapes`], and its fields are the next of [`Calls::words`].
     NativeSpawn {
         entity: Entity,
-        words: u32,
+        shape: u32,
     },
+    AddTag(Entity, TypeId),
+    RemoveTag(Entity, TypeId),
     /// The next of [`Calls::ops`].
     Other,
 }
 
 pub(super) struct Calls<O> {
     pub list: Vec<Call>,
-    /// The parts of the native spawns, as `NativeParts` reads them.
+    pub shapes: Vec<Shape>,
     pub words: Vec<u64>,
     pub ops: Vec<Op<O>>,
     /// The components that a waiting call removes, so that a later `set` must wait too.
@@ -38,6 +44,7 @@ impl<O> Default for Calls<O> {
     fn default() -> Self {
         Self {
             list: Vec::new(),
+            shapes: Vec::new(),
             words: Vec::new(),
             ops: Vec::new(),
             removed: FxHashSet::default(),
@@ -47,49 +54,35 @@ impl<O> Default for Calls<O> {
 }
 
 impl<O: Object> Calls<O> {
-    /// Applies the calls as a buffer of commands. Inside a callback they join the queue.
-    pub fn apply<H: Host<Object = O>>(self, turn: &mut Turn<'_, H>) -> Result<(), H::Error> {
-        let mut words = &self.words[..];
-        let mut next_parts = |count: u32| {
-            NativeParts(words.split_off(..count as usize).expect("each spawn has its words"))
-        };
-        if self.ops.is_empty() && turn.is_outermost() {
-            // Spawns and despawns never merge, so they need no list of operations.
-            turn.allow(self.list.len());
-            for call in self.list {
-                match call {
-                    Call::Despawn(entity) => {
-                        if turn.is_interrupted()
-                            || !turn.perform_unobserved(&mut Op::Despawn { entity })
-                        {
-                            turn.apply_command(Op::Despawn { entity })?;
-                        }
-                    }
-                    Call::NativeSpawn { entity, words } => {
-                        let parts = next_parts(words);
-                        if turn.is_interrupted() || !turn.spawn_unobserved(entity, parts.clone()) {
-                            turn.apply_command(parts.into_spawn(entity))?;
-                        }
-                    }
-                    Call::Other => unreachable!("there are no operations"),
-                }
-            }
-            return Ok(());
+    #[inline(always)]
+    fn push(&mut self, call: Call) -> Result<(), Shortage> {
+        self.make_room(0)?;
+        self.list.push(call);
+        Ok(())
+    }
+
+    /// Makes room for one more call, and for this many of its words.
+    #[inline(always)]
+    pub fn make_room(&mut self, words: usize) -> Result<(), Shortage> {
+        let has_room = self.list.len() < self.list.capacity()
+            && self.words.len() + words <= self.words.capacity();
+        if has_room { Ok(()) } else { self.grow(words) }
+    }
+
+    #[cold]
+    fn grow(&mut self, words: usize) -> Result<(), Shortage> {
+        if self.list.len() == self.list.capacity() {
+            let more = self.list.len().max(FIRST_CALLS);
+            // Any of the calls may issue an id.
+            room::ask(more * (size_of::<Call>() + 2 * Entities::BYTES_EACH))?;
+            self.list.reserve_exact(more);
         }
-        let bytes = self.list.len() * (size_of::<Op<O>>() + WALK_BYTES)
-            + self.words.len() * size_of::<Cell<O>>();
-        let mut others = self.ops.into_iter();
-        let ops = self.list.into_iter().map(|call| match call {
-            Call::Despawn(entity) => Op::Despawn { entity },
-            Call::NativeSpawn { entity, words } => next_parts(words).into_spawn(entity),
-            Call::Other => others.next().expect("each has its operation"),
-        });
-        if let Err(shortage) = room::ask(bytes) {
-            ops.for_each(|op| turn.abandon(&op));
-            turn.fail(shortage.into());
-            return Ok(());
+        if self.words.len() + words > self.words.capacity() {
+            let more = self.words.len().max(FIRST_CALLS * words);
+            room::ask(more * size_of::<u64>())?;
+            self.words.reserve_exact(more);
         }
-        turn.apply_in_order(ops.collect())
+        Ok(())
     }
 
     /// Whether a waiting call removes this component.
@@ -137,16 +130,29 @@ fn insert<T: Eq + Hash>(set: &mut FxHashSet<T>, item: T) -> Result<(), Shortage>
 impl<O: Object> Session<O> {
     /// Has `op` wait for the end. Gives the id of the entity that it spawns, or [`Entity::NONE`].
     pub fn record(&mut self, data: &mut Data<O>, mut op: Op<O>) -> Result<Entity, Refusal> {
-        room::ask_to_keep(size_of::<Call>() + size_of::<Op<O>>())?;
+        room::ask_to_keep(size_of::<Op<O>>())?;
+        self.calls.make_room(0)?;
         if op.spawns() {
             data.check(&op)?;
             data.issue_ids(&mut op);
         }
         self.calls.note_losses(data, &op)?;
         let spawned = op.spawned().first().copied().unwrap_or(Entity::NONE);
-        self.calls.list.put(Call::Other);
+        self.calls.list.push(Call::Other);
         self.calls.ops.put(op);
         Ok(spawned)
+    }
+
+    /// Records that a tag is added, or unless `is_on` removed.
+    #[inline]
+    pub fn toggle_tag(
+        &mut self,
+        entity: Entity,
+        class: usize,
+        is_on: bool,
+    ) -> Result<(), Shortage> {
+        let ty = self.type_of(class);
+        self.calls.push(if is_on { Call::AddTag(entity, ty) } else { Call::RemoveTag(entity, ty) })
     }
 
     /// Records a despawn, and hides the entity and its cascade at once.
@@ -156,8 +162,7 @@ impl<O: Object> Session<O> {
         if is_stored && self.is_dead(entity) {
             return Ok(());
         }
-        room::ask(size_of::<Call>())?;
-        self.calls.list.put(Call::Despawn(entity));
+        self.calls.push(Call::Despawn(entity))?;
         if !is_stored {
             return Ok(());
         }

@@ -4,156 +4,145 @@ use super::Session;
 use super::calls::Call;
 use crate::query::{ABSTRACT, CHILD_OF};
 use crate::shortcuts;
-use crate::storage::room::{self, Grow};
-use crate::storage::{Cell, End, Entity, Kind, Location, Object, Storage, TypeId};
-use crate::world::unobserved::Change;
-use crate::world::{Data, Op, Part, Parts, Refusal};
+use crate::storage::room::{self, Grow, Shortage};
+use crate::storage::{
+    Cell, End, Entity, Kind, Object, Place, Storage, TableId, TypeId, Types, row_of,
+};
+use crate::world::commit::turnover::Birth;
+use crate::world::{Data, Op, Part, Refusal};
+use smallvec::SmallVec;
+
+/// How many of the latest shapes a spawn is compared with.
+const RECENT_SHAPES: usize = 8;
 
 /// The class of a component or a tag, and the bits of each of its fields.
-type NativePart<'a> = (usize, &'a [u64]);
+pub type NativePart<'a> = (usize, &'a [u64]);
 
-/// Parts in a row of words. Each has a word with its type and its number of fields, and then those.
-#[derive(Clone)]
-pub(super) struct NativeParts<'a>(pub &'a [u64]);
+/// What the spawns of one call in a kernel, or its clones from one table, have in common.
+pub(super) struct Shape {
+    /// The table of a clone's source.
+    source: Option<TableId>,
+    /// The types that are copied from there, and then those that are given.
+    pub types: Types,
+    /// The store of each type that is copied.
+    copied: SmallVec<[Place; 6]>,
+    /// How many fields the types have.
+    pub width: usize,
+    /// Those of the copied fields that hold ids.
+    entity_fields: Vec<usize>,
+}
 
-impl<'a> Iterator for NativeParts<'a> {
-    type Item = (TypeId, &'a [u64]);
+impl Shape {
+    /// It is `None` if an object would be copied.
+    #[cold]
+    fn new<O: Object>(storage: &Storage<O>, source: Option<TableId>, given: Types) -> Option<Self> {
+        let places = source.into_iter().flat_map(|table| storage.table(table).places(0));
+        let copied: SmallVec<[Place; 6]> =
+            places.filter(|place| place.ty != ABSTRACT && !given.contains(&place.ty)).collect();
+        let mut types: Types = copied.iter().map(|place| place.ty).collect();
+        let (mut width, mut entity_fields) = (0, Vec::new());
+        for ty in &types {
+            if storage.kinds(*ty).contains(&Kind::Object) {
+                return None;
+            }
+            entity_fields
+                .extend(storage.types[ty.index()].entity_fields.iter().map(|at| width + at));
+            width += storage.kinds(*ty).len();
+        }
+        width += given.iter().map(|ty| storage.kinds(*ty).len()).sum::<usize>();
+        types.extend(given);
+        Some(Self { source, types, copied, width, entity_fields })
+    }
 
     #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        let head = *self.0.split_off_first()?;
-        let fields = self.0.split_off(..(head >> 32) as usize)?;
-        Some((TypeId::from_index(head as u32 as usize), fields))
+    fn is_of(&self, source: Option<TableId>, given: impl Iterator<Item = TypeId>) -> bool {
+        self.source == source && self.types[self.copied.len()..].iter().copied().eq(given)
     }
 }
 
-#[inline]
-fn head_word(ty: TypeId, field_count: usize) -> u64 {
-    (field_count as u64) << 32 | ty.index() as u64
-}
-
-impl NativeParts<'_> {
-    /// The operation that spawns these.
-    pub fn into_spawn<O>(self, entity: Entity) -> Op<O> {
-        let part = |(ty, fields): (TypeId, &[u64])| {
-            let cells = fields.iter().map(|bits| Cell::Bits(*bits)).collect();
+impl Birth<'_> {
+    /// The operation that spawns an entity with these values.
+    pub(super) fn to_spawn<O: Object>(self, storage: &Storage<O>, entity: Entity) -> Op<O> {
+        let mut fields = self.fields.iter();
+        let part = |&ty: &TypeId| {
+            let next = |_| Cell::Bits(*fields.next().expect("each field has a word"));
             // `is_tag` only bears on adding without replacing.
-            Part { ty, is_tag: false, cells }
+            Part { ty, is_tag: false, cells: row_of(storage.kinds(ty).len(), next) }
         };
-        Op::Spawn { entity, parts: self.map(part).collect() }
+        Op::Spawn { entity, parts: self.types.iter().map(part).collect() }
     }
 }
 
 impl<O: Object> Session<O> {
-    /// Records a spawn and gives its id, or gives `None` if it must go the general way.
-    #[inline]
+    /// Records a spawn of `parts`, or a clone of `source` with them, and gives its id. Gives `None`
+    /// if the call must go the general way, as it must for a source with an object, edge or child.
+    #[inline(always)]
     pub fn spawn_natively<'a>(
         &mut self,
         data: &mut Data<O>,
+        source: Option<Entity>,
         parts: impl Iterator<Item = NativePart<'a>> + Clone,
     ) -> Result<Option<Entity>, Refusal> {
-        if !shortcuts::ENABLED {
+        let from = source.map(|source| self.locate(data, source)).transpose()?;
+        if !shortcuts::ENABLED || source.is_some_and(|source| !is_all_in_its_row(data, source)) {
             return Ok(None);
         }
-        let start = self.calls.words.len();
-        let entity = reserve(data, parts.clone())?;
-        Ok(Some(self.finish_spawn(entity, start, parts)))
-    }
-
-    /// [`Self::spawn_natively`] for a clone. The source must have no object, edge or child.
-    #[inline]
-    pub fn clone_natively<'a>(
-        &mut self,
-        data: &mut Data<O>,
-        source: Entity,
-        overrides: impl Iterator<Item = NativePart<'a>> + Clone,
-    ) -> Result<Option<Entity>, Refusal> {
-        let at = self.locate(data, source)?;
-        if !shortcuts::ENABLED
-            || !is_native_and_alone(&data.storage, source, at)
-            || !data.callback_state.queue.is_empty()
-        {
-            return Ok(None);
-        }
-        let entity = reserve(data, overrides.clone())?;
-        let (storage, words) = (&data.storage, &mut self.calls.words);
-        let start = words.len();
-        for place in storage.table(at.table).places(at.row) {
-            if place.ty == ABSTRACT
-                || overrides.clone().any(|(class, _)| self.types[class] == place.ty)
-            {
-                continue;
-            }
-            let columns = storage.columns(place);
-            words.put(head_word(place.ty, columns.len()));
-            let first = words.len();
-            for column in columns {
-                words.put(column.bits(at.row as usize));
+        let (calls, table) = (&mut self.calls, from.map(|from| from.table));
+        let given = parts.clone().map(|(class, _)| self.types[class]);
+        let number = match calls.shapes.last() {
+            Some(last) if last.is_of(table, given.clone()) => Some(calls.shapes.len() - 1),
+            _ => find_or_add(&mut calls.shapes, &data.storage, table, given.collect())?,
+        };
+        let Some(number) = number else { return Ok(None) };
+        calls.make_room(calls.shapes[number].width)?;
+        data.check_entity_limit(1)?;
+        let shape = &calls.shapes[number];
+        let entity = data.storage.entities.reserve();
+        let start = calls.words.len();
+        if let (Some(source), Some(from)) = (source, from) {
+            for place in &shape.copied {
+                let columns = data.storage.columns(*place).iter();
+                calls.words.extend(columns.map(|column| column.bits(from.row as usize)));
             }
             // A reference to the source itself goes to the copy.
-            for field in &storage.types[place.ty.index()].entity_fields {
-                if words[first + field] == source.to_bits() {
-                    words[first + field] = entity.to_bits();
+            for field in &shape.entity_fields {
+                if calls.words[start + field] == source.to_bits() {
+                    calls.words[start + field] = entity.to_bits();
                 }
             }
         }
-        Ok(Some(self.finish_spawn(entity, start, overrides)))
-    }
-
-    /// Records a spawn of the words from `start` on, and of `parts`.
-    #[inline]
-    fn finish_spawn<'a>(
-        &mut self,
-        entity: Entity,
-        start: usize,
-        parts: impl Iterator<Item = NativePart<'a>>,
-    ) -> Entity {
-        let words = &mut self.calls.words;
-        for (class, fields) in parts {
-            words.put(head_word(self.types[class], fields.len()));
-            for bits in fields {
-                words.put(*bits);
-            }
+        for (_, fields) in parts {
+            calls.words.extend(fields.iter().copied());
         }
-        self.calls.list.put(Call::NativeSpawn { entity, words: (words.len() - start) as u32 });
-        entity
+        calls.list.push(Call::NativeSpawn { entity, shape: number as u32 });
+        Ok(Some(entity))
     }
 }
 
-/// Whether an entity has no object, no edge of its own and no child.
+/// The position of a shape, which is added unless it is recent. It is `None` if there can be none.
+#[inline(never)]
+fn find_or_add<O: Object>(
+    shapes: &mut Vec<Shape>,
+    storage: &Storage<O>,
+    source: Option<TableId>,
+    given: Types,
+) -> Result<Option<usize>, Shortage> {
+    let mut recent = (0..shapes.len()).rev().take(RECENT_SHAPES);
+    if let Some(found) = recent.find(|at| shapes[*at].is_of(source, given.iter().copied())) {
+        return Ok(Some(found));
+    }
+    let Some(shape) = Shape::new(storage, source, given) else { return Ok(None) };
+    room::ask(2 * size_of::<Shape>())?;
+    shapes.put(shape);
+    Ok(Some(shapes.len() - 1))
+}
+
+/// Whether a clone of the entity takes no edge, no child and no queued value.
 #[inline]
-fn is_native_and_alone<O: Object>(storage: &Storage<O>, entity: Entity, at: Location) -> bool {
-    let has_edges = storage.edges.in_use().any(|relation| {
+fn is_all_in_its_row<O: Object>(data: &Data<O>, entity: Entity) -> bool {
+    let has_edges = data.storage.edges.in_use().any(|relation| {
         relation.first_other(End::Source, entity).is_some()
             || relation.ty == CHILD_OF && relation.first_other(End::Target, entity).is_some()
     });
-    let has_objects = |ty: &TypeId| storage.kinds(*ty).contains(&Kind::Object);
-    !has_edges && !storage.table(at.table).types.iter().any(has_objects)
-}
-
-/// Issues an id, if there is room for one more entity and for the words of `parts`.
-#[inline]
-fn reserve<'a, O: Object>(
-    data: &mut Data<O>,
-    parts: impl Iterator<Item = NativePart<'a>>,
-) -> Result<Entity, Refusal> {
-    let words: usize = parts.map(|(_, fields)| 1 + fields.len()).sum();
-    room::ask_to_keep(size_of::<Call>() + words * size_of::<u64>())?;
-    data.check(&Op::Spawn { entity: Entity::NONE, parts: Parts::new() })?;
-    Ok(data.storage.entities.reserve())
-}
-
-impl<O: Object> Data<O> {
-    /// Commits a spawn that has waited, if it is valid and nothing is observed at all. Says whether
-    /// it did.
-    #[inline]
-    pub(super) fn spawn_unobserved(&mut self, entity: Entity, parts: NativeParts<'_>) -> bool {
-        let is_simple = self.is_unobserved(Change::Any)
-            && self.storage.entities.is_reserved(entity)
-            && self.check_memory(&Op::Spawn { entity, parts: Parts::new() }).is_ok();
-        if is_simple {
-            self.spawn_native(entity, parts);
-        }
-        is_simple
-    }
+    !has_edges && data.callback_state.queue.is_empty()
 }

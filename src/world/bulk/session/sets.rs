@@ -50,16 +50,20 @@ impl<O: Object> Session<O> {
     ) -> Result<(), Refusal> {
         let mut waiting = Parts::new();
         for part in parts {
-            match (self.class_of(part.ty), self.place(data, entity, part.ty)) {
-                (Some(class), Ok(place))
-                    if !part.is_tag && !self.calls.removes(entity, part.ty) =>
-                {
-                    self.assign_natives(data, class, entity, place, &part.cells)?;
-                    if objects(&part.cells).next().is_some() {
-                        self.new_objects.keep(entity, place, part.cells)?;
-                    }
+            let bits = |field: usize| match part.cells[field] {
+                Cell::Bits(bits) => Some(bits),
+                Cell::Object(_) => None,
+            };
+            let assigned = match self.class_of(part.ty) {
+                Some(class) if !part.is_tag => self.assign(data, class, entity, bits)?,
+                _ => None,
+            };
+            match assigned {
+                Some(place) if objects(&part.cells).next().is_some() => {
+                    self.new_objects.keep(entity, place, part.cells)?;
                 }
-                _ => waiting.push(part),
+                Some(_) => {}
+                None => waiting.push(part),
             }
         }
         if !waiting.is_empty() {
@@ -68,26 +72,34 @@ impl<O: Object> Session<O> {
         Ok(())
     }
 
-    /// Stores the native fields among `cells`, as a handle would.
-    fn assign_natives(
+    /// If the entity has the component and will keep it, assigns the `bits` of each native field as
+    /// a handle would, and gives its place.
+    #[inline]
+    pub fn assign(
         &mut self,
         data: &mut Data<O>,
         class: usize,
         entity: Entity,
-        place: Place,
-        cells: &[Cell<O>],
-    ) -> Result<(), Refusal> {
+        bits: impl Fn(usize) -> Option<u64>,
+    ) -> Result<Option<Place>, Refusal> {
+        let ty = self.type_of(class);
+        let Ok(place) = self.place(data, entity, ty) else { return Ok(None) };
+        if self.calls.removes(entity, ty) {
+            return Ok(None);
+        }
         let row = place.row as usize;
-        let differs = |(column, cell): (&Column<O>, &Cell<O>)| matches!(cell, Cell::Bits(bits) if column.bits(row) != *bits);
-        if data.storage.columns(place).iter().zip(cells).any(differs) {
+        let differs = |(field, column): (usize, &Column<O>)| {
+            bits(field).is_some_and(|bits| column.bits(row) != bits)
+        };
+        if data.storage.columns(place).iter().enumerate().any(differs) {
             self.note_write(data, class, entity)?;
-            for (column, cell) in data.storage.columns_mut(place).iter_mut().zip(cells) {
-                if cell.object().is_none() {
-                    column.replace(row, cell);
+            for (field, column) in data.storage.columns_mut(place).iter_mut().enumerate() {
+                if let Some(bits) = bits(field) {
+                    column.replace(row, &Cell::Bits(bits));
                 }
             }
         }
-        Ok(())
+        Ok(Some(place))
     }
 
     /// Whether a `set` has replaced the objects of this component.
