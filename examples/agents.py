@@ -46,7 +46,7 @@ def fly(
     for other in others:
         offset = sky.offset(me, other)
         steer += instinct.cohere * offset + instinct.match * world.get(other, Body).heading
-        if offset.length() < 1:
+        if offset.length_squared() < 1:
             steer -= instinct.separate * offset
     body.heading = (body.heading + steer / max(len(others), 1)).normalized()
     body.pos = (body.pos + body.heading) % side
