@@ -206,6 +206,15 @@ def test_the_id_that_a_generator_chooses_is_an_id_everywhere(world, line):
     assert line[2] not in world
 
 
+def test_the_world_meets_the_types_in_the_order_that_the_kernel_names_them(world, line):
+    @kernel
+    def decorate(me: This, world: World):
+        world.add(me, Red) if me != line[0] else world.add(me, Badge())
+
+    world.query().run(decorate, world)
+    assert world.type_index(Red) < world.type_index(Badge)
+
+
 def test_a_handle_still_passes_for_its_class(world, line):
     @in_a_kernel(world)
     def _(world):

@@ -1,6 +1,5 @@
 """Teaches Numba the component, tag, relation and event classes that a kernel names."""
 
-import inspect
 from typing import Any
 
 from numba.core import types
@@ -12,16 +11,7 @@ from .._schema.kinds import Entity
 from .._schema.layout import Layout, layout_of
 from .constructors import construct, type_construction
 from .methods import Resolved, function
-
-
-def is_declared(value: Any) -> bool:
-    """Whether this is a class that a world can use, and that has one of the library's bases."""
-    return (
-        isinstance(value, type)
-        and hasattr(value, "__ecs_role__")
-        and "__ecs_base__" not in vars(value)
-        and not inspect.isabstract(value)
-    )
+from .naming import is_declared
 
 
 class ClassType(types.Callable, types.Dummy):  # type: ignore[misc]

@@ -14,9 +14,10 @@ from .._schema.layout import layout_of
 from . import calls, loops, parallel, reads, spaces, vector_operations, whole_components  # noqa: F401
 from .arguments import IN_SESSION, key_of, type_of
 from .cache import keep_on_disk
-from .callees import compile_kernel, named_by
+from .callees import compile_kernel
 from .explaining import message_for
 from .fingerprint import fingerprint
+from .naming import named_by
 from .native import CallFailedError
 from .parameters import RowParameter
 from .places import classes_of

@@ -25,7 +25,7 @@ class ValueType(RowType):
     def __init__(self, layout: Layout, objects: Objects) -> None:
         self.objects = objects
         super().__init__(layout, is_frozen=True)
-        self.name = f"new {self.name}"
+        self.name: str = f"new {self.name}"
 
     @property
     def key(self) -> tuple[object, ...]:

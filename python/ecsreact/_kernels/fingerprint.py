@@ -21,8 +21,7 @@ from .. import _core
 from .._schema.kinds import Entity
 from .._schema.layout import layout_of
 from .._schema.vectors import axes_of
-from .callees import globals_of, names_in
-from .classes import is_declared
+from .naming import globals_of, is_declared, names_in
 from .running import Kernel
 
 # What these give is fixed by their versions, which Numba's cache or the fingerprint covers.

@@ -24,7 +24,11 @@ from .rows import RowType
 from .vector_operations import as_tuple
 
 _IN_PLACE = tuple(utils.INPLACE_BINOPS_TO_OPERATORS.values())
-_FOR_OPTIONALS = {operator.eq: are_equal, operator.ne: are_unequal, operator.not_: is_false}
+_FOR_OPTIONALS: dict[Any, Any] = {
+    operator.eq: are_equal,
+    operator.ne: are_unequal,
+    operator.not_: is_false,
+}
 
 
 class _Interpreter(interpreter.Interpreter):  # type: ignore[misc]

@@ -15,10 +15,10 @@ from .._core import ReentrantLock, Space, WorldBase
 from .._errors import EcsError, EcsTypeError, EcsValueError, shown
 from .._schema.annotations import AnnotationScope
 from .parameters import RowParameter, row_parameters
-from .plain.loop import PlainLoop
 
 if TYPE_CHECKING:
     from .compiler import Loop
+    from .plain.loop import PlainLoop
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -96,6 +96,12 @@ class Kernel(Generic[_P, _R]):
                 )
         return self._loop
 
+    @functools.cached_property
+    def _plain_loop(self) -> "PlainLoop":
+        from .plain.loop import PlainLoop  # It imports this module.
+
+        return PlainLoop(self._function, self._row_parameters, self._is_parallel)
+
     def _run_in_python(self, rows: Any, query: Any, arguments: tuple[Any, ...]) -> None:
         if not self._has_warned:
             self._has_warned = True
@@ -105,9 +111,7 @@ class Kernel(Generic[_P, _R]):
                 RuntimeWarning,
                 stacklevel=3,
             )
-        PlainLoop(self._function, self._row_parameters, self._is_parallel).run(
-            rows, query, arguments
-        )
+        self._plain_loop.run(rows, query, arguments)
 
 
 def _has_numba() -> bool:

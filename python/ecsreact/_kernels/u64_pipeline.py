@@ -22,7 +22,6 @@ from numba.extending import intrinsic
 from .._errors import EcsOverflowError
 from .._schema.vectors import axes_of
 from . import pipeline
-from .classes import is_declared
 from .mixed_integers import (
     COMPARISONS,
     MIXED,
@@ -32,6 +31,7 @@ from .mixed_integers import (
     is_integer,
     plain_type,
 )
+from .naming import is_declared
 from .running import Kernel
 
 _U64_OR_MIXED = (types.uint64, MIXED)

@@ -1,11 +1,14 @@
 """The loop over a kernel's rows."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._core import Space, WorldBase, is_handle
+from ..._schema.bases import Event
+from ..naming import named_by
 from ..parameters import RowParameter
 from .despawned import Despawned
 from .handles import Assignment, Draft, refused_in_parallel
@@ -26,6 +29,10 @@ class PlainLoop:
         self._parameters = parameters
         self._is_parallel = is_parallel
 
+    @functools.cached_property
+    def _named_classes(self) -> list[type]:
+        return [cls for cls in named_by(self._function).classes if not issubclass(cls, Event)]
+
     def run(self, rows: Any, query: Any, arguments: Sequence[Any]) -> None:
         """`rows` is the query itself, or `Rows` of it."""
         selected = query._selected()
@@ -33,7 +40,11 @@ class PlainLoop:
             arguments = [_read_only(argument) for argument in arguments]
         if not any(isinstance(argument, WorldBase | Space) for argument in arguments):
             self._run(iter(rows), list(selected), arguments)
-        elif self._is_parallel:
+            return
+        # A world orders its types as it meets them, and it meets these before a compiled loop.
+        for cls in self._named_classes:
+            WorldBase.type_index(query._world(), cls)
+        if self._is_parallel:
             self._run_in_parallel(query._world(), rows, selected, arguments)
         else:
             self._run_in_series(query._world(), rows, selected, arguments)
@@ -44,8 +55,15 @@ class PlainLoop:
         world = SerialWorld(real, Despawned())
         try:
             self._run(_fixed(rows, selected, world), list(selected), _stand_ins(arguments, world))
-        finally:
-            world._commands.apply()
+        except BaseException as error:
+            try:
+                world._commands.apply()
+            except BaseException as late_error:
+                # Python does not chain a group of errors that the core has made.
+                late_error.__context__ = late_error.__context__ or error
+                raise
+            raise
+        world._commands.apply()
 
     def _run_in_parallel(
         self, real: WorldBase, rows: Any, selected: dict[type, bool], arguments: Sequence[Any]

@@ -118,8 +118,8 @@ class SerialWorld(ReadWorld):
         recorded = [value for value in values if not self._is_assignment(entity, value)]
         if recorded:
             self._commands.set(entity, *recorded)
-        if assigned:
-            self._world.set(entity, *assigned)
+        for value in assigned:
+            self._assign(entity, value)
 
     def remove(self, entity: Any, /, *types: type) -> None:
         self._commands.remove(entity, *types)
@@ -154,6 +154,15 @@ class SerialWorld(ReadWorld):
             and self._world.has(entity, type(value))
             and (entity, type(value)) not in self._removed
         )
+
+    def _assign(self, entity: int, value: Any) -> None:
+        stored = self._world.get(entity, type(value))
+        if is_handle(stored) and self._world._ecs_is_in_callback():
+            # There a `set` is always queued, so spaces would not see it.
+            for name in schema_of(type(value)).layout.names:
+                setattr(stored, name, getattr(value, name))
+        else:
+            self._world.set(entity, value)
 
     def _cut_edges(self, source: int, relation: type, targets: list[int]) -> None:
         for target in targets:
