@@ -45,9 +45,11 @@ from ecsreact import (
     Relation,
     Replica,
     Rows,
+    Space,
     StructuralObserver,
     Subscription,
     Tag,
+    This,
     Time,
     Vec2,
     Vec3,
@@ -387,6 +389,30 @@ def kernels(world: World, found: Collected[Position]) -> None:
     world.query(Position).run(slide, 1.0)
     found.run(slide, by=1.0)
     slide(Position(), 1.0)
+
+
+@kernel
+def gap(me: This, other: Entity, world: World) -> float:
+    return world.get(other, Position).x - world.get(me, Position).x
+
+
+@kernel(parallel=True)
+def approach(me: This, position: Position, world: World, space: Space) -> None:
+    assert_type(me, Entity)
+    for other in space.near(me, 5):
+        position.x += assert_type(gap(me, other, world), float)
+
+
+@kernel
+def strike(me: This, world: World, space: Space, rng: np.random.Generator) -> None:
+    world.despawn(rng.choice(space.near(me, 5)))
+
+
+def kernels_that_see_the_world(world: World, space: Space) -> None:
+    world.query(Position).run(approach, world, space)
+    world.query().shuffled(np.random.default_rng()).run(strike, world, space)
+    world.query().run(gap, world.spawn(), world)
+    approach(world.spawn(), Position(), world, space)
 
 
 def chosen_rows(world: World, found: Collected[Position], ids: list[Entity]) -> None:

@@ -18,6 +18,7 @@ from ecsreact import (
     ReactiveEntitySet,
     Replica,
     Space,
+    This,
     Vec2,
     World,
     kernel,
@@ -161,6 +162,16 @@ def wrong_chosen_rows(world: World) -> None:
 def wrong_kernels(world: World) -> None:
     world.query(Position).run(print)  # rejected
     slide(Health(), 1.0)  # rejected
+    kernel(parallel="yes")  # rejected
+    kernel(threads=2)  # rejected
+    height(Position(), world)  # rejected
+    len(height(world.spawn(), world))  # rejected
+
+
+@kernel(parallel=True)
+def height(me: This, world: World) -> float:
+    len(me)  # rejected
+    return world.get(me, Position).x
 
 
 async def wrong_saving(world: World, codecs: CodecRegistry) -> None:

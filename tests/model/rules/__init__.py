@@ -17,6 +17,7 @@ from .relations import RelationRules
 from .replays import ReplayRules
 from .subscriptions import SubscriptionRules
 from .watchers import WatcherRules
+from .world_kernels import WorldKernelRules
 
 
 class WorldMachine(
@@ -25,6 +26,7 @@ class WorldMachine(
     BatchRules,
     BlockRules,
     KernelRules,
+    WorldKernelRules,
     ReplayRules,
     QueryRules,
     RefusalRules,
