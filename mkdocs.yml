@@ -70,6 +70,7 @@ nav:
       - queries.md
       - columns.md
       - kernels.md
+      - world-kernels.md
       - relations.md
       - commands.md
       - systems.md
