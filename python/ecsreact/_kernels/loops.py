@@ -28,7 +28,8 @@ from .session import (
 )
 
 # `src/world/bulk/plan.rs` describes the feed. Each stretch of rows takes one of the inner loops:
-# the first, which can be vectorised, for consecutive rows, and the second for those of a mask.
+# the first two, which can be vectorised, for consecutive rows, and the last for those of a mask.
+# The second is for types that nothing watches, and spares the comparing of old and new values.
 _OVER_COLUMNS = """
 def loop(feed, {given}):
     while True:
@@ -44,10 +45,15 @@ def loop(feed, {given}):
             extent = word(batch, start + 3)
             ids = word(addresses, table)
             {firsts}
-            for step in range(extent):
-                row = first_row + step
-                flag = first_flag + step
-                {turn}
+            if {needs_flags}:
+                for step in range(extent):
+                    row = first_row + step
+                    flag = first_flag + step
+                    {turn}
+            else:
+                for step in range(extent):
+                    row = first_row + step
+                    {unflagged_turn}
             mask = -extent
             flag = first_flag
             while mask > 0:
@@ -118,7 +124,7 @@ def _given(count: int) -> list[str]:
 def over_columns(parameters: Sequence[RowParameter], argument_count: int) -> Source:
     """The loop of a kernel that sees only its row."""
     scope = {"next_stretches": _calling("next_stretches")}
-    return _over_columns(parameters, _given(argument_count), "body({})", scope)
+    return _over_columns(parameters, _given(argument_count), "body({})", "word(feed, 2)", scope)
 
 
 def over_portions(
@@ -134,13 +140,20 @@ def over_portions(
     turn = "attempt(feed, body, ({},))"
     if any(isinstance(argument, SessionArgument) for argument in given):
         turn = f"begin_turn({run}, word(ids, row)); {turn}"
-    return _over_columns(parameters, arguments, turn, scope)
+    return _over_columns(parameters, arguments, turn, "True", scope)
 
 
 def _over_columns(
-    parameters: Sequence[RowParameter], arguments: list[str], turn: str, scope: dict[str, Any]
+    parameters: Sequence[RowParameter],
+    arguments: list[str],
+    turn: str,
+    needs_flags: str,
+    scope: dict[str, Any],
 ) -> Source:
-    """`arguments` stand for those of `run`, and `turn` is the statement that runs one row."""
+    """`arguments` stand for those of `run`, and `turn` is the statement that runs one row.
+
+    `needs_flags` is the test of whether the rows' changes are to be noted.
+    """
     scope |= {"word": _word, "advance": _advance}
     scope["lowest_bit"] = _step(types.int64, 1, _find_lowest_bit)
     given = ", ".join(_given(len(arguments)))
@@ -152,13 +165,18 @@ def _over_columns(
             row = RowType.of(layout_of(parameter.cls))
             scope[f"first_of{index}"] = _first_row(row)
             firsts.append(f"first{index} = first_of{index}(addresses, table + {offset})")
-            argument = f"advance(first{index}, row, flag)"
+            argument = f"advance(first{index}, row, {{flag}})"
             if parameter.is_optional:
                 argument += f" if word(addresses, table + {offset}) else None"
             offset += 1 + len(row.fields)
         arguments.insert(parameter.position, argument)
+    turn = turn.format(", ".join(arguments))
     text = _OVER_COLUMNS.format(
-        given=given, firsts="; ".join(firsts), turn=turn.format(", ".join(arguments))
+        given=given,
+        firsts="; ".join(firsts),
+        needs_flags=needs_flags,
+        turn=turn.format(flag="flag"),
+        unflagged_turn=turn.format(flag="None"),
     )
     return Source(text, scope)
 
@@ -179,17 +197,24 @@ def _first_row(row: RowType) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _advance(typing_context: Any, first: Any, rows: Any, flags: Any) -> Any:
-    """Move a row's field pointers on by a number of rows, and its flag by a number of flags."""
+    """Move a row's field pointers on by a number of rows, and its flag by a number of flags.
+
+    With `None` for `flags` it gets a flag that nothing reads, whose upkeep LLVM then leaves out.
+    """
+    is_flagged = flags != types.none
 
     def generate(context: Any, builder: Any, call_signature: Any, values: Any) -> Any:
         result = values[0]
         for position in range(len(result.type.elements)):
-            steps = values[1] if position else values[2]
-            pointer = builder.gep(builder.extract_value(result, position), [steps])
+            if position or is_flagged:
+                steps = values[1] if position else values[2]
+                pointer = builder.gep(builder.extract_value(result, position), [steps])
+            else:
+                pointer = cgutils.alloca_once_value(builder, llvm.IntType(8)(0))
             result = builder.insert_value(result, pointer, position)
         return result
 
-    return first(first, types.intp, types.intp), generate
+    return first(first, types.intp, types.intp if is_flagged else flags), generate
 
 
 def in_session(

@@ -119,6 +119,10 @@ impl<O: Object> Data<O> {
         (!patches.is_empty()).then_some(Op::Patch { ids, patches })
     }
 
+    fn tracks_any(&mut self, types: &[TypeId]) -> bool {
+        types.iter().any(|ty| self.tracking.tracker(*ty).is_some())
+    }
+
     /// Stamps those of `rows` whose flag the kernel has set.
     fn stamp_flagged(&mut self, rows: &Matches, ty: TypeId, mut flags: &[u8]) {
         self.tracking.rebuild_shadows(&self.storage);
@@ -206,7 +210,14 @@ pub fn run_kernel<H: Host>(
             return turn.finish().and(Err(error));
         }
     };
-    let result = turn.frozen(|| work(pass.plan.feed()));
+    let needs_flags = !in_place || turn.tracks_any(types);
+    let result = turn.frozen(|| work(pass.plan.feed().with_flags(needs_flags)));
+    if !needs_flags && turn.tracks_any(types) {
+        // A signal's handler began to watch while the loop paused, and must miss nothing.
+        for flags in &mut pass.flags {
+            flags.fill(1);
+        }
+    }
     if let Some(mut op) = turn.end_pass(pass, types) {
         turn.perform(&mut op)?;
     }

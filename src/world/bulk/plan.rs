@@ -8,7 +8,7 @@
 
 use super::pace::{Pace, Step};
 use crate::query::Ordered;
-use crate::storage::{Buffer, Piece};
+use crate::storage::{Buffer, CHUNK, Piece};
 use bytemuck::{Pod, Zeroable};
 use std::time::Duration;
 
@@ -45,6 +45,9 @@ impl Stretch {
             let mask = -self.extent;
             self.extent = -(mask & (mask - 1));
         } else {
+            // A vectorised loop is a quarter slower if it starts at an odd row.
+            let rows =
+                if rows > CHUNK { rows - (self.first_row as usize + rows) % CHUNK } else { rows };
             self.first_row += rows as u64;
             self.extent -= rows as i64;
         }
@@ -150,6 +153,7 @@ impl Plan {
         Feed {
             addresses: addresses.as_ptr(),
             batch: std::ptr::null(),
+            needs_flags: 1,
             waiting: bytemuck::cast_slice_mut(stretches),
             has_single_rows: self.has_single_rows,
             front: Stretch::zeroed(),
@@ -158,11 +162,13 @@ impl Plan {
     }
 }
 
-/// Hands a plan's stretches to compiled code, which reads the first two words.
+/// Hands a plan's stretches to compiled code, which reads the first three words.
 #[repr(C)]
 pub struct Feed<'a> {
     addresses: *const u64,
     batch: *const Stretch,
+    /// If it is 0, the code may leave the flags unset.
+    needs_flags: u64,
     waiting: &'a mut [Stretch],
     has_single_rows: bool,
     /// The batch, when that is only a part of a stretch.
@@ -171,6 +177,11 @@ pub struct Feed<'a> {
 }
 
 impl Feed<'_> {
+    /// Says whether anything will read the flags, as setting them costs as much as a short kernel.
+    pub fn with_flags(self, are_needed: bool) -> Self {
+        Self { needs_flags: are_needed.into(), ..self }
+    }
+
     /// Sets out the next batch, whose size is a number of stretches. It touches nothing but the
     /// plan, and so needs no GIL.
     pub fn advance(&mut self) -> Step {
