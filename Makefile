@@ -15,7 +15,7 @@ BEHAVIOUR_TESTS := data entities kernels model observers persistence space syste
 # For `make valgrind`: the tests that reach the unsafe code; few enough to take minutes.
 UNSAFE_TESTS := fields queries batches columns changes callbacks triggers entity_sets \
 	declarations change_detection observer_events collectors vectors deep deep_values \
-	chosen_rows declaring_relations edge_values
+	chosen_rows declaring_relations edge_values reused_objects shared_columns
 # NumPy finds an overflow by the processor's floating-point flags, which valgrind does not emulate.
 NEEDS_FLOAT_FLAGS := array and single and 1e+39
 

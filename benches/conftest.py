@@ -70,7 +70,7 @@ def pytest_terminal_summary(
     measured = config.stash[_GROWTH]
     if config.getoption("benchmark_disable"):
         return
-    if config.getoption("growth") and measured.rows:
+    if config.getoption("growth") and (measured.rows or measured.steady):
         measured.save()
         title, text, path = "our cost as the world grows", measured.tables(), growth.RESULTS
     elif results:

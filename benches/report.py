@@ -17,7 +17,7 @@ RESULTS = ROOT / "target" / "bench.json"
 
 _PACKAGES = ("ecsreact", "numpy", "numba", "msgspec", "esper", "snecs", "tcod-ecs", "xecs")
 _PACKAGES += ("microecs", "mesa", "pygame-ce", "scipy", "networkx")
-_HEADINGS = ("Row", "Work", "Unit", "Ours", "Baseline", "Ratio", "First", "Goal", "Verdict")
+HEADINGS = ("Row", "Work", "Unit", "Ours", "Baseline", "Ratio")
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,19 @@ class Result:
         return {name: cost for name, cost in self.rivals.items() if not name.startswith("ours ")}
 
     @property
+    def cells(self) -> tuple[str, ...]:
+        """What every table shows of it, under `HEADINGS`."""
+        baseline = self._named(self.baseline)
+        return self.row, self.work, self.unit, figure(self.ours), baseline, figure(self.ratio)
+
+    @property
+    def also_measured(self) -> str:
+        return "; ".join(self._named(name) for name in self.rivals if name != self.baseline)
+
+    def _named(self, rival: str) -> str:
+        return f"{rival}: {figure(self.rivals[rival])}"
+
+    @property
     def verdict(self) -> str:
         if self.ratio >= self.goal:
             return "goal"
@@ -54,8 +67,12 @@ class Result:
 
 
 def table(results: list[Result]) -> str:
-    """The table of ratios."""
-    return markdown((*_HEADINGS, "Also measured"), [*map(_cells, in_order(results))])
+    """The table of ratios, with each row's targets and the higher one that it reached."""
+    rows = [
+        (*row.cells, f"{row.first:g}", f"{row.goal:g}", row.verdict, row.also_measured)
+        for row in in_order(results)
+    ]
+    return markdown((*HEADINGS, "First", "Goal", "Verdict", "Also measured"), rows)
 
 
 def in_order(results: list[Result]) -> list[Result]:
@@ -83,25 +100,8 @@ def write(path: Path, figures: Mapping[str, object]) -> None:
 
 
 def row_order(row: str) -> tuple[bool, int, str]:
-    """Single calls by their numbers, and then the whole programs, which start with W."""
-    return row.startswith("W"), int(re.sub(r"\D", "", row)), row
-
-
-def _cells(result: Result) -> tuple[str, ...]:
-    rivals = {name: f"{name}: {figure(value)}" for name, value in result.rivals.items()}
-    baseline = rivals.pop(result.baseline)
-    return (
-        result.row,
-        result.work,
-        result.unit,
-        figure(result.ours),
-        baseline,
-        figure(result.ratio),
-        f"{result.first:g}",
-        f"{result.goal:g}",
-        result.verdict,
-        "; ".join(rivals.values()),
-    )
+    """The whole programs, which start with W, and then the single calls, each by their numbers."""
+    return not row.startswith("W"), int(re.sub(r"\D", "", row)), row
 
 
 def figure(value: float) -> str:
