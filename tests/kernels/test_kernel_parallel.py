@@ -307,6 +307,10 @@ def storing_flat(me: This, world: World, table):
     table[0].flat[0] = me
 
 
+def filling(me: This, world: World, table):
+    np.fill_diagonal(table[0].reshape(3, 1), me)
+
+
 def adding(me: This, world: World, table):
     (numbers,) = table
     numbers += 1
@@ -324,6 +328,7 @@ def drawing(bird: Bird, world: World, table):
         (assigning, r"Bird\.seen through the world"),
         (storing, "read-only"),
         (storing_flat, "read-only"),
+        (filling, "read-only"),
         (adding, "read-only"),
         (drawing, "random"),
     ],

@@ -6,12 +6,14 @@ Lookups give `None` for what is absent, so a kernel must be able to write `if ot
 import contextlib
 import copy
 import operator
+from contextvars import ContextVar
 from typing import Any, ClassVar
 
 from numba.core import interpreter, ir, ir_utils, types, utils
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.errors import TypingError
+from numba.core.rewrites import Rewrite, register_rewrite
 from numba.core.typed_passes import NopythonTypeInference
 from numba.core.typing.context import Context
 from numba.core.untyped_passes import TranslateByteCode
@@ -29,6 +31,8 @@ _FOR_OPTIONALS: dict[Any, Any] = {
     operator.ne: are_unequal,
     operator.not_: is_false,
 }
+
+_is_for_kernel = ContextVar("whether a kernel is being compiled", default=False)
 
 
 class _Interpreter(interpreter.Interpreter):  # type: ignore[misc]
@@ -122,12 +126,12 @@ class Inference(NopythonTypeInference):  # type: ignore[misc]
             state.typingctx = shared
         for expression in _expressions(function):
             _allow_none(state, expression)
-        _check_statements(state)
+        _check_printing(state)
         return is_changed
 
 
-def _check_statements(state: Any) -> None:
-    """Refuse a print that would show nothing, and a write that ignores an array's protection."""
+def _check_printing(state: Any) -> None:
+    """Numba would compile the printing of what it cannot give to Python, and print nothing."""
     for block in state.func_ir.blocks.values():
         for statement in block.find_insts(ir.Print):
             for printed in (plain_type(state.typemap[each.name]) for each in statement.args):
@@ -136,10 +140,19 @@ def _check_statements(state: Any) -> None:
                     raise Refusal(
                         f"a kernel cannot print a {printed}; print {remedy}", statement.loc
                     )
-        for statement in block.find_insts((ir.SetItem, ir.StaticSetItem)):
-            target = state.typemap[statement.target.name]
-            if isinstance(target, types.NumpyFlatType) and _is_read_only(target.array_type):
-                raise Refusal(READ_ONLY, statement.loc)
+
+
+@register_rewrite("after-inference")
+class _ProtectFlat(Rewrite):  # type: ignore[misc]
+    """Numba writes to a read-only array through `flat`, as its own `np.fill_diagonal` does."""
+
+    def match(self, function: Any, block: Any, typemap: Any, calltypes: Any) -> bool:
+        if _is_for_kernel.get():
+            for statement in block.find_insts((ir.SetItem, ir.StaticSetItem)):
+                target = typemap[statement.target.name]
+                if isinstance(target, types.NumpyFlatType) and _is_read_only(target.array_type):
+                    raise Refusal(READ_ONLY, statement.loc)
+        return False
 
 
 def _allow_none(state: Any, expression: Any) -> None:
@@ -175,6 +188,13 @@ class Compiler(CompilerBase):  # type: ignore[misc]
         TranslateByteCode: _Translation,
         NopythonTypeInference: Inference,
     }
+
+    def compile_extra(self, function: Any) -> Any:
+        token = _is_for_kernel.set(True)
+        try:
+            return super().compile_extra(function)
+        finally:
+            _is_for_kernel.reset(token)
 
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
