@@ -48,6 +48,9 @@ impl Host for Bound<'_, WorldBase> {
             return stack::with_room(|| copy_of(self.py(), version))
                 .map_err(|error| deep_values::name_field(self, error, at));
         }
+        if object.is_compared_by_value() {
+            return Ok(object.clone());
+        }
         let copy = upcalls::shallow_copy(self.py())?;
         Ok(Obj::assigned(&stack::with_room(|| copy.call1((object.bind(self.py()),)))?))
     }

@@ -4,7 +4,7 @@
 //! about every live entity, and only have to be kept.
 
 use super::{Entities, Slot};
-use crate::storage::room::grow_to;
+use crate::storage::room::{self, Shortage, grow_to};
 
 #[derive(Default)]
 pub(super) struct Pins {
@@ -42,6 +42,15 @@ impl Entities {
         self.pins.count += 1;
         // Asking to write ends any sharing with a checkpoint, whose first write would move them.
         self.slots.as_mut_ptr() as usize
+    }
+
+    /// Asks for the copy of the pinned slots that issuing `count` ids may take.
+    #[inline]
+    pub fn ask_to_issue_pinned(&self, count: usize) -> Result<(), Shortage> {
+        if count <= self.free.len() + self.slots.capacity() - self.slots.len() {
+            return Ok(());
+        }
+        room::ask_to_keep((self.slots.len() + count) * Self::BYTES_EACH)
     }
 
     pub fn unpin_slots(&mut self) {

@@ -134,6 +134,7 @@ impl<O: Object> Session<O> {
         self.calls.make_room(0)?;
         if op.spawns() {
             data.check(&op)?;
+            data.storage.entities.ask_to_issue_pinned(op.rows())?;
             data.issue_ids(&mut op);
         }
         self.calls.note_losses(data, &op)?;

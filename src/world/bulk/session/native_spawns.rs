@@ -9,7 +9,7 @@ use crate::storage::{
     Cell, End, Entity, Kind, Object, Place, Storage, TableId, TypeId, Types, row_of,
 };
 use crate::world::commit::turnover::Birth;
-use crate::world::{Data, Op, Part, Refusal};
+use crate::world::{Data, Op, Part};
 use smallvec::SmallVec;
 
 /// How many of the latest shapes a spawn is compared with.
@@ -75,16 +75,21 @@ impl Birth<'_> {
 
 impl<O: Object> Session<O> {
     /// Records a spawn of `parts`, or a clone of `source` with them, and gives its id. Gives `None`
-    /// if the call must go the general way, as it must for a source with an object, edge or child.
+    /// if the call must go the general way: to be refused, or to copy an object, edge or child.
     #[inline(always)]
     pub fn spawn_natively<'a>(
         &mut self,
         data: &mut Data<O>,
         source: Option<Entity>,
         parts: impl Iterator<Item = NativePart<'a>> + Clone,
-    ) -> Result<Option<Entity>, Refusal> {
-        let from = source.map(|source| self.locate(data, source)).transpose()?;
-        if !shortcuts::ENABLED || source.is_some_and(|source| !is_all_in_its_row(data, source)) {
+    ) -> Result<Option<Entity>, Shortage> {
+        let from = source.and_then(|source| data.storage.entities.locate(source));
+        let is_copyable =
+            |source| from.is_some() && !self.is_dead(source) && is_all_in_its_row(data, source);
+        if !shortcuts::ENABLED
+            || !source.is_none_or(is_copyable)
+            || data.storage.entities.ids_left() == 0
+        {
             return Ok(None);
         }
         let (calls, table) = (&mut self.calls, from.map(|from| from.table));
@@ -95,14 +100,15 @@ impl<O: Object> Session<O> {
         };
         let Some(number) = number else { return Ok(None) };
         calls.make_room(calls.shapes[number].width)?;
-        data.check_entity_limit(1)?;
+        data.storage.entities.ask_to_issue_pinned(1)?;
         let shape = &calls.shapes[number];
         let entity = data.storage.entities.reserve();
         let start = calls.words.len();
         if let (Some(source), Some(from)) = (source, from) {
             for place in &shape.copied {
-                let columns = data.storage.columns(*place).iter();
-                calls.words.extend(columns.map(|column| column.bits(from.row as usize)));
+                for column in data.storage.columns(*place) {
+                    calls.words.push(column.bits(from.row as usize));
+                }
             }
             // A reference to the source itself goes to the copy.
             for field in &shape.entity_fields {
