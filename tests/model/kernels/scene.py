@@ -154,7 +154,12 @@ class Scene:
         follow("lives", self.world.subscribe_entity_lifecycle())
 
     def collect(self):
-        collector = self.world.collector(self.query(), changed=self.some([*COMPONENTS, Contact]))
+        query, types = self.query(), self.some([*COMPONENTS, Contact])
+        collector = self.world.collector(
+            query, changed=[cls for cls in types if cls is not Contact]
+        )
+        if Contact in types:
+            self.readers["collector of edges"] = EdgeCollector(self.world, query, Contact).check
 
         def read():
             found = collector.drain()
@@ -299,6 +304,26 @@ class EdgeMirror:
         edges = self.world.edges(self.relation)
         for source, target, weight in zip(*edges.to_dict().values(), strict=True):
             assert self.weights[source, target] == weight
+
+
+class EdgeCollector:
+    """It must report each edge that differs. It may also report one that was changed and put back,
+    which it does only for a plain kernel."""
+
+    def __init__(self, world, query, relation):
+        self.world, self.query, self.relation = world, query, relation
+        self.collector, self.seen = world.collector(query, changed=relation), {}
+
+    def edges_of(self, entity):
+        targets = self.world.targets(entity, self.relation)
+        return {at: self.world.edge(entity, self.relation, at).weight for at in targets}
+
+    def check(self):
+        found = self.collector.drain()
+        now = {entity: self.edges_of(entity) for entity in self.query.entities().tolist()}
+        differing = {entity for entity, edges in now.items() if edges != self.seen.get(entity)}
+        assert differing <= {*found.entered.tolist(), *found.changed.tolist()}
+        self.seen = now
 
 
 class MatchMirror:
