@@ -3,6 +3,7 @@
 //! A loop's writes and deaths reach the follower only when it ends, and an observer may undo them
 //! then. So the space notes whom it has filed ahead, and reads those again at its next refresh.
 
+use super::axes::flat_floats;
 use super::{Space, is_many};
 use crate::storage::room::{Grow, Shortage};
 use crate::storage::{Entity, Object, Storage};
@@ -32,6 +33,35 @@ impl Space {
     /// Files a live entity that a loop has written where it is now, if it is a member.
     #[inline]
     pub fn file_ahead<O: Object>(
+        &mut self,
+        storage: &Storage<O>,
+        tracking: &Tracking<O>,
+        entity: Entity,
+    ) -> Result<(), Shortage> {
+        if self.move_in_roster(storage, entity) {
+            self.note_ahead(entity);
+            return Ok(());
+        }
+        self.file_any_ahead(storage, tracking, entity)
+    }
+
+    /// Moves a member of a roster to a position that needs no reducing, and says whether it was
+    /// such a case. This is a shortcut: the general way passes the position through memory.
+    #[inline(always)]
+    fn move_in_roster<O: Object>(&mut self, storage: &Storage<O>, entity: Entity) -> bool {
+        if let Some(roster) = self.filing.roster_mut()
+            && let Some(seat) = roster.seat_of(entity)
+            && let Some(position) = flat_floats(&self.axes, storage, entity)
+            && roster.metric().is_reduced(&position)
+        {
+            roster.move_to(seat, position);
+            return true;
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn file_any_ahead<O: Object>(
         &mut self,
         storage: &Storage<O>,
         tracking: &Tracking<O>,

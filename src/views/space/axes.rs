@@ -1,7 +1,7 @@
 //! Reading positions from the fields that hold them.
 
 use super::metric::Point;
-use crate::storage::{Column, Kind, Location, Object, Storage, TypeId};
+use crate::storage::{Column, Entity, Kind, Location, Object, Storage, TypeId};
 
 /// The field that holds one coordinate.
 #[derive(Clone, Copy)]
@@ -52,6 +52,13 @@ impl Axis {
         }
     }
 
+    /// This coordinate of a row.
+    #[inline(always)]
+    fn read_at<O: Object>(&self, storage: &Storage<O>, at: Location) -> Result<f64, Unreadable> {
+        let place = storage.place_at(at, self.ty).ok_or(Unreadable::Lacks(self.ty))?;
+        self.read(&storage.columns(place)[self.field], at.row as usize).ok_or(Unreadable::Inexact)
+    }
+
     fn read_any<O: Object>(&self, column: &Column<O>, row: usize) -> Option<f64> {
         let bits = column.bits(row);
         if self.holds_integers() {
@@ -69,14 +76,25 @@ pub fn position_at<O: Object>(
     storage: &Storage<O>,
     location: Location,
 ) -> Result<Point, Unreadable> {
-    let columns_of = |ty| {
-        storage.place_at(location, ty).map(|at| storage.columns(at)).ok_or(Unreadable::Lacks(ty))
+    let (x, y) = (axes[0].read_at(storage, location)?, axes[1].read_at(storage, location)?);
+    let Some(third) = axes.get(2) else { return Ok([x, y, 0.0]) };
+    Ok([x, y, third.read_at(storage, location)?])
+}
+
+/// The position of a live entity, if it is two 64-bit floats of one component, as most are.
+#[inline(always)]
+pub(super) fn flat_floats<O: Object>(
+    axes: &[Axis],
+    storage: &Storage<O>,
+    entity: Entity,
+) -> Option<Point> {
+    let [x @ Axis { kind: Kind::F64, .. }, y @ Axis { kind: Kind::F64, .. }] = axes else {
+        return None;
     };
-    // The axes are nearly always in one component.
-    let first_columns = columns_of(axes[0].ty)?;
-    let read = |axis: &Axis| {
-        let columns = if axis.ty == axes[0].ty { first_columns } else { columns_of(axis.ty)? };
-        axis.read(&columns[axis.field], location.row as usize).ok_or(Unreadable::Inexact)
+    let place = storage.place(entity, x.ty).filter(|_| x.ty == y.ty)?;
+    let (columns, row) = (storage.columns(place), place.row as usize);
+    let (Column::W8(xs), Column::W8(ys)) = (&columns[x.field], &columns[y.field]) else {
+        return None;
     };
-    Ok([read(&axes[0])?, read(&axes[1])?, axes.get(2).map_or(Ok(0.0), read)?])
+    Some([f64::from_bits(xs[row]), f64::from_bits(ys[row]), 0.0])
 }

@@ -78,7 +78,7 @@ impl Filing {
     pub fn contains(&self, entity: Entity) -> bool {
         match &self.structure {
             Structure::Lattice(lattice) => lattice.contains(entity),
-            Structure::Roster(roster) => roster.contains(entity),
+            Structure::Roster(roster) => roster.seat_of(entity).is_some(),
             Structure::Grid(grid) => grid.position(entity).is_some(),
         }
     }
@@ -87,6 +87,12 @@ impl Filing {
     #[inline]
     pub fn grid(&self) -> Option<&Grid> {
         if let Structure::Grid(grid) = &self.structure { Some(grid) } else { None }
+    }
+
+    /// The roster, if the members are in one, for moving them.
+    #[inline]
+    pub(super) fn roster_mut(&mut self) -> Option<&mut Roster> {
+        if let Structure::Roster(roster) = &mut self.structure { Some(roster) } else { None }
     }
 
     /// Has the members be in a grid from now on.

@@ -160,16 +160,15 @@ impl Metric {
     /// point that is NaN or infinite. Distances are measured between such reduced points.
     #[inline(always)]
     pub fn reduce(&self, point: &Point) -> Option<Point> {
-        if self.wrap().is_none() {
-            return point.iter().all(|coordinate| coordinate.is_finite()).then_some(*point);
-        }
-        // As unsigned integers, negative floats, infinities and NaNs are below no size.
-        let is_reduced = |axis: usize| point[axis].to_bits() < self.sizes[axis].to_bits();
-        if is_reduced(0) & is_reduced(1) & is_reduced(2) {
-            Some(*point)
-        } else {
-            self.wrapped(point)
-        }
+        if self.is_reduced(point) { Some(*point) } else { self.wrapped(point) }
+    }
+
+    /// Whether a point is finite, and has each wrapped coordinate from zero up to the size.
+    #[inline(always)]
+    pub fn is_reduced(&self, point: &Point) -> bool {
+        let least = if self.wrap().is_some() { 0.0 } else { f64::MIN };
+        let is_inside = |axis: usize| (least <= point[axis]) & (point[axis] < self.sizes[axis]);
+        is_inside(0) & is_inside(1) & is_inside(2)
     }
 
     fn wrapped(&self, point: &Point) -> Option<Point> {

@@ -51,7 +51,7 @@ pub struct Roster {
     /// The lanes of each member.
     lanes: Vec<[u8; 3]>,
     /// By the entity's slot. It counts only if the seat that it names holds that entity.
-    seat_of: Vec<u16>,
+    seats: Vec<u16>,
     blocks: Vec<Block>,
     /// Whether the members' ids are known to ascend.
     is_ascending: bool,
@@ -67,7 +67,7 @@ impl Roster {
             margins: std::array::from_fn(|axis| metric.margin(axis)),
             members: Vec::new(),
             lanes: Vec::new(),
-            seat_of: Vec::new(),
+            seats: Vec::new(),
             blocks: Vec::new(),
             is_ascending: true,
         })
@@ -84,15 +84,15 @@ impl Roster {
         self.is_ascending
     }
 
-    #[inline(always)]
-    fn find(&self, entity: Entity) -> Option<usize> {
-        let seat = usize::from(*self.seat_of.get(entity.slot())?);
-        (self.members.get(seat)?.entity == entity).then_some(seat)
+    #[inline]
+    pub fn metric(&self) -> &Metric {
+        &self.metric
     }
 
-    #[inline]
-    pub fn contains(&self, entity: Entity) -> bool {
-        self.find(entity).is_some()
+    #[inline(always)]
+    pub fn seat_of(&self, entity: Entity) -> Option<usize> {
+        let seat = usize::from(*self.seats.get(entity.slot())?);
+        (self.members.get(seat)?.entity == entity).then_some(seat)
     }
 
     #[inline(always)]
@@ -104,14 +104,14 @@ impl Roster {
     /// Replaces all the members by [`MOST_MEMBERS`] at most. If this fails, nothing has changed.
     pub fn rebuild(&mut self, members: &[Member]) -> Result<(), Shortage> {
         let slots = members.iter().map(|member| member.entity.slot() + 1).max().unwrap_or(0);
-        room::ask(slots.saturating_sub(self.seat_of.len()) * size_of::<u16>())?;
-        self.seat_of.lengthen(slots, 0);
+        room::ask(slots.saturating_sub(self.seats.len()) * size_of::<u16>())?;
+        self.seats.lengthen(slots, 0);
         self.members.clear();
         self.members.extend_from_slice(members);
         self.is_ascending = members.is_sorted_by_key(|member| member.entity);
         self.lanes.clear();
         for (member, seat) in members.iter().zip(0..) {
-            self.seat_of[member.entity.slot()] = seat;
+            self.seats[member.entity.slot()] = seat;
             self.lanes.push(self.lanes_of(&member.position));
         }
         self.blocks.clear();
@@ -144,13 +144,19 @@ impl Roster {
     /// It gives `None` if there is no seat for it. Then, or if it fails, nothing has changed.
     #[inline]
     pub fn put(&mut self, entity: Entity, position: Point) -> Result<Option<bool>, Shortage> {
-        let Some(seat) = self.find(entity) else { return self.add(Member { position, entity }) };
+        let Some(seat) = self.seat_of(entity) else { return self.add(Member { position, entity }) };
         let has_moved = self.members[seat].position != position;
-        self.members[seat].position = position;
+        self.move_to(seat, position);
+        Ok(Some(has_moved))
+    }
+
+    /// Moves the member in a seat to a reduced position.
+    #[inline(always)]
+    pub fn move_to(&mut self, seat: usize, position: Point) {
         let lanes = self.lanes_of(&position);
+        self.members[seat].position = position;
         let earlier = std::mem::replace(&mut self.lanes[seat], lanes);
         self.shift(seat, earlier, lanes);
-        Ok(Some(has_moved))
     }
 
     fn add(&mut self, member: Member) -> Result<Option<bool>, Shortage> {
@@ -158,9 +164,9 @@ impl Roster {
         if seat == MOST_MEMBERS {
             return Ok(None);
         }
-        room::ask((slot + 1).saturating_sub(self.seat_of.len()) * size_of::<u16>())?;
-        self.seat_of.lengthen(slot + 1, 0);
-        self.seat_of[slot] = seat as u16;
+        room::ask((slot + 1).saturating_sub(self.seats.len()) * size_of::<u16>())?;
+        self.seats.lengthen(slot + 1, 0);
+        self.seats[slot] = seat as u16;
         self.blocks.resize(seat / SEATS + 1, [[0; LANES + 1]; 3]);
         self.is_ascending &= self.members.last().is_none_or(|last| last.entity < member.entity);
         self.members.push(member);
@@ -171,11 +177,11 @@ impl Roster {
 
     /// Takes an entity out, and says whether it was a member. The last member takes its seat.
     pub fn remove(&mut self, entity: Entity) -> bool {
-        let Some(seat) = self.find(entity) else { return false };
+        let Some(seat) = self.seat_of(entity) else { return false };
         let last = self.members.len() - 1;
         self.shift(seat, self.lanes[seat], self.lanes[last]);
         self.shift(last, self.lanes[last], NOWHERE);
-        self.seat_of[self.members[last].entity.slot()] = seat as u16;
+        self.seats[self.members[last].entity.slot()] = seat as u16;
         self.members.swap_remove(seat);
         self.lanes.swap_remove(seat);
         self.is_ascending &= seat == last;
