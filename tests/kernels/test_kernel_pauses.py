@@ -108,6 +108,41 @@ def test_a_signal_handler_uses_the_world_as_a_callback_does(world, sees_world):
     assert finished == dict.fromkeys(ids[1::2].tolist(), 1) | dict.fromkeys(spawned, 0)
 
 
+@needs_timers
+@pytest.mark.parametrize("sees_world", [False, True])
+def test_a_watcher_that_a_signal_handler_opens_sees_the_rest_of_the_loop(world, sees_world):
+    jobs(world, sees_world)
+    effort = np.array([SLOW])
+    opened = []
+
+    def subscribe():
+        effort[0] = 0
+        opened.append((world.subscribe(Job), world.query(Job).to_dict()["Job.finished"].sum()))
+
+    with soon(subscribe):
+        run_jobs(world, world.query(Job), effort, sees_world)
+    world.tick()
+    [(changes, done_before)] = opened
+    assert len(changes.drain()) == COUNT - done_before > 0
+
+
+@needs_timers
+def test_ctrl_c_stops_a_loop_though_a_sleeping_thread_receives_it(world):
+    jobs(world, sees_world=True)
+    is_over = threading.Event()
+    sleeper = threading.Thread(target=is_over.wait)
+    sleeper.start()
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGVTALRM])
+    try:
+        with pytest.raises(KeyboardInterrupt), soon(press_ctrl_c):
+            world.query(Job).run(toil_in_world, world, np.array([SLOW]))
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGVTALRM])
+        is_over.set()
+        sleeper.join()
+    assert world.query(Job).to_dict()["Job.finished"].sum() < COUNT
+
+
 def test_code_that_runs_in_the_middle_of_a_row_may_issue_ids(world):
     @kernel
     def announce(me: This, job: Job, world: World, other: Entity) -> None:

@@ -367,7 +367,7 @@ def test_a_kernel_that_runs_out_keeps_and_reports_the_rows_that_it_ran(is_observ
             with room_for(spare):
                 query.run(lift, world)
         except MemoryError as error:
-            assert isinstance(error, EcsError)  # noqa: PT017
+            assert isinstance(error, EcsError)
         lifted = query.entities()[query.to_dict()["Position.y"] != before]
         assert sorted(collector.drain().changed) == sorted(lifted)
         assert heard == [len(lifted) if is_observed else 0]

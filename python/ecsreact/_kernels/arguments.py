@@ -1,13 +1,13 @@
-"""The Numba type of each argument of `run`, and a quicker key that settles it."""
+"""The Numba type of each argument of `run`."""
 
-from collections.abc import Callable, Hashable
-from typing import Any, Final, NamedTuple
+from collections.abc import Hashable
+from typing import Any, Final
 
 import numba
 import numpy as np
 from numba.core.errors import NumbaError
 
-from .._core import IVec2, IVec3, Space, Vec2, Vec3, WorldBase
+from .._core import Space, WorldBase
 from .generators import GENERATOR
 from .places import SpaceType
 from .session import Session, WorldType
@@ -16,15 +16,7 @@ IN_SESSION: Final = (WorldBase, Space)
 """The arguments that make a kernel see the world."""
 
 
-class Kind(NamedTuple):
-    """How the arguments of one Python class are passed."""
-
-    key: Callable[[Any], Hashable]
-    """Gives the same for two arguments only if they have one type. Every run calls it."""
-    numba_type: Callable[[Any, Session], Any]
-
-
-def _numbas_type(argument: Any, session: Session | None = None) -> Any:
+def _numbas_type(argument: Any) -> Any:
     """Numba's own type for an argument, or `pyobject` if it has none."""
     try:
         return numba.typeof(argument)
@@ -32,46 +24,30 @@ def _numbas_type(argument: Any, session: Session | None = None) -> Any:
         return numba.types.pyobject
 
 
-def _type_of_tuple(items: tuple[Any, ...], session: Session) -> Any:
-    """Numba's type, but with the kernels' own for a generator among the items."""
-    known = _numbas_type(items)
-    if known == numba.types.pyobject:
-        return known
-    return numba.types.BaseTuple.from_types([type_of(item, session) for item in items])
-
-
-def _key_of_int(integer: int) -> Hashable:
-    return int if -(1 << 63) < integer < 1 << 63 else _numbas_type(integer)
-
-
-def _key_of_array(array: Any) -> Hashable:
-    return np.ndarray, array.dtype, array.ndim, array.flags.num
-
-
-def _key_of_other(argument: Any) -> Hashable:
-    return WorldBase if isinstance(argument, WorldBase) else _numbas_type(argument)
+def type_of(argument: Any, session: Session) -> Any:
+    """The type by which a kernel takes an argument, or `pyobject` if it cannot."""
+    if isinstance(argument, WorldBase):
+        return WorldType(session)
+    if isinstance(argument, Space):
+        return SpaceType(argument, session)
+    if type(argument) is np.random.Generator:
+        return GENERATOR
+    known = _numbas_type(argument)
+    if type(argument) is tuple and known != numba.types.pyobject:
+        return numba.types.BaseTuple.from_types([type_of(item, session) for item in argument])
+    return known
 
 
 def key_of(arguments: tuple[Any, ...]) -> Hashable:
-    """What is the same for two lists of arguments only if they have the same types."""
-    return tuple([KINDS.get(type(argument), _OTHER).key(argument) for argument in arguments])
+    """What two lists of arguments share only if they have the same types. It needs no session."""
+    return tuple(map(_key_of_one, arguments))
 
 
-def type_of(argument: Any, session: Session) -> Any:
-    """Numba's type for an argument, or `pyobject` if it has none."""
+def _key_of_one(argument: Any) -> Hashable:
     if isinstance(argument, WorldBase):
-        return WorldType(session)
-    return KINDS.get(type(argument), _OTHER).numba_type(argument, session)
-
-
-_OTHER: Final = Kind(_key_of_other, _numbas_type)
-_HAVE_ONE_TYPE: Final = (float, bool, type(None), np.float64, np.int64, Vec2, Vec3, IVec2, IVec3)
-
-KINDS: Final[dict[type, Kind]] = {
-    **dict.fromkeys(_HAVE_ONE_TYPE, Kind(type, _numbas_type)),
-    int: Kind(_key_of_int, _numbas_type),
-    tuple: Kind(key_of, _type_of_tuple),
-    np.ndarray: Kind(_key_of_array, _numbas_type),
-    Space: Kind(Space._geometry, SpaceType),
-    np.random.Generator: Kind(type, lambda generator, session: GENERATOR),
-}
+        return WorldBase
+    if isinstance(argument, Space):
+        return argument._geometry()
+    if type(argument) is tuple:
+        return tuple, key_of(argument)
+    return type(argument) is np.random.Generator or _numbas_type(argument)

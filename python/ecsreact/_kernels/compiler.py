@@ -1,5 +1,6 @@
 """Compiles a kernel, and a loop around it, with Numba."""
 
+import ctypes
 import hashlib
 import sys
 from collections.abc import Callable, Hashable, Sequence
@@ -17,6 +18,7 @@ from .cache import keep_on_disk
 from .callees import compile_kernel
 from .explaining import message_for
 from .fingerprint import fingerprint
+from .lending import lender
 from .naming import named_by
 from .native import CallFailedError
 from .parameters import RowParameter
@@ -24,7 +26,7 @@ from .places import classes_of
 from .rows import RowType
 from .session import Session, SessionArgument
 
-_Runner = Callable[[Any, tuple[Any, ...]], None]
+Runner = Callable[[Any, tuple[Any, ...]], None]
 
 
 class Loop:
@@ -37,18 +39,16 @@ class Loop:
         self._parameters = parameters
         self._is_parallel = is_parallel
         self._row_classes = tuple(one.cls for one in parameters if one.cls is not None)
-        self._by_key: dict[Hashable, _Runner] = {}
-        self._by_types: dict[tuple[Any, ...], _Runner] = {}
+        self._by_key: dict[Hashable, Runner] = {}
+        self._by_types: dict[tuple[Any, ...], Runner] = {}
         self._dispatchers: list[Any] = []  # They own what their machine code refers to.
 
-    def run(self, rows: Any, arguments: tuple[Any, ...]) -> None:
-        # Compiling takes long, so it is done before the world is held.
+    def runner(self, arguments: tuple[Any, ...]) -> Runner:
+        """What runs the loop on arguments like these. It is compiled before any world is held."""
         key = key_of(arguments)
-        runner = self._by_key.get(key) or self._by_key.setdefault(key, self._runner(arguments))
-        runner(rows, arguments)
+        return self._by_key.get(key) or self._by_key.setdefault(key, self._new_runner(arguments))
 
-    def _runner(self, arguments: tuple[Any, ...]) -> _Runner:
-        """What runs the loop on arguments like these."""
+    def _new_runner(self, arguments: tuple[Any, ...]) -> Runner:
         named = named_by(self._function)
         positions = [at for at, argument in enumerate(arguments) if isinstance(argument, Space)]
         of_axes = [cls for at in positions for cls in classes_of(arguments[at])]
@@ -109,7 +109,8 @@ class Loop:
             from .u64_pipeline import Compiler
 
             options["pipeline_class"] = Compiler
-        scope = source.scope | {"body": compile_kernel(self._function, options)}
+        body = compile_kernel(self._function, options)
+        scope = source.scope | {"body": body, "lend": lender(body, types)}
         is_imported = sys.modules.get(self._function.__module__) is not None
         scope["__name__"] = self._function.__module__ if is_imported else __name__
         # Numba keeps a function's cache beside its file, and drops it when that file changes.
@@ -133,7 +134,9 @@ def _driver(entry: Any) -> Callable[[int, tuple[Any, ...]], bool]:
     def drive(address: int, arguments: tuple[Any, ...]) -> bool:
         try:
             while entry(address, *arguments):
-                pass  # Here the interpreter handles Ctrl-C, and lets other threads run.
+                # Other threads may run here. Unless one does, the interpreter would not notice a
+                # signal that the system has given to one of them.
+                ctypes.pythonapi.PyErr_CheckSignals()
         except CallFailedError:
             return True
         return False
@@ -141,12 +144,12 @@ def _driver(entry: Any) -> Callable[[int, tuple[Any, ...]], bool]:
     return drive
 
 
-def _pass_runner(entry: Any, classes: tuple[type, ...]) -> _Runner:
+def _pass_runner(entry: Any, classes: tuple[type, ...]) -> Runner:
     drive = _driver(entry)
     return lambda rows, arguments: run_pass(rows, classes, drive, arguments)
 
 
-def _session_runner(entry: Any, classes: tuple[type, ...], space_positions: list[int]) -> _Runner:
+def _session_runner(entry: Any, classes: tuple[type, ...], space_positions: list[int]) -> Runner:
     drive = _driver(entry)
 
     def run(rows: Any, arguments: tuple[Any, ...]) -> None:
@@ -158,7 +161,7 @@ def _session_runner(entry: Any, classes: tuple[type, ...], space_positions: list
 
 def _parallel_runner(
     entry: Any, own: tuple[type, ...], classes: tuple[type, ...] | None, space_positions: list[int]
-) -> _Runner:
+) -> Runner:
     """`classes` are those of the session, for a kernel that sees the world."""
     drive = _driver(entry)
 

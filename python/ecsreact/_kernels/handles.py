@@ -5,6 +5,7 @@ handle of a frozen class is a copy, and any other raises once its entity has die
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from numba.core import cgutils, types
@@ -13,12 +14,21 @@ from numba.extending import models, register_model
 from .._schema.layout import layout_of
 from .native import WORD, call_checked, refuse, word_at
 from .rows import RowType, differs
-from .session import Location, Session, Word, columns_in, fixed, is_dead, locate, mark_of, run_of
+from .session import (
+    Location,
+    Session,
+    Word,
+    columns_in,
+    fixed,
+    is_dead,
+    locate,
+    locate_or_else,
+    needs_note,
+    run_of,
+)
 
 # The positions of a handle's members. Those of a frozen one's values follow.
 _COLUMNS, _ROW, _ENTITY, _TARGET = range(1, 5)
-# The mark of a component whose next change needs no note; see `src/world/bulk/session/marks.rs`.
-_FRESH = 2
 
 
 class HandleType(RowType):
@@ -52,15 +62,15 @@ class HandleType(RowType):
         changes = (differs(builder, builder.load(pointer), new) for new, pointer in stores)
         is_change = functools.reduce(builder.or_, changes, cgutils.false_bit)
         run, ends = run_of(builder, value), self._ends(builder, value)
+        row = builder.extract_value(value, _ROW)
         if self.is_edge:
             with builder.if_then(is_change):
-                slot = builder.extract_value(value, _ROW)
-                call_checked(context, builder, "note_edge_write", run, self.number, *ends, slot)
+                call_checked(context, builder, "note_edge_write", run, self.number, *ends, row)
         else:
-            mark = mark_of(builder, run, 1 + self.number, *ends)
-            needs_note = builder.icmp_unsigned("!=", mark, mark.type(_FRESH))
-            with builder.if_then(builder.and_(is_change, needs_note)):
-                call_checked(context, builder, "note_write", run, self.number, *ends)
+            is_unnoted = needs_note(builder, self.session, run, self.cls, *ends)
+            with builder.if_then(builder.and_(is_change, is_unnoted)):
+                store = word_at(builder, builder.extract_value(value, _COLUMNS), -1, is_fixed=True)
+                call_checked(context, builder, "note_write", run, self.number, *ends, store, row)
         for new, pointer in stores:
             builder.store(new, pointer)
 
@@ -136,12 +146,32 @@ def find_handle(
     return handle_at(context, builder, handle, run, entity, location)
 
 
+def handle_or_else(
+    context: Any, builder: Any, handle: HandleType, run: Any, entity: Any, fail: Callable[[], None]
+) -> Any:
+    """`find_handle` where a miss is an error, which `fail` emits. That makes a hit quicker."""
+    missed = builder.append_basic_block("missed")
+    with builder.goto_block(missed):
+        fail()
+
+    def require(condition: Any) -> None:
+        passed = builder.append_basic_block("passed")
+        builder.cbranch(condition, passed, missed).set_weights([999, 1])
+        builder.position_at_end(passed)
+
+    _, table, row = locate_or_else(builder, handle.session, run, entity, require)
+    columns = columns_in(builder, handle.session, run, table, handle.cls)
+    require(cgutils.is_not_null(builder, columns))
+    return _make(context, builder, handle, cgutils.true_bit, run, columns, row, entity)
+
+
 def get_handle(context: Any, builder: Any, handle: HandleType, run: Any, entity: Any) -> Any:
     """Emit `world.get`, with its errors."""
-    is_found, value = find_handle(context, builder, handle, run, entity)
-    with cgutils.if_unlikely(builder, builder.not_(is_found)):
+
+    def fail() -> None:
         refuse(context, builder, "check_component", run, handle.number, entity)
-    return value
+
+    return handle_or_else(context, builder, handle, run, entity, fail)
 
 
 def edge_handle(

@@ -81,7 +81,7 @@ _RUN_OF_WORKER = 6
 
 
 class Source(NamedTuple):
-    """The text of a loop, which calls the kernel as `body`, and the other names that it uses."""
+    """The text of a loop, which uses `body` and `lend`, and the other names that it uses."""
 
     text: str
     scope: dict[str, Any]
@@ -121,10 +121,14 @@ def _given(count: int) -> list[str]:
     return [f"argument{index}" for index in range(count)]
 
 
+def _lent(count: int) -> list[str]:
+    return [f"lend({name})" for name in _given(count)]
+
+
 def over_columns(parameters: Sequence[RowParameter], argument_count: int) -> Source:
     """The loop of a kernel that sees only its row."""
     scope = {"next_stretches": _calling("next_stretches")}
-    return _over_columns(parameters, _given(argument_count), "body({})", "word(feed, 2)", scope)
+    return _over_columns(parameters, _lent(argument_count), "body({})", "word(feed, 2)", scope)
 
 
 def over_portions(
@@ -242,7 +246,7 @@ def in_session(
 
 def _with_session_arguments(given: Sequence[Any], run: str, scope: dict[str, Any]) -> list[str]:
     """What stands for each of `run`'s arguments. `scope` gets what makes a world or a space."""
-    arguments = _given(len(given))
+    arguments = _lent(len(given))
     space_count = 0
     for index, argument in enumerate(given):
         if isinstance(argument, SessionArgument):

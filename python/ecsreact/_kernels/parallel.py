@@ -153,20 +153,6 @@ def _attempt(typing_context: Any, worker: Any, body: Any, arguments: Any) -> Any
     return types.none(worker, body, arguments), generate
 
 
-def _uncounted(context: Any, builder: Any, given: Any, value: Any) -> Any:
-    """An argument whose arrays count no references, for which the threads would contend."""
-    if isinstance(given, types.Array):
-        array = context.make_array(given)(context, builder, value)
-        array.meminfo = cgutils.get_null_value(array.meminfo.type)
-        return array._getvalue()
-    if isinstance(given, types.BaseTuple):
-        items = zip(given, cgutils.unpack_tuple(builder, value, len(given)), strict=True)
-        return context.make_tuple(
-            builder, given, [_uncounted(context, builder, *it) for it in items]
-        )
-    return value
-
-
 def _thread_function(context: Any, module: Any, compiled: Any, packed: Any) -> Any:
     """Emit the function that each thread calls, with its worker and the packed arguments."""
     function_type = llvm.FunctionType(llvm.VoidType(), [WORD, packed.type])
@@ -189,8 +175,7 @@ def _run_slice(typing_context: Any, team: Any, share: Any, arguments: Any) -> An
     is_alone = code.has_dynamic_globals or bool(_NEEDS_ONE_THREAD.search(code.get_llvm_str()))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given = _uncounted(context, builder, arguments, values[2])
-        packed = cgutils.alloca_once_value(builder, given)
+        packed = cgutils.alloca_once_value(builder, values[2])
         function = _thread_function(context, builder.module, compiled, packed)
         raised = cgutils.alloca_once(builder, WORD, 2)
         addresses = [builder.bitcast(pointer, WORDS) for pointer in (function, packed)]
@@ -198,20 +183,9 @@ def _run_slice(typing_context: Any, team: Any, share: Any, arguments: Any) -> An
         outcome = call(builder, "run_slice", address, *addresses, int(is_alone), raised)
         with cgutils.if_unlikely(builder, cgutils.is_neg_int(builder, outcome)):
             _raise_again(context, builder, raised)
-        are_rows_left = cgutils.is_not_null(builder, outcome)
-        with builder.if_then(are_rows_left):
-            _handle_signals(context, builder)
-        return are_rows_left
+        return cgutils.is_not_null(builder, outcome)
 
     return types.boolean(team, share, arguments), generate
-
-
-def _handle_signals(context: Any, builder: Any) -> None:
-    """A thread that keeps the GIL must ask, or it misses a signal that another thread received."""
-    check_type = llvm.FunctionType(llvm.IntType(32), [])
-    check = cgutils.get_or_insert_function(builder.module, check_type, "PyErr_CheckSignals")
-    with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.call(check, []))):
-        context.call_conv.return_exc(builder)
 
 
 def _raise_again(context: Any, builder: Any, raised: Any) -> None:

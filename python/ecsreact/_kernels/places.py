@@ -9,7 +9,7 @@ from numba.core import cgutils, types
 from numba.extending import register_model
 
 from .._errors import EcsTypeError
-from .handles import HandleType, find_handle
+from .handles import HandleType, handle_or_else
 from .mixed_integers import MIXED, is_integer, plain_type
 from .native import WORD, call_checked, refuse
 from .refusals import Refusal
@@ -153,12 +153,11 @@ def _place_of_entity(
 ) -> Place:
     run = run_of(builder, this)
     check = "check_place", run, index_of(builder, this), entity, int(is_lookup)
+    fail = functools.partial(refuse, context, builder, *check)
     handles = {}
     for handle, _ in space.axes:
         if handle not in handles:
-            is_found, handles[handle] = find_handle(context, builder, handle, run, entity)
-            with cgutils.if_unlikely(builder, builder.not_(is_found)):
-                refuse(context, builder, *check)
+            handles[handle] = handle_or_else(context, builder, handle, run, entity, fail)
     numbers = []
     for handle, position in space.axes:
         stored = builder.load(handle.pointer(context, builder, handles[handle], position))

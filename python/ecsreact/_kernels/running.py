@@ -10,14 +10,16 @@ from collections.abc import Callable
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
+import numpy as np
+
 from .._checks import signature_of
-from .._core import ReentrantLock, Space, WorldBase
+from .._core import IVec2, IVec3, ReentrantLock, Space, Vec2, Vec3, WorldBase
 from .._errors import EcsError, EcsTypeError, EcsValueError, shown
 from .._schema.annotations import AnnotationScope
 from .parameters import RowParameter, row_parameters
 
 if TYPE_CHECKING:
-    from .compiler import Loop
+    from .compiler import Loop, Runner
     from .plain.loop import PlainLoop
 
 _P = ParamSpec("_P")
@@ -25,6 +27,10 @@ _R = TypeVar("_R")
 
 _OLDEST_NUMBA = (0, 61)
 _NOT_GIVEN: Any = object()
+_SETTLED = frozenset(
+    {int, float, complex, bool, type(None), Vec2, Vec3, IVec2, IVec3, Space}
+    | {np.ndarray, np.random.Generator, *(np.dtype(code).type for code in "?bhilqBHILQfd")}
+)
 
 
 class EcsImportError(EcsError, ImportError): ...
@@ -42,6 +48,7 @@ class Kernel(Generic[_P, _R]):
         self._is_parallel = is_parallel
         self._signature = signature_of(function)
         self._loop: Loop | None = None
+        self._runners: dict[object, Runner] = {}  # By the key of a call that passed its checks.
         self._has_warned = False
         self._lock = ReentrantLock()
 
@@ -71,10 +78,12 @@ class Kernel(Generic[_P, _R]):
         parameters = self._signature.parameters
         return inspect.Signature([parameters[name] for name in parameters if name not in taken])
 
+    @functools.cached_property
+    def _argument_count(self) -> int:
+        return len(self._run_signature.parameters)
+
     def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
         """The arguments of `run` by position, with their defaults filled in."""
-        if not keywords and len(arguments) == len(self._run_signature.parameters):
-            return arguments
         try:
             bound = self._run_signature.bind(*arguments, **keywords)
         except TypeError as error:
@@ -197,12 +206,35 @@ def run(
     """The body of every `run`. `rows` is the query itself, or `Rows` of it."""
     if not isinstance(function, Kernel):
         raise EcsTypeError(f"run() takes a function decorated with @kernel, not {shown(function)}")
+    if keywords or len(arguments) != function._argument_count:
+        arguments = function._bind(arguments, keywords or {})
+    key = query._key_of_run(arguments)
+    runner = function._runners.get(key)
+    if runner is None:
+        _check_call(function, query, arguments)
+        loop = function._compiled_loop()
+        if loop is None:
+            function._run_in_python(rows, query, arguments)
+            return
+        runner = loop.runner(arguments)
+        if key is not None and all(map(_is_settled_by_key, arguments)):
+            function._runners[key] = runner
+    runner(rows, arguments)
+
+
+def _is_settled_by_key(argument: Any) -> bool:
+    """Whether `Query._key_of_run` tells all that decides this argument's type in a kernel."""
+    if type(argument) is tuple:
+        return all(map(_is_settled_by_key, argument))
+    return type(argument) in _SETTLED or isinstance(argument, WorldBase)
+
+
+def _check_call(function: Kernel[..., Any], query: Any, arguments: tuple[Any, ...]) -> None:
     selected = query._selected()  # Says of each class whether it is optional.
     for parameter in function._row_parameters:
         is_optional = parameter.cls is not None and selected.get(parameter.cls)
         if is_optional is None or (is_optional and not parameter.is_optional):
             raise _unsuited(function, parameter, is_selected=is_optional is not None)
-    arguments = function._bind(arguments, keywords or {})
     for argument in arguments:
         if isinstance(argument, WorldBase) and argument is not query._world():
             raise EcsValueError(
@@ -214,11 +246,6 @@ def run(
                 f"kernel {function._function.__name__} was given a space of another world than "
                 "its query's; make both from one world"
             )
-    loop = function._loop or function._compiled_loop()
-    if loop is None:
-        function._run_in_python(rows, query, arguments)
-    else:
-        loop.run(rows, arguments)
 
 
 def _unsuited(function: Kernel[..., Any], parameter: RowParameter, is_selected: bool) -> EcsError:

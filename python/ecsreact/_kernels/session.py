@@ -7,6 +7,7 @@ out. Through them it finds any entity's row, and the columns of any class that t
 import enum
 import functools
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -205,14 +206,40 @@ def locate(builder: Any, session: Session, run: Any, entity: Any) -> Location:
     return Location(is_alive, builder.select(is_alive, table, WORD(0)), row)
 
 
-def columns_in(builder: Any, session: Session, run: Any, table: Any, cls: type) -> Any:
-    """Emit the finding of the addresses of a class's columns in a table. Null if it has none."""
+def locate_or_else(
+    builder: Any, session: Session, run: Any, entity: Any, require: Callable[[Any], None]
+) -> Location:
+    """`locate` with a branch for each test. `require` emits one, and leaves if it fails."""
+    slot = _slot_of(builder, entity)
+    require(builder.icmp_unsigned("<", slot, fixed(builder, run, Word.SLOT_COUNT)))
+    generation, table, row = _read_slot(builder, run, slot)
+    require(builder.icmp_unsigned("==", generation, builder.lshr(entity, WORD(32))))
+    require(builder.icmp_unsigned("<", table, fixed(builder, run, Word.TABLE_COUNT)))
+    if session.despawns:
+        require(builder.not_(is_dead(builder, run, slot)))
+    return Location(cgutils.true_bit, table, row)
+
+
+def _directory_entry(builder: Any, session: Session, run: Any, table: Any, cls: type) -> Any:
     directory = builder.inttoptr(fixed(builder, run, Word.DIRECTORY), WORDS)
     entry = builder.add(builder.mul(table, WORD(len(session.classes))), WORD(session.number(cls)))
-    return builder.inttoptr(word_at(builder, directory, entry, is_fixed=True), WORDS)
+    return word_at(builder, directory, entry, is_fixed=True)
 
 
-def mark_of(builder: Any, run: Any, region: int, entity: Any) -> Any:
+def columns_in(builder: Any, session: Session, run: Any, table: Any, cls: type) -> Any:
+    """Emit the finding of the addresses of a class's columns in a table. Null if it has none."""
+    return builder.inttoptr(_directory_entry(builder, session, run, table, cls), WORDS)
+
+
+def needs_note(builder: Any, session: Session, run: Any, cls: type, entity: Any) -> Any:
+    """Emit the test of whether the run must be told before a component changes."""
+    last_row = builder.add(fixed(builder, run, Word.TABLE_COUNT), WORD(1))
+    needs_none = _directory_entry(builder, session, run, last_row, cls)
+    mark = _mark_of(builder, run, 1 + session.number(cls), entity)
+    return builder.icmp_unsigned("<", builder.zext(mark, WORD), needs_none)
+
+
+def _mark_of(builder: Any, run: Any, region: int, entity: Any) -> Any:
     """Emit the reading of one of the marks of an entity that was alive before the run."""
     marks = builder.inttoptr(fixed(builder, run, Word.MARKS), _BYTE.as_pointer())
     start = builder.mul(fixed(builder, run, Word.SLOT_COUNT), WORD(region))
@@ -221,4 +248,4 @@ def mark_of(builder: Any, run: Any, region: int, entity: Any) -> Any:
 
 def is_dead(builder: Any, run: Any, entity: Any) -> Any:
     """Emit the test of whether an entity that was alive before the run has been despawned."""
-    return cgutils.is_not_null(builder, mark_of(builder, run, 0, entity))
+    return cgutils.is_not_null(builder, _mark_of(builder, run, 0, entity))

@@ -9,6 +9,7 @@ macro_rules! functions {
 
 mod calls;
 mod given;
+mod keys;
 mod parallel;
 mod reads;
 mod run;

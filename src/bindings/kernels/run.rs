@@ -9,7 +9,7 @@ use crate::bindings::runtime::errors::EcsRuntimeError;
 use crate::bindings::runtime::lock::Guard;
 use crate::bindings::runtime::object::Obj;
 use crate::storage::room::Shortage;
-use crate::storage::{Entity, Link};
+use crate::storage::{Entity, Link, Place};
 use crate::world::{Data, Host, Refusal, Session};
 use pyo3::prelude::*;
 use std::ops::Deref;
@@ -173,9 +173,16 @@ extern "C" fn next_turns(run: &mut Run<'_, '_>) -> i64 {
     run.session.advance().code()
 }
 
-extern "C" fn note_write(run: &mut Run<'_, '_>, class: usize, entity: Entity) -> i64 {
+extern "C" fn note_write(
+    run: &mut Run<'_, '_>,
+    class: usize,
+    entity: Entity,
+    store: usize,
+    row: usize,
+) -> i64 {
     run.answer(|run| {
-        run.session.note_write(&run.data, class, entity)?;
+        let place = Place { ty: run.session.type_of(class), store: store as u32, row: row as u32 };
+        run.session.note_write(&run.data, class, entity, place)?;
         Ok(0)
     })
 }

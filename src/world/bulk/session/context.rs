@@ -2,7 +2,7 @@
 //!
 //! `_kernels/session.py` names the same words, so change the two together.
 
-use super::Marks;
+use super::marks::{Mark, Marks};
 use crate::storage::{Entity, Object, Storage, TypeId};
 
 /// The words at the start of a session. Only the arena, the batch and the last id change in a loop.
@@ -70,7 +70,10 @@ impl Context {
 #[derive(Default)]
 pub(super) struct Directory {
     /// For each table and each class, where the addresses of its columns are listed, or 0 if the
-    /// table lacks it. The values on edges follow, as if they were one more table.
+    /// table lacks it. The word before those addresses is the position of their store.
+    ///
+    /// Two more rows follow the tables': one for the values on edges, and one with the lowest
+    /// [`Mark`] at which a change needs no note.
     entries: Vec<usize>,
     _addresses: Vec<usize>,
 }
@@ -78,29 +81,37 @@ pub(super) struct Directory {
 impl Directory {
     fn count_addresses<O: Object>(storage: &Storage<O>, types: &[TypeId]) -> usize {
         let of_type = |ty: &TypeId| {
-            storage.stores(*ty).len() * storage.kinds(*ty).len() + storage.edge_kinds(*ty).len()
+            storage.stores(*ty).len() * (1 + storage.kinds(*ty).len())
+                + storage.edge_kinds(*ty).len()
         };
         types.iter().map(of_type).sum()
     }
 
     pub fn bytes<O: Object>(storage: &Storage<O>, types: &[TypeId]) -> usize {
-        let entries = (storage.tables.len() + 1) * types.len();
+        let entries = (storage.tables.len() + 2) * types.len();
         (entries + Self::count_addresses(storage, types)) * size_of::<usize>()
     }
 
-    pub fn new<O: Object>(storage: &mut Storage<O>, types: &[TypeId]) -> Self {
+    pub fn new<O: Object>(
+        storage: &mut Storage<O>,
+        types: &[TypeId],
+        needs_notes: impl Fn(TypeId) -> bool,
+    ) -> Self {
         let table_count = storage.tables.len();
-        let mut entries = vec![0; (table_count + 1) * types.len()];
+        let mut entries = vec![0; (table_count + 2) * types.len()];
         // It has room for all from the start, because the entries point into it.
         let mut addresses = Vec::<usize>::with_capacity(Self::count_addresses(storage, types));
         for (class, &ty) in types.iter().enumerate() {
             for store in 0..storage.stores(ty).len() {
                 let table = storage.stores(ty)[store].table;
+                addresses.push(store);
                 entries[table.index() * types.len() + class] =
                     addresses.as_ptr_range().end as usize;
                 let columns = storage.columns_mut(storage.first_place(table, ty));
                 addresses.extend(columns.iter_mut().map(|column| column.address()));
             }
+            let needs_none = if needs_notes(ty) { Mark::Fresh } else { Mark::Unwritten };
+            entries[(table_count + 1) * types.len() + class] = needs_none as usize;
             entries[table_count * types.len() + class] = addresses.as_ptr_range().end as usize;
             addresses
                 .extend(storage.edge_columns_mut(ty).iter_mut().map(|column| column.address()));

@@ -10,7 +10,7 @@ pub(super) enum Mark {
     Unwritten = 0,
     /// It is written, and has not changed since the fresh writes were last taken.
     Taken = 1,
-    /// Its next change needs no note. Compiled code tests for this.
+    /// Its next change needs no note.
     Fresh = 2,
 }
 

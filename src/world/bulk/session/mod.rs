@@ -92,10 +92,10 @@ impl<O: Object> Session<O> {
         let mut marks = std::mem::take(&mut data.spare_marks);
         marks.lay_out(data.storage.entities.slot_count(), types.len())?;
         data.before_change();
-        let directory = Directory::new(&mut data.storage, types);
+        let writes = Writes::new(data, types, is_in_callback);
+        let directory = Directory::new(&mut data.storage, types, |ty| writes.needs_notes(ty));
         let mut arena = Vec::with_capacity(ARENA_IDS);
         let context = Context::new(&mut data.storage, &directory, &mut marks, &mut arena);
-        let writes = Writes::new(data, types, is_in_callback);
         Ok(Self { turns, marks, writes, ..Self::new(context, types, (directory, arena)) })
     }
 

@@ -92,7 +92,7 @@ impl<O: Object> Session<O> {
             bits(field).is_some_and(|bits| column.bits(row) != bits)
         };
         if data.storage.columns(place).iter().enumerate().any(differs) {
-            self.note_write(data, class, entity)?;
+            self.note_write(data, class, entity, place)?;
             for (field, column) in data.storage.columns_mut(place).iter_mut().enumerate() {
                 if let Some(bits) = bits(field) {
                     column.replace(row, &Cell::Bits(bits));

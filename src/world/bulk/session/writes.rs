@@ -6,9 +6,9 @@
 use super::Session;
 use super::marks::Mark;
 use crate::storage::room::{self, Grow, Shortage};
-use crate::storage::{Cell, Column, Entity, Ids, Object, Place, Selection, Storage, TypeId};
+use crate::storage::{Cell, Column, Entity, Ids, Object, Place, Selection, Storage, TypeId, Types};
 use crate::world::unobserved::Change;
-use crate::world::{Data, Op, Patch, Refusal};
+use crate::world::{Data, Op, Patch};
 use smallvec::SmallVec;
 
 /// How many notes the first allocation has room for.
@@ -39,6 +39,8 @@ pub(super) struct Writes {
     repeated: Vec<Note>,
     /// By class, whether its old values are saved.
     is_saving: SmallVec<[bool; 16]>,
+    /// The types that nothing watched at the start, whose changes compiled code does not note.
+    unnoted: Types,
     /// The old bits of each native field, in the order of the notes.
     saved: Vec<u64>,
     /// What one change may take, from its note to its commit.
@@ -48,6 +50,7 @@ pub(super) struct Writes {
 impl Writes {
     pub fn new<O: Object>(data: &mut Data<O>, types: &[TypeId], is_in_callback: bool) -> Self {
         let mut is_saving = SmallVec::new();
+        let mut unnoted = Types::new();
         let mut commit_bytes = 0;
         for &ty in types {
             let saves = is_in_callback || !data.is_unobserved(Change::WritesTo(ty));
@@ -55,6 +58,8 @@ impl Writes {
             if saves {
                 let field_bytes = size_of::<NewValue<O>>() + 2 * size_of::<u64>();
                 commit_bytes += data.storage.kinds(ty).len() * field_bytes + data.effect_bytes(ty);
+            } else if data.tracking.tracker(ty).is_none() {
+                unnoted.push(ty);
             }
         }
         Self {
@@ -62,8 +67,25 @@ impl Writes {
             taken: 0,
             repeated: Vec::new(),
             is_saving,
+            unnoted,
             saved: Vec::new(),
             bytes_each: 2 * size_of::<Note>() + commit_bytes,
+        }
+    }
+
+    /// Whether compiled code must note its changes to this type.
+    pub fn needs_notes(&self, ty: TypeId) -> bool {
+        !self.unnoted.contains(&ty)
+    }
+
+    /// Stamps every row of the unnoted types that a signal's handler has begun to watch since.
+    fn stamp_unnoted<O: Object>(&self, data: &mut Data<O>) {
+        for &ty in &self.unnoted {
+            let Some(tracker) = data.tracking.tracker(ty) else { continue };
+            for (position, store) in data.storage.stores(ty).iter().enumerate() {
+                let len = data.storage.table(store.table).ids.len();
+                tracker.written_masks(position, &Selection::all(len).masks(len));
+            }
         }
     }
 
@@ -93,8 +115,8 @@ impl<O: Object> Session<O> {
         data: &Data<O>,
         class: usize,
         entity: Entity,
-    ) -> Result<(), Refusal> {
-        let place = self.place(data, entity, self.type_of(class))?;
+        place: Place,
+    ) -> Result<(), Shortage> {
         let note = Note { entity, place, class: class as u32 };
         let writes = &mut self.writes;
         if self.marks.is(class, entity, Mark::Unwritten) {
@@ -132,14 +154,10 @@ impl<O: Object> Session<O> {
         writes.taken = writes.notes.len();
     }
 
-    /// Every component that has changed in this run.
-    pub fn written(&self) -> impl ExactSizeIterator<Item = (Entity, Place)> {
-        self.writes.notes.iter().map(|note| (note.entity, note.place))
-    }
-
     /// Stamps what stays in place, and puts the saved values back. Gives the operation that stores
     /// the new ones again.
     pub(super) fn settle_writes(&mut self, data: &mut Data<O>) -> Option<Op<O>> {
+        self.writes.stamp_unnoted(data);
         let mut saved = self.writes.saved.iter().copied();
         let mut new_values = Vec::new();
         for &note in &self.writes.notes {
