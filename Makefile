@@ -12,10 +12,14 @@ LOCK := requirements-dev.txt
 ALLOWLIST := $(wildcard tests/typing/stubtest-allowlist.txt)
 # For `make no-shortcuts`: the folders that test what a world does.
 BEHAVIOUR_TESTS := data entities kernels model observers persistence space systems watching
+# The tests whose compiled code reads the core's memory, or calls its functions.
+KERNEL_TESTS := $(addprefix kernel_,world edges pauses arrays calls given turnover spaces parallel \
+	generators)
 # For `make valgrind`: the tests that reach the unsafe code; few enough to take minutes.
 UNSAFE_TESTS := fields queries batches columns changes callbacks triggers entity_sets \
 	declarations change_detection observer_events collectors vectors deep deep_values \
-	chosen_rows declaring_relations edge_values reused_objects shared_columns
+	chosen_rows declaring_relations edge_values reused_objects shared_columns space_lookups \
+	$(KERNEL_TESTS)
 # NumPy finds an overflow by the processor's floating-point flags, which valgrind does not emulate.
 NEEDS_FLOAT_FLAGS := array and single and 1e+39
 
@@ -61,7 +65,10 @@ no-shortcuts: $(TOOLS) ## Run the behaviour tests on a build that always takes t
 memcheck: build ## Run the Python tests under CPython's debug allocator
 	PYTHONMALLOC=debug $(BIN)/python -X dev -m pytest -q $(PARALLEL)
 
+# Compiling under valgrind is slow, so a plain run first fills the cache with code that suits both.
+valgrind: export NUMBA_CPU_NAME := generic
 valgrind: build ## Run the tests of the unsafe code under valgrind, which must be installed
+	$(BIN)/python -m pytest -q --assert=plain $(KERNEL_TESTS:%=tests/kernels/test_%.py)
 	PYTHONMALLOC=malloc PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 valgrind --quiet --error-exitcode=1 \
 		--undef-value-errors=no --leak-check=no --fair-sched=yes --suppressions=tests/valgrind.supp \
 		$(BIN)/python -m pytest -q --assert=plain -k "not ($(NEEDS_FLOAT_FLAGS))" \
