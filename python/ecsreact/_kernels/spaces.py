@@ -138,17 +138,22 @@ def _offset(space: SpaceType, a: Any, b: Any) -> Resolved:
     is_whole = space.has_whole_offsets and not has_floats(a, b)
 
     def generate(context: Any, builder: Any, this: Any, first: Any, second: Any) -> Any:
-        finders = [place_of(context, builder, space, this, *it) for it in ((a, first), (b, second))]
-        start, end = (find(is_lookup=False) for find in finders)
+        find_start = place_of(context, builder, space, this, a, first)
+        find_end = place_of(context, builder, space, this, b, second)
         if space.wraps:
             steps = offset_around(
-                builder, _wrap_sizes(builder, space, this), start.floats, end.floats
+                builder,
+                _wrap_sizes(builder, space, this),
+                lambda: find_start(is_lookup=False).floats,
+                lambda: find_end(is_lookup=False).floats,
             )
             steps = [builder.fptosi(step, WORD) if is_whole else step for step in steps]
-        elif is_whole:
-            steps = list(map(builder.sub, end.integers, start.integers))
         else:
-            steps = list(map(builder.fsub, end.floats, start.floats))
+            start, end = find_start(is_lookup=False), find_end(is_lookup=False)
+            if is_whole:
+                steps = list(map(builder.sub, end.integers, start.integers))
+            else:
+                steps = list(map(builder.fsub, end.floats, start.floats))
         return cgutils.pack_array(builder, steps)
 
     return vector_type(space.dimensions, not is_whole), generate

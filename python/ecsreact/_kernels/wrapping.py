@@ -3,23 +3,28 @@
 It takes the steps of `Metric::offset` in `src/views/space/metric.rs`, so it rounds in the same way.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir as llvm  # type: ignore[import-untyped, unused-ignore]
 from numba.core import cgutils
 
 _INDEX = llvm.IntType(32)
+_Finder = Callable[[], list[Any]]
+"""Emits the finding of a point, and gives its coordinates."""
 
 
-def offset_around(builder: Any, sizes: list[Any], start: list[Any], end: list[Any]) -> list[Any]:
-    """Emit the shortest step along each axis. All the numbers are floats."""
-    size, origin, goal = (_side_by_side(builder, numbers) for numbers in (sizes, start, end))
-    are_inside = builder.and_(_is_inside(builder, origin, size), _is_inside(builder, goal, size))
-    difference = cgutils.alloca_once_value(builder, builder.fsub(goal, origin))
-    with cgutils.if_unlikely(builder, builder.not_(are_inside)):
-        ends = _reduced(builder, goal, size), _reduced(builder, origin, size)
-        builder.store(builder.fsub(*ends), difference)
-    direct = builder.load(difference)
+def offset_around(
+    builder: Any, sizes: list[Any], find_start: _Finder, find_end: _Finder
+) -> list[Any]:
+    """Emit the shortest step along each axis. All the numbers are floats.
+
+    The start is reduced before the end is looked for, so that a loop over ends does that only once.
+    """
+    size = _side_by_side(builder, sizes)
+    start = _reduced(builder, _side_by_side(builder, find_start()), size)
+    end = _reduced(builder, _side_by_side(builder, find_end()), size)
+    direct = builder.fsub(end, start)
     length = _call(builder, "fabs", direct)
     goes_around = builder.fcmp_ordered("<", builder.fsub(size, length), length)
     turn = builder.select(goes_around, _call(builder, "copysign", size, direct), size.type(None))
@@ -54,9 +59,12 @@ def _is_inside(builder: Any, point: Any, size: Any) -> Any:
 
 
 def _reduced(builder: Any, point: Any, size: Any) -> Any:
-    zero = point.type(None)
-    signed = builder.frem(point, size)
-    is_negative = builder.fcmp_ordered("<", signed, zero)
-    remainder = builder.select(is_negative, builder.fadd(signed, size), signed)
-    # The remainder of a tiny negative number rounds to the size itself.
-    return builder.select(builder.fcmp_ordered("==", remainder, size), zero, remainder)
+    zero, result = point.type(None), cgutils.alloca_once_value(builder, point)
+    with cgutils.if_unlikely(builder, builder.not_(_is_inside(builder, point, size))):
+        signed = builder.frem(point, size)
+        is_negative = builder.fcmp_ordered("<", signed, zero)
+        remainder = builder.select(is_negative, builder.fadd(signed, size), signed)
+        # The remainder of a tiny negative number rounds to the size itself.
+        is_whole_turn = builder.fcmp_ordered("==", remainder, size)
+        builder.store(builder.select(is_whole_turn, zero, remainder), result)
+    return builder.load(result)
