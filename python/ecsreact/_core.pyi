@@ -1515,9 +1515,7 @@ def run_in_world(
     spaces: Sequence[object],
     work: Callable[[int, Any], bool],
     arguments: object,
-) -> None:
-    """Call `work` with the address of a run that sees these classes and spaces."""
-
+) -> None: ...
 def run_in_parallel(
     rows: object,
     own: tuple[type, ...],
@@ -1525,9 +1523,7 @@ def run_in_parallel(
     threads: int | None,
     work: Callable[[int, Any], bool],
     arguments: object,
-) -> None:
-    """Call `work` with the address of a team of threads for a pass over the components `own`."""
-
+) -> None: ...
 def can_hold(bytes: int) -> bool:
     """Tell whether that much memory is free."""
 

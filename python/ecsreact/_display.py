@@ -137,7 +137,7 @@ def _calls_text(query: Any) -> str:
 
 
 def query_html(query: Any) -> str:
-    header = ["entity", *(text_of(cls) for cls, _ in query._selected())]
+    header = ["entity", *map(text_of, query._selected())]
     rows = ([str(entity), *map(_cell, items)] for entity, *items in query)
     return _table(_caption(query_repr(query)), header, rows, len(query))
 

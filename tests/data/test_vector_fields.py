@@ -391,7 +391,7 @@ def test_conditions_take_an_axis_or_test_a_whole_vector_for_equality(world):
         matching(pos.z < 1)
 
 
-def test_a_kernel_refuses_a_vector_and_can_use_the_other_fields(world):
+def test_a_kernel_uses_a_vector_and_the_fields_beside_it(world):
     pytest.importorskip("numba")
     from ecsreact import kernel
 
@@ -406,5 +406,6 @@ def test_a_kernel_refuses_a_vector_and_can_use_the_other_fields(world):
     entity = world.spawn(Body())
     world.query(Body).run(own)
     assert world.get(entity, Body) == Body(owner=7)
-    with pytest.raises(EcsError, match=r"Body\.pos is a vector field"):
-        world.query(Body).run(move)
+    world.get(entity, Body).pos = 3, 4
+    world.query(Body).run(move)
+    assert world.get(entity, Body) == Body(pos=Vec2(3, 4), mass=3.0, owner=7)

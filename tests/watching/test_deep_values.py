@@ -180,7 +180,7 @@ EDITS = {
     "array": (lambda: np.arange(6.0).reshape(2, 3), add_one),
     "strided array": (lambda: np.arange(9)[::2], add_one),
     "array of no dimensions": (lambda: np.array(1), add_one),
-    "array of times": (lambda: np.array([1], "M8[s]"), add_one),
+    "array of times": (lambda: np.array([1], "M8[s]"), lambda it: it.fill(np.datetime64(2, "s"))),
     "array of records": (lambda: np.zeros(500, [("a", "i8")]), lambda it: add_one(it["a"])),
     "array of objects": (lambda: np.array([{}, None]), lambda it: it[0].update(a=1)),
     "masked array": (
