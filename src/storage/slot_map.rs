@@ -25,6 +25,10 @@ impl<V: Copy + Default> SlotMap<V> {
         self.len
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     /// Where an id belongs. That is out of range only if there are no positions.
     #[inline(always)]
     fn position(&self, id: u64) -> usize {
