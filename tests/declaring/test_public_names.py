@@ -16,7 +16,7 @@ ATTRIBUTES = {
     """,
     "Changes": "count entities index kinds of old related ticks to_arrow to_dict values",
     "Codec": "name type version",
-    "CodecRegistry": "register",
+    "CodecRegistry": "build register",
     "Collected": "changed columns entered exited run",
     "Collector": "close drain",
     "Columns": "to_arrow to_dict",

@@ -16,6 +16,7 @@ from ..._schema.mistakes import namesake_note
 from ..formats import records
 from ..formats.column_bytes import as_bytes
 from . import enum_numbers, lost_attributes
+from .building import build_components
 from .object_columns import EncodedColumn, ObjectColumn
 
 _T = TypeVar("_T")
@@ -249,6 +250,24 @@ class CodecRegistry:
             )
         self._by_type[type] = self._by_name[name] = codec
         return codec
+
+    def build(self, data: Mapping[str, object]) -> list[Any]:
+        """Turn plain data, from TOML, JSON or YAML, into a list of components and tags.
+
+        Each key is a codec's name. A component takes a table of its fields, which are read by
+        their annotations, and a tag takes `true` or `false`. What does not fit raises a
+        `FormatError` with the path to the value.
+
+        Examples:
+            >>> from ecsreact import CodecRegistry, Component, Tag, Vec2
+            >>> class Body(Component):
+            ...     pos: Vec2
+            ...     mass: float = 1.0
+            >>> class Boss(Tag): ...
+            >>> CodecRegistry(Body, Boss).build({"Body": {"pos": [3, 4]}, "Boss": False})
+            [Body(pos=Vec2(3.0, 4.0), mass=1.0)]
+        """
+        return build_components(self._all(), data)
 
     def __getitem__(self, type: type[_T]) -> Codec[_T]:
         codec = self._by_type.get(type) or self._built_in.get(type)
