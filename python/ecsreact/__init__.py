@@ -43,6 +43,7 @@ from ._schema.bases import Abstract, ChangeKind, ChildOf, Component, Disabled, E
 from ._schema.deep import deep
 from ._schema.kinds import Entity, f32, i8, i16, i32, u8, u16, u32, u64
 from ._systems.bases import QuerySystem, ReactiveSystem, Time
+from ._systems.groups import SystemGroup
 from ._warnings import EcsWarning
 from ._watching.change import Change
 from ._watching.diff import Diff
@@ -120,6 +121,7 @@ __all__ = [
     "StructuralObserver",
     "Subscription",
     "SubscriptionOverflowError",
+    "SystemGroup",
     "Tag",
     "This",
     "Time",

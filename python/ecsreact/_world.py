@@ -32,6 +32,7 @@ from ._persistence.saving import pickling, snapshots
 from ._persistence.saving.codecs import Codec, CodecRegistry
 from ._schema.bases import Event, Relation, Tag
 from ._systems.bases import System, Time
+from ._systems.groups import SystemGroup
 from ._systems.resources import Resources
 from ._systems.schedule import Schedule, run_steps
 from ._watching import indexing, observing, spaces, subscribing
@@ -350,8 +351,19 @@ class World(WorldBase):
             return lambda function: self.add_system(function, **options)
         return self.add_system(function, **options)
 
-    def remove_system(self, system: _SystemFunction | System) -> None:
-        """Undo `add_system`, and call the system's `teardown()`."""
+    def system_group(
+        self,
+        *,
+        before: object = None,
+        after: object = None,
+        interval: float | None = None,
+        run_if: Callable[..., object] | None = None,
+    ) -> SystemGroup:
+        """Add an empty group as one system, with the options of `add_system`, and return it."""
+        return self._ecs_schedule.add_group(self, before, after, interval, run_if)
+
+    def remove_system(self, system: _SystemFunction | System | SystemGroup) -> None:
+        """Undo `add_system`, and call the system's `teardown()`. A group is closed."""
         self._ecs_schedule.remove(system)
 
     def step(self, dt: float) -> None:

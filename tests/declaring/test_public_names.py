@@ -53,6 +53,7 @@ ATTRIBUTES = {
         on_relation_linked on_relation_unlinked on_tag_added on_tag_removed
     """,
     "Subscription": "close drain",
+    "SystemGroup": "add_system alpha close remove_system system",
     "Time": "dt elapsed step",
     "Trace": "close",
     "TraceEntry": "file kind line old tick value",
@@ -65,7 +66,7 @@ ATTRIBUTES = {
         remove_system resources restore run save set set_batch sources space spawn spawn_batch stats
         step subscribe subscribe_entity_lifecycle subscribe_relation subscribe_tag system target
         targets tick touch trace trigger try_get type_index type_of types_of unrelate
-        edge try_edge edges relate_batch unrelate_batch
+        edge try_edge edges relate_batch unrelate_batch system_group
     """,
 }
 CLASSES = [name for name in ecsreact.__all__ if isinstance(getattr(ecsreact, name), type)]

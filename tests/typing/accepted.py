@@ -48,6 +48,7 @@ from ecsreact import (
     Space,
     StructuralObserver,
     Subscription,
+    SystemGroup,
     Tag,
     This,
     Time,
@@ -378,6 +379,21 @@ def systems_events_and_resources_keep_their_types(world: World) -> None:
     assert_type(world.add_system(Collision()), Collision)
     assert_type(world.events(Damaged).drain(), list[Damaged])
     assert_type(world.resources[Health], Health)
+
+
+def members_of_a_group_keep_their_types(world: World) -> None:
+    with world.system_group(interval=0.1, run_if=lambda: True) as playing:
+
+        @playing.system(after=Collision)
+        def count(world: World, time: Time) -> int:
+            return len(world) + time.step
+
+        assert_type(playing, SystemGroup)
+        assert_type(playing.system(count)(world, Time(0.1, 0.0, 0)), int)
+        assert_type(playing.add_system(Collision()), Collision)
+        assert_type(playing.alpha, float)
+        playing.remove_system(count)
+        world.remove_system(playing)
 
 
 @kernel

@@ -144,6 +144,11 @@ def wrong_set_values_and_systems(world: World) -> None:
     print(healths[1].x)  # rejected
     healths.on_data_changed.connect(lambda id, value: value.x)  # rejected
     world.add_system(timeless)  # rejected
+    group = world.system_group()
+    group.add_system(timeless)  # rejected
+    group.add_system(lambda world, time: None, interval=0.1)  # rejected
+    group.alpha = 0.5  # rejected
+    world.add_system(group)  # rejected
     world.emit(Health())  # rejected
 
 

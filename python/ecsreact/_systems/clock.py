@@ -30,3 +30,9 @@ class Clock(NamedTuple):
         """How many whole intervals have passed."""
         count = self.elapsed / interval * (1 + _RELATIVE_TOLERANCE) + _ABSOLUTE_TOLERANCE
         return math.floor(min(count, _MOST_INTERVALS))
+
+    def fraction(self, interval: float) -> float:
+        """How much of the next interval has passed, from 0 up to but not including 1."""
+        rest = self.elapsed / interval - self.intervals(interval)
+        # The tolerance can make it just negative, and past `_MOST_INTERVALS` it means nothing.
+        return rest if 0 < rest < 1 else 0.0

@@ -1,12 +1,11 @@
 """The order in which systems run."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import EcsTypeError, EcsValueError, shown
-from .bases import System
+from .._errors import ClosedError, EcsValueError
 
 
 def name_of(system: object) -> str:
@@ -22,9 +21,16 @@ class Entry:
     after: tuple[object, ...]
     interval: float | None
     run_if: Callable[[Any, Any], object] | None
+    members: "Lineup | None" = None
+    """The members, if the system is a group."""
     is_removed: bool = False
     seconds: float = 0.0
     """The time that its runs have taken."""
+
+    @property
+    def name(self) -> str:
+        """What messages call it. A group has no name, so it goes by its members."""
+        return name_of(self.system) if self.members is None else f"group({self.members.names()})"
 
     def is_among(self, named: tuple[object, ...]) -> bool:
         """Whether a `before=` or an `after=` names this system, itself or by its class."""
@@ -38,26 +44,87 @@ class Entry:
         return self.system is system or (inspect.ismethod(system) and system == self.system)
 
 
-def named_systems(value: object, option: str) -> tuple[object, ...]:
-    """Return the value of `before=` or `after=`, which is a system or several, as a tuple."""
-    if value is None:
-        return ()
-    if isinstance(value, Iterable) and not isinstance(value, str) and not callable(value):
-        named = tuple(value)
-    else:
-        named = (value,)
-    for system in named:
-        if not callable(system) and not isinstance(system, System):
-            raise EcsTypeError(f"{option} takes a system or several, not {shown(system)}")
-    return named
-
-
 Predecessors = dict[Entry, tuple[Entry, ...]]
 """For each entry, those that a `before=` or an `after=` puts ahead of it. All are in the order in
 which they were added."""
 
 
-def with_entry(predecessors: Predecessors, new: Entry) -> Predecessors:
+class Lineup:
+    """The systems that are ordered among themselves: a world's own, or the members of a group."""
+
+    def __init__(self) -> None:
+        self._added: Predecessors = {}
+        self.ordered: tuple[Entry, ...] = ()
+        self.is_closed = False
+
+    def find(self, system: object) -> Entry | None:
+        return next((entry for entry in self.ordered if entry.is_for(system)), None)
+
+    def names(self) -> str:
+        return ", ".join(entry.name for entry in self.ordered)
+
+    def check_is_open(self) -> None:
+        if self.is_closed:
+            raise ClosedError("this group is closed; make another with world.system_group()")
+
+    def check(self, entry: Entry) -> None:
+        """Raise what `insert` would."""
+        _in_order(self._added_with(entry))
+
+    def insert(self, entry: Entry) -> None:
+        self._replace(self._added_with(entry))
+
+    def remove(self, entry: Entry) -> None:
+        self._replace(_without_entry(self._added, entry))
+        entry.is_removed = True
+
+    def close(self) -> tuple[Entry, ...]:
+        """Remove every entry for good, and return them."""
+        self.is_closed = True
+        entries = self.ordered
+        self._replace({})
+        for entry in entries:
+            entry.is_removed = True
+        return entries
+
+    def _added_with(self, entry: Entry) -> Predecessors:
+        self.check_is_open()
+        if self.find(entry.system) is not None:
+            raise EcsValueError(f"{entry.name} is already a system; remove_system() it first")
+        return _with_entry(self._added, entry)
+
+    def _replace(self, added: Predecessors) -> None:
+        ordered = _in_order(added)
+        # No call comes between these assignments, so Ctrl-C cannot part them.
+        self._added = added
+        self.ordered = ordered
+
+
+def check_no_order_crosses(new: Entry, home: Lineup, others: Sequence[Lineup]) -> None:
+    """Refuse a `before=` or an `after=` that would name a system only across a group's bounds.
+
+    It could have no effect. Either of the two systems may be the one that is added last.
+    """
+    for other in others:
+        for stranger in other.ordered:
+            _check_does_not_name(new, stranger, home)
+            _check_does_not_name(stranger, new, other)
+
+
+def _check_does_not_name(entry: Entry, stranger: Entry, home: Lineup) -> None:
+    for option, named in ("before=", entry.before), ("after=", entry.after):
+        for system in named:
+            if stranger.is_among((system,)) and not any(
+                neighbour.is_among((system,)) for neighbour in home.ordered
+            ):
+                raise EcsValueError(
+                    f"the {option} of {entry.name} names {stranger.name}, but members of a group "
+                    "are ordered only among themselves; order the group as a whole, "
+                    f"or first add {stranger.name} where {entry.name} is"
+                )
+
+
+def _with_entry(predecessors: Predecessors, new: Entry) -> Predecessors:
     """A copy that has one more entry. Only that one is compared with the others."""
     extended = {
         entry: (*earlier, new) if _must_precede(new, entry) else earlier
@@ -67,7 +134,7 @@ def with_entry(predecessors: Predecessors, new: Entry) -> Predecessors:
     return extended
 
 
-def without_entry(predecessors: Predecessors, gone: Entry) -> Predecessors:
+def _without_entry(predecessors: Predecessors, gone: Entry) -> Predecessors:
     """A copy that lacks an entry."""
     return {
         entry: tuple(other for other in earlier if other is not gone)
@@ -80,7 +147,7 @@ def _must_precede(first: Entry, second: Entry) -> bool:
     return first.is_among(second.after) or second.is_among(first.before)
 
 
-def in_order(predecessors: Predecessors) -> tuple[Entry, ...]:
+def _in_order(predecessors: Predecessors) -> tuple[Entry, ...]:
     """The order added, except that whatever must run before a system is moved in front of it."""
     placed: dict[Entry, None] = {}  # A set that keeps its order.
     for entry in predecessors:
@@ -102,5 +169,5 @@ def in_order(predecessors: Predecessors) -> tuple[Entry, ...]:
 
 def _cycle_error(path: list[Entry]) -> EcsValueError:
     """The error for a path whose last entry is on it twice."""
-    names = " after ".join(name_of(entry.system) for entry in path[path.index(path[-1]) :])
+    names = " after ".join(entry.name for entry in path[path.index(path[-1]) :])
     return EcsValueError(f"the systems would form a cycle, {names}; drop a before= or after=")

@@ -3,23 +3,17 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .._checks import as_seconds, check_callback, takes
 from .._core import ReentrantLock
-from .._errors import EcsRuntimeError, EcsTypeError, EcsValueError, shown
-from .bases import ReactiveSystem, System, Time
+from .._errors import EcsRuntimeError, EcsValueError
+from .bases import System, Time
 from .clock import Clock
-from .ordering import (
-    Entry,
-    Predecessors,
-    in_order,
-    name_of,
-    named_systems,
-    with_entry,
-    without_entry,
-)
+from .groups import SystemGroup
+from .options import as_entry, as_interval, check_system
+from .ordering import Entry, Lineup, check_no_order_crosses, name_of
 
 if TYPE_CHECKING:
     from .._world import World
@@ -35,11 +29,10 @@ class Schedule:
 
     def __init__(self) -> None:
         self.clock = Clock()
-        self._added: Predecessors = {}
-        self._ordered: tuple[Entry, ...] = ()
+        self._own = Lineup()
         self._change_lock = ReentrantLock()
         self._step_lock = ReentrantLock()
-        self._is_stepping = False
+        self._running_dt: float | None = None  # That of the step in progress.
 
     def add(
         self,
@@ -49,83 +42,104 @@ class Schedule:
         after: object,
         interval: float | None,
         run_if: Callable[..., object] | None,
+        members: Lineup | None = None,
     ) -> None:
-        """Check a system and its options, set it up, and give it its place in the order."""
-        _check_system(system)
-        entry = Entry(
-            system,
-            interval=None if interval is None else _as_interval(interval),
-            run_if=None if run_if is None else _as_condition(run_if),
-            before=named_systems(before, "before="),
-            after=named_systems(after, "after="),
-        )
+        """Check a system and its options, set it up, and give it its place in the order.
+
+        That is among the `members` of a group, or else among the world's own systems.
+        """
+        check_system(system)
+        entry = as_entry(system, before, after, interval, run_if)
+        lineup = members or self._own
         if not isinstance(system, System):
-            self._insert(entry)
+            self._insert(entry, lineup)
             return
-        in_order(self._added_with(entry))  # A system that will be refused is not set up.
-        if _is_scheduled(system):
-            raise EcsValueError(
-                f"this {name_of(system)} is already a system of another world; "
-                "make one for each world"
-            )
+        # A system that will be refused is not set up.
+        lineup.check(entry)
+        self._check_bounds(entry, lineup)
+        _check_is_free(system, self)
         try:
             system._ecs_start(world)
             system.setup(world)
-            self._insert(entry)
+            self._insert(entry, lineup)
         except BaseException:
             system._ecs_stop()
             raise
 
-    def _find(self, system: object) -> Entry | None:
-        return next((entry for entry in self._added if entry.is_for(system)), None)
+    def add_group(
+        self,
+        world: "World",
+        before: object,
+        after: object,
+        interval: float | None,
+        run_if: Callable[..., object] | None,
+    ) -> SystemGroup:
+        """Make an empty group, and give it its place among the world's own systems."""
+        group = SystemGroup(world, as_interval(interval))
+        entry = as_entry(group, before, after, group._interval, run_if)
+        entry.members = group._members
+        self._insert(entry, self._own)
+        return group
 
-    def _added_with(self, entry: Entry) -> Predecessors:
-        """Return the entries with one more. Raises for a repeated system."""
-        if self._find(entry.system) is not None:
-            raise EcsValueError(
-                f"{name_of(entry.system)} is already a system; remove_system() it first"
-            )
-        return with_entry(self._added, entry)
+    def has(self, system: object) -> bool:
+        """Whether this is a system of the world, or a member of one of its groups."""
+        return any(lineup.find(system) for lineup in self._lineups())
 
-    def _insert(self, entry: Entry) -> None:
+    def _lineups(self) -> list[Lineup]:
+        return [self._own, *(entry.members for entry in self._own.ordered if entry.members)]
+
+    def _check_bounds(self, entry: Entry, lineup: Lineup) -> None:
+        others = [other for other in self._lineups() if other is not lineup]
+        check_no_order_crosses(entry, lineup, others)
+
+    def _insert(self, entry: Entry, lineup: Lineup) -> None:
         with self._change_lock:
-            added = self._added_with(entry)
-            ordered = in_order(added)
-            # No call comes between these assignments, so Ctrl-C cannot part them.
-            self._added = added
-            self._ordered = ordered
+            self._check_bounds(entry, lineup)
+            lineup.insert(entry)
 
-    def remove(self, system: object) -> None:
+    def remove(
+        self, system: object, members: Lineup | None = None, *, missing_ok: bool = False
+    ) -> None:
+        """Take a system from the `members` of a group, or else from the world's own systems."""
+        lineup = members or self._own
         with self._change_lock:
-            entry = self._find(system)
+            entry = lineup.find(system)
             if entry is None:
-                raise EcsValueError(
-                    f"{name_of(system)} is not a system of this world; "
-                    "pass what add_system() was given"
-                )
-            others = without_entry(self._added, entry)
-            self._ordered = in_order(others)
-            self._added = others
-            entry.is_removed = True
-        if isinstance(system, System):
-            try:
-                system.teardown()
-            finally:
-                system._ecs_stop()
+                if missing_ok:
+                    return
+                raise self._missing_error(system, lineup)
+            removed = entry.members.close() if entry.members else (entry,)
+            lineup.remove(entry)
+        # The last to run is torn down first, and one that raises does not stop the rest.
+        with ExitStack() as stack:
+            for each in removed:
+                if isinstance(each.system, System):
+                    stack.callback(each.system._ecs_stop)
+                    stack.callback(each.system.teardown)
+
+    def _missing_error(self, system: object, lineup: Lineup) -> EcsValueError:
+        place = "a system of this world" if lineup is self._own else "a member of this group"
+        if self._own.find(system):
+            remedy = "use the world's remove_system()"
+        elif self.has(system):
+            remedy = "use the remove_system() of the group that it was added to"
+        else:
+            remedy = "pass what add_system() was given"
+        return EcsValueError(f"{name_of(system)} is not {place}; {remedy}")
 
     def step(self, world: "World", dt: float) -> None:
         """Run the systems that are due, advance the clock, and tick."""
         world._refuse_in_callback("step()")
         with self._step_lock:
-            if self._is_stepping:
+            if self._running_dt is not None:
                 raise EcsRuntimeError("step() was called from a system; call it from the main loop")
             start = self.clock
             end = start.after(dt)
             if math.isinf(end.elapsed):
                 raise EcsValueError(f"dt is {dt}, more than the clock can hold; give a finite time")
-            stages = _stages(self._ordered, start, end)
+            stages = _stages(self._own.ordered, start, end)
             try:
-                self._is_stepping = True
+                self._running_dt = dt
                 for entries, run_numbers in stages:
                     interval = entries[0].interval
                     for run_number in run_numbers:
@@ -136,16 +150,25 @@ class Schedule:
                         for entry in entries:
                             _run(world, entry, time)
             finally:
-                self._is_stepping = False
+                self._running_dt = None
             # A system that restored a checkpoint has set the clock, and the step goes on from it.
             self.clock = end if self.clock is start else self.clock.after(dt)
             world.tick()
 
+    def clock_at_end_of_step(self) -> Clock:
+        """The clock as the step in progress will leave it, or as it is between steps."""
+        clock, dt = self.clock, self._running_dt
+        return clock if dt is None else clock.after(dt)
+
     def seconds_by_name(self) -> dict[str, float]:
-        """The time that each system has taken, in running order. A repeated name gets a number."""
+        """The time that each system has taken, in running order. A repeated name gets a number.
+
+        The members of a group stand in its place.
+        """
         seconds: dict[str, float] = {}
-        for entry in self._ordered:
-            name = name_of(entry.system)
+        entries = (each.members.ordered if each.members else [each] for each in self._own.ordered)
+        for entry in itertools.chain.from_iterable(entries):
+            name = entry.name
             key = name
             number = 1
             while key in seconds:
@@ -168,11 +191,20 @@ def run_steps(world: "World", steps: int, dt: float, progress: bool) -> None:
             world.step(dt)
 
 
-def _is_scheduled(system: System) -> bool:
-    """Whether the system is still in the schedule of the world that it was last added to."""
+def _check_is_free(system: System, destination: Schedule) -> None:
+    """Refuse a system that is still in the world that it was last added to, or in its groups."""
     world = getattr(system, "world", None)
     schedule = getattr(world, "_ecs_schedule", None)
-    return isinstance(schedule, Schedule) and schedule._find(system) is not None
+    if not isinstance(schedule, Schedule) or not schedule.has(system):
+        return
+    if schedule is destination:
+        raise EcsValueError(
+            f"this {name_of(system)} is already a system of this world or one of its groups; "
+            "make one for each"
+        )
+    raise EcsValueError(
+        f"this {name_of(system)} is already a system of another world; make one for each world"
+    )
 
 
 def _stages(ordered: Sequence[Entry], start: Clock, end: Clock) -> list[tuple[list[Entry], range]]:
@@ -189,7 +221,7 @@ def _stages(ordered: Sequence[Entry], start: Clock, end: Clock) -> list[tuple[li
         first, last = start.intervals(interval), end.intervals(interval)
         if last - first > MAX_RUNS_PER_STEP:
             raise EcsValueError(
-                f"this step would run {name_of(entries[0].system)} over {MAX_RUNS_PER_STEP} times; "
+                f"this step would run {entries[0].name} over {MAX_RUNS_PER_STEP} times; "
                 "give a smaller dt or a longer interval"
             )
         stages.append((entries, range(first, last)))
@@ -204,46 +236,14 @@ def _run(world: "World", entry: Entry, time: Time) -> None:
             return
         if isinstance(entry.system, System):
             entry.system._ecs_run(time)
-        else:
+        elif entry.members is None:
             entry.system(world, time)
     except Exception as error:
-        error.add_note(f"in system {name_of(entry.system)}, at step {time.step}")
+        error.add_note(f"in system {entry.name}, at step {time.step}")
         raise
     finally:
         entry.seconds += perf_counter() - started
-
-
-def _check_system(system: Any) -> None:
-    if isinstance(system, type) and issubclass(system, System):
-        raise EcsTypeError(f"{system.__name__} is a class; add an instance, {system.__name__}()")
-    if isinstance(system, System):
-        work = "execute" if isinstance(system, ReactiveSystem) else "update"
-        for name in ("setup", work, "teardown"):
-            check_callback(getattr(system, name), f"{name_of(system)}.{name}")
-        return
-    check_callback(system, "a system")
-    if not takes(system, 2):
-        raise EcsTypeError(
-            f"a system is called as f(world, time), which {shown(system)} does not take"
-        )
-
-
-def _as_interval(interval: float) -> float:
-    seconds = as_seconds(interval, "interval=")
-    if not 0 < seconds < math.inf:
-        raise EcsValueError(f"interval= is {seconds}; give a finite time above 0")
-    return seconds
-
-
-def _as_condition(run_if: Callable[..., object]) -> Callable[[Any, Any], object]:
-    """Return `run_if` as a function of the world and the time, whichever of them it takes."""
-    check_callback(run_if, "run_if=")
-    if takes(run_if, 1):
-        return lambda world, time: run_if(world)
-    if takes(run_if, 2):
-        return run_if
-    if takes(run_if, 0):
-        return lambda world, time: run_if()
-    raise EcsTypeError(
-        "run_if= is called as f(world), f(world, time) or f(); it takes none of these"
-    )
+    # Each member has its own note and its own time.
+    if entry.members is not None:
+        for member in entry.members.ordered:
+            _run(world, member, time)
