@@ -64,6 +64,7 @@ plugins:
 nav:
   - Home: index.md
   - tutorial.md
+  - recipes.md
   - The world:
       - types.md
       - entities.md
@@ -72,6 +73,7 @@ nav:
       - kernels.md
       - world-kernels.md
       - relations.md
+      - space.md
       - commands.md
       - systems.md
   - Reacting:
@@ -79,7 +81,6 @@ nav:
       - subscriptions.md
       - observers.md
       - collectors.md
-      - space.md
       - histories.md
       - entity-sets.md
   - Keeping and sending:
@@ -93,6 +94,7 @@ nav:
   - Coming from:
       - coming-from/index.md
       - coming-from/python.md
+      - coming-from/mesa.md
       - coming-from/rust-and-c.md
       - coming-from/dotnet.md
   - Examples:
