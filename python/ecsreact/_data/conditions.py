@@ -3,6 +3,7 @@
 import enum
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -39,6 +40,7 @@ class Condition:
                 "test the values in a columns() block instead"
             )
         # The core reads the node: ("all" or "any", nodes), ("not", node), or a test of one field.
+        # A test ends with the comparison as it was written, which is for pickling.
         self._node = node
         self._depth = depth
         self._size = size
@@ -82,6 +84,9 @@ class Condition:
 
     def __repr__(self) -> str:
         return self._text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return rebuilt_condition, (_as_written(self._node), self._text, self._depth, self._size)
 
 
 class Column:
@@ -143,7 +148,8 @@ class Column:
         else:
             passing = _integer_range(field.kind.limits, operator, _number(field, constant))
             node = "integer", *place, *passing
-        return Condition(node, f"{field.label} {operator} {shown(constant)}")
+        written = field.name, operator, constant
+        return Condition((*node, written), f"{field.label} {operator} {shown(constant)}")
 
     def __eq__(self, constant: object) -> Condition:  # type: ignore[override]
         return self._compare("==", constant)
@@ -199,6 +205,38 @@ def col(type: type, /) -> _Fields:
         1
     """
     return _Fields(component_schema(type, "col()").layout)
+
+
+def _with_tests(node: tuple[Any, ...], convert: Callable[..., tuple[Any, ...]]) -> tuple[Any, ...]:
+    """The same junctions, around what `convert` makes of the items of each test."""
+    if node[0] == "not":
+        return "not", _with_tests(node[1], convert)
+    if node[0] in ("all", "any"):
+        return node[0], tuple(_with_tests(part, convert) for part in node[1])
+    return convert(*node[1:])
+
+
+def _as_written(node: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A node that has names for fields and members, as their numbers may change in a new run."""
+
+    def named(cls: type, *items: Any) -> tuple[Any, ...]:
+        field, operator, constant = items[-1]
+        if isinstance(constant, enum.Enum) and constant.name in type(constant).__members__:
+            return "test", cls, field, operator, type(constant), constant.name
+        return "test", cls, field, operator, constant, None
+
+    return _with_tests(node, named)
+
+
+def rebuilt_condition(written: tuple[Any, ...], text: str, depth: int, size: int) -> Condition:
+    """Pickles name this function, so it keeps its name and its module."""
+
+    def test(cls: type, field: str, operator: str, constant: Any, member: str | None) -> Any:
+        layout = component_schema(cls, "col()").layout
+        column = Column(layout, layout.field(field))
+        return column._compare(operator, constant if member is None else constant[member])._node
+
+    return Condition(_with_tests(written, test), text, depth, size)
 
 
 def _number(field: FieldLayout, constant: Any) -> Any:

@@ -13,6 +13,7 @@ use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::macros::{docstring, generic};
 use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
+use crate::storage::{Entity, Ids, room};
 use crate::tracking::Delta;
 use crate::world::Host;
 use pyo3::prelude::*;
@@ -149,6 +150,22 @@ impl Rows {
             _ => "shuffled(...)".to_owned(),
         };
         upcalls::rows_repr(py)?.call1((slf, query, call))
+    }
+
+    /// A copy is made by the same call, on the copy of the query.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, (Py<Query>, Any<'py>))> {
+        let (method, argument) = match &self.choice {
+            Choice::Among(ids) => {
+                room::ask(ids.len() * size_of::<Entity>())?;
+                ("among", id_array(py, Ids::clone(ids), true)?)
+            }
+            Choice::Shuffled(generator) => ("shuffled", generator.bind(py).clone()),
+            Choice::ByDepth(ty) => ("by_depth", self.query.get().world.get().class_of(py, *ty)),
+            Choice::All | Choice::Drained(_) => {
+                bail!(EcsTypeError, "these rows last for one run; copy their query instead")
+            }
+        };
+        Ok((py.get_type::<Query>().getattr(method)?, (self.query.clone_ref(py), argument)))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -257,6 +257,10 @@ impl Query {
         Ok(self.core.matches(&self.world.bind(entity.py()).lock()?.storage, id))
     }
 
+    fn __reduce__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        upcalls::reduce_query(slf.py())?.call1((slf,))
+    }
+
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         for object in self.core.objects().into_iter().chain(&self.conditions) {
             object.visit(&visit)?;

@@ -47,6 +47,7 @@ upcalls! {
     shown = "_errors", "shown";
     observer_event_class = "_watching.events", "ObserverEvent";
     run_kernel = "_kernels.running", "run";
+    reduce_query = "_persistence.saving.pickling", "reduce_query";
     as_types = "_schema.layout", "as_types";
     check_storable = "_schema.layout", "check_storable";
     schema_of = "_schema.layout", "schema_of";

@@ -89,6 +89,8 @@ class Snapshot(Record):
     values: list[Values]
     edges: list[Edges]
     resources: list[Values]
+    order: list[Count] = []
+    """The types that the world has met, in that order. Version 1 lacks this."""
 
 
 class TypeChanges(Record):

@@ -91,6 +91,7 @@ class _Replay:
     def __init__(self, frame: records.Snapshot) -> None:
         self.tick = frame.tick
         self._types = frame.types
+        self._order = frame.order
         self._clock = frame.clock
         self._resources = frame.resources
         self._spare = _PatchedIds(as_ids(frame.spare))
@@ -184,6 +185,7 @@ class _Replay:
             values=values,
             edges=[self._edges(number) for number in self._edge_changes],
             resources=self._resources,
+            order=self._order,
         )
 
 

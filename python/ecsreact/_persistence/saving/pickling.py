@@ -4,10 +4,11 @@ from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import Any
 
+from ..._core import Query, WorldBase
 from ..._schema.layout import layout_of
 from ..._systems.clock import Clock
 from ..formats import envelope
-from . import enum_numbers, snapshots, world_arrays
+from . import enum_numbers, snapshots, type_order, world_arrays
 from .symmetry import Pairs
 
 _PRIVATE_PREFIX = "_ecs_"
@@ -15,7 +16,9 @@ _PRIVATE_PREFIX = "_ecs_"
 
 def state_of(world: Any) -> dict[str, Any]:
     """A world's entities, clock and resources, and the attributes that a subclass has added."""
-    arrays = world._exclusively(lambda: world_arrays.capture(world, lambda cls: True))
+    arrays, order = world._exclusively(
+        lambda: (world_arrays.capture(world, lambda cls: True), type_order.for_pickle(world))
+    )
     attributes: Any = object.__getstate__(world)
     if isinstance(attributes, tuple):  # A subclass has __slots__.
         attributes = attributes[0] | attributes[1]
@@ -23,6 +26,7 @@ def state_of(world: Any) -> dict[str, Any]:
         "format": envelope.VERSION,
         "tick": arrays.tick,
         "clock": tuple(arrays.clock),
+        "order": order,
         "spare": arrays.spare,
         "tables": arrays.tables,
         "values": arrays.values,
@@ -50,6 +54,12 @@ def _pair_edges(saved: dict[str, Any]) -> None:
             saved["values"][cls] = pairs.shared(columns)
 
 
+def _order_in(saved: dict[str, Any]) -> list[type]:
+    if "order" in saved:
+        return type_order.from_pickle(saved["order"])
+    return type_order.agreeing_with(types for types, _ in saved["tables"])
+
+
 def set_state(world: Any, saved: dict[str, Any], initialise: Callable[[Any], None]) -> None:
     """Fills a blank world from what `state_of` gave. `initialise` is `World.__init__`."""
     envelope.check_version(saved["format"], "a pickled world")
@@ -59,6 +69,7 @@ def set_state(world: Any, saved: dict[str, Any], initialise: Callable[[Any], Non
     world._set_reaction_limit(saved["reaction_limit"])
     parts = (saved[name] for name in ("spare", "tables", "values", "edges"))
     with snapshots.as_format_errors():
+        type_order.meet(world, _order_in(saved))
         world_arrays.build(
             world, world_arrays.WorldArrays(saved["tick"], Clock(*saved["clock"]), *parts)
         )
@@ -68,3 +79,20 @@ def set_state(world: Any, saved: dict[str, Any], initialise: Callable[[Any], Non
             object.__setattr__(world, name, value)
         else:
             vars(world)[name] = value
+
+
+def reduce_query(query: Any) -> tuple[Any, ...]:
+    """`Query.__reduce__`: a query is copied as its world and the calls that would build it."""
+    world = query._world()
+    return rebuilt_query, (world, type_order.for_pickle(world), query._calls())
+
+
+def rebuilt_query(world: WorldBase, order: list[Any], calls: list[tuple[str, list[Any]]]) -> Any:
+    """Pickles name this function, so it keeps its name and its module."""
+    # A query that its own world holds is rebuilt first, and must not meet its types out of turn.
+    type_order.meet(world, type_order.from_pickle(order))
+    (_, selected), *refinements = calls
+    query = WorldBase.query(world, *selected)
+    for method, arguments in refinements:
+        query = getattr(Query, method)(query, *arguments)
+    return query

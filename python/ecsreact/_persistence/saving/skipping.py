@@ -46,4 +46,5 @@ def without(snapshot: records.Snapshot, names: frozenset[str]) -> records.Snapsh
         values=[values for values in snapshot.values if values.type not in skipped],
         edges=[edges for edges in snapshot.edges if edges.type not in skipped],
         resources=[values for values in snapshot.resources if values.type not in skipped],
+        order=kept(snapshot.order),
     )

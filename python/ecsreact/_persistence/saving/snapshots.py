@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import graphlib
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,7 +15,7 @@ from ..formats import envelope, records
 from ..formats.column_bytes import as_bytes, as_ids
 from ..formats.damage import damaged, printable
 from ..formats.records import Ids
-from . import migration, world_arrays
+from . import migration, type_order, world_arrays
 from .codecs import Codec, CodecRegistry, check_registry
 from .symmetry import Pairs
 
@@ -80,6 +78,7 @@ def take(world: Any, selection: Selection) -> records.Snapshot:
             for cls, (sources, targets) in arrays.edges.items()
         ],
         resources=selection.resources(world),
+        order=[numbers[cls] for cls, _ in world._ecs_types() if cls in numbers],
     )
 
 
@@ -111,9 +110,7 @@ def fill(world: Any, snapshot: records.Snapshot, codecs: CodecRegistry) -> None:
     edges, edge_values = _read_edges(snapshot, codecs)
     values |= edge_values
     with as_format_errors():
-        # Types are numbered in the order met, which decides the order of an entity's types.
-        for cls in _in_saved_order(tables):
-            world.type_index(cls)
+        type_order.meet(world, _read_order(snapshot, codecs, tables))
         spare = as_ids(snapshot.spare)
         arrays = world_arrays.WorldArrays(snapshot.tick, clock, spare, tables, values, edges)
         world_arrays.build(world, arrays)
@@ -205,13 +202,13 @@ def _fits(codecs: CodecRegistry, info: records.TypeInfo) -> bool:
     return True
 
 
-def _in_saved_order(tables: world_arrays.Tables) -> list[type]:
-    """An order of the classes that agrees with each table's, if there is one."""
-    sorter: graphlib.TopologicalSorter[type] = graphlib.TopologicalSorter()
-    pairs = itertools.chain.from_iterable(itertools.pairwise(types) for types, _ in tables)
-    for earlier, later in dict.fromkeys(pairs):
-        sorter.add(later, earlier)
-    try:
-        return list(sorter.static_order())
-    except graphlib.CycleError:
-        return []
+def _read_order(
+    snapshot: records.Snapshot, codecs: CodecRegistry, tables: world_arrays.Tables
+) -> list[type]:
+    """The classes in the order in which the saved world met them. An unused one may be gone."""
+    if not snapshot.order:
+        return type_order.agreeing_with(types for types, _ in tables)
+    if len(set(snapshot.order)) < len(snapshot.order):
+        raise damaged("a type is met twice")
+    infos = [records.type_at(snapshot.types, number) for number in snapshot.order]
+    return [codecs._by_name[info.name].type for info in infos if info.name in codecs._by_name]

@@ -5,7 +5,7 @@ use crate::bindings::calls::batches::part_of;
 use crate::bindings::calls::relations::relation_of;
 use crate::bindings::convert::arrays::{array_of, id_array, ids_of};
 use crate::bindings::model::deep_values::live_objects;
-use crate::bindings::model::schema::Schema;
+use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::object::Obj;
@@ -36,6 +36,20 @@ fn values_of<'py>(
 
 #[pymethods]
 impl WorldBase {
+    /// The classes that an entity can have, in the order met, each with whether a table has it.
+    fn _ecs_types<'py>(slf: &World<'py>) -> PyResult<Vec<(Any<'py>, bool)>> {
+        let (py, world) = (slf.py(), slf.get());
+        let data = slf.lock()?;
+        let types = (0..data.storage.types.len()).map(TypeId::from_index);
+        let types: Vec<_> = types.map(|ty| (ty, !data.storage.stores(ty).is_empty())).collect();
+        drop(data);
+        let types = types.into_iter();
+        Ok(types
+            .filter(|(ty, _)| world.schema(py, *ty).get().role != Role::Event)
+            .map(|(ty, has_table)| (world.class_of(py, ty), has_table))
+            .collect())
+    }
+
     /// The spare ids, and each table's classes and ids.
     fn _tables<'py>(slf: &World<'py>) -> PyResult<(Any<'py>, Vec<Table<'py>>)> {
         let py = slf.py();
