@@ -1,7 +1,7 @@
 """Plain data, as `migrate=` and the inspector see it: values with no classes of the program's.
 
 An enum's member is its value, a dataclass a dict, and a tuple, named or not, a list. A vector
-keeps its class.
+keeps its class. A value whose class has an `encode=` is what that gave.
 """
 
 from collections import deque
@@ -14,7 +14,7 @@ from ..._errors import FormatError, shown
 from . import messagepack, scalars, value_forms
 from .damage import printable
 from .messagepack import Buffer
-from .value_forms import NATIVE, Choice, Classed, Key, Member, Named
+from .value_forms import NATIVE, Choice, Classed, Encoded, Key, Member, Named
 
 
 class Presenter:
@@ -52,9 +52,15 @@ class Presenter:
                 content = form.content
             case Choice():
                 content = form.form
+            case Encoded():
+                return self.present_encoded(form, is_key)
             case _:
                 return form
         return self.untagged(form, self.present(content, is_key=is_key))
+
+    def present_encoded(self, tag: Encoded, is_key: bool) -> Any:
+        """A subclass that has the codec may give the value itself."""
+        return self.present(tag.form, is_key=is_key)
 
     def untagged(self, tag: Member | Named | Classed | Choice, data: Any) -> Any:
         """What stands for a tag whose content is `data`. A subclass may keep more of the tag."""

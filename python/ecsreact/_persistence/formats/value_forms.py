@@ -24,6 +24,7 @@ NAMED = 3
 CLASSED = 4
 CHOICE = 5
 SCALAR = 6
+ENCODED = 7
 
 ERRORS = (TypeError, ValueError, ArithmeticError, AttributeError, msgspec.MsgspecError)
 """What is raised for a value that has no form, or a form that does not fit."""
@@ -77,6 +78,15 @@ class Scalar:
         self.value = value
 
 
+class Encoded:
+    """The form of what an `encode=` gave for a value inside a field, and that codec."""
+
+    def __init__(self, name: str, version: int, form: Any) -> None:
+        self.name = name
+        self.version = version
+        self.form = form
+
+
 class Key:
     """A map's key that Python cannot hash. It is stored as its form alone."""
 
@@ -121,6 +131,8 @@ def _as_extension(tag: Any) -> Any:
             return _tagged(CHOICE, (tag.label, tag.form))
         case Scalar():
             return _tagged(SCALAR, scalars.scalar_parts(tag.value))
+        case Encoded():
+            return _tagged(ENCODED, (tag.name, tag.version, tag.form))
         case Key():
             return tag.form
     if type(tag) is not np.ndarray:
@@ -195,6 +207,8 @@ def _from_extension(code: int, data: memoryview) -> Any:
     match decode(data):
         case [str(label), form] if code == CHOICE:
             return Choice(label, form)
+        case [str(name), int(version), form] if code == ENCODED and version >= 0:
+            return Encoded(name, version, form)
         case [str(name), content] if code == CLASSED and name in _CLASSES:
             if type(content) is (bytes if name == "bytes" else list):
                 return Classed(_CLASSES[name], content)

@@ -15,9 +15,10 @@ from ..._schema.layout import FieldLayout, Layout, layout_of
 from ..._schema.mistakes import namesake_note
 from ..formats import records
 from ..formats.column_bytes import as_bytes
-from . import enum_numbers, lost_attributes
+from . import enum_numbers, generators, lost_attributes
 from .building import build_components
 from .object_columns import EncodedColumn, ObjectColumn
+from .shapes import NO_ENCODINGS, Encoding, Encodings
 
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
@@ -39,12 +40,15 @@ class Codec(Generic[_T_co]):
         migrate: Callable[..., Any] | None = None,
         encode: Callable[[Any], Any] | None = None,
         decode: Callable[[Any], Any] | None = None,
+        encodings: Encodings = NO_ENCODINGS,
     ) -> None:
         self._type = cls
         self._layout = layout_of(cls)
         self._migrate = migrate
         self._encode = encode
         self._decode = decode
+        self._encoding = Encoding(cls, name, version, migrate, encode, decode)
+        self._encodings = encodings
         role: Any = "component" if self._layout.is_component else self._layout.role
         if role == "event":
             raise EcsTypeError(
@@ -59,13 +63,13 @@ class Codec(Generic[_T_co]):
         self._objects: dict[str, ObjectColumn]
         if encode is not None and decode is not None:
             label = f"the encoded {cls.__name__}"
-            self._objects = {"value": EncodedColumn(label, lambda data: encode(decode(data)))}
+            self._objects = {"value": EncodedColumn(label, self._encoding, encodings)}
             described = [records.FieldInfo("value", OBJECT.name)]
             self._info = records.TypeInfo(name, role, version, described, True, [], is_symmetric)
             return
         fields = self._layout.fields
         self._objects = {
-            field.name: ObjectColumn(field.label, field.annotation)
+            field.name: ObjectColumn(field.label, field.annotation, encodings)
             for field in fields
             if field.kind.is_object
         }
@@ -94,6 +98,12 @@ class Codec(Generic[_T_co]):
     def __repr__(self) -> str:
         return f"<Codec of {self._type.__name__} as {self.name!r}, version {self.version}>"
 
+    def _use(self, encodings: Encodings) -> None:
+        """From now on, the values inside its fields are saved with these."""
+        self._encodings = encodings
+        for column in self._objects.values():
+            column.encodings = encodings
+
     def _write(self, columns: ColumnsByName) -> list[memoryview]:
         """The bytes that are stored for each column."""
         if self._encode is not None:
@@ -108,7 +118,9 @@ class Codec(Generic[_T_co]):
         columns = self._columns([value])
         # A component with a mixin may have attributes, which a resource keeps and no column does.
         if self._layout.role != "plain" and self._encode is None and hasattr(value, "__dict__"):
-            lost_attributes.warn_of_any([value], self._instances(columns, 1))
+            lost_attributes.warn_of_any(
+                [value], self._instances(columns, 1), self._encodings.encoded
+            )
         return self._write(columns)
 
     def _instances(self, columns: ColumnsByName, count: int = 0) -> list[Any]:
@@ -198,6 +210,7 @@ class CodecRegistry:
 
     def __init__(self, *types: type) -> None:
         self._by_type: dict[type, Codec[Any]] = {}
+        self._encodings = NO_ENCODINGS
         self._built_in: dict[type, Codec[Any]] = {
             cls: Codec(cls, f"ecsreact.{cls.__name__}", 1) for cls in BUILT_IN
         }
@@ -225,7 +238,8 @@ class CodecRegistry:
             migrate: Called as `migrate(data, version)` on each value saved by an older version.
                 `data` is a dict of the saved fields, or what `encode` gave. It returns such data
                 for this version, or an instance.
-            encode: Turns a value into built-in types, bytes and NumPy arrays.
+            encode: Turns a value into built-in types, bytes and NumPy arrays. It is also used
+                inside other types' fields. `random.Random` and NumPy's `Generator` need none.
             decode: The reverse of `encode`.
         """
         name = layout_of(type).cls.__name__ if name is None else name
@@ -235,12 +249,14 @@ class CodecRegistry:
             raise EcsTypeError(f"name= takes printable text, not {shown(name)}")
         if (encode is None) != (decode is None):
             raise EcsTypeError("encode= and decode= undo each other; give both or neither")
+        if encode is None:
+            encode, decode = generators.functions_for(type)
         for label, function in ("migrate=", migrate), ("encode=", encode), ("decode=", decode):
             if function is not None:
                 check_callback(function, label)
         if (version := as_count(version, "version=")) > _MAX_VERSION:
             raise EcsValueError(f"version= can be at most {_MAX_VERSION}; use a smaller number")
-        codec = Codec(type, name, version, migrate, encode, decode)
+        codec = Codec(type, name, version, migrate, encode, decode, self._encodings)
         if type in self._by_type:
             raise EcsValueError(f"{type.__name__} already has a codec; register each class once")
         if name in self._by_name:
@@ -249,6 +265,10 @@ class CodecRegistry:
                 + namesake_note(type)
             )
         self._by_type[type] = self._by_name[name] = codec
+        if encode is not None or migrate is not None:
+            self._encodings = self._encodings.plus(codec._encoding)
+            for each in self._by_type.values():
+                each._use(self._encodings)
         return codec
 
     def build(self, data: Mapping[str, object]) -> list[Any]:

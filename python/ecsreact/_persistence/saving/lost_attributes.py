@@ -3,8 +3,9 @@
 import contextlib
 import functools
 from collections import deque
+from collections.abc import Container
 from enum import Enum
-from itertools import chain, compress, filterfalse, repeat
+from itertools import chain, compress, repeat
 from operator import attrgetter, is_
 from typing import Any
 
@@ -20,11 +21,14 @@ _CAUSE = "unsaved attribute"
 _ABSENT = object()
 
 
-def warn_of_any(saved: list[Any], loaded: list[Any], *, may_nest: bool = True) -> None:
+def warn_of_any(
+    saved: list[Any], loaded: list[Any], encoded: Container[type], *, may_nest: bool = True
+) -> None:
     """Compares values with what a trial load made of them, a column at a time.
 
     Only the trial shows what is made again, since a parent's `__post_init__` may mend its parts.
-    `may_nest` is false if the annotations allow no instance inside another.
+    What an `encoded` class keeps is up to its codec. `may_nest` is false if the annotations allow
+    no instance inside another.
     """
     waiting = [(saved, loaded)]
     while waiting:
@@ -32,7 +36,9 @@ def warn_of_any(saved: list[Any], loaded: list[Any], *, may_nest: bool = True) -
         if all(map(is_, saved, loaded)):
             continue
         classes = dict.fromkeys(map(type, saved))
-        for cls in filterfalse(NATIVE.__contains__, classes):
+        for cls in classes:
+            if cls in NATIVE or cls in encoded:
+                continue
             is_whole = len(classes) == 1 and set(map(type, loaded)) == {cls}
             alike = (saved, loaded) if is_whole else _of_class(cls, saved, loaded)
             has_fields = class_fields.field_names(cls) is not None

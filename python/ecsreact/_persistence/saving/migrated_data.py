@@ -14,8 +14,9 @@ from typing import Any
 from ..._schema import class_fields
 from ..formats import plain_data, scalars, value_forms
 from ..formats.plain_data import Presenter
-from ..formats.value_forms import NATIVE, Choice, Classed, Member, Named, Scalar
+from ..formats.value_forms import NATIVE, Choice, Classed, Encoded, Member, Named, Scalar
 from .enum_forms import flag_parts, member_tag
+from .shapes import NO_ENCODINGS, Encodings
 
 
 class _Remembering:
@@ -46,12 +47,19 @@ class MigrationPresenter(Presenter):
 
     Args:
         held: The enums and the classes with named fields that the type holds now.
+        encodings: A value that one of these can decode is given as an instance.
     """
 
-    def __init__(self, held: Sequence[Any]) -> None:
+    def __init__(self, held: Sequence[Any], encodings: Encodings) -> None:
+        self._encodings = encodings
         self._enums = [cls for cls in held if issubclass(cls, Enum)]
         self._field_orders = [class_fields.field_names(cls) for cls in held]
         self._is_misread = functools.cache(self._is_misread_by_any)
+
+    def present_encoded(self, tag: Encoded, is_key: bool) -> Any:
+        if (encoding := self._encodings.by_name.get(tag.name)) is None:
+            return super().present_encoded(tag, is_key)
+        return self._encodings.values_of(encoding, tag.version, [tag])[0]
 
     def untagged(self, tag: Member | Named | Classed | Choice, data: Any) -> Any:
         match tag:
@@ -91,25 +99,28 @@ def _named_again(names: list[str], items: list[Any]) -> Any:
     return Named(dict(zip(names, items, strict=True))) if len(items) == len(names) else items
 
 
-def form_of(data: Any) -> Any:
+def form_of(data: Any, encodings: Encodings = NO_ENCODINGS) -> Any:
     """The form of what a migration returned: plain data, which may have instances in it."""
     cls: Any = type(data)
+    inner = functools.partial(form_of, encodings=encodings)
     if cls in NATIVE:
         return Scalar(data) if cls is int and not -(2**63) <= data < 2**64 else data
     if remembers(data):
-        return data.retag(form_of(cls.__base__(data)))
+        return data.retag(inner(cls.__base__(data)))
+    if cls in encodings.encoded:
+        return encodings.tags_of(encodings.encoded[cls], [data])[0]
     if isinstance(data, Enum):
         return member_tag(data)
     if scalars.is_scalar(cls):
         return Scalar(data)
     if (names := class_fields.field_names(cls)) is not None:
         keys = getattr(cls, "__struct_encode_fields__", names)
-        fields = {key: form_of(getattr(data, name)) for key, name in zip(keys, names, strict=True)}
+        fields = {key: inner(getattr(data, name)) for key, name in zip(keys, names, strict=True)}
         return Named(fields) if class_fields.is_named_tuple(cls) else Choice(cls.__name__, fields)
     if isinstance(data, dict):
-        return {value_forms.as_key(form_of(key)): form_of(value) for key, value in data.items()}
+        return {value_forms.as_key(inner(key)): inner(value) for key, value in data.items()}
     if isinstance(data, value_forms.SEQUENCES):
-        return list(map(form_of, data))  # type: ignore[call-overload]
+        return list(map(inner, data))  # type: ignore[call-overload]
     if cls is deque:
-        return form_of(plain_data.deque_as_dict(data))
+        return inner(plain_data.deque_as_dict(data))
     return data

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._checks import takes
-from ..._errors import EcsError, FormatError
+from ..._errors import EcsError, FormatError, shown
 from ..._schema.kinds import FLOAT64, OBJECT, FieldKind
 from ..._schema.layout import FieldLayout, schema_of
 from ..._schema.vectors import VectorLayout
@@ -27,7 +27,8 @@ def codec_for(codecs: CodecRegistry, info: records.TypeInfo) -> Codec[Any]:
     if codec is None:
         raise FormatError(
             f"the data has the type {name}, which has no codec; "
-            "register its class, with name= if it was renamed"
+            "register its class, with name= if it was renamed, "
+            f"or leave it out with skip={shown(info.name)}"
         )
     if info.role != codec._info.role:
         raise FormatError(f"{name} was saved as a {info.role}, and is now a {codec._info.role}")
@@ -147,7 +148,7 @@ def _now_native(
 ) -> NDArray[Any]:
     """A column of objects whose annotation is now stored natively, if each value fits."""
     annotation = field.annotation if field.kind.is_enum else Any
-    values = object_columns.ObjectColumn(field.label, annotation).decode(data)
+    values = object_columns.ObjectColumn(field.label, annotation, codec._encodings).decode(data)
     schema = schema_of(codec.type)
     try:
         numbers = [schema.coerce(field.index, value) for value in values]
@@ -188,14 +189,14 @@ def _saved_values(
     """Each row as `migrate` and `decode` are given it."""
     held = [field.annotation for field in codec._layout.fields if field.kind.is_enum]
     held += [cls for column in codec._objects.values() for cls in column.classes]
-    presenter = migrated_data.MigrationPresenter(held)
+    presenter = migrated_data.MigrationPresenter(held, codec._encodings)
     by_column = []
     for field, data in zip(info.fields, columns, strict=True):
         label = printable(f"{info.name}.{field.name}")
         if not field.kind.is_object:
             values = _native_values(field, column_bytes.native(info, field, data, count), presenter)
         elif info.is_encoded:
-            values = object_columns.decode_encoded(label, data)
+            values = object_columns.decode_encoded(label, data, codec._encodings)
         else:
             values = presenter.present_or_refuse(value_forms.forms_in(data, label), label)
         column_bytes.check_count(info, field, len(values), count)

@@ -1,81 +1,99 @@
 """Encodes a field of objects, so that each loads as it was."""
 
-from collections import deque
-from collections.abc import Callable
-from itertools import chain, compress
-from operator import attrgetter
 from typing import Any
 
-from ..._errors import EcsTypeError, EcsValueError, FormatError, shown
-from ..._schema import class_fields
-from ..formats import plain_data, value_forms
+from ..._errors import EcsTypeError, EcsValueError, FormatError
+from ..formats import value_forms
 from ..formats.damage import printable
 from ..formats.messagepack import Buffer
-from . import equality, lost_attributes, migrated_data
-from .shapes import PlainShape, Shape, Shapes
+from . import lost_attributes, migrated_data, nesting
+from .shapes import NO_ENCODINGS, Encoding, Encodings, Shapes
 
-MAX_DEPTH = 200
 _REMEDY = "annotate it exactly, or register the type with encode= and decode="
 _ERRORS = (*value_forms.ERRORS, RecursionError)
 
 
-def decode_encoded(label: str, column: memoryview) -> list[Any]:
-    """What an `encode=` gave, which needs no codec to read."""
-    return ObjectColumn(label, Any).decode(column)
+def decode_encoded(label: str, column: memoryview, encodings: Encodings) -> list[Any]:
+    """What an `encode=` gave, which needs no annotation to read."""
+    return ObjectColumn(label, Any, encodings).decode(column)
+
+
+class _Plan:
+    """What an annotation comes to, with the encodings that have been registered so far."""
+
+    def __init__(self, annotation: Any, encodings: Encodings) -> None:
+        shapes = Shapes(encodings)
+        self.encodings = encodings
+        self.shape = shapes.of(annotation)
+        self.is_bounded = shapes.is_bounded
+        self.instance_shapes = shapes.instance_shapes
+        self.classes = shapes.classes
+
+    def check_depth(self, values: list[Any]) -> None:
+        if not self.is_bounded:
+            nesting.check_depth(values, self.encodings.encoded)
 
 
 class ObjectColumn:
     """The encoding of one field, by its annotation."""
 
-    def __init__(self, label: str, annotation: Any) -> None:
+    def __init__(self, label: str, annotation: Any, encodings: Encodings = NO_ENCODINGS) -> None:
         self._label = label
-        shapes = Shapes()
+        self._annotation = annotation
+        self.encodings = encodings
+        """The registry replaces these when it gains one, so the order of registering is free."""
         try:
-            self._shape: Shape = shapes.of(annotation)
+            self._last_plan = _Plan(annotation, encodings)
         except (*_ERRORS, NameError, SyntaxError) as error:
             raise EcsTypeError(
                 f"{label} cannot be saved by its annotation ({error}); {_REMEDY}"
             ) from None
-        self._is_bounded = shapes.is_bounded
-        self._instance_shapes = shapes.instance_shapes
-        self.classes = shapes.classes
+
+    def _plan(self) -> _Plan:
+        if self._last_plan.encodings is not self.encodings:
+            self._last_plan = _Plan(self._annotation, self.encodings)
+        return self._last_plan
+
+    @property
+    def classes(self) -> list[type]:
         """The enums and the classes with named fields that its values may hold."""
+        return self._plan().classes
 
     def encode(self, values: list[Any]) -> memoryview:
         """Refuses what would not load again as it is."""
+        plan = self._plan()
         try:
-            if not self._is_bounded:
-                _check_depth(values)
-            forms = self._write(values)
+            forms = self._write(plan, values)
             data = value_forms.encode_column(forms)
             # Only a trial shows whether the classes' own code lets them be built again.
-            loaded = values if forms is values else self._shape.read_column(data)
+            loaded = values if forms is values else plan.shape.read_column(data)
             if loaded is None:
-                loaded = self._shape.read(value_forms.decode(data))
+                loaded = plan.shape.read(value_forms.decode(data))
         except _ERRORS as error:
             raise EcsValueError(
                 f"{self._label} holds a value that cannot be saved ({error}); {_REMEDY}"
             ) from None
-        if any(shape.has_other_attributes for shape in self._instance_shapes):
-            may_nest = len(self._instance_shapes) > 1 or not self._is_bounded
-            lost_attributes.warn_of_any(values, loaded, may_nest=may_nest)
+        if any(shape.has_other_attributes for shape in plan.instance_shapes):
+            may_nest = len(plan.instance_shapes) > 1 or not plan.is_bounded
+            lost_attributes.warn_of_any(values, loaded, plan.encodings.encoded, may_nest=may_nest)
         return memoryview(data)
 
-    def _write(self, values: list[Any]) -> list[Any]:
-        return self._shape.write(values)
+    def _write(self, plan: _Plan, values: list[Any]) -> list[Any]:
+        plan.check_depth(values)
+        return plan.shape.write(values)
 
     def decode(self, data: Buffer) -> list[Any]:
+        plan = self._plan()
         try:
-            values = self._shape.read_column(data)
+            values = plan.shape.read_column(data)
         except _ERRORS as error:
             raise self._unreadable(error) from None
         if values is not None:
             return values
         forms = value_forms.forms_in(data, self._label)
         try:
-            values = self._shape.read(forms)
-            if not self._is_bounded:
-                _check_depth(values)
+            values = plan.shape.read(forms)
+            plan.check_depth(values)
         except _ERRORS as error:
             raise self._unreadable(error) from None
         return values
@@ -88,71 +106,15 @@ class ObjectColumn:
 
     def convert(self, value: Any) -> Any:
         """A value of the field's type, from one that may be plain data."""
-        return self.decode(value_forms.encode([migrated_data.form_of(value)]))[0]
+        return self.decode(value_forms.encode([migrated_data.form_of(value, self.encodings)]))[0]
 
 
 class EncodedColumn(ObjectColumn):
-    """The encoding of what an `encode=` gives.
+    """The encoding of what a type's own `encode=` gives."""
 
-    Args:
-        round_trip: Calls `decode=` on data, and `encode=` on the result.
-    """
+    def __init__(self, label: str, encoding: Encoding, encodings: Encodings) -> None:
+        super().__init__(label, Any, encodings)
+        self._encoding = encoding
 
-    def __init__(self, label: str, round_trip: Callable[[Any], Any]) -> None:
-        super().__init__(label, Any)
-        self._shape = PlainShape(is_encoded=True)
-        self._round_trip = round_trip
-
-    def _write(self, values: list[Any]) -> list[Any]:
-        try:
-            return self._shape.write(values)
-        except TypeError:
-            return list(map(self._write_one, values))
-
-    def _write_one(self, value: Any) -> Any:
-        """A class of the program's reaches `decode=` as plain data, which must then rebuild it."""
-        try:
-            return self._shape.write([value])[0]
-        except TypeError:
-            data = plain_data.encode(value)
-        try:
-            again = self._round_trip(plain_data.decode(data))
-        except MemoryError:
-            raise
-        except Exception as error:
-            raise ValueError(
-                f"decode= raises {error!r} on {shown(plain_data.decode(data))}"
-            ) from None
-        if not equality.same(again, value):
-            raise ValueError(
-                f"decode= does not rebuild {shown(value)} from {shown(plain_data.decode(data))}"
-            )
-        return value_forms.decode(data)
-
-
-def _check_depth(values: list[Any]) -> None:
-    level = values
-    for _ in range(MAX_DEPTH + 1):
-        if not (level := _children(level)):
-            return
-    raise ValueError(f"it is nested over {MAX_DEPTH} deep, or contains itself")
-
-
-def _children(values: list[Any]) -> list[Any]:
-    """What the values hold. A value that is repeated counts once, or a cycle would multiply."""
-    children: list[Any] = []
-    found: list[Any] = list(map(type, values))
-    for cls in set(found):
-        is_container = issubclass(cls, (*value_forms.SEQUENCES, dict, deque))
-        names = () if is_container else class_fields.field_names(cls)
-        if not is_container and not names:
-            continue
-        alike = list(compress(values, [other is cls for other in found]))
-        alike = list(dict(zip(map(id, alike), alike, strict=True)).values())
-        if is_container:
-            children += chain.from_iterable(alike)
-        if issubclass(cls, dict):
-            children += chain.from_iterable(map(dict.values, alike))
-        for name in names or ():
-            children += map(attrgetter(name), alike)
-    return children
+    def _write(self, plan: _Plan, values: list[Any]) -> list[Any]:
+        return plan.encodings.forms_of_data(self._encoding, values)

@@ -2,6 +2,6 @@
 
 from .annotations import Shapes
 from .base import Shape
-from .containers import PlainShape
+from .encoded import NO_ENCODINGS, Encoding, Encodings
 
-__all__ = ["PlainShape", "Shape", "Shapes"]
+__all__ = ["NO_ENCODINGS", "Encoding", "Encodings", "Shape", "Shapes"]

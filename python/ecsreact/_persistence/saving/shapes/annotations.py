@@ -12,8 +12,10 @@ from ...._core import Instance
 from ...._schema import class_fields, generics
 from ...._schema.layout import layout_of
 from ...formats.scalars import VECTORS
+from ...formats.value_forms import ERRORS
 from .base import Shape
 from .containers import DequeShape, DictShape, PlainShape, SequenceShape, TupleShape, TypedDictShape
+from .encoded import NO_ENCODINGS, Encodings
 from .instances import InstanceShape, instance_shape_for
 from .leaves import EnumShape, LiteralShape, leaf_for
 from .unions import UnionShape
@@ -46,7 +48,8 @@ class _Reference:
 class Shapes:
     """Makes shapes, and notes what it meets on the way."""
 
-    def __init__(self) -> None:
+    def __init__(self, encodings: Encodings = NO_ENCODINGS) -> None:
+        self._encodings = encodings
         self.is_bounded = True
         """Whether the annotations limit how deeply a value nests."""
         self.classes: list[type] = []
@@ -56,6 +59,11 @@ class Shapes:
 
     def of(self, annotation: Any, *, is_key: bool = False) -> Shape:
         """With `is_key`, the values are a dict's keys or a set's members, or parts of those."""
+        shape = self._declared(annotation, is_key)
+        return self._encodings.around(shape, _bases(annotation))
+
+    def _declared(self, annotation: Any, is_key: bool) -> Shape:
+        """The shape that the annotation alone gives, for the values that have no `encode=`."""
         for known, was_key, reference in self._references:
             if was_key == is_key and known == annotation:
                 self.is_bounded &= reference.target is not None
@@ -71,8 +79,10 @@ class Shapes:
             elif alternative is annotation:
                 shapes.append(self._single(alternative, is_key))
             else:
-                shapes.append(self.of(alternative, is_key=is_key))
-        shapes += [LiteralShape(self.of(cls), values) for cls, values in literals.items()]
+                shapes.append(self._declared(alternative, is_key))
+        shapes += [
+            LiteralShape(self._declared(cls, False), values) for cls, values in literals.items()
+        ]
         reference.target = shape = shapes[0] if len(shapes) == 1 else UnionShape(shapes)
         return shape
 
@@ -104,13 +114,23 @@ class Shapes:
         if issubclass(cls, dict) and hasattr(cls, "__required_keys__"):
             return self._typed_dict(cls, parts)
         if (names := class_fields.field_names(cls)) is not None:
-            self.classes.append(cls)
-            hints = _hints(cls, parts)
-            shape = instance_shape_for(cls, {name: self.of(hints.get(name, Any)) for name in names})
-            self.instance_shapes.append(shape)
-            return shape
+            known = len(self._references)
+            try:
+                return self._instance(cls, names, parts)
+            except (*ERRORS, NameError, SyntaxError):
+                # An encoded class needs this shape only for older files, which could not hold it.
+                if cls not in self._encodings.encoded:
+                    raise
+                del self._references[known:]
         self.is_bounded = False
-        return PlainShape(cls, is_key=is_key)
+        return PlainShape(cls, around=self._encodings.around, is_key=is_key)
+
+    def _instance(self, cls: type, names: tuple[str, ...], parts: tuple[Any, ...]) -> Shape:
+        self.classes.append(cls)
+        hints = _hints(cls, parts)
+        shape = instance_shape_for(cls, {name: self.of(hints.get(name, Any)) for name in names})
+        self.instance_shapes.append(shape)
+        return shape
 
     def _typed_dict(self, cls: Any, parts: tuple[Any, ...]) -> Shape:
         self.is_bounded = False
@@ -118,7 +138,18 @@ class Shapes:
         # `__required_keys__` misses a `NotRequired` in a postponed annotation.
         optional = {key for key, hint in hints.items() if typing.get_origin(hint) is NotRequired}
         shapes = {key: self.of(hint) for key, hint in hints.items()}
-        return TypedDictShape(cls, shapes, set(cls.__required_keys__) - optional)
+        required = set(cls.__required_keys__) - optional
+        return TypedDictShape(cls, shapes, required, self._encodings.plain())
+
+
+def _bases(annotation: Any) -> list[type]:
+    """The classes whose instances an annotation admits, leaving aside their items."""
+    origins = [typing.get_origin(each) or each for each in _alternatives(annotation)]
+    return [
+        cls if isinstance(cls, type) and cls is not Any else object
+        for cls in origins
+        if cls is not Literal
+    ]
 
 
 def _alternatives(annotation: Any) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from ...._errors import FormatError, shown
 from ...formats import messagepack
 from ...formats.messagepack import Buffer
-from ...formats.value_forms import Choice, Key
+from ...formats.value_forms import Choice, Encoded, Key
 
 
 class Shape:
@@ -55,7 +55,7 @@ class Shape:
 
     def read(self, forms: list[Any]) -> list[Any]:
         kinds = set(map(type, forms))
-        if len(kinds) == 1 and kinds.isdisjoint((Key, Choice)):
+        if len(kinds) == 1 and kinds.isdisjoint((Key, Choice, Encoded)):
             return self.read_alike(kinds.pop(), forms)
         values = Groups(forms, map(type, forms))
         for kind, alike in values:
@@ -63,6 +63,11 @@ class Shape:
                 values.put(kind, self.read([key.form for key in alike]))
             elif kind is Choice:
                 values.put(kind, self._read_choices(alike))
+            elif kind is Encoded:
+                raise TypeError(
+                    f"it holds a {shown(alike[0].name)} that was saved with encode=, "
+                    f"and no codec of that name has a decode= that gives {self.label}"
+                )
             else:
                 values.put(kind, self.read_alike(kind, alike))
         return values.result()

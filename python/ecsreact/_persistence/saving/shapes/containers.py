@@ -3,6 +3,7 @@
 import datetime
 import functools
 from collections import deque
+from collections.abc import Callable
 from itertools import chain
 from operator import itemgetter
 from types import GenericAlias
@@ -167,11 +168,13 @@ class TypedDictShape(Shape):
 
     cls = dict
 
-    def __init__(self, declared: Any, shapes: dict[str, Shape], required: set[str]) -> None:
+    def __init__(
+        self, declared: Any, shapes: dict[str, Shape], required: set[str], other: Shape
+    ) -> None:
         self._name = declared.__name__
         self._shapes = shapes
         self._required = required
-        self._other = PlainShape()
+        self._other = other
 
     @property
     def label(self) -> str:
@@ -244,24 +247,33 @@ class PlainShape(Shape):
         is_key: The values are hashable, so an array stands for a tuple.
         is_encoded: The values are what an `encode=` gave. They may hold tuples and sets, but not
             what `decode=` is given as text, such as a date.
+        around: Extends the shape of its items to the classes that have an `encode=`.
     """
 
     def __init__(
-        self, cls: Any = object, *, is_key: bool = False, is_encoded: bool = False
+        self,
+        cls: Any = object,
+        *,
+        around: Callable[[Shape], Shape],
+        is_key: bool = False,
+        is_encoded: bool = False,
     ) -> None:
+        self._around = around
         self.cls = cls
         self._is_key = is_key
         self._is_encoded = is_encoded
 
     @functools.cached_property
     def _items(self) -> SequenceShape:
-        item = PlainShape(is_key=self._is_key, is_encoded=self._is_encoded)
-        return SequenceShape(tuple if self._is_key else list, self if self.cls is object else item)
+        item = PlainShape(around=self._around, is_key=self._is_key, is_encoded=self._is_encoded)
+        cls = tuple if self._is_key else list
+        return SequenceShape(cls, self._around(self if self.cls is object else item))
 
     @functools.cached_property
     def _entries(self) -> DictShape:
-        key = PlainShape(is_key=True, is_encoded=self._is_encoded)
-        return DictShape(dict, key, self if self.cls is object else PlainShape())
+        key = PlainShape(around=self._around, is_key=True, is_encoded=self._is_encoded)
+        value = self if self.cls is object else PlainShape(around=self._around)
+        return DictShape(dict, self._around(key), self._around(value))
 
     def _check_class(self, values: list[Any]) -> list[Any]:
         if self.cls is not object:
