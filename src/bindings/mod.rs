@@ -64,6 +64,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("FIELD_KINDS", arrays::field_kinds(module.py())?)?;
     module.add("Instance", class::base_class(module.py())?)?;
     module.add_function(wrap_pyfunction!(attributes::add_field, module)?)?;
+    module.add_function(wrap_pyfunction!(changes::as_id_array, module)?)?;
+    module.add_function(wrap_pyfunction!(changes::recorded_changes, module)?)?;
     module.add_function(wrap_pyfunction!(class::adopt_layout, module)?)?;
     module.add_function(wrap_pyfunction!(class::set_allocator, module)?)?;
     module.add_function(wrap_pyfunction!(class::use_python_constructor, module)?)?;

@@ -69,7 +69,9 @@ def test_an_interrupted_tick_keeps_its_changes(path):
         for interrupt in at_each_point():
             run.tick(interrupt)
             run.tick()
-    steps = [step for _, step in JournalReader(path).steps(1, run.world.current_tick)]
+    steps = JournalReader(path).read(
+        lambda journal: list(map(journal.step, journal.ticks(1, run.world.current_tick)))
+    )
     assert all(len(step.net.spawned) == 8 and len(step.net.changes) == 3 for step in steps)
     assert len(steps) == run.world.current_tick - 1
 

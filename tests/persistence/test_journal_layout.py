@@ -95,6 +95,6 @@ def test_a_step_lists_only_what_changed_even_while_an_id_is_reserved(world, path
         commands.spawn()
         commands.spawn()
         world.tick()
-    [(_, step)] = JournalReader(path).steps(1, 1)
+    step = JournalReader(path).read(lambda journal: journal.step(1))
     [table] = step.tables
     assert (len(table.patch.ids) // 8, len(step.spare.ids) // 8) == (1, 2)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 import warnings
 from contextlib import closing, contextmanager
@@ -15,8 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from components import Label
-from ecsreact import ClosedError, Journal, World
+from components import Label, Position
+from ecsreact import ChangeKind, ClosedError, Journal, World
+from ecsreact._inspector.history import history_of
 from ecsreact._inspector.source import Source
 from ecsreact._persistence.formats import envelope, journal_reader
 from forks import needs_fork
@@ -260,7 +262,9 @@ def read_in_every_way(path, published):
     assert all_ticks(path) == published
     source = Source(path)
     source.state(max(published))
-    assert [step.tick for _, step in source.steps(0, 100)] == list(published)
+    assert history_of(source, 1, max(published), 1, lambda: True).is_complete
+    added = Journal.changes(path, CODECS, Position).of(ChangeKind.COMPONENT_ADDED)
+    assert set(Journal.load(path, CODECS).query(Position).entities()) <= set(added.entities)
 
 
 @pytest.mark.parametrize("state", STATES)
@@ -331,23 +335,36 @@ def test_a_read_starts_again_if_a_writer_changes_the_closed_file_under_it(path, 
     assert content(Journal.load(path, CODECS)) == content(branch)
 
 
-def test_steps_go_on_in_order_when_the_journal_is_resumed_meanwhile(path):
-    published = left_behind("closed", path)
-    steps = journal_reader.JournalReader(path).steps(0, 100)
-    ticks = [next(steps)[1].tick]
+def test_changes_are_read_anew_when_the_journal_is_resumed_meanwhile(path, monkeypatch):
+    def resume_then_step(journal, tick):
+        monkeypatch.undo()
+        with Journal(world, path, CODECS):
+            world.spawn_batch(2000, Label("new"))
+            world.tick()
+        return journal.step(tick)
+
+    left_behind("closed", path)
     world = Journal.load(path, CODECS)
-    with Journal(world, path, CODECS):
-        world.spawn_batch(2000, Label("new"))
-        published |= churned(world, 2)
-    assert ticks + [step.tick for _, step in steps] == list(published)
+    before = list(Journal.changes(path, CODECS, Label))
+    monkeypatch.setattr(journal_reader.JournalRecords, "step", resume_then_step)
+    after = list(Journal.changes(path, CODECS, Label))
+    assert after[: len(before)] == before
+    assert [change.value for change in after[len(before) :]] == [Label("new")] * 2000
 
 
 def test_resuming_waits_for_a_thread_that_is_reading_what_a_killed_writer_left(path):
     published = left_behind("killed", path)
     world = Journal.load(path, CODECS)
-    steps = journal_reader.JournalReader(path).steps(0, 100)
-    next(steps)
-    (finishing := threading.Timer(0.05, steps.close)).start()
+    is_reading = threading.Event()
+
+    def read_slowly(journal):
+        journal.step(max(published))
+        is_reading.set()
+        time.sleep(0.05)
+
+    reader = journal_reader.JournalReader(path)
+    (finishing := threading.Thread(target=reader.read, args=[read_slowly])).start()
+    assert is_reading.wait(10)
     with Journal(world, path, CODECS):
         published |= churned(world, 3)
     finishing.join()

@@ -73,7 +73,8 @@ def test_a_journals_first_step_has_the_changes_since_it_was_opened(world, tmp_pa
         world.set(after, Health(2))
         world.unrelate(undone, Targeting, after)
         other.sync()
-    [(types, step)] = JournalReader(tmp_path / "run.db").steps(1, 1)
+    reader = JournalReader(tmp_path / "run.db")
+    types, step = reader.read(lambda journal: (journal.frame(1)[1].types, journal.step(1)))
     found = {
         types[changes.type].name: (
             list(changes.removed.cast("q")),

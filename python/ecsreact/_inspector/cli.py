@@ -6,8 +6,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .._errors import EcsError, EcsRuntimeError
+from .._errors import EcsError, EcsRuntimeError, EcsValueError
 from . import dump
+from .filters import saved_name
 from .source import Source, complaint
 
 _COMMANDS = {
@@ -30,20 +31,27 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--tick", type=int, metavar="N", help="a journal's tick (default: the last)"
         )
+    commands.choices["inspect"].add_argument(
+        "--history", metavar="TYPE", help="narrow an entity's history to this type"
+    )
     return parser
 
 
-def _inspect(path: str, tick: int | None) -> int:
+def _inspect(path: str, tick: int | None, history_type: str | None) -> int:
     if importlib.util.find_spec("textual") is None:
         raise EcsRuntimeError('inspect needs its extra: pip install "ecsreact[inspect]"')
     source = Source(path)
     # Before the screen is taken over, so that a bad file gets one line.
-    source.state(source.resolve(tick))
+    state = source.state(source.resolve(tick))
+    if history_type is not None:
+        if not source.is_journal:
+            raise EcsValueError(f"--history is for a journal, and {path} is none; leave it out")
+        history_type = saved_name(state, history_type)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise EcsRuntimeError("inspect needs a terminal; in a script, use ecsreact dump")
     from .ui.app import Inspector
 
-    app = Inspector(source, tick)
+    app = Inspector(source, tick, history_type)
     app.run()
     return app.return_code or 0
 
@@ -61,9 +69,10 @@ def _dump(path: str, tick: int | None) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     options = _parser().parse_args(arguments)
-    run = _inspect if options.command == "inspect" else _dump
     try:
-        return run(options.file, options.tick)
+        if options.command == "inspect":
+            return _inspect(options.file, options.tick, options.history)
+        return _dump(options.file, options.tick)
     except (EcsError, OSError, MemoryError) as error:
         print(f"ecsreact: {complaint(error)}", file=sys.stderr)
         return 1

@@ -55,6 +55,13 @@ def matching(state: State, text: str, chosen: str | None = None) -> Ids:
     return places
 
 
+def saved_name(state: State, name: str) -> str:
+    """What the file calls a type that the user has named."""
+    if (number := _type_number(state, name)) is None:
+        raise EcsValueError(f"there is no type {name}; the types are {', '.join(state.numbers)}")
+    return state.types[number].name
+
+
 def _type_number(state: State, name: str) -> int | None:
     return state.numbers.get(name, state.numbers.get(f"ecsreact.{name}"))
 

@@ -1,19 +1,21 @@
-"""What happened to one entity, read from a journal's ticks."""
+"""What happened to one entity, in words."""
 
-from collections import deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._persistence.formats import column_bytes, records
-from .._persistence.formats.column_bytes import as_ids
-from .._persistence.formats.records import Ids
+from .._persistence.formats import records
+from .._persistence.formats.journal_changes import ChangeReader, ChangeRun
+from .._persistence.formats.journal_reader import JournalReader, JournalRecords
+from .._persistence.formats.type_rows import LIFE, Mask, Picker, TypeRows
 from . import texts
 from .source import Source, Timeline
-from .state import State
 
-# At first a history reads at most this many ticks and changes, and keeps this many entries. Its
+# At first a history covers at most this many ticks and changes, and keeps this many entries. Its
 # `reach` multiplies all three, and grows each time that the user asks for more.
 _TICKS = 1000
 _CHANGES = 8_000_000
@@ -33,111 +35,53 @@ class EntityHistory:
     """An entity's entries, the newest first, in the ticks from `first` to `last`."""
 
     entity: int
+    type_name: str | None
+    """The one type that it is narrowed to, if any."""
     first: int
     last: int
     entries: list[Entry]
     is_complete: bool
 
 
-class _Follower:
-    """Keeps an entity's values from step to step, since a step holds only the new ones."""
+class _AbandonedError(Exception):
+    """Ends the reading of a history that is no longer wanted."""
 
-    def __init__(self, entity: int) -> None:
-        self._entity = entity
-        self._known: dict[str, dict[str, str]] | None = None
-        self._known_edges: dict[tuple[str, str, int], dict[str, str]] = {}
-        """The values of edges, by relation, "to" or "from", and the entity at the far end."""
 
-    def start_from(self, state: State | None) -> None:
-        self._known_edges = {}
-        if state is None:
-            self._known = None
-            return
-        place = state.place_of(self._entity)
-        contents = () if place is None else texts.contents(state, place)
-        self._known = {info.name: fields for info, fields in contents}
-        for number, links in state.links.items():
-            if (info := state.types[number]).fields:
-                for word, other, row in self._own_edges(links.sources, links.targets):
-                    fields = texts.fields_of(info, links.columns, row)
-                    self._known_edges[info.name, word, other] = fields
+class _Change(NamedTuple):
+    """One change of a run. `old` and `new` are the rows of its values, where it has them."""
 
-    def _own_edges(self, sources: Ids, targets: Ids) -> Iterator[tuple[str, int, int]]:
-        """The direction, the far end and the row of each edge that touches the entity."""
-        for word, near, far in ("to", sources, targets), ("from", targets, sources):
-            for row in np.flatnonzero(near == self._entity).tolist():
-                yield word, int(far[row]), row
+    run: ChangeRun
+    source: int
+    target: int
+    old: int | None
+    new: int | None
+    is_inferred: bool
 
-    def _rows(self, ids: memoryview) -> list[int]:
-        return np.flatnonzero(as_ids(ids) == self._entity).tolist() if len(ids) else []
+    @property
+    def info(self) -> records.TypeInfo:
+        return (self.run.old if self.new is None else self.run.new).info
 
-    def entries(self, types: list[records.TypeInfo], step: records.Step) -> Iterator[Entry]:
-        if self._rows(step.net.spawned):
-            self._known = {}
-            yield Entry(step.tick, "", "spawned")
-        for changes in step.net.changes:
-            info = records.type_at(types, changes.type)
-            edges = self._valued_edges if info.fields else self._edges
-            read = edges if info.role == "relation" else self._values
-            for action, detail in read(info, changes):
-                yield Entry(step.tick, texts.name_of(info), action, detail)
-        if self._rows(step.net.despawned):
-            yield Entry(step.tick, "", "despawned")
 
-    def _edges(
-        self, info: records.TypeInfo, changes: records.TypeChanges
-    ) -> Iterator[tuple[str, str]]:
-        for action, source_data, target_data in (
-            ("unlinked", changes.removed, changes.removed_targets),
-            ("linked", changes.stored, changes.stored_targets),
-        ):
-            sources = as_ids(source_data)
-            targets = as_ids(target_data, len(sources))
-            for word, near, far in ("to", sources, targets), ("from", targets, sources):
-                if len(others := far[near == self._entity]):
-                    yield action, f"{word} {texts.listed(others)}"
+def _rows(has_value: Mask) -> NDArray[np.object_]:
+    """The row of each change's value, or `None`."""
+    rows = np.full(len(has_value), None, object)
+    rows[has_value] = np.arange(np.count_nonzero(has_value))
+    return rows
 
-    def _valued_edges(
-        self, info: records.TypeInfo, changes: records.TypeChanges
-    ) -> Iterator[tuple[str, str]]:
-        def own(source_data: memoryview, target_data: memoryview) -> dict[tuple[str, int], int]:
-            sources = as_ids(source_data)
-            edges = self._own_edges(sources, as_ids(target_data, len(sources)))
-            return {(word, other): row for word, other, row in edges}
 
-        known = self._known_edges
-        for word, other in own(changes.removed, changes.removed_targets):
-            old = known.pop((info.name, word, other), {})
-            yield "unlinked", f"{word} {other} {texts.assignments(old)}".rstrip()
-        linked = own(changes.linked, changes.linked_targets)
-        stored = own(changes.stored, changes.stored_targets)
-        count = len(changes.stored) // 8
-        columns = column_bytes.split(info, changes.columns, count) if stored else []
-        for word, other in linked | stored:
-            new = old = known.get((info.name, word, other), {})
-            if (row := stored.get((word, other))) is not None:
-                new = known[info.name, word, other] = texts.fields_of(info, columns, row)
-            if (word, other) in linked:
-                yield "linked", f"{word} {other} {texts.assignments(new)}".rstrip()
-            else:
-                yield "changed", f"{word} {other} {_differences(old, new)}"
+def _by_tick(runs: list[ChangeRun]) -> dict[int, list[_Change]]:
+    changes = defaultdict(list)
+    for run in runs:
+        sources, targets = run.ends()
+        rows = _rows(run.has_old), _rows(run.has_new)
+        parts = run.ticks, sources, targets if len(targets) else sources, *rows, run.is_inferred
+        for tick, *change in zip(*(part.tolist() for part in parts), strict=True):
+            changes[tick].append(_Change(run, *change))
+    return changes
 
-    def _values(
-        self, info: records.TypeInfo, changes: records.TypeChanges
-    ) -> Iterator[tuple[str, str]]:
-        known = {} if self._known is None else self._known
-        if self._rows(changes.removed):
-            yield "removed", texts.assignments(known.pop(info.name, {}))
-        for row in self._rows(changes.stored):
-            columns = column_bytes.split(info, changes.columns, len(changes.stored) // 8)
-            old = known.get(info.name)
-            new = texts.fields_of(info, columns, row)
-            known[info.name] = new
-            if old is None:
-                is_new = self._known is not None or info.role == "tag"
-                yield "added" if is_new else "set", texts.assignments(new)
-            else:
-                yield "changed", _differences(old, new)
+
+def _fields(rows: TypeRows, row: int | None) -> dict[str, str]:
+    return {} if row is None else texts.fields_of(rows.info, rows.columns, row)
 
 
 def _differences(old: dict[str, str], new: dict[str, str]) -> str:
@@ -148,6 +92,51 @@ def _differences(old: dict[str, str], new: dict[str, str]) -> str:
     )
 
 
+def _words(change: _Change, is_after_gap: bool) -> tuple[str, str] | None:
+    """The action and the detail, or `None` if only the way of storing the value has changed."""
+    is_edge = change.info.role == "relation"
+    old, new = _fields(change.run.old, change.old), _fields(change.run.new, change.new)
+    if change.new is None:
+        return "unlinked" if is_edge else "removed", texts.assignments(old)
+    if change.old is not None and change.is_inferred and old == new:
+        return None
+    if is_after_gap and change.info.role == "component":
+        return "set", texts.assignments(new)
+    if change.old is None:
+        return "linked" if is_edge else "added", texts.assignments(new)
+    return "changed", _differences(old, new)
+
+
+def _entries(entity: int, tick: int, changes: list[_Change], timeline: Timeline) -> Iterator[Entry]:
+    index = timeline.index(tick)
+    lives = [change for change in changes if change.info is LIFE]
+    # An entity that the journal's first frame merely holds may be far older.
+    is_spawned = any(life.new is not None and (index or not life.is_inferred) for life in lives)
+    is_after_gap = timeline.at(index - 1) != tick - 1 and not is_spawned
+    if is_spawned:
+        yield Entry(tick, "", "spawned")
+    # The far ends of edges without values share an entry, for each relation, action and direction.
+    lines: dict[tuple[str, str, str], list[int]] = {}
+    for change in changes:
+        if change.info is LIFE or (words := _words(change, is_after_gap)) is None:
+            continue
+        name = texts.name_of(change.info)
+        action, detail = words
+        if change.info.role != "relation":
+            yield Entry(tick, name, action, detail)
+            continue
+        ends = ("to", change.source, change.target), ("from", change.target, change.source)
+        for word, near, far in ends:
+            if near == entity and change.info.fields:
+                yield Entry(tick, name, action, f"{word} {far} {detail}")
+            elif near == entity:
+                lines.setdefault((name, action, word), []).append(far)
+    for (name, action, word), others in lines.items():
+        yield Entry(tick, name, action, f"{word} {texts.listed(np.array(others))}")
+    if any(life.new is None for life in lives):
+        yield Entry(tick, "", "despawned")
+
+
 def _window(timeline: Timeline, tick: int, reach: int) -> range:
     """The indexes of the ticks to read, which end with this one."""
     end = timeline.index(tick) + 1
@@ -155,48 +144,45 @@ def _window(timeline: Timeline, tick: int, reach: int) -> range:
     return range(end - max(int((costs <= _CHANGES * reach).sum()), 1), end)
 
 
-def _entries(
-    source: Source, timeline: Timeline, window: range, entity: int
-) -> Iterator[list[Entry]]:
-    follower = _Follower(entity)
-    previous = timeline.at(window.start - 1)
-    first = timeline.at(window.start)
-    last = timeline.at(window.stop - 1)
-    if previous == first - 1:
-        follower.start_from(source.state(previous))
-    for types, step in source.steps(first, last):
-        # Nothing says what came before a journal's first tick, or before the first after a gap.
-        is_after_gap = previous != step.tick - 1
-        if is_after_gap:
-            follower.start_from(None)
-        yield list(follower.entries(types, step))
-        if is_after_gap:
-            follower.start_from(source.state(step.tick))
-        previous = step.tick
-
-
 def history_of(
-    source: Source, entity: int, tick: int, reach: int, is_wanted: Callable[[], bool]
+    source: Source,
+    entity: int,
+    tick: int,
+    reach: int,
+    is_wanted: Callable[[], bool],
+    type_name: str | None = None,
 ) -> EntityHistory | None:
-    """An entity's latest entries up to a tick, or `None` as soon as they are not wanted."""
+    """An entity's latest entries up to a tick, or `None` as soon as they are not wanted.
+
+    With `type_name`, they are those of that type, and the entity's spawn and despawn.
+    """
     timeline = source.timeline
     source.resolve(tick)  # The writer may have dropped it since it was loaded.
     window = _window(timeline, tick, reach)
-    first = timeline.at(window.start)
-    is_complete = window.start == 0
-    kept: deque[list[Entry]] = deque()
-    count = 0
-    for entries in _entries(source, timeline, window, entity):
+    names = None if type_name is None else (LIFE.name, type_name)
+    picker = Picker(np.array([entity]), by_either_end=True)
+
+    def check_wanted() -> None:
         if not is_wanted():
-            return None
-        if entries:
-            kept.append(entries)
-            count += len(entries)
-        while len(kept) > 1 and count > _ENTRIES * reach:
-            dropped = kept.popleft()
-            count -= len(dropped)
-            first = dropped[0].tick + 1
-            is_complete = False
-    newest_first = [entry for entries in reversed(kept) for entry in entries]
-    is_complete = is_complete or any(entry.action == "spawned" for entry in newest_first)
-    return EntityHistory(entity, first, tick, newest_first, is_complete)
+            raise _AbandonedError
+
+    def read(journal: JournalRecords) -> EntityHistory:
+        first = timeline.at(window.start)
+        reader = ChangeReader(journal, names, picker, check_wanted)
+        kept: list[Entry] = []
+        for runs in reader.newest_first(journal.ticks(first, tick)):
+            for at, changes in sorted(_by_tick(runs).items(), reverse=True):
+                entries = list(_entries(entity, at, changes, timeline))
+                if kept and entries and len(kept) + len(entries) > _ENTRIES * reach:
+                    return finished(kept, at + 1, is_from_start=False)
+                kept += entries
+        return finished(kept, first, is_from_start=window.start == 0)
+
+    def finished(entries: list[Entry], first: int, *, is_from_start: bool) -> EntityHistory:
+        is_complete = is_from_start or any(entry.action == "spawned" for entry in entries)
+        return EntityHistory(entity, type_name, first, tick, entries, is_complete)
+
+    try:
+        return JournalReader(source.path).read(read)
+    except _AbandonedError:
+        return None

@@ -2,20 +2,19 @@
 
 import functools
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from .._display import plain
 from .._errors import EcsLookupError, EcsValueError, FormatError
-from .._persistence.formats import files, records
+from .._persistence.formats import files
 from .._persistence.formats.journal_reader import JournalReader, is_database
 from .._persistence.formats.records import Ids
 from .state import State
 
-# The tick on screen, the one before it, and the one that a history starts from.
-_KEPT_STATES = 3
+# The tick on screen, and the one that was shown before it.
+_KEPT_STATES = 2
 
 
 def complaint(error: BaseException) -> str:
@@ -107,6 +106,3 @@ class Source:
             return State(files.read_snapshot(self.path))
         except FormatError as error:
             raise FormatError(f"{self.path}: {error}") from None
-
-    def steps(self, first: int, last: int) -> Iterator[tuple[list[records.TypeInfo], records.Step]]:
-        yield from JournalReader(self.path).steps(first, last)

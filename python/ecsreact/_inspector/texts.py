@@ -36,8 +36,12 @@ class _Repr(reprlib.Repr):
 _repr = _Repr().repr
 
 
+def short_name(name: str) -> str:
+    return plain(name.removeprefix("ecsreact.")[:_SHOWN_CHARACTERS])
+
+
 def name_of(info: records.TypeInfo) -> str:
-    return plain(info.name.removeprefix("ecsreact.")[:_SHOWN_CHARACTERS])
+    return short_name(info.name)
 
 
 def _text(field: records.FieldInfo, column: NDArray[Any], row: int) -> str:

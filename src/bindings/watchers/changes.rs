@@ -1,10 +1,13 @@
 //! `Changes`, the result of a drain.
 
 mod arrays;
+mod recorded;
 mod records;
 
+pub use recorded::{as_id_array, recorded_changes};
+
 use crate::bindings::convert::ids::id_if_integer;
-use crate::bindings::model::schema::Schema;
+use crate::bindings::model::schema::{Role, Schema};
 use crate::bindings::runtime::errors::{bail, shown};
 use crate::bindings::runtime::gil::unsafe_shared_under_gil;
 use crate::bindings::runtime::lock::Lock;
@@ -12,7 +15,7 @@ use crate::bindings::runtime::macros::{docstring, generic};
 use crate::bindings::runtime::object::{Obj, visit_columns};
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Selection, TypeId, room};
-use crate::tracking::Batch;
+use crate::tracking::{Batch, Category};
 use arrays::Attribute;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PySlice, PyTuple};
@@ -22,8 +25,18 @@ use std::sync::Arc;
 
 /// The type that changes are about.
 pub struct Subject {
-    pub ty: TypeId,
+    /// The world's number for it. Changes that were read from a journal have no world.
+    pub ty: Option<TypeId>,
     pub schema: Py<Schema>,
+}
+
+/// What the changes of a type are about.
+pub fn category_of(schema: &Schema) -> Category {
+    match schema.role {
+        Role::Tag => Category::Tag,
+        Role::Relation => Category::Relation,
+        _ => Category::Component,
+    }
 }
 
 struct Contents {

@@ -6,7 +6,6 @@ pub use group::SubscriptionGroup;
 
 use crate::bindings::model::deep_values::watch;
 use crate::bindings::model::mistakes::Keeper;
-use crate::bindings::model::schema::Role;
 use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::bail;
 use crate::bindings::runtime::gil::{Pause, checked_token, unsafe_shared_under_gil, without_gil};
@@ -15,7 +14,7 @@ use crate::bindings::runtime::object::{Obj, visit_columns};
 use crate::bindings::runtime::release::Quiet;
 use crate::bindings::runtime::waiting::SIGNAL_INTERVAL;
 use crate::bindings::runtime::{Any, upcalls};
-use crate::bindings::watchers::changes::{Changes, Subject};
+use crate::bindings::watchers::changes::{Changes, Subject, category_of};
 use crate::storage::TypeId;
 use crate::tracking::{Batch, Category, Drained, Inbox, Options};
 use crate::world::Host;
@@ -73,15 +72,10 @@ impl Subscription {
         options: Options,
     ) -> PyResult<(Option<TypeId>, Self)> {
         let known = class.map(|class| world.get().know(class)).transpose()?;
-        let category = match known.map(|known| known.schema.get().role) {
-            None => Category::Lifecycle,
-            Some(Role::Tag) => Category::Tag,
-            Some(Role::Relation) => Category::Relation,
-            Some(_) => Category::Component,
-        };
+        let category = known.map_or(Category::Lifecycle, |known| category_of(known.schema.get()));
         let kinds = known.map(|known| known.schema.get().kinds()).unwrap_or_default();
-        let subject =
-            known.map(|known| Subject { ty: known.ty, schema: known.schema.to_owned().unbind() });
+        let subject = known
+            .map(|known| Subject { ty: Some(known.ty), schema: known.schema.to_owned().unbind() });
         let nothing =
             Py::new(world.py(), Changes::new(subject, Arc::new(Batch::new(category, &kinds))))?;
         let inbox = Arc::new(Inbox::new(category, options));

@@ -14,7 +14,7 @@ from textual.widgets import Footer, Input, OptionList, Static
 from ..._display import counted, plain
 from ..._errors import EcsError, EcsValueError
 from ..._persistence.formats.records import Ids
-from ..filters import matching
+from ..filters import matching, saved_name
 from ..history import EntityHistory, history_of
 from ..source import Source, complaint
 from ..state import State
@@ -25,7 +25,7 @@ from .worker import Finished, Worker
 
 _POLL_SECONDS = 0.25
 _TYPES_WIDTH = 23
-_JOURNAL_ACTIONS = ("step", "edge", "ask_tick", "follow", "more")
+_JOURNAL_ACTIONS = ("step", "edge", "ask_tick", "follow", "more", "ask_type")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _load(source: Source, request: Request) -> View:
 
 
 class Inspector(App[None]):
-    """Opens at `tick`, or else follows the journal's last."""
+    """Opens at `tick`, or else follows the journal's last. Histories are of `history_type`."""
 
     TITLE = "ecsreact"
     AUTO_FOCUS = "#entities"
@@ -70,8 +70,8 @@ class Inspector(App[None]):
     #types { height: 2fr; padding: 0; text-wrap: nowrap; }
     #entities, VerticalScroll { height: 1fr; }
     #changes { height: 4; color: $primary; }
-    #jump { display: none; }
-    #types, #entities, #changes, #filter, #jump, VerticalScroll {
+    #jump, #narrow { display: none; }
+    #types, #entities, #changes, #filter, #jump, #narrow, VerticalScroll {
         border: round $primary 50%;
         border-title-color: $text;
         border-subtitle-color: $text-muted;
@@ -90,12 +90,15 @@ class Inspector(App[None]):
         Binding("right_square_bracket", "edge(1)", "last", key_display="]"),
         Binding("g", "ask_tick", "go to tick"),
         Binding("f", "follow", "follow"),
+        Binding("t", "ask_type", "history's type"),
         Binding("m", "more", show=False),
         Binding("escape", "leave_input", show=False),
         Binding("q", "quit", "quit"),
     ]
 
-    def __init__(self, source: Source, tick: int | None = None) -> None:
+    def __init__(
+        self, source: Source, tick: int | None = None, history_type: str | None = None
+    ) -> None:
         super().__init__()
         self._source = source
         self._request = Request(source.resolve(tick), None, "")
@@ -103,6 +106,7 @@ class Inspector(App[None]):
         self._view: View | None = None
         self._entity: int | None = None
         self._reach = 1
+        self._history_type = history_type
         self._type_names: list[str | None] = []
         self._view_worker = Worker(self, self._show_view)
         self._history_worker = Worker(self, self._show_history)
@@ -123,12 +127,14 @@ class Inspector(App[None]):
                 yield VerticalScroll(Static(id="history"), id="history-box")
         yield Static(id="problem")
         yield Input(placeholder="a tick's number", restrict="[0-9]{0,18}", id="jump")
+        yield Input(placeholder="a type's name, or nothing for all", id="narrow")
         yield Sparkline()
         yield Footer()
 
     def on_mount(self) -> None:
         titles = {"types": "Types", "resources-box": "Resources", "filter": "Filter"}
-        for name, title in (titles | {"jump": "Go to tick"}).items():
+        titles |= {"jump": "Go to tick", "narrow": "Narrow the history to"}
+        for name, title in titles.items():
             self.query_one(f"#{name}").border_title = title
         for name in "#history-box", "#changes":
             self.query_one(name).display = self._source.is_journal
@@ -146,12 +152,14 @@ class Inspector(App[None]):
 
     def _ask(self, request: Request) -> None:
         self._request = request
+        self._failures.pop(self._narrow, None)
         self._view_worker.submit(lambda: _load(self._source, request))
         self._show_status()
 
     def _ask_for_history(self) -> None:
         entity = self._entity
         reach = self._reach
+        type_name = self._history_type
         tick = None if self._view is None else self._view.request.tick
         if entity is None or tick is None:
             return
@@ -159,11 +167,12 @@ class Inspector(App[None]):
         def is_wanted() -> bool:
             # While following, a history that is a little late is better than none ever.
             is_current = self._is_following or self._request.tick == tick
-            return is_current and self._entity == entity and self.is_running
+            is_chosen = (self._entity, self._history_type) == (entity, type_name)
+            return is_current and is_chosen and self.is_running
 
         self.query_one("#history-box").border_subtitle = "reading"
         self._history_worker.submit(
-            lambda: history_of(self._source, entity, tick, reach, is_wanted)
+            lambda: history_of(self._source, entity, tick, reach, is_wanted, type_name)
         )
 
     def _poll_after(self, seconds_spent: float) -> None:
@@ -265,9 +274,12 @@ class Inspector(App[None]):
     def _select(self, entity: int) -> None:
         if entity != self._entity:
             self._entity = entity
-            self._reach = 1
-            self._write("history", Text())
-            self.query_one("#history-box").border_title = "History"
+            self._clear_history()
+
+    def _clear_history(self) -> None:
+        self._reach = 1
+        self._write("history", Text())
+        self.query_one("#history-box").border_title = "History"
 
     def _show_entity(self) -> None:
         if self._view is not None and self._entity is not None:
@@ -276,9 +288,10 @@ class Inspector(App[None]):
             self._ask_for_history()
 
     def _show_history(self, found: EntityHistory | None) -> None:
-        if found is not None and found.entity == self._entity:
+        chosen = self._entity, self._history_type
+        if found is not None and (found.entity, found.type_name) == chosen:
             box = self.query_one("#history-box")
-            box.border_title = f"History: ticks {found.first} to {found.last}"
+            box.border_title = panels.history_title(found)
             box.border_subtitle = None
             self._write("history", panels.history(found))
 
@@ -303,9 +316,24 @@ class Inspector(App[None]):
     def _submitted(self, event: Input.Submitted) -> None:
         if event.input.id == "filter":
             self._ask(replace(self._request, filter=event.value))
+        elif event.input.id == "narrow":
+            self._narrow(event.value.strip())
         elif event.value:
             self._go(self._source.timeline.index(int(event.value)))
         self.action_leave_input()
+
+    def _narrow(self, name: str) -> None:
+        if self._view is None:
+            return
+        self._failures.pop(self._narrow, None)
+        try:
+            self._history_type = saved_name(self._view.state, name) if name else None
+        except EcsValueError as error:
+            self._failures[self._narrow] = complaint(error)
+        else:
+            self._clear_history()
+            self._ask_for_history()
+        self._show_status()
 
     def _go(self, index: int, *, follow: bool = False) -> None:
         self._is_following = follow
@@ -331,11 +359,19 @@ class Inspector(App[None]):
         self.set_focus(self.query_one("#filter"))
 
     def action_ask_tick(self) -> None:
-        jump = self.query_one("#jump", Input)
-        jump.display = True
-        jump.value = ""
-        self.set_focus(jump)
+        self._prompt("#jump", "")
+
+    def action_ask_type(self) -> None:
+        offered = self._request.chosen if self._history_type is None else None
+        self._prompt("#narrow", offered or "")
+
+    def _prompt(self, name: str, text: str) -> None:
+        prompt = self.query_one(name, Input)
+        prompt.display = True
+        prompt.value = text
+        self.set_focus(prompt)
 
     def action_leave_input(self) -> None:
         self.set_focus(self.query_one(EntityTable))
-        self.query_one("#jump").display = False
+        for name in "#jump", "#narrow":
+            self.query_one(name).display = False

@@ -51,6 +51,11 @@ def entity(state: State, chosen: int) -> Text:
     return _outline(contents) or Text("no components", "dim")
 
 
+def history_title(found: EntityHistory) -> Text:
+    of_type = "" if found.type_name is None else f" of {texts.short_name(found.type_name)}"
+    return Text(f"History{of_type}: ticks {found.first} to {found.last}")
+
+
 def history(found: EntityHistory) -> Text:
     lines = []
     for entry in found.entries:

@@ -12,9 +12,10 @@ import shutil
 import sqlite3
 import tempfile
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from ..._errors import EcsLookupError, EcsOSError, FormatError
 from . import envelope, records
@@ -134,76 +135,96 @@ class JournalReader:
                 refusal = _DisturbedError(*refusal.args)
             raise refusal from error
 
-    def _read(self, read: Callable[[sqlite3.Connection], _T]) -> _T:
+    def read(self, work: Callable[["JournalRecords"], _T]) -> _T:
+        """Calls `work` in one transaction. It is called anew if a writer disturbs the read."""
         for attempt in range(_ATTEMPTS):
             with contextlib.suppress(_DisturbedError), self._reading() as reading:
-                return read(reading.connection)
+                return work(JournalRecords(reading.connection, self._path))
             time.sleep(attempt / 1000)
         with self._reading() as reading:
-            return read(reading.connection)
+            return work(JournalRecords(reading.connection, self._path))
 
     def change_counts(self, after: int = -1) -> list[tuple[int, int]]:
         """Each tick past `after` that can be read, with its number of changes."""
-
-        def read(connection: sqlite3.Connection) -> list[tuple[int, int]]:
-            if not tables_of(connection, self._path):
-                return []
-            query = "SELECT tick, CAST(changes AS INTEGER) FROM ticks WHERE tick > ? ORDER BY tick"
-            return connection.execute(query, (after,)).fetchall()
-
-        return self._read(read)
+        return self.read(lambda journal: journal.change_counts(after))
 
     def snapshot(self, tick: int | None = None) -> records.Snapshot:
         """The world at the end of a tick, by default the last."""
-        return self._read(lambda connection: self._snapshot(connection, tick))
+        return self.read(lambda journal: journal.snapshot(tick))
 
-    def _snapshot(self, connection: sqlite3.Connection, tick: int | None) -> records.Snapshot:
-        span = "SELECT (SELECT min(tick) FROM ticks), (SELECT max(tick) FROM ticks)"
-        has_tables = tables_of(connection, self._path)
-        first, last = connection.execute(span).fetchone() if has_tables else (None, None)
-        if last is None:
+
+class JournalRecords:
+    """A journal's records, as one transaction sees them. Each is checked as it is read."""
+
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._connection = connection
+        self._path = path
+        self._has_tables = bool(tables_of(connection, path))
+
+    def _rows(self, query: str, **arguments: int) -> list[Any]:
+        return self._connection.execute(query, arguments).fetchall() if self._has_tables else []
+
+    def change_counts(self, after: int) -> list[tuple[int, int]]:
+        query = "SELECT tick, CAST(changes AS INTEGER) FROM ticks WHERE tick > :after ORDER BY 1"
+        return self._rows(query, after=after)
+
+    def span(self) -> tuple[int, int]:
+        """The first tick and the last."""
+        found = self._rows("SELECT (SELECT min(tick) FROM ticks), (SELECT max(tick) FROM ticks)")
+        first, last = found[0] if found else (None, None)
+        if first is None or last is None:
             raise FormatError(
                 f"the journal {self._path} has no whole tick yet; tick its world first"
             )
+        return first, last
+
+    def ticks(self, first: int, last: int) -> list[int]:
+        """The ticks that there are in this closed range, in order."""
+        # A neighbour on either side shows a gap at an end of the range.
+        query = """
+            SELECT tick FROM ticks
+            WHERE tick >= coalesce((SELECT max(tick) FROM ticks WHERE tick <= :first), :first)
+              AND tick <= coalesce((SELECT min(tick) FROM ticks WHERE tick >= :last), :last)
+            ORDER BY tick
+        """
+        ticks = [tick for (tick,) in self._rows(query, first=first, last=last)]
+        framed = set(self.frame_ticks())
+        # Ticks may be missing only just before a frame.
+        lost = {tick - 1 for earlier, tick in pairwise(ticks) if earlier != tick - 1}
+        lost -= {tick - 1 for tick in framed}
+        lost |= {tick for tick in framed.difference(ticks) if first <= tick <= last}
+        if lost:
+            raise damaged(f"the journal lacks tick {min(lost)}")
+        return [tick for tick in ticks if first <= tick <= last]
+
+    def tick_before(self, tick: int) -> int | None:
+        [(earlier,)] = self._rows("SELECT max(tick) FROM ticks WHERE tick < :tick", tick=tick)
+        return cast(int | None, earlier)
+
+    def frame_ticks(self) -> list[int]:
+        return [tick for (tick,) in self._rows("SELECT tick FROM frames ORDER BY tick")]
+
+    def frame(self, tick: int) -> tuple[int, records.Snapshot]:
+        """The last frame at or before a tick, after the tick that it is stored under."""
+        query = "SELECT tick, snapshot FROM frames WHERE tick <= :tick ORDER BY tick DESC LIMIT 1"
+        for start, blob in self._rows(query, tick=tick):
+            return start, _record(blob, records.Snapshot, start + 1)
+        raise damaged(f"the journal has no frame for tick {tick}")
+
+    def step(self, tick: int) -> records.Step:
+        for (blob,) in self._rows("SELECT step FROM ticks WHERE tick = :tick", tick=tick):
+            return _record(blob, records.Step, tick)
+        raise damaged(f"the journal lacks tick {tick}")
+
+    def snapshot(self, tick: int | None) -> records.Snapshot:
+        first, last = self.span()
         tick = last if tick is None else tick
-        if not connection.execute("SELECT 1 FROM ticks WHERE tick = ?", (tick,)).fetchone():
+        if not self._rows("SELECT 1 FROM ticks WHERE tick = :tick", tick=tick):
             raise EcsLookupError(
                 f"the journal has no tick {tick}; its first is {first} and its last {last}"
             )
-        start, frame = _frame(connection, tick)
-        with contextlib.closing(_steps(connection, start + 1, tick)) as steps:
-            snapshot = replay(frame, steps)
-        if snapshot.tick != tick + 1:
-            raise damaged(f"the journal lacks a tick before {tick}")
-        return snapshot
-
-    def steps(self, first: int, last: int) -> Iterator[tuple[list[records.TypeInfo], records.Step]]:
-        """The ticks in this closed range, each with the types that its numbers stand for."""
-        for attempt in range(_ATTEMPTS):
-            with contextlib.suppress(_DisturbedError):
-                for types, step in self._typed_steps(first, last):
-                    yield types, step
-                    first = step.tick + 1
-                return
-            time.sleep(attempt / 1000)
-        yield from self._typed_steps(first, last)
-
-    def _typed_steps(
-        self, first: int, last: int
-    ) -> Iterator[tuple[list[records.TypeInfo], records.Step]]:
-        with self._reading() as reading:
-            connection = reading.connection
-            types = None
-            if not tables_of(connection, self._path):
-                return
-            query = "SELECT tick FROM frames WHERE tick BETWEEN ? AND ?"
-            framed = {tick for (tick,) in connection.execute(query, (first, last))}
-            with contextlib.closing(_steps(connection, first, last)) as steps:
-                for step in steps:
-                    if types is None or step.tick in framed:
-                        types = _frame(connection, step.tick)[1].types
-                    reading.check_undisturbed()
-                    yield types, step
+        start, frame = self.frame(tick)
+        return replay(frame, map(self.step, range(start + 1, tick + 1)))
 
 
 def _record(blob: object, kind: type[envelope.AnyRecord], tick: int) -> envelope.AnyRecord:
@@ -211,21 +232,3 @@ def _record(blob: object, kind: type[envelope.AnyRecord], tick: int) -> envelope
     if record.tick != tick:
         raise damaged("a journal's record is under the wrong tick")
     return record
-
-
-def _frame(connection: sqlite3.Connection, tick: int) -> tuple[int, records.Snapshot]:
-    """The last frame at or before a tick, and the tick that it is stored under."""
-    query = "SELECT tick, snapshot FROM frames WHERE tick <= ? ORDER BY tick DESC LIMIT 1"
-    found = connection.execute(query, (tick,)).fetchone()
-    if found is None:
-        raise damaged(f"the journal has no frame for tick {tick}")
-    return found[0], _record(found[1], records.Snapshot, found[0] + 1)
-
-
-def _steps(
-    connection: sqlite3.Connection, first: int, last: int
-) -> Generator[records.Step, None, None]:
-    """Close this before the connection, which an unfinished query would keep open."""
-    query = "SELECT tick, step FROM ticks WHERE tick BETWEEN ? AND ? ORDER BY tick"
-    for tick, blob in connection.execute(query, (first, last)):
-        yield _record(blob, records.Step, tick)

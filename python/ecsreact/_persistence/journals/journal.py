@@ -4,18 +4,25 @@ import os
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, SupportsIndex, TypeVar
 
 from ..._checks import as_count
+from ..._core import Changes
 from ..._errors import EcsValueError, shown
 from ..._world import World
 from ..checks import check_world
 from ..formats.journal_database import as_path
 from ..formats.journal_reader import JournalReader
 from ..formats.journal_writer import DURABILITIES, JournalWriter
-from ..saving import snapshots
-from ..saving.codecs import CodecRegistry, check_registry
+from ..saving import skipping, snapshots
+from ..saving.codecs import CodecRegistry
+from .changes import read_changes
 from .recorder import Recorder
+
+if TYPE_CHECKING:
+    from ..._core import _Id, _IdsLike
+
+_T = TypeVar("_T")
 
 # The latest recorder for each pair of a world's `id` and a path.
 _recorders: weakref.WeakValueDictionary[tuple[int, Path], Recorder] = weakref.WeakValueDictionary()
@@ -110,17 +117,58 @@ class Journal:
 
     @staticmethod
     def load(
-        path: str | os.PathLike[str], codecs: CodecRegistry, *, tick: int | None = None
+        path: str | os.PathLike[str],
+        codecs: CodecRegistry,
+        *,
+        tick: int | None = None,
+        skip: skipping.Skip = (),
     ) -> World:
         """Return the world as it was published by a tick, by default the last whole one.
 
-        Its `current_tick` is the one after that.
+        Its `current_tick` is the one after that. `skip=` leaves types out, as for `World.load`.
         """
-        check_registry(codecs)
+        skipped = skipping.skipped_names(codecs, skip)
         snapshot = JournalReader(path).snapshot(None if tick is None else as_count(tick, "tick="))
         world = World()
-        snapshots.fill(world, snapshot, codecs)
+        snapshots.fill(world, skipping.without(snapshot, skipped), codecs)
         return world
+
+    @staticmethod
+    def changes(
+        path: str | os.PathLike[str],
+        codecs: CodecRegistry,
+        type: type[_T],
+        *,
+        entities: "_Id | _IdsLike | None" = None,
+        ticks: SupportsIndex | Iterable[SupportsIndex] | None = None,
+    ) -> Changes[_T]:
+        """Return each tick's net changes of one component, tag or relation, and load no world.
+
+        The journal's first tick reports additions, and the tick after a gap the net change.
+        Only `type` needs a codec. With no world, each `type_index` is `None`.
+
+        Args:
+            entities: Keep the changes of these entities, or of the edges from them.
+            ticks: Keep the changes in these ticks, usually a `range`.
+
+        Examples:
+            >>> import tempfile
+            >>> from ecsreact import CodecRegistry, Component, Journal, World
+            >>> class Health(Component):
+            ...     points: int
+            >>> codecs = CodecRegistry(Health)
+            >>> world = World()
+            >>> player = world.spawn(Health(70))
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     with Journal(world, f"{folder}/run.db", codecs):
+            ...         world.tick()
+            ...         world.set(player, Health(40))
+            ...         world.tick()
+            ...     log = Journal.changes(f"{folder}/run.db", codecs, Health, entities=[player])
+            >>> [(change.tick, change.old, change.value) for change in log]
+            [(0, None, Health(points=70)), (1, Health(points=70), Health(points=40))]
+        """
+        return read_changes(path, codecs, type, entities, ticks)
 
     def close(self) -> None:
         """Stop recording. What has changed since the last tick is not written."""

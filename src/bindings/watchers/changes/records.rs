@@ -66,7 +66,7 @@ impl Changes {
                 Some(subject) => subject.schema.get().class.bind(py).clone().into_any(),
                 None => none(),
             },
-            subject.map(|subject| subject.ty).into_bound_py_any(py)?,
+            subject.and_then(|subject| subject.ty).into_bound_py_any(py)?,
             batch.tick(at).into_bound_py_any(py)?,
         ];
         let has_objects = subject.is_some_and(|subject| subject.schema.get().has_objects);
