@@ -28,7 +28,7 @@ from ._data.conditions import Column
 from ._display import Stats
 from ._errors import EcsTypeError
 from ._persistence.formats import files
-from ._persistence.saving import pickling, snapshots
+from ._persistence.saving import pickling, skipping, snapshots
 from ._persistence.saving.codecs import Codec, CodecRegistry
 from ._schema.bases import Event, Relation, Tag
 from ._systems.bases import System, Time
@@ -405,12 +405,17 @@ class World(WorldBase):
         files.write(file, self._exclusively(lambda: snapshots.encode(self, selection)))
 
     @classmethod
-    def load(cls, file: files.Target, codecs: CodecRegistry) -> Self:
-        """Return the world that `save` wrote. Raises `FormatError` if the file does not fit."""
+    def load(cls, file: files.Target, codecs: CodecRegistry, *, skip: skipping.Skip = ()) -> Self:
+        """Return the world that `save` wrote. Raises `FormatError` if the file does not fit.
+
+        Args:
+            skip: Types to leave out, by saved name or by class. Their entities stay.
+        """
+        skipped = skipping.skipped_names(codecs, skip)
         # As `pickle` does, this leaves out a subclass's `__init__`, which might spawn.
         world = cls.__new__(cls)
         World.__init__(world)
-        snapshots.fill(world, files.read_snapshot(file), codecs)
+        snapshots.fill(world, skipping.without(files.read_snapshot(file), skipped), codecs)
         _set_dataclass_defaults(world)
         return world
 
