@@ -78,6 +78,10 @@ class ObjectColumn:
             lost_attributes.warn_of_any(values, loaded, plan.encodings.encoded, may_nest=may_nest)
         return memoryview(data)
 
+    def encode_untried(self, values: list[Any]) -> bytearray:
+        """The bytes alone, for comparing. It raises the shapes' own errors, and never warns."""
+        return value_forms.encode_column(self._write(self._plan(), values))
+
     def _write(self, plan: _Plan, values: list[Any]) -> list[Any]:
         plan.check_depth(values)
         return plan.shape.write(values)
