@@ -4,15 +4,37 @@ import copy
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
-from ._core import StorageCopy
+from ._core import (
+    Collector,
+    Contacts,
+    History,
+    Index,
+    Observer,
+    Query,
+    Space,
+    StorageCopy,
+    Subscription,
+)
 from ._errors import EcsTypeError, EcsValueError, shown
 from ._schema.layout import as_types
+from ._systems.bases import ReactiveSystem
 from ._systems.clock import Clock
+from ._systems.groups import SystemGroup
+from ._watching import waiting
+from ._watching.emitting import EventReader
 
 if TYPE_CHECKING:
     from ._world import World
+
+    _NativeWatcher: TypeAlias = (
+        Collector[*tuple[Any, ...]] | History[Any] | Contacts | Subscription[Any]
+    )
+    Watcher: TypeAlias = _NativeWatcher | EventReader[Any] | ReactiveSystem | SystemGroup
+
+_DeltaCounts: TypeAlias = weakref.WeakKeyDictionary[Any, int]
+_ReaderBacklogs: TypeAlias = list[tuple[weakref.ref[EventReader[Any]], tuple[Any, ...]]]
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -36,28 +58,30 @@ class Checkpoint:
     _storage: StorageCopy
     _clock: Clock
     _resources: dict[type, Any]
-    _deltas_applied: weakref.WeakKeyDictionary[Any, int]
+    _deltas_applied: _DeltaCounts
+    _events: _ReaderBacklogs
+    _names_watchers: bool
 
     def __repr__(self) -> str:
         return f"<Checkpoint at step {self._clock.step}>"
 
 
-def take(world: "World", resources: type | Iterable[type]) -> Checkpoint:
+def take(
+    world: "World", resources: type | Iterable[type], watchers: "Watcher | Iterable[Watcher]"
+) -> Checkpoint:
     """Carry out `World.checkpoint`."""
     world._refuse_in_callback("checkpoint()")
     classes = as_types(resources, "resources=")
-    for cls in classes:
-        if not isinstance(cls, type):
-            raise EcsTypeError(f"resources= takes classes, not {shown(cls)}")
-
+    native, readers = _sort_watchers(world, watchers)
     world._ecs_look()
 
-    def copy_python_state() -> tuple[Clock, dict[type, Any], weakref.WeakKeyDictionary[Any, int]]:
+    def copy_python_state() -> tuple[Clock, dict[type, Any], _DeltaCounts, _ReaderBacklogs]:
         copies = _copy_resources(world, {cls: world._ecs_resources[cls] for cls in classes})
-        return world._ecs_schedule.clock, copies, world._ecs_deltas_applied.copy()
+        events = [(weakref.ref(reader), reader._backlog()) for reader in readers]
+        return world._ecs_schedule.clock, copies, world._ecs_deltas_applied.copy(), events
 
-    storage, python_state = world._copy_storage(copy_python_state)
-    return Checkpoint(world, storage, *python_state)
+    storage, python_state = world._copy_storage(native, copy_python_state)
+    return Checkpoint(world, storage, *python_state, _names_watchers=bool(native or readers))
 
 
 def restore(world: "World", checkpoint: Checkpoint) -> None:
@@ -90,6 +114,68 @@ def restore(world: "World", checkpoint: Checkpoint) -> None:
     finally:
         if has_begun and final_resources:
             world._ecs_resources._restore(final_resources)
+        if has_begun and checkpoint._names_watchers:
+            for reference, backlog in checkpoint._events:
+                if (reader := reference()) is not None:
+                    reader._rewind(backlog)
+            waiting.wake(world)
+
+
+def _sort_watchers(
+    world: "World", watchers: object
+) -> "tuple[list[_NativeWatcher], list[EventReader[Any]]]":
+    """Check `watchers=`, and return those that the core rewinds, and the readers of events."""
+    native: list[_NativeWatcher] = []
+    readers: list[EventReader[Any]] = []
+    is_several = isinstance(watchers, list | tuple) or (
+        isinstance(watchers, Iterable) and not isinstance(watchers, str | Index | Space | Query)
+    )
+    for watcher in cast("Iterable[object]", watchers) if is_several else [watchers]:
+        if isinstance(watcher, Collector | History | Contacts | Subscription):
+            # Contacts that are closed have no world.
+            is_foreign = watcher._world is not world and watcher._world is not None
+            native.append(watcher)
+        elif isinstance(watcher, EventReader):
+            is_foreign = not world._ecs_events.has_opened(watcher)
+            readers.append(watcher)
+        elif isinstance(watcher, ReactiveSystem):
+            if not hasattr(watcher, "world"):
+                raise EcsValueError(
+                    f"watchers= names a {type(watcher).__name__} that is no system of a world; "
+                    "add_system() it first"
+                )
+            is_foreign = watcher.world is not world
+            native += _collectors_of([watcher])
+        elif isinstance(watcher, SystemGroup):
+            is_foreign = watcher._world() is not world
+            native += _collectors_of(entry.system for entry in watcher._members.ordered)
+        else:
+            raise EcsTypeError(f"watchers= cannot rewind {shown(watcher)}; {_remedy(watcher)}")
+        if is_foreign:
+            raise EcsValueError(
+                f"watchers= names a {type(watcher).__name__} of another world; "
+                "name it in a checkpoint of its own world"
+            )
+    return native, readers
+
+
+def _collectors_of(systems: Iterable[object]) -> "list[_NativeWatcher]":
+    """The collectors of those systems that are reactive, and have not been removed."""
+    collectors = (each._ecs_collector() for each in systems if isinstance(each, ReactiveSystem))
+    return [collector for collector in collectors if collector is not None]
+
+
+def _remedy(watcher: object) -> str:
+    if isinstance(watcher, Index | Space):
+        return "leave it out, as it is right after a restore"
+    if isinstance(watcher, type) and issubclass(watcher, ReactiveSystem):
+        return "name the instance that add_system() returned"
+    if isinstance(watcher, Observer):
+        return "leave it out, and have its callback test event.restoring"
+    return (
+        "name only reactive systems and their groups, collectors, histories, contacts, "
+        "event readers and subscriptions, and leave anything else to hear the restore"
+    )
 
 
 def _copy_resources(world: "World", resources: dict[type, Any]) -> dict[type, Any]:

@@ -419,9 +419,21 @@ class World(WorldBase):
         _set_dataclass_defaults(world)
         return world
 
-    def checkpoint(self, resources: type | Iterable[type] = ()) -> Checkpoint:
-        """Return a copy of the entities, the systems' clock and the resources named."""
-        return _checkpoints.take(self, resources)
+    def checkpoint(
+        self,
+        resources: type | Iterable[type] = (),
+        *,
+        watchers: _checkpoints.Watcher | Iterable[_checkpoints.Watcher] = (),
+    ) -> Checkpoint:
+        """Return a copy of the entities, the systems' clock and the resources named.
+
+        Args:
+            resources: The classes of the resources to rewind.
+            watchers: Reactive systems, collectors, histories, contacts, event readers and
+                subscriptions. After a restore each has again what it has waiting now, and hears
+                nothing of the restore. A `SystemGroup` stands for its reactive members.
+        """
+        return _checkpoints.take(self, resources, watchers)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """Go back to a checkpoint. Watchers hear only what differs, and `current_tick` goes on."""

@@ -57,7 +57,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<space::Space>()?;
     module.add_class::<subscription::Subscription>()?;
     module.add_class::<transfer::IdMap>()?;
-    module.add_class::<transfer::StorageCopy>()?;
+    module.add_class::<watchers::checkpoints::StorageCopy>()?;
     module.add_class::<subscription::SubscriptionGroup>()?;
     module.add_class::<world::WorldBase>()?;
     module.add_function(wrap_pyfunction!(waiting::note_fork, module)?)?;

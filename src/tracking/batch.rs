@@ -4,6 +4,7 @@ use super::{Category, ChangeKind};
 use crate::storage::room::Grow;
 use crate::storage::{Buffer, Column, Entity, Ids, Kind, Link, Object, Selection, Storage, TypeId};
 use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// Set in a kind's byte when a value change is due to `touch`, and so concerns every field.
 const TOUCHED: u8 = 0x80;
@@ -163,6 +164,18 @@ impl<O: Object> Batch<O> {
     /// Whether any field holds objects.
     pub fn has_objects(&self) -> bool {
         self.values.iter().any(|column| matches!(column, Column::Objects(_)))
+    }
+
+    /// The same changes, for another owner. Those with objects are copied: a garbage collector must
+    /// find each reference to an object under exactly one owner.
+    #[inline]
+    pub fn share(self: &Arc<Self>) -> Arc<Self> {
+        if self.has_objects() { Arc::new(Self::clone(self)) } else { self.clone() }
+    }
+
+    /// What [`Self::share`] takes.
+    pub fn share_bytes(&self) -> usize {
+        size_of::<Arc<Self>>() + if self.has_objects() { self.memory() } else { 0 }
     }
 
     /// Appends one change. A value that is `None` is left blank.

@@ -8,9 +8,9 @@ use std::sync::Arc;
 pub struct Channel<O> {
     /// The changes since the last tick.
     pub log: Batch<O>,
-    inboxes: Vec<Arc<Inbox<O>>>,
+    pub inboxes: Vec<Arc<Inbox<O>>>,
     /// The inboxes whose first tick is to report the whole state.
-    newcomers: Vec<Arc<Inbox<O>>>,
+    pub newcomers: Vec<Arc<Inbox<O>>>,
 }
 
 impl<O: Object> Channel<O> {
@@ -23,6 +23,17 @@ impl<O: Object> Channel<O> {
     pub fn join(&mut self, inbox: Arc<Inbox<O>>) {
         let list = if inbox.options.existing { &mut self.newcomers } else { &mut self.inboxes };
         list.push(inbox);
+    }
+
+    /// Takes over the subscriptions of another channel. Both have just published.
+    pub fn absorb(&mut self, other: Self) {
+        self.inboxes.extend(other.inboxes);
+    }
+
+    /// Takes out a subscription, if it has it.
+    pub fn leave(&mut self, inbox: &Arc<Inbox<O>>) {
+        self.inboxes.retain(|other| !Arc::ptr_eq(other, inbox));
+        self.newcomers.retain(|other| !Arc::ptr_eq(other, inbox));
     }
 
     /// Forgets closed subscriptions, and says whether any are left.
@@ -83,10 +94,7 @@ fn deliver<O: Object>(mut batch: Batch<O>, tick: u64, inboxes: &[Arc<Inbox<O>>])
     let batch = Arc::new(batch);
     let mut all_open = true;
     for inbox in others {
-        // A garbage collector must find each reference to an object under exactly one owner.
-        let share =
-            if batch.has_objects() { Arc::new(Batch::clone(&batch)) } else { batch.clone() };
-        all_open &= inbox.receive(share);
+        all_open &= inbox.receive(batch.share());
     }
     all_open & last.receive(batch)
 }

@@ -103,6 +103,23 @@ impl<O: Object> EdgeWrites<O> {
         }
     }
 
+    /// A copy for [`Self::rewind`], which needs no stamps.
+    pub fn unstamped_copy(&self) -> Self {
+        Self { stamps: Vec::new(), written: self.written.clone(), shadows: self.shadows.clone() }
+    }
+
+    /// What [`Self::unstamped_copy`] takes.
+    pub fn copy_bytes(&self) -> usize {
+        size_of_val(&self.written[..]) + self.shadows.iter().map(Column::memory).sum::<usize>()
+    }
+
+    /// Takes over the writes of a copy, which was made when the edges were as in `relation`.
+    pub fn rewind(&mut self, copy: &Self, relation: &Relation) {
+        self.written.clone_from(&copy.written);
+        self.shadows.clone_from(&copy.shadows);
+        self.rearrange(relation);
+    }
+
     /// Follows the edges to where they are in `relation`, which has the same ones.
     pub fn rearrange(&mut self, relation: &Relation) {
         self.stamps.fill(UNWRITTEN);

@@ -2,6 +2,10 @@
 //!
 //! Writes are found by their stamps. An exit leaves no row to stamp, so table moves are noted.
 
+mod backlog;
+
+pub use backlog::FollowerBacklog;
+
 use super::{Tracking, WatcherId};
 use crate::query::{Condition, Matches, Query};
 use crate::storage::room::{self, Grow, Shortage};
@@ -326,7 +330,7 @@ impl<O: Object> Tracking<O> {
         for position in 0..follower.watched.len() {
             let Watched { ty, is_change } = follower.watched[position];
             let tracker = self.trackers[ty.index()].as_mut().expect("a watched type");
-            let by_store = tracker.take_written(id, &mut self.counters).into_iter();
+            let by_store = tracker.take_written(storage, id, &mut self.counters).into_iter();
             let by_table = by_store.map(|(store, rows)| (storage.stores(ty)[store].table, rows));
             // A member in a table that does not pass was noted when it moved there.
             let passing = by_table

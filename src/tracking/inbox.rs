@@ -53,6 +53,12 @@ struct Contents<O> {
     waiters: Vec<Thread>,
 }
 
+/// A copy of what an inbox held.
+pub struct InboxBacklog<O> {
+    pub batches: Vec<Arc<Batch<O>>>,
+    merged_len: usize,
+}
+
 /// The changes that were published to one subscription, and that it has not drained.
 pub struct Inbox<O> {
     pub category: Category,
@@ -238,6 +244,24 @@ impl<O: Object> Inbox<O> {
             contents.tally = None;
             contents.wake();
         }
+    }
+
+    /// Copies what waits.
+    pub(super) fn backlog(&self) -> Result<InboxBacklog<O>, Shortage> {
+        let contents = self.contents();
+        room::ask(contents.batches.iter().map(|batch| batch.share_bytes()).sum())?;
+        let batches = contents.batches.iter().map(Batch::share).collect();
+        Ok(InboxBacklog { batches, merged_len: contents.merged_len })
+    }
+
+    /// Puts `backlog` in the place of what waits. The inbox is open.
+    pub(super) fn rewind(&self, backlog: &InboxBacklog<O>) {
+        let mut contents = self.contents();
+        contents.batches = backlog.batches.iter().map(Batch::share).collect();
+        contents.len = backlog.batches.iter().map(|batch| batch.len()).sum();
+        contents.merged_len = backlog.merged_len;
+        contents.tally = None;
+        contents.wake();
     }
 
     /// Whether it has changes or has closed. If not, `will_park` does as it does for a drain.

@@ -1,10 +1,7 @@
 //! About how much memory tracking takes, for calls to ask for beforehand.
 
 use super::stamps::Stamp;
-use super::{
-    Batch, Category, LayoutLog, Recorder, ScopeOptions, ScopedSubscription, Tracker, Tracking,
-    WatcherId,
-};
+use super::{Batch, LayoutLog, Recorder, ScopeOptions, ScopedSubscription, Tracking, WatcherId};
 use crate::query::Matches;
 use crate::storage::{Column, End, Entity, Object, Relation, Storage, TypeId};
 
@@ -34,29 +31,24 @@ fn count_edges<O: Object>(storage: &Storage<O>, ty: TypeId, sources: Option<&Mat
 
 impl<O: Object> Tracking<O> {
     #[inline]
-    fn tracker_of(&self, ty: TypeId) -> Option<&Tracker<O>> {
-        self.trackers.get(ty.index())?.as_deref()
-    }
-
-    #[inline]
-    fn recorder_of(&self, ty: TypeId) -> Option<&Recorder<O>> {
-        self.tracker_of(ty)?.recorder.as_ref()
+    fn recorders_of(&self, ty: TypeId) -> &[Recorder<O>] {
+        self.tracker_of(ty).map_or(&[], |tracker| &tracker.recorders)
     }
 
     /// What the stamp and the shadow of one value of `ty` take.
     pub fn row_bytes(&self, storage: &Storage<O>, ty: TypeId) -> usize {
         self.tracker_of(ty).map_or(0, |_| size_of::<Stamp>())
-            + self.recorder_of(ty).map_or(0, |_| storage.value_bytes(ty))
+            + self.recorders_of(ty).iter().map(|_| storage.value_bytes(ty)).sum::<usize>()
     }
 
     /// What logging one change of `ty` takes.
     pub fn log_bytes(&self, ty: TypeId) -> usize {
-        self.recorder_of(ty).map_or(0, |recorder| recorder.channel.log.bytes_each())
+        self.recorders_of(ty).iter().map(|recorder| recorder.channel.log.bytes_each()).sum()
     }
 
     /// What noting one entity's spawn, move or despawn takes.
     pub fn entity_bytes(&self) -> usize {
-        self.lifecycle.as_ref().map_or(0, |_| CHANGE_BYTES)
+        self.lifecycle.len() * CHANGE_BYTES
             + self.followers.len() * FOLLOWED_BYTES
             + self.scopes.len() * LayoutLog::BYTES_EACH
     }
@@ -71,7 +63,7 @@ impl<O: Object> Tracking<O> {
         let mut bytes = 0;
         for ty in &self.tracked {
             if let Some(store) =
-                self.recorder_of(*ty).and_then(|recorder| recorder.shadows.omitted())
+                self.recorders_of(*ty).first().and_then(|recorder| recorder.shadows.omitted())
             {
                 bytes +=
                     storage.stores(*ty)[store].columns.iter().map(Column::memory).sum::<usize>();
@@ -82,7 +74,8 @@ impl<O: Object> Tracking<O> {
 
     /// What starting to subscribe to `ty` takes.
     pub fn subscribe_bytes(&self, storage: &Storage<O>, ty: TypeId) -> usize {
-        let each = size_of::<Stamp>() + storage.value_bytes(ty) - self.row_bytes(storage, ty);
+        let needed = size_of::<Stamp>() + storage.value_bytes(ty);
+        let each = needed.saturating_sub(self.row_bytes(storage, ty));
         let valued_edges = storage.edge_columns(ty).first().map_or(0, Column::len);
         each * storage.count_of(ty) + size_of::<Stamp>() * valued_edges
     }
@@ -111,7 +104,7 @@ impl<O: Object> Tracking<O> {
         };
         let of_type = |ty: Option<TypeId>| {
             let Some(ty) = ty else {
-                let unpublished = self.lifecycle.as_ref().map_or(0, |channel| channel.log.len());
+                let unpublished = self.lifecycle.first().map_or(0, |channel| channel.log.len());
                 return of_changes(rows, unpublished, CHANGE_BYTES);
             };
             let unpublished =
@@ -138,16 +131,13 @@ impl<O: Object> Tracking<O> {
     #[inline]
     pub fn publish_bytes(&self, storage: &Storage<O>) -> usize {
         let mut bytes = 0;
-        for ty in &self.tracked {
-            let Some((tracker, recorder)) = self.tracker_of(*ty).zip(self.recorder_of(*ty)) else {
-                continue;
-            };
-            let is_scanned = recorder.channel.log.category == Category::Component;
-            let scanned =
-                if is_scanned { tracker.unscanned(storage) } else { recorder.edge_writes.len() };
-            bytes += recorder.channel.publish_bytes(scanned, || count_all(storage, *ty));
+        for tracker in self.all_trackers() {
+            for recorder in &tracker.recorders {
+                let scanned = tracker.unscanned(storage, recorder);
+                bytes += recorder.channel.publish_bytes(scanned, || count_all(storage, tracker.ty));
+            }
         }
-        if let Some(channel) = &self.lifecycle {
+        for channel in &self.lifecycle {
             bytes += channel.publish_bytes(0, || 2 * storage.entities.alive());
         }
         if self.scopes.is_empty() { bytes } else { bytes + self.relay_bytes(storage, bytes) }

@@ -3,6 +3,7 @@
 //! A write only stamps its row. Each watcher keeps a watermark and later looks at the rows stamped
 //! since, so a write costs the same for one watcher as for fifty.
 
+mod backlog;
 mod batch;
 mod change_kind;
 mod channel;
@@ -18,9 +19,10 @@ mod stamps;
 mod touches;
 mod tracker;
 
+pub use backlog::SubscriptionBacklogs;
 pub use batch::Batch;
 pub use change_kind::{Category, ChangeKind};
-pub use follower::Delta;
+pub use follower::{Delta, FollowerBacklog};
 pub use inbox::{Drained, Inbox, Options};
 pub use scope::{LayoutLog, ScopeOptions};
 pub use touches::Touches;
@@ -56,12 +58,13 @@ pub struct Tracking<O> {
     trackers: Vec<Option<Box<Tracker<O>>>>,
     /// The types that have a tracker, in the order in which they got it.
     tracked: Vec<TypeId>,
-    /// The log of spawns and despawns, while they have a subscription.
-    lifecycle: Option<Channel<O>>,
+    /// The log of spawns and despawns, while they have a subscription. Subscriptions that were
+    /// rewound have another until the next tick.
+    lifecycle: Vec<Channel<O>>,
     /// In the order of their ids.
     followers: Vec<Follower<O>>,
     scopes: Vec<ScopedSubscription<O>>,
-    /// The last id given to a follower.
+    /// The last id given to a follower, or to the recorder of rewound subscriptions.
     watchers: WatcherId,
     /// How many entities have been spawned or moved in this tick, while anything was followed.
     moves: usize,
@@ -76,7 +79,7 @@ impl<O> Default for Tracking<O> {
             loops: LazyCopies::default(),
             trackers: Vec::new(),
             tracked: Vec::new(),
-            lifecycle: None,
+            lifecycle: Vec::new(),
             followers: Vec::new(),
             scopes: Vec::new(),
             watchers: 0,
@@ -97,6 +100,16 @@ impl<O: Object> Tracking<O> {
         self.trackers.get_mut(ty.index())?.as_deref_mut()
     }
 
+    #[inline]
+    fn tracker_of(&self, ty: TypeId) -> Option<&Tracker<O>> {
+        self.trackers.get(ty.index())?.as_deref()
+    }
+
+    /// The touches of a type that is watched.
+    pub fn touches(&self, ty: TypeId) -> &Touches {
+        &self.tracker_of(ty).expect("a watched type").touches
+    }
+
     /// The tracker of `ty`, started if there was none.
     pub fn track(&mut self, storage: &Storage<O>, ty: TypeId) -> &mut Tracker<O> {
         if self.trackers.len() <= ty.index() {
@@ -111,7 +124,7 @@ impl<O: Object> Tracking<O> {
     /// Records `ChangeKind::EntityCreated` or `EntityDestroyed`.
     #[inline]
     pub fn log_lifecycle(&mut self, kind: ChangeKind, ids: &[Entity]) {
-        if let Some(channel) = &mut self.lifecycle {
+        for channel in &mut self.lifecycle {
             channel.log.push_ids(kind, ids);
         }
     }
@@ -159,7 +172,12 @@ impl<O: Object> Tracking<O> {
     pub fn subscribe(&mut self, storage: &Storage<O>, ty: Option<TypeId>, inbox: Arc<Inbox<O>>) {
         let channel = match ty {
             Some(ty) => &mut self.track(storage, ty).recorder(storage, inbox.category).channel,
-            None => self.lifecycle.get_or_insert_with(|| Channel::new(Category::Lifecycle, &[])),
+            None => {
+                if self.lifecycle.is_empty() {
+                    self.lifecycle.push(Channel::new(Category::Lifecycle, &[]));
+                }
+                &mut self.lifecycle[0]
+            }
         };
         channel.join(inbox);
     }
@@ -171,7 +189,7 @@ impl<O: Object> Tracking<O> {
                 self.unfollow(follower);
             }
         }
-        self.lifecycle.take_if(|channel| !channel.prune());
+        self.lifecycle.retain_mut(Channel::prune);
         self.tracked.retain(|ty| {
             let tracker = &mut self.trackers[ty.index()];
             tracker.take_if(|tracker| !tracker.prune());
@@ -185,14 +203,18 @@ impl<O: Object> Tracking<O> {
         for ty in &self.tracked {
             let tracker = self.trackers[ty.index()].as_mut().expect("a tracked type");
             all_open &= tracker.publish(storage, self.tick, &mut self.counters);
-            if let Some(recorder) = &tracker.recorder {
+            if let Some(recorder) = tracker.recorders.first() {
                 self.has_omitted_shadows |= recorder.shadows.omitted().is_some();
             }
         }
-        if let Some(channel) = &mut self.lifecycle {
+        for channel in &mut self.lifecycle {
             all_open &= channel.publish(self.tick, |batch| {
                 batch.push_ids(ChangeKind::EntityCreated, &storage.all_ids());
             });
+        }
+        while self.lifecycle.len() > 1 {
+            let other = self.lifecycle.remove(1);
+            self.lifecycle[0].absorb(other);
         }
         self.relay_to_scopes(storage);
         if !all_open {
@@ -216,7 +238,7 @@ impl<O: Object> Tracking<O> {
         self.has_omitted_shadows = false;
         for ty in &self.tracked {
             let tracker = self.trackers[ty.index()].as_mut().expect("a tracked type");
-            if let Some(recorder) = &mut tracker.recorder {
+            for recorder in &mut tracker.recorders {
                 recorder.shadows.rebuild(storage.stores(*ty));
             }
         }
@@ -224,7 +246,7 @@ impl<O: Object> Tracking<O> {
 
     /// Whether nothing at all is watched.
     pub fn is_idle(&self) -> bool {
-        self.tracked.is_empty() && self.lifecycle.is_none() && self.followers.is_empty()
+        self.tracked.is_empty() && self.lifecycle.is_empty() && self.followers.is_empty()
     }
 
     /// Follows the rows of `old` to where they are in `new`, which holds the same entities with
@@ -244,7 +266,7 @@ impl<O: Object> Tracking<O> {
     }
 
     fn recorders(&self) -> impl Iterator<Item = &Recorder<O>> {
-        self.all_trackers().filter_map(|tracker| tracker.recorder.as_ref())
+        self.all_trackers().flat_map(|tracker| &tracker.recorders)
     }
 
     /// Every column that tracking owns, apart from those in inboxes.

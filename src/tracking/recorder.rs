@@ -2,31 +2,49 @@
 
 use super::edge_writes::EdgeWrites;
 use super::shadows::Shadows;
-use super::{Category, ChangeKind, Channel, Touches};
+use super::{Category, ChangeKind, Channel, Touches, WatcherId};
 use crate::storage::room;
 use crate::storage::{CHUNK, Column, Entity, Link, Object, Place, Selection, Storage, TypeId};
 
 /// Logs the changes of one type, once for all its subscriptions.
 pub struct Recorder<O> {
+    /// It names the watermark that its subscriptions share.
+    pub id: WatcherId,
     pub channel: Channel<O>,
     pub shadows: Shadows<O>,
     /// It stays empty unless the type is a relation with fields.
     pub edge_writes: EdgeWrites<O>,
     /// The count of touches at the last scan.
-    touches_seen: u64,
+    pub touches_seen: u64,
+    /// How many of the stamps since the last scan were those of additions.
+    pub additions: usize,
 }
 
 impl<O: Object> Recorder<O> {
     /// Starts to record from the present values of `ty`, and the present count of its touches.
-    pub fn new(storage: &Storage<O>, ty: TypeId, category: Category, touches_seen: u64) -> Self {
+    pub fn new(
+        storage: &Storage<O>,
+        ty: TypeId,
+        category: Category,
+        id: WatcherId,
+        touches: &Touches,
+    ) -> Self {
         let mut edge_writes = EdgeWrites::new(storage.edge_kinds(ty));
         edge_writes.cover(storage.edge_columns(ty).first().map_or(0, Column::len));
         Self {
+            id,
             channel: Channel::new(category, storage.value_kinds(ty)),
             shadows: Shadows::new(storage.kinds(ty), storage.stores(ty)),
             edge_writes,
-            touches_seen,
+            touches_seen: touches.count,
+            additions: 0,
         }
+    }
+
+    /// Whether it reads stamps. Tags and edges have no values in rows.
+    #[inline]
+    pub fn is_scanning(&self) -> bool {
+        self.channel.log.category == Category::Component
     }
 
     /// The columns of the shadows and of the log.
@@ -39,6 +57,7 @@ impl<O: Object> Recorder<O> {
     /// relation logs its edges instead.
     pub fn added(&mut self, storage: &Storage<O>, first: Place, ids: &[Entity]) {
         let columns = storage.columns(first);
+        self.additions = self.additions.wrapping_add(ids.len());
         self.shadows.added(first, columns);
         if self.channel.log.category != Category::Relation {
             self.channel.log.push_added(ids, columns, first.row as usize);
@@ -58,7 +77,7 @@ impl<O: Object> Recorder<O> {
         let shadow = self.shadows.of(place.store as usize);
         let log = &mut self.channel.log;
         if let Some(touches) = written {
-            let touched = touches.after(self.touches_seen, entity);
+            let touched = touches.after(self.id, self.touches_seen, entity);
             if touched || columns.iter().zip(shadow).any(|(a, b)| a.differs_at(row, b, row)) {
                 log.push(
                     ChangeKind::ValueChanged,
@@ -113,6 +132,7 @@ impl<O: Object> Recorder<O> {
             self.edge_writes.log_all(storage.edge_columns(ty), &mut self.channel.log);
         }
         self.touches_seen = touches.count;
+        self.additions = 0;
         self.channel.publish(tick, |batch| batch.push_whole_state(storage, ty))
     }
 
@@ -147,7 +167,7 @@ impl<O: Object> Recorder<O> {
                 let differing = changed.masks(ids.len());
                 changed = rows.filter(|row| {
                     differing[row / CHUNK] >> (row % CHUNK) & 1 != 0
-                        || touches.after(seen, ids[row])
+                        || touches.after(self.id, seen, ids[row])
                 });
             }
             let first = log.len();
@@ -163,7 +183,7 @@ impl<O: Object> Recorder<O> {
             }
             if touches.count > seen {
                 for at in first..log.len() {
-                    log.set_touched(at, touches.after(seen, log.entities[at]));
+                    log.set_touched(at, touches.after(self.id, seen, log.entities[at]));
                 }
             }
         }

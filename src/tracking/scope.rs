@@ -148,7 +148,7 @@ impl<O: Object> Tracking<O> {
         match ty {
             Some(ty) => self.track(storage, ty).unpublished(storage),
             None => {
-                let log = &self.lifecycle.as_ref().expect("it has a subscription").log;
+                let log = &self.lifecycle.first().expect("it has a subscription").log;
                 (0..log.len()).map(|at| log.subject(at)).collect()
             }
         }

@@ -2,20 +2,21 @@
 
 #[cfg(test)]
 mod invariants;
+mod recorders;
 
-use super::batch::Subject;
 use super::shadows::StoreOrigin;
 use super::stamps::{Stamp, Stamps};
-use super::{Category, Counters, Recorder, Touches};
+use super::{Counters, Recorder, Touches};
+use crate::query::Matches;
 use crate::storage::{
-    Column, Entity, Link, Object, Place, RowMove, Selection, Storage, Table, TypeId,
+    Column, Entity, Ids, Link, Object, Place, RowMove, Selection, Storage, Table, TypeId,
 };
 
 /// Names a reader of stamps: a follower, or a type's recorder.
 pub type WatcherId = u64;
 
-/// All of a type's subscriptions share one scan, and so one watermark.
-const RECORDER: WatcherId = 0;
+/// Some rows of each of some stores of one type, in the order of the stores.
+pub type Written = Vec<(usize, Selection)>;
 
 /// How far one watcher has read.
 struct Watermark {
@@ -24,11 +25,22 @@ struct Watermark {
     stamp: Stamp,
     /// The value of [`Tracker::writes`] when it last asked.
     writes: usize,
+    /// The entities whose writes it had yet to see at the checkpoint that it was rewound to.
+    /// Stamping their rows again would show them to every watcher.
+    owed: Vec<Entity>,
+}
+
+impl Watermark {
+    /// Whether it is sure to have seen the last write to any row that has this stamp.
+    #[inline]
+    fn has_seen(&self, stamp: Stamp) -> bool {
+        stamp <= self.stamp && self.owed.is_empty()
+    }
 }
 
 /// The stamps of one type's rows, and how far each of its watchers has read them.
 pub struct Tracker<O> {
-    ty: TypeId,
+    pub(super) ty: TypeId,
     /// The stamp that a write gets. It is above every watermark.
     now: Stamp,
     /// No row has a later stamp.
@@ -40,11 +52,10 @@ pub struct Tracker<O> {
     watermarks: Vec<Watermark>,
     /// How many times a row has been stamped.
     writes: usize,
-    /// How many of the stamps since the last scan were those of additions.
-    added: usize,
     pub touches: Touches,
-    /// It is there while the type has a subscription.
-    pub(super) recorder: Option<Recorder<O>>,
+    /// There is one while the type has a subscription. Subscriptions that were rewound have
+    /// another until the next tick.
+    pub(super) recorders: Vec<Recorder<O>>,
 }
 
 impl<O: Object> Tracker<O> {
@@ -58,9 +69,8 @@ impl<O: Object> Tracker<O> {
             stamps: Vec::new(),
             watermarks: Vec::new(),
             writes: 0,
-            added: 0,
             touches: Touches::default(),
-            recorder: None,
+            recorders: Vec::new(),
         };
         for (at, store) in storage.stores(ty).iter().enumerate() {
             tracker.push(at, 0, storage.table(store.table).ids.len());
@@ -70,13 +80,14 @@ impl<O: Object> Tracker<O> {
 
     /// What the stamps take.
     pub fn memory(&self) -> usize {
-        let of_edges = self.recorder.as_ref().map_or(0, |recorder| recorder.edge_writes.memory());
-        of_edges + self.stamps.iter().map(Stamps::memory).sum::<usize>()
+        let of_edges = self.recorders.iter().map(|recorder| recorder.edge_writes.memory());
+        of_edges.chain(self.stamps.iter().map(Stamps::memory)).sum()
     }
 
     /// Starts a watermark at the present.
     pub fn watch(&mut self, watcher: WatcherId) {
-        self.watermarks.push(Watermark { watcher, stamp: self.now, writes: self.writes });
+        let mark = Watermark { watcher, stamp: self.now, writes: self.writes, owed: Vec::new() };
+        self.watermarks.push(mark);
         self.advance();
     }
 
@@ -84,6 +95,7 @@ impl<O: Object> Tracker<O> {
     pub fn unwatch(&mut self, watcher: WatcherId) {
         if let Some(at) = self.position(watcher) {
             self.watermarks.remove(at);
+            self.touches.owe(watcher, &[]);
         }
     }
 
@@ -108,16 +120,9 @@ impl<O: Object> Tracker<O> {
         }
     }
 
-    /// A bound on how many changes the next scan logs.
     #[inline]
-    pub(super) fn unscanned(&self, storage: &Storage<O>) -> usize {
-        let written = self.unseen_writes(RECORDER).saturating_sub(self.added);
-        if written == 0 { 0 } else { written.min(self.unseen(storage, RECORDER)) }
-    }
-
-    #[inline]
-    fn watermark(&self, watcher: WatcherId) -> Stamp {
-        self.watermarks[self.position(watcher).expect("a watcher of this type")].stamp
+    fn watermark(&self, watcher: WatcherId) -> &Watermark {
+        &self.watermarks[self.position(watcher).expect("a watcher of this type")]
     }
 
     /// Makes later writes get a higher stamp than all so far.
@@ -152,55 +157,72 @@ impl<O: Object> Tracker<O> {
     /// Whether nothing was stamped since `watcher` last asked.
     #[inline]
     pub fn is_quiet(&self, watcher: WatcherId) -> bool {
-        self.watermarks.iter().any(|mark| mark.watcher == watcher && self.newest <= mark.stamp)
+        self.watermarks.iter().any(|mark| mark.watcher == watcher && mark.has_seen(self.newest))
     }
 
-    /// The rows of each store that were stamped since `watcher` last asked.
+    /// The rows that were stamped since `watcher` last asked.
     #[inline]
     pub fn take_written(
         &mut self,
+        storage: &Storage<O>,
         watcher: WatcherId,
         counters: &mut Counters,
-    ) -> Vec<(usize, Selection)> {
+    ) -> Written {
         let at = self.position(watcher).expect("a watcher of this type");
-        let since = self.watermarks[at].stamp;
         self.watermarks[at].writes = self.writes;
-        if self.newest <= since {
+        if self.watermarks[at].has_seen(self.newest) {
             return Vec::new();
         }
-        let stores = self.newest_in.iter().enumerate().filter(|(_, newest)| **newest > since);
-        let written = stores
-            .map(|(store, _)| (store, self.stamps[store].after(since, &mut counters.rows_scanned)))
-            .collect();
+        let written = self.unseen_rows(storage, &self.watermarks[at], &mut counters.rows_scanned);
         self.watermarks[at].stamp = self.now;
+        self.watermarks[at].owed = Vec::new();
         self.advance();
         written
     }
 
-    /// What has changed since the last tick, or may have. Some may be repeated.
-    pub(super) fn unpublished(&self, storage: &Storage<O>) -> Vec<Subject> {
-        let Some(recorder) = &self.recorder else { return Vec::new() };
-        let log = &recorder.channel.log;
-        let logged = (0..log.len()).map(|at| log.subject(at));
-        let mut subjects: Vec<_> = logged.chain(recorder.edge_writes.edges()).collect();
-        if log.category == Category::Component {
-            let since = self.watermark(RECORDER);
-            for (store, _) in self.newest_in.iter().enumerate().filter(|(_, at)| **at > since) {
-                let ids = &storage.table(storage.stores(self.ty)[store].table).ids;
-                let written = self.stamps[store].after(since, &mut 0);
-                written.for_each(|row| subjects.push([ids[row], Entity::NONE]));
-            }
-        }
-        subjects
+    /// What [`Self::take_written`] would give, without the stores that have no such row.
+    pub(super) fn peek_written(&self, storage: &Storage<O>, watcher: WatcherId) -> Written {
+        let mut written = self.unseen_rows(storage, self.watermark(watcher), &mut 0);
+        written.retain(|(_, rows)| !rows.is_empty());
+        written
     }
 
-    /// About how long [`Self::unpublished`] is.
-    pub(super) fn count_unpublished(&self, storage: &Storage<O>) -> usize {
-        let Some(recorder) = &self.recorder else { return 0 };
-        let log = &recorder.channel.log;
-        let written =
-            if log.category == Category::Component { self.unseen(storage, RECORDER) } else { 0 };
-        log.len() + recorder.edge_writes.len() + written
+    /// Adds the number of stamps that it reads to `scanned`.
+    #[inline]
+    fn unseen_rows(&self, storage: &Storage<O>, mark: &Watermark, scanned: &mut u64) -> Written {
+        let stores = self.newest_in.iter().enumerate().filter(|(_, newest)| **newest > mark.stamp);
+        let stamped =
+            stores.map(|(store, _)| (store, self.stamps[store].after(mark.stamp, scanned)));
+        if mark.owed.is_empty() {
+            return stamped.collect();
+        }
+        let owed = Matches::of(storage, &mark.owed);
+        let by_table = owed.union(&self.by_table(storage, stamped)).0.into_iter();
+        let in_store = |(table, rows)| Some((storage.table(table).store_of(self.ty)?, rows));
+        by_table.filter_map(in_store).collect()
+    }
+
+    fn by_table(
+        &self,
+        storage: &Storage<O>,
+        written: impl Iterator<Item = (usize, Selection)>,
+    ) -> Matches {
+        let stores = storage.stores(self.ty);
+        Matches(written.map(|(store, rows)| (stores[store].table, rows)).collect())
+    }
+
+    /// The entity in each of these rows.
+    pub(super) fn ids_in(&self, storage: &Storage<O>, written: &Written) -> Ids {
+        self.by_table(storage, written.iter().cloned()).ids(storage)
+    }
+
+    /// Has `watcher` find that these rows were written, and no others. No other watcher does.
+    pub(super) fn rewind(&mut self, storage: &Storage<O>, watcher: WatcherId, written: &Written) {
+        let owed = self.ids_in(storage, written).to_vec();
+        let writes = self.writes.wrapping_sub(owed.len());
+        let at = self.position(watcher).expect("a watcher of this type");
+        self.watermarks[at] = Watermark { watcher, stamp: self.now, writes, owed };
+        self.advance();
     }
 
     /// Stamps a row whose value has been changed.
@@ -233,7 +255,8 @@ impl<O: Object> Tracker<O> {
     ) {
         let len = columns.first().map_or(0, Column::len);
         self.written_masks(store, &changed.masks(len));
-        if let Some(recorder) = &mut self.recorder {
+        // Any other recorder has not been through a tick, and so omits no shadow.
+        if let Some(recorder) = self.recorders.first_mut() {
             recorder.shadows.exchanged(store, columns, displaced, changed.len() == len);
         }
     }
@@ -265,15 +288,14 @@ impl<O: Object> Tracker<O> {
             "each row of a store has a stamp"
         );
         self.writes = self.writes.wrapping_add(ids.len());
-        self.added = self.added.wrapping_add(ids.len());
-        if let Some(recorder) = &mut self.recorder {
+        for recorder in &mut self.recorders {
             recorder.added(storage, first, ids);
         }
     }
 
     /// Whether a row's stamp is all that is kept of it.
     pub fn only_stamps(&self) -> bool {
-        self.recorder.is_none() && self.touches.is_empty()
+        self.recorders.is_empty() && self.touches.is_empty()
     }
 
     /// Stands for [`Self::added`] and [`Self::moved`] where it [keeps only stamps](Self::only_stamps):
@@ -282,19 +304,8 @@ impl<O: Object> Tracker<O> {
         if born > 0 {
             self.push(store, self.now, born);
             self.writes = self.writes.wrapping_add(born);
-            self.added = self.added.wrapping_add(born);
         }
         self.stamps[store].close_gaps(moves, len);
-    }
-
-    /// Called before `entity` loses the type.
-    pub fn removing(&mut self, storage: &Storage<O>, place: Place, entity: Entity) {
-        let stamp = || self.stamps[place.store as usize].get(place.row as usize);
-        let written = self.recorder.is_some() && stamp() > self.watermark(RECORDER);
-        if let Some(recorder) = &mut self.recorder {
-            recorder.removing(storage, place, entity, written.then_some(&self.touches));
-        }
-        self.touches.forget(entity);
     }
 
     /// Any change to an edge counts as a write to the relation in its source.
@@ -305,7 +316,7 @@ impl<O: Object> Tracker<O> {
     /// Called after an edge of this relation was linked and given its value.
     pub fn edge_linked(&mut self, storage: &Storage<O>, link: Link) {
         self.stamp_source(storage, link);
-        if let Some(recorder) = &mut self.recorder {
+        for recorder in &mut self.recorders {
             recorder.linked(storage, link);
         }
     }
@@ -313,7 +324,7 @@ impl<O: Object> Tracker<O> {
     /// Called before an edge that is there is unlinked.
     pub fn edge_unlinking(&mut self, storage: &Storage<O>, link: Link) {
         self.stamp_source(storage, link);
-        if let Some(recorder) = &mut self.recorder {
+        for recorder in &mut self.recorders {
             recorder.unlinking(storage, link);
         }
     }
@@ -321,7 +332,7 @@ impl<O: Object> Tracker<O> {
     /// Called before the edge at `slot` is given a value that differs.
     pub fn edge_writing(&mut self, storage: &Storage<O>, link: Link, slot: usize) {
         self.stamp_source(storage, link);
-        if let Some(recorder) = &mut self.recorder {
+        for recorder in &mut self.recorders {
             recorder.edge_writes.writing(link, slot, storage.edge_columns(link.ty));
         }
     }
@@ -332,7 +343,7 @@ impl<O: Object> Tracker<O> {
         if let Some(to) = to {
             self.push(to, stamp, 1);
         }
-        if let Some(recorder) = &mut self.recorder {
+        for recorder in &mut self.recorders {
             recorder.shadows.moved(from, to);
         }
     }
@@ -342,10 +353,10 @@ impl<O: Object> Tracker<O> {
         if let Some(stamps) = self.stamps.get_mut(store) {
             stamps.shrink_to(rows);
         }
-        if let Some(Recorder { shadows, .. }) = &mut self.recorder
-            && shadows.omitted() != Some(store)
-        {
-            shadows.of_mut(store).iter_mut().for_each(|column| column.shrink_to(rows));
+        for Recorder { shadows, .. } in &mut self.recorders {
+            if shadows.omitted() != Some(store) {
+                shadows.of_mut(store).iter_mut().for_each(|column| column.shrink_to(rows));
+            }
         }
     }
 
@@ -369,53 +380,12 @@ impl<O: Object> Tracker<O> {
             self.stamps.push(stamps);
             self.newest_in.push(old_newest_in[*store]);
         }
-        if let Some(recorder) = &mut self.recorder {
+        for recorder in &mut self.recorders {
             recorder.shadows.rearrange(&origins);
             if recorder.edge_writes.len() > 0 {
                 recorder.edge_writes.rearrange(new.edges.of(self.ty));
             }
         }
-    }
-
-    /// The type's recorder, started if there was none.
-    pub(super) fn recorder(
-        &mut self,
-        storage: &Storage<O>,
-        category: Category,
-    ) -> &mut Recorder<O> {
-        if self.recorder.is_none() {
-            self.watch(RECORDER);
-            self.added = 0;
-        }
-        self.recorder
-            .get_or_insert_with(|| Recorder::new(storage, self.ty, category, self.touches.count))
-    }
-
-    /// Scans and publishes. Says whether every subscription is still open.
-    #[inline]
-    pub(super) fn publish(
-        &mut self,
-        storage: &Storage<O>,
-        tick: u64,
-        counters: &mut Counters,
-    ) -> bool {
-        let Some(recorder) = &self.recorder else { return true };
-        let mut written = Vec::new();
-        if recorder.channel.log.category == Category::Component {
-            counters.scans_run += 1;
-            written = self.take_written(RECORDER, counters);
-            self.added = 0;
-        }
-        let recorder = self.recorder.as_mut().expect("just seen");
-        recorder.publish(storage, self.ty, tick, &written, &self.touches)
-    }
-
-    /// Forgets closed subscriptions, and says whether anyone still watches.
-    pub(super) fn prune(&mut self) -> bool {
-        if self.recorder.take_if(|recorder| !recorder.channel.prune()).is_some() {
-            self.unwatch(RECORDER);
-        }
-        !self.watermarks.is_empty()
     }
 }
 

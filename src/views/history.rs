@@ -1,5 +1,9 @@
 //! The values of one type as they were last accepted.
 
+mod backlog;
+
+pub use backlog::HistoryBacklog;
+
 use super::View;
 use crate::query::{ABSTRACT, DISABLED, Query};
 use crate::storage::room::{self, Shortage};
@@ -52,10 +56,6 @@ pub struct History<O> {
     touches_seen: FxHashMap<Entity, u64>,
 }
 
-fn touches_of<O: Object>(tracking: &mut Tracking<O>, ty: TypeId) -> &Touches {
-    &tracking.tracker(ty).expect("a history's type is watched").touches
-}
-
 impl<O: Object> History<O> {
     /// The query that a history of `ty` is a view of. It includes hidden entities.
     pub fn query(ty: TypeId) -> Query<O> {
@@ -75,12 +75,12 @@ impl<O: Object> History<O> {
     pub fn diff_one(
         &mut self,
         storage: &Storage<O>,
-        tracking: &mut Tracking<O>,
+        tracking: &Tracking<O>,
         entity: Entity,
         balance: bool,
     ) -> Result<Diffs<O>, Shortage> {
         room::ask(self.accepted.growth_bytes(usize::from(balance)))?;
-        let touches = touches_of(tracking, self.ty);
+        let touches = tracking.touches(self.ty);
         let list = self.compare(storage, touches, &[entity]);
         let mut diffs = self.with_values(storage, list);
         if balance && diffs.list[0].is_changed {
@@ -110,7 +110,7 @@ impl<O: Object> History<O> {
         room::ask(count * bytes_each + self.accepted.growth_bytes(added))?;
 
         let outdated = self.view.take_outdated(storage, tracking);
-        let touches = touches_of(tracking, self.ty);
+        let touches = tracking.touches(self.ty);
         let mut list = self.compare(storage, touches, &outdated);
         list.retain(|diff| diff.is_changed);
         let mut diffs = self.with_values(storage, list);
@@ -156,14 +156,20 @@ impl<O: Object> History<O> {
             diff.is_changed = match diff.accepted_row.zip(diff.place) {
                 Some((row, place)) => {
                     let mut fields = self.accepted.columns.iter().zip(storage.columns(place));
-                    let seen = || self.touches_seen.get(&diff.entity).copied().unwrap_or(0);
                     fields.any(|(old, new)| old.differs_at(row, new, place.row as usize))
-                        || touches.after(seen(), diff.entity)
+                        || self.is_touched(touches, diff.entity)
                 }
                 None => diff.has_old() != diff.has_value(),
             };
         }
         list
+    }
+
+    /// Whether the entity was touched after its value was accepted.
+    #[inline]
+    fn is_touched(&self, touches: &Touches, entity: Entity) -> bool {
+        let seen = self.touches_seen.get(&entity).copied().unwrap_or(0);
+        touches.after(self.view.follower(), seen, entity)
     }
 
     /// Hints that both values of a diff will soon be read.
@@ -201,7 +207,7 @@ impl<O: Object> History<O> {
             } else {
                 self.accepted.push(diff.entity, &Column::row(&diffs.values, at));
             }
-            if touches.after(0, diff.entity) {
+            if touches.after(self.view.follower(), 0, diff.entity) {
                 let displaced = self.touches_seen.insert(diff.entity, touches.count);
                 diffs.displaced_touches.push((diff.entity, displaced.unwrap_or(0)));
             }

@@ -12,7 +12,7 @@ mod space;
 mod sums;
 mod view;
 
-pub use history::{Diff, Diffs, History};
+pub use history::{Diff, Diffs, History, HistoryBacklog};
 pub use index::{Index, Refiling};
 pub use space::{
     Axis, Contacts, Filing, Found, Grid, Member, Metric, PairList, Point, Radius, Report, Space,

@@ -32,6 +32,11 @@ impl View {
         self.deferred.len().max(tracking.undrained_count(storage, self.follower))
     }
 
+    /// The entities that are deferred, in their order.
+    pub fn deferred(&self) -> impl Iterator<Item = Entity> {
+        self.deferred.iter().copied()
+    }
+
     /// The entities that need another look, once each: they were deferred, or have left, changed
     /// or entered. The view counts as current from here on, except for those that are deferred again.
     pub fn take_outdated<O: Object>(

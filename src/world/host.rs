@@ -29,6 +29,7 @@ pub trait Host {
         &self,
         callback: &Self::Object,
         notice: &Notice<'_, Self::Object>,
+        is_restoring: bool,
     ) -> Result<bool, Self::Error>;
     /// A shallow copy, for `clone`, of the object that is stored `at` a field.
     fn copy(&self, object: &Self::Object, at: FieldAt) -> Result<Self::Object, Self::Error>;

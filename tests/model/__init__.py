@@ -18,6 +18,7 @@ strategies     Hypothesis strategies for arguments
 rules/         one mixin of rules and invariants for each feature, and the two machines
 deep/          a model of its own, for edits inside the objects of deep types
 edge_values/   another, for values on edges
+rewinds/       another, for checkpoints that name watchers
 
 To cover a new feature, add a mixin to `rules`. One that only compares with `self.model`, as
 `MirrorRules` does, serves both machines. One that needs each change adds a `Listener` to the model
@@ -33,6 +34,7 @@ pytest.register_assert_rewrite(
     "model.mirrors",
     "model.reactions",
     "model.readback",
+    "model.rewinds",
     "model.rules",
     "model.subscriptions",
     "model.watchers",

@@ -128,6 +128,10 @@ class ReactiveSystem(System):
         super()._ecs_start(world)
         self.__collector = world.collector(self.query, changed=self.changed)
 
+    def _ecs_collector(self) -> "Collector[*tuple[Any, ...]] | None":
+        """What holds the changes that wait for it, while it is a system of a world."""
+        return self.__collector
+
     def _ecs_run(self, time: Time) -> None:
         collector = self.__collector
         if collector is None:

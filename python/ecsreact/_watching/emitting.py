@@ -41,6 +41,17 @@ class EventReader(Generic[_E]):
         with self._lock:
             self._events = None
 
+    def _backlog(self) -> tuple[_E, ...]:
+        """The events that wait."""
+        with self._lock:
+            return tuple(self._events or ())
+
+    def _rewind(self, backlog: tuple[_E, ...]) -> None:
+        """Put these events in the place of those that wait, unless the reader is closed."""
+        with self._lock:
+            if self._events is not None:
+                self._events = list(backlog)
+
     def __enter__(self) -> Self:
         return self
 
@@ -64,6 +75,9 @@ class EventBus:
             still_open = (reference for reference in known if _is_open(reference()))
             self._readers[cls] = (*still_open, weakref.ref(reader))
         return reader
+
+    def has_opened(self, reader: EventReader[Any]) -> bool:
+        return reader._lock is self._lock
 
     def emit(self, event: Event) -> None:
         if not isinstance(event, Event):

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from .._errors import EcsAttributeError, EcsTypeError
 
+_COMMON = ("entity", "event", "restoring", "user_data", "world")
 # The fields that only some kinds of event have.
 _DETAILS = ("type", "value", "old", "relation", "old_target", "new_target", "payload", "origin")
 
@@ -17,7 +18,7 @@ class ObserverEvent:
     """
 
     # The core fills these.
-    __slots__ = ("_query", "_stopped", "entity", "event", "user_data", "world", *_DETAILS)
+    __slots__ = ("_query", "_stopped", *_COMMON, *_DETAILS)
     __class_getitem__ = classmethod(GenericAlias)
 
     def __init__(self) -> None:
@@ -45,4 +46,4 @@ class ObserverEvent:
             value = getattr(self, name)
             if value is not None:
                 text += f", {name}={value.__name__ if isinstance(value, type) else repr(value)}"
-        return f"<{text}>"
+        return f"<{text}, restoring>" if self.restoring else f"<{text}>"

@@ -140,6 +140,10 @@ class ObserverEvent(Generic[_Kind_co, _T_co]):
         """What was given to `observe` as `user_data`."""
 
     @property
+    def restoring(self) -> bool:
+        """Whether `World.restore` caused it."""
+
+    @property
     def row(self) -> tuple[Any, ...]: ...
     def stop(self) -> None: ...
     def __delattr__(self, name: str, value: object = None) -> Never: ...

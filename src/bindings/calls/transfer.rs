@@ -1,10 +1,8 @@
-//! The private calls that saving, replicating and rolling back are built on.
+//! The private calls that saving and replicating are built on.
 
-mod checkpoints;
 mod replicas;
 mod snapshots;
 
-pub use checkpoints::StorageCopy;
 pub use replicas::IdMap;
 
 use crate::bindings::calls::batches::{edge_arrays, part_of};

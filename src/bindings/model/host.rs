@@ -39,8 +39,8 @@ impl Host for Bound<'_, WorldBase> {
     }
 
     #[inline]
-    fn call(&self, callback: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
-        listener::call(self, callback, notice)
+    fn call(&self, callback: &Obj, notice: &Notice<'_, Obj>, is_restoring: bool) -> PyResult<bool> {
+        listener::call(self, callback, notice, is_restoring)
     }
 
     fn copy(&self, object: &Obj, at: FieldAt) -> PyResult<Obj> {

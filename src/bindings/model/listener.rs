@@ -15,7 +15,7 @@ use crate::world::{Detail, Notice};
 use crate::{shortcuts, stack};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyBool, PyTuple};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 
 /// What the core holds for an observer.
@@ -48,7 +48,7 @@ impl Listener {
 }
 
 /// The slots of `ObserverEvent`. The constants below are positions in this list.
-const SLOTS: [&str; 14] = [
+const SLOTS: [&str; 15] = [
     "_stopped",
     "entity",
     "type",
@@ -59,6 +59,7 @@ const SLOTS: [&str; 14] = [
     "new_target",
     "payload",
     "origin",
+    "restoring",
     "_query",
     "world",
     "event",
@@ -74,8 +75,9 @@ const OLD_TARGET: usize = 6;
 const NEW_TARGET: usize = 7;
 const PAYLOAD: usize = 8;
 const ORIGIN: usize = 9;
+const RESTORING: usize = 10;
 /// From here on, the slots are the same in all of an observer's events.
-const FIXED: usize = 10;
+const FIXED: usize = 11;
 
 type EventRecord = Record<{ SLOTS.len() }>;
 
@@ -96,7 +98,7 @@ impl Listener {
         std::mem::replace(unsafe { self.spare.get() }, event)
     }
 
-    /// An event with the observer's fixed slots filled, and `None` in the others.
+    /// An event with the observer's fixed slots filled, that no restore caused, and `None` in the rest.
     #[inline(never)]
     fn new_event(&self, world: &World<'_>, record: &EventRecord) -> PyResult<Obj> {
         let py = world.py();
@@ -104,6 +106,7 @@ impl Listener {
             [self.query.bind(py), world.as_any(), self.event.bind(py), self.user_data.bind(py)];
         let slot = |at: usize| match at.checked_sub(FIXED) {
             Some(at) => fixed[at].clone(),
+            None if at == RESTORING => PyBool::new(py, false).to_owned().into_any(),
             None => py.None().into_bound(py),
         };
         Ok(Obj::held(&record.make(std::array::from_fn(slot), true)?))
@@ -112,7 +115,12 @@ impl Listener {
 
 /// Calls a listener, and says whether it stopped the event.
 #[inline]
-pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyResult<bool> {
+pub fn call(
+    world: &World<'_>,
+    listener: &Obj,
+    notice: &Notice<'_, Obj>,
+    is_restoring: bool,
+) -> PyResult<bool> {
     static RECORD: PyOnceLock<EventRecord> = PyOnceLock::new();
     let py = world.py();
     if notice.event == crate::observers::Event::Ticked {
@@ -131,12 +139,18 @@ pub fn call(world: &World<'_>, listener: &Obj, notice: &Notice<'_, Obj>) -> PyRe
     };
     let event = held.bind(py);
     let to_release = fill_event(world, record, event, notice)?;
+    if is_restoring {
+        record.set(event, RESTORING, PyBool::new(py, true).to_owned().into_any());
+    }
     let callback = listener.callback.bind(py);
     stack::with_room(move || callback.call1((event,)))?;
     let is_stopped = record.inspect(event, STOPPED, |stopped| !stopped.is_none());
     if shortcuts::ENABLED && !is_stopped && is_unshared(event) {
         for slot in to_release {
             record.set(event, *slot, py.None().into_bound(py));
+        }
+        if is_restoring {
+            record.set(event, RESTORING, PyBool::new(py, false).to_owned().into_any());
         }
         listener.swap_spare(Some(held));
     }

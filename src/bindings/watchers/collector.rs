@@ -12,15 +12,16 @@ use crate::bindings::model::world::{World, WorldBase};
 use crate::bindings::runtime::errors::{ClosedError, bail};
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::macros::{closes_on_exit, docstring, generic};
+use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Entity, Ids, TypeId, Types, room};
-use crate::tracking::{Delta, WatcherId};
-use crate::world::Host;
+use crate::tracking::{Delta, FollowerBacklog, WatcherId};
+use crate::world::{Data, Host};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 /// A query that the core follows until this is closed or dropped.
 pub struct Following {
@@ -100,7 +101,28 @@ impl WorldBase {
     }
 }
 
+/// What a collector had waiting. A drain that was on loan is no part of that.
+pub struct CollectorBacklog {
+    pub follower: FollowerBacklog,
+    lent: Weak<Delta>,
+}
+
 impl Collector {
+    /// Copies what it has waiting, unless it is closed.
+    pub(super) fn backlog(&self, py: Python<'_>) -> PyResult<Option<CollectorBacklog>> {
+        let data = self.following.world.bind(py).lock()?;
+        let follower = data.tracking.follower_backlog(&data.storage, self.following.id)?;
+        let lent = self.lent.lock(py)?.as_ref().map_or_else(Weak::new, Arc::downgrade);
+        Ok(follower.map(|follower| CollectorBacklog { follower, lent }))
+    }
+
+    pub(super) fn rewind(&self, data: &mut Data<Obj>, backlog: &CollectorBacklog) {
+        data.tracking.rewind_follower(&data.storage, &backlog.follower);
+        // Only the loan that was out at the checkpoint can still be put back.
+        let mut lent = self.lent.lock_if_free().expect("no lock is held around a restore");
+        lent.take_if(|delta| Arc::as_ptr(delta) != backlog.lent.as_ptr());
+    }
+
     /// Undoes a drain, so that the next one covers its time too.
     fn put_back(&self, py: Python<'_>, delta: &Delta) {
         let data = &mut *self.following.world.bind(py).lock_past_gate();
@@ -131,6 +153,11 @@ impl Collector {
             self.put_back(py, &delta);
         }
         result
+    }
+
+    #[getter]
+    fn _world(&self) -> &Py<WorldBase> {
+        &self.following.world
     }
 
     /// Drains on loan: unless `_forget_loan` follows, the result is delivered again.

@@ -2,10 +2,12 @@
 
 use super::space::{Space, radius_of};
 use crate::bindings::convert::arrays::id_array;
+use crate::bindings::model::world::WorldBase;
 use crate::bindings::runtime::Any;
 use crate::bindings::runtime::errors::{ClosedError, bail, shown};
 use crate::bindings::runtime::lock::Lock;
 use crate::bindings::runtime::macros::{closes_on_exit, docstring};
+use crate::storage::room;
 use crate::views::{self, Metric, PairList, Report};
 use crate::world::Host;
 use pyo3::prelude::*;
@@ -133,7 +135,7 @@ impl Space {
 struct State {
     sides: Sides,
     core: views::Contacts,
-    /// How many reports `core` has accepted. A report is good only while this stands.
+    /// How often `core` has accepted a report or been rewound. A report is good while this stands.
     drains: u64,
 }
 
@@ -147,6 +149,21 @@ pub struct Contacts {
 closes_on_exit!(Contacts);
 
 impl Contacts {
+    /// Copies what they last reported, unless they are closed.
+    pub(super) fn backlog(&self, py: Python<'_>) -> PyResult<Option<views::Contacts>> {
+        let Some(state) = &*self.state.lock(py)? else { return Ok(None) };
+        room::ask(state.core.clone_bytes())?;
+        Ok(Some(state.core.clone()))
+    }
+
+    pub(super) fn rewind(&self, backlog: &views::Contacts) {
+        let mut state = self.state.lock_if_free().expect("no lock is held around a restore");
+        if let Some(state) = state.as_mut() {
+            state.core = backlog.clone();
+            state.drains += 1;
+        }
+    }
+
     fn with_state<R>(&self, py: Python<'_>, step: impl FnOnce(&mut State) -> R) -> PyResult<R> {
         self.state.lock(py)?.as_mut().map(step).ok_or_else(|| {
             ClosedError::new_err("these contacts are closed; make others with space.contacts()")
@@ -186,6 +203,13 @@ impl Contacts {
                 return Ok(changes);
             }
         }
+    }
+
+    /// Their world, or `None` once they are closed.
+    #[getter]
+    fn _world(&self, py: Python<'_>) -> PyResult<Option<Py<WorldBase>>> {
+        let state = self.state.lock(py)?;
+        Ok(state.as_ref().map(|state| state.sides.space.get().following.world.clone_ref(py)))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {

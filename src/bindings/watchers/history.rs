@@ -14,8 +14,8 @@ use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::room::Shortage;
 use crate::storage::{Storage, TypeId};
 use crate::tracking::Tracking;
-use crate::views::{self, Diffs, View};
-use crate::world::Host;
+use crate::views::{self, Diffs, HistoryBacklog, View};
+use crate::world::{Data, Host};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyInt, PyList};
@@ -69,6 +69,30 @@ impl WorldBase {
 }
 
 impl History {
+    /// Copies what it has waiting, unless it is closed.
+    pub(super) fn backlog(&self, py: Python<'_>) -> PyResult<Option<HistoryBacklog<Obj>>> {
+        let data = self.following.world.bind(py).lock()?;
+        let Some(core) = &*self.core.lock(py)? else { return Ok(None) };
+        Ok(core.backlog(&data.storage, &data.tracking)?)
+    }
+
+    pub(super) fn rewind_bytes(
+        &self,
+        now: &Storage<Obj>,
+        past: &Storage<Obj>,
+        backlog: &HistoryBacklog<Obj>,
+    ) -> usize {
+        let core = self.core.lock_if_free().expect("no lock is held around a restore");
+        core.as_ref().map_or(0, |core| core.rewind_bytes(now, past, backlog))
+    }
+
+    pub(super) fn rewind(&self, data: &mut Data<Obj>, backlog: &HistoryBacklog<Obj>) {
+        let mut core = self.core.lock_if_free().expect("no lock is held around a restore");
+        if let Some(core) = core.as_mut() {
+            core.rewind(&data.storage, &mut data.tracking, backlog);
+        }
+    }
+
     fn compare(
         &self,
         py: Python<'_>,
@@ -189,6 +213,11 @@ impl History {
     fn close(&self, _py: Python<'_>) -> PyResult<()> {
         self.__clear__();
         Ok(())
+    }
+
+    #[getter]
+    fn _world(&self) -> &Py<WorldBase> {
+        &self.following.world
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -1,6 +1,8 @@
 //! The classes through which a program hears what changed.
 
+mod backlogs;
 pub mod changes;
+pub mod checkpoints;
 pub mod collector;
 pub mod contacts;
 pub mod history;

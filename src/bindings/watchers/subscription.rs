@@ -28,7 +28,7 @@ use std::time::{Duration, Instant};
 pub struct Subscription {
     #[pyo3(get, name = "_world")]
     world: Py<WorldBase>,
-    inbox: Arc<Inbox<Obj>>,
+    pub(super) inbox: Arc<Inbox<Obj>>,
     /// The empty `Changes` that every quiet drain returns.
     nothing: Py<Changes>,
 }

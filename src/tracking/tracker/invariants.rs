@@ -1,6 +1,6 @@
 //! What must hold of tracking between operations, for tests to check.
 
-use super::{RECORDER, Tracker};
+use super::Tracker;
 use crate::storage::{Object, Storage};
 use crate::tracking::Tracking;
 
@@ -34,8 +34,8 @@ impl<O: Object> Tracker<O> {
             let newest = (0..rows).map(|row| stamps.get(row)).max().unwrap_or(0);
             assert!(newest <= self.newest_in[at], "a store's maximum is never too low");
             assert!(newest <= self.newest, "a type's maximum is never too low");
-            if let Some(recorder) = &self.recorder {
-                let is_written = |row| stamps.get(row) > self.watermark(RECORDER);
+            for recorder in &self.recorders {
+                let is_written = |row| !self.watermark(recorder.id).has_seen(stamps.get(row));
                 recorder.shadows.check_invariants(at, &store.columns, is_written);
             }
         }

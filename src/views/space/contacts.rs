@@ -11,6 +11,7 @@ use super::pairs::pairs;
 use super::partners::{Partners, Placing};
 use crate::storage::Entity;
 use crate::storage::room::{self, Shortage};
+use std::sync::Arc;
 
 /// Looking up one entity that moved costs about as much as this many do in a search of all.
 const LOOKUP_COST: usize = 8;
@@ -20,7 +21,8 @@ const FEW: usize = 16;
 /// One space as it was at the last drain.
 #[derive(Clone)]
 struct Seen {
-    grid: Grid,
+    /// A clone shares it, until one of the two has moves to file.
+    grid: Arc<Grid>,
     /// The moves that the last drain reported and that `grid` may still lack. The next drain files
     /// them, so that accepting a report cannot fail.
     unfiled: Vec<Placing>,
@@ -30,17 +32,24 @@ struct Seen {
 
 impl Seen {
     fn file_moves(&mut self) -> Result<(), Shortage> {
+        if self.unfiled.is_empty() {
+            return Ok(());
+        }
+        if Arc::strong_count(&self.grid) > 1 {
+            room::ask(self.grid.bytes())?;
+        }
+        let grid = Arc::make_mut(&mut self.grid);
         // These go first, as an entity that has entered may have the slot of one that has left.
         for (entity, _) in self.unfiled.iter().filter(|(_, position)| position.is_none()) {
-            self.grid.remove(*entity);
+            grid.remove(*entity);
         }
         for batch in self.unfiled.chunks(super::BATCH) {
             for (entity, position) in batch {
-                self.grid.prefetch(*entity, position.as_ref());
+                grid.prefetch(*entity, position.as_ref());
             }
             for (entity, position) in batch {
                 if let Some(position) = position {
-                    self.grid.put(*entity, *position)?;
+                    grid.put(*entity, *position)?;
                 }
             }
         }
@@ -57,7 +66,7 @@ pub struct Contacts {
     /// One for each space, or none before the first drain.
     seen: Vec<Seen>,
     /// The pairs of `seen`, if they are at hand.
-    pairs: Option<PairList>,
+    pairs: Option<Arc<PairList>>,
     retired: Retired,
 }
 
@@ -65,7 +74,7 @@ pub struct Contacts {
 #[derive(Default)]
 struct Retired {
     seen: Vec<Seen>,
-    pairs: Option<PairList>,
+    pairs: Option<Arc<PairList>>,
 }
 
 impl Clone for Retired {
@@ -87,17 +96,17 @@ pub struct Progress(Step);
 enum Step {
     /// The moves in each space, and its count of them.
     Moves(Vec<(Vec<Placing>, u64)>),
-    Afresh(Vec<Seen>, PairList),
+    Afresh(Vec<Seen>, Arc<PairList>),
 }
 
 impl Contacts {
     pub fn new(radius: Radius) -> Self {
-        Self {
-            radius,
-            seen: Vec::new(),
-            pairs: Some(PairList::default()),
-            retired: Retired::default(),
-        }
+        Self { radius, seen: Vec::new(), pairs: Some(Arc::default()), retired: Retired::default() }
+    }
+
+    /// What a clone takes.
+    pub fn clone_bytes(&self) -> usize {
+        self.seen.iter().map(|seen| size_of_val(&seen.unfiled[..])).sum()
     }
 
     /// What has changed since the last accepted report. `spaces` are current, and are the same one
@@ -135,16 +144,19 @@ impl Contacts {
         let now = pairs(spaces[0].grid(), spaces.get(1).map(|other| other.grid()), &self.radius)?;
         let before = match self.pairs.take() {
             Some(before) => before,
-            None => pairs(&self.seen[0].grid, self.seen.get(1).map(|it| &it.grid), &self.radius)?,
+            None => {
+                let other = self.seen.get(1).map(|other| &*other.grid);
+                Arc::new(pairs(&self.seen[0].grid, other, &self.radius)?)
+            }
         };
         let (began, ended) = now.differences(self.pairs.insert(before))?;
         room::ask(spaces.iter().map(|space| space.grid().bytes()).sum())?;
         let copy = |space: &&Space| Seen {
-            grid: space.grid().clone(),
+            grid: Arc::new(space.grid().clone()),
             unfiled: Vec::new(),
             mark: space.move_count(),
         };
-        let progress = Progress(Step::Afresh(spaces.iter().map(copy).collect(), now));
+        let progress = Progress(Step::Afresh(spaces.iter().map(copy).collect(), Arc::new(now)));
         Ok(Report { began, ended, progress })
     }
 

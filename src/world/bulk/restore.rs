@@ -198,11 +198,11 @@ struct Plan<O> {
 }
 
 impl<O: Object> Data<O> {
-    /// Works out a restore, and asks for the memory that carrying it out takes.
-    fn plan_restore(&mut self, past: &Storage<O>) -> Result<Plan<O>, Shortage> {
+    /// Works out a restore, and asks for the memory that carrying it out takes, and `besides`.
+    fn plan_restore(&mut self, past: &Storage<O>, besides: usize) -> Result<Plan<O>, Shortage> {
         let needs_no_steps = self.is_unobserved(Change::Any) && self.tracking.is_idle();
         let now = &self.storage;
-        let copy = past.memory() + self.deferred_bytes();
+        let copy = past.memory() + self.deferred_bytes() + besides;
         room::ask(copy)?;
         let revived = now.entities.missing_from(&past.entities);
         // Births are noted by slot, and cost nothing until an entity is revived.
@@ -231,27 +231,40 @@ impl<O: Object> Data<O> {
     }
 }
 
-/// Takes the world back to `past`.
+/// The watchers that a restore rewinds, with what each had waiting in the past.
+pub trait Rewind<O> {
+    /// What [`Self::rewind`] takes, once the storage has gone from `now` to `past`.
+    fn bytes(&self, now: &Storage<O>, past: &Storage<O>) -> usize;
+    /// Gives each what it had waiting, in place of all that it has heard.
+    fn rewind(&self, data: &mut Data<O>);
+}
+
+/// Takes the world back to `past`, and after the last callback rewinds `watchers`.
 ///
 /// The calls that callbacks make meanwhile are dropped: the past already holds their effects.
 /// `first` is called before anything changes, when other threads are already kept out.
 pub fn restore<H: Host>(
     host: &H,
     past: &Storage<H::Object>,
+    watchers: &impl Rewind<H::Object>,
     first: impl FnOnce() -> Result<(), H::Error>,
 ) -> Result<(), H::Error> {
     let mut turn = Turn::begin(host, host.lock()?);
     turn.callback_state.is_dropping = true;
-    let planned = turn.plan_restore(past).map_err(|shortage| host.refuse(&turn, shortage.into()));
+    let besides = watchers.bytes(&turn.storage, past);
+    let planned =
+        turn.plan_restore(past, besides).map_err(|shortage| host.refuse(&turn, shortage.into()));
     let Plan { revived, steps } = match planned.and_then(|plan| turn.frozen(first).map(|()| plan)) {
         Ok(plan) => plan,
         Err(error) => return turn.finish().and(Err(error)),
     };
     let had_observers = !turn.observers.is_empty();
     let Some(steps) = steps else {
+        // Nothing is tracked, so there is nobody to rewind.
         turn.adopt(past, &revived);
         return turn.finish();
     };
+    turn.callback_state.is_restoring = true;
     turn.execute_in_steps(&steps, |data, last| {
         for entity in &revived {
             data.storage.entities.reserve_exactly(*entity);
@@ -259,11 +272,13 @@ pub fn restore<H: Host>(
         data.commit(last);
         data.adopt(past, &revived);
     });
+    turn.callback_state.is_restoring = false;
     if had_observers {
         // Spawns that were dropped, or recorded by other threads meanwhile, have used up ids.
         let storage = &mut turn.storage;
         storage.version += 1;
         storage.entities.rewind(&past.entities, storage.version);
     }
+    watchers.rewind(&mut turn);
     turn.finish()
 }

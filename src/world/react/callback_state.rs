@@ -28,6 +28,8 @@ pub struct CallbackState<O> {
     pub(crate) looks_that_asked: usize,
     /// Whether their calls are being dropped.
     pub(crate) is_dropping: bool,
+    /// Whether they are being told of a restore.
+    pub(crate) is_restoring: bool,
     /// False while the queue is applied, whose operations do not add to the allowance.
     pub(crate) is_outer_operation: bool,
     /// How many callbacks are running, one inside another.
@@ -48,6 +50,7 @@ impl<O> Default for CallbackState<O> {
             allowance: 0,
             looks_that_asked: 0,
             is_dropping: false,
+            is_restoring: false,
             is_outer_operation: true,
             depth: 0,
             queue: Queue::default(),
@@ -69,5 +72,6 @@ impl<O: Object> CallbackState<O> {
             && self.looks_that_asked == 0
             && self.is_outer_operation
             && !self.is_dropping
+            && !self.is_restoring
     }
 }

@@ -47,7 +47,9 @@ impl<H: Host> Turn<'_, H> {
                 && notice.is_for(observer, &self.storage)
             {
                 let callback = observer.callback.clone();
-                is_stopped |= self.unlocked(move |host| host.call(&callback, notice)) == Some(true);
+                let is_restoring = self.callback_state.is_restoring;
+                let call = move |host: &H| host.call(&callback, notice, is_restoring);
+                is_stopped |= self.unlocked(call) == Some(true);
             }
         }
         is_stopped
@@ -214,7 +216,7 @@ impl<H: Host> Turn<'_, H> {
             for id in ids {
                 if let Some(observer) = self.observers.get(id) {
                     let callback = observer.callback.clone();
-                    self.unlocked(move |host| host.call(&callback, notice));
+                    self.unlocked(move |host| host.call(&callback, notice, false));
                 }
             }
         }

@@ -34,7 +34,9 @@ fn a_watcher_left_behind_still_sees_writes_from_before_the_stamps_wrapped() {
         assert_eq!(world.published(&inbox).len(), 1);
     }
     let mut data = world.data.borrow_mut();
-    let written = data.tracking.tracker(NUMBER).unwrap().take_written(7, &mut Default::default());
+    let data = &mut *data;
+    let tracker = data.tracking.tracker(NUMBER).unwrap();
+    let written = tracker.take_written(&data.storage, 7, &mut Default::default());
     let mut rows = Vec::new();
     written[0].1.for_each(|row| rows.push(row));
     assert_eq!(rows, [0, 2]);

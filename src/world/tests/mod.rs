@@ -57,7 +57,7 @@ impl Host for Fake {
         Failed::Refused(refusal)
     }
 
-    fn call(&self, callback: &char, notice: &Notice<'_, char>) -> Result<bool, Failed> {
+    fn call(&self, callback: &char, notice: &Notice<'_, char>, _: bool) -> Result<bool, Failed> {
         self.heard.borrow_mut().push((notice.event, notice.entity));
         self.callbacks.borrow()[*callback as usize](self, notice).map(|()| false)
     }
