@@ -9,7 +9,10 @@ from ..formats.messagepack import Buffer
 from . import lost_attributes, migrated_data, nesting
 from .shapes import NO_ENCODINGS, Encoding, Encodings, Shapes
 
-_REMEDY = "annotate it exactly, or register the type with encode= and decode="
+_REMEDY = (
+    "annotate it exactly, or register the type with encode= and decode= "
+    "(a random generator needs neither)"
+)
 _ERRORS = (*value_forms.ERRORS, RecursionError)
 
 

@@ -25,7 +25,7 @@ _DATA_CLASSES = frozenset({*NATIVE, *value_forms.SEQUENCES, dict, np.ndarray})
 
 @dataclass(frozen=True)
 class Encoding:
-    """The options of a codec that has an `encode=`, or a `migrate=` from a version that may have."""
+    """The options of a codec that has an `encode=`, or that migrates from one which may have."""
 
     cls: type
     name: str
