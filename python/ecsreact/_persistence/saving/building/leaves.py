@@ -1,11 +1,12 @@
 """Builds the values that hold no others: numbers, text, times and members of enums."""
 
+import contextlib
 import datetime
 import functools
 import math
 import operator
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from enum import Enum, Flag
 from types import NoneType
 from typing import Any
@@ -82,8 +83,8 @@ def _from_text(cls: type, value: Any, path: str) -> Any:
 def integer(value: Any, path: str, limits: tuple[int, int] | None = None) -> int:
     """A whole float will do, unless it is so large that its last digits may be lost."""
     if type(value) is not int:
-        is_finite = type(value) in NUMBERS and Decimal(value).is_finite()
-        if not is_finite or abs(value) >= _LARGEST_EXACT_FLOAT or value != int(value):
+        is_number = type(value) in NUMBERS and value == value
+        if not is_number or abs(value) >= _LARGEST_EXACT_FLOAT or value != int(value):
             raise WrongSort(path, "an integer", value)
     if limits and not limits[0] <= value <= limits[1]:
         raise Misfit(path, f"{shown(value)} is out of range; give {limits[0]} to {limits[1]}")
@@ -91,7 +92,8 @@ def integer(value: Any, path: str, limits: tuple[int, int] | None = None) -> int
 
 
 def _real(value: Any, path: str) -> float:
-    if type(value) not in NUMBERS:
+    # In a content file, NaN is what a tool wrote for an empty cell.
+    if type(value) not in NUMBERS or value != value:
         raise WrongSort(path, "a number", value)
     try:
         number = float(value)
@@ -119,13 +121,13 @@ def _within_range(dtype: np.dtype[Any], value: Any, path: str) -> complex:
 
 
 def _decimal(value: Any, path: str) -> Decimal:
-    if type(value) not in (*NUMBERS, str):
-        raise WrongSort(path, "a decimal number", value)
-    try:
-        # The shortest text of a float is what the file said: 0.1, and not 0.1000000000000000055.
-        return msgspec.convert(repr(value) if type(value) is float else value, Decimal)
-    except ValueError:
-        raise WrongSort(path, "a decimal number", value) from None
+    if type(value) in (*NUMBERS, str):
+        with contextlib.suppress(InvalidOperation):
+            # The shortest text of a float is what the file said: 0.1, not 0.1000000000000000055.
+            number = Decimal(repr(value) if type(value) is float else value)
+            if not number.is_nan():
+                return number
+    raise WrongSort(path, "a decimal number", value)
 
 
 def _member(cls: Any, value: Any, path: str) -> Any:

@@ -1,6 +1,7 @@
 """The wording of what is wrong with a value, and of where it stands in the data."""
 
 import difflib
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -40,10 +41,14 @@ def path_to(path: str, key: Any) -> str:
 
 def nearest(name: Any, known: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
-    by_folded = {each.casefold(): each for each in known}
+    by_folded = {_folded(each): each for each in known}
     text = name if isinstance(name, str) else shown(name)
-    matches = difflib.get_close_matches(text.casefold(), by_folded, n=1, cutoff=0)
+    matches = difflib.get_close_matches(_folded(text), by_folded, n=1, cutoff=0)
     return f"the nearest is {by_folded[matches[0]]!r}" if matches else "there are none"
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def call(path: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

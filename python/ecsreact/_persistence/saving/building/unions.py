@@ -6,6 +6,8 @@ from types import NoneType
 from typing import Annotated, Any
 
 from ...._errors import shown
+from .. import equality
+from .leaves import NUMBERS
 from .misfits import Misfit, WrongSort, path_to, refusal
 
 Build = Callable[[Any, Any, str], Any]
@@ -45,20 +47,19 @@ def _name_of(alternative: Any) -> str:
 
 
 def _only_meaning(fitting: list[tuple[str, Any]], value: Any, path: str) -> Any:
-    if isinstance(value, int | float):
-        # As in `int | float`, a number keeps its class.
-        fitting.sort(key=lambda named: type(named[1]) is not type(value))
-        if type(fitting[0][1]) is type(value):
-            return fitting[0][1]
-    (name, built), *others = fitting
-    for other_name, other in others:
-        if not _are_equal(built, other):
-            raise refusal(
-                path,
-                f"{shown(value)} fits both {name} and {other_name}; "
-                f"say which, as in {shown({name: value})}",
-            )
-    return built
+    (name, first), *others = fitting
+    rivals = [other_name for other_name, other in others if not equality.same(first, other)]
+    if not rivals:
+        return first
+    # Between equals, as in `list[int] | list[float]`, the data stays as it is. So does any number.
+    if type(value) in NUMBERS or all(_are_equal(built, value) for _, built in fitting):
+        for _, built in fitting:
+            if equality.same(built, value):
+                return built
+    raise refusal(
+        path,
+        f"{shown(value)} fits both {name} and {rivals[0]}; say which, as in {shown({name: value})}",
+    )
 
 
 def _are_equal(first: Any, second: Any) -> bool:

@@ -136,8 +136,6 @@ class Builder:
         for given, item in value.items():
             at = path_to(path, given)
             key = self._key(keys, given, at)
-            if key != key:
-                raise Misfit(at, "NaN cannot be looked up; use another key")
             if call(at, built.__contains__, key):
                 raise Misfit(at, f"an earlier key also means {shown(key)}; keep one of them")
             built[key] = self._either(items, item, at)
