@@ -305,6 +305,25 @@ class WorldBase:
         An instance or a tag goes to all of them; `arrays(T, ...)` gives each its own values.
         """
 
+    def clone_batch(self, entity: _Id, count: SupportsIndex, /, *overrides: object) -> _Ids:
+        """Do what `count` calls of `clone` do, and return the ids of the new roots.
+
+        `overrides` are given as to `spawn_batch`. Each replaces a whole component of the root, so
+        a field that `arrays(T, ...)` leaves out gets its default, and not the original's value.
+
+        Examples:
+            >>> from ecsreact import Abstract, Component, World, arrays
+            >>> class Health(Component):
+            ...     points: int
+            >>> class Lane(Component):
+            ...     number: int
+            >>> world = World()
+            >>> orc = world.spawn(Health(6), Abstract)
+            >>> wave = world.clone_batch(orc, 3, arrays(Lane, number=[1, 2, 3]))
+            >>> world.get(wave[2], Health), world.get(wave[2], Lane)
+            (Health(points=6), Lane(number=3))
+        """
+
     def despawn_batch(self, ids: _IdsLike) -> None:
         """Destroy many entities. Dead ids are ignored."""
 

@@ -13,6 +13,10 @@ pub trait Object: Clone {
     fn same(&self, other: &Self) -> bool;
     /// How a condition compares the two, if they can be compared.
     fn order(&self, other: &Self) -> Option<Ordering>;
+    /// Whether it is immutable, so that a copy of it is the object itself.
+    fn is_its_own_copy(&self) -> bool {
+        false
+    }
 
     /// Whether it is an object of a deep type that has yet to be stored.
     fn awaits_storing(&self) -> bool {

@@ -16,6 +16,7 @@ mod unobserved;
 mod watchers;
 
 pub use bulk::blocks::{Working, write_back};
+pub use bulk::clones::clone_batch;
 pub use bulk::commands::apply_commands;
 pub use bulk::kernels::run_kernel;
 pub use bulk::picking::Pick;

@@ -22,6 +22,8 @@ pub(crate) enum Change<'a, O> {
     Write(Entity, Place),
     /// Spawns into this table, and despawns from it of entities that have no edge.
     RowsOf(TableId),
+    /// Spawns of entities that have these types.
+    Spawns(&'a [TypeId]),
     /// A checked operation.
     Op(&'a Op<O>),
 }
@@ -47,6 +49,7 @@ impl<O: Object> Data<O> {
             Change::RowsOf(table) => {
                 !observers.care_about(storage.table(table).types.iter().copied())
             }
+            Change::Spawns(types) => !observers.care_about(types.iter().copied()),
             Change::Op(op) => observers.is_empty() || !self.may_be_heard(op),
         }
     }

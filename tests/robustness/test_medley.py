@@ -97,6 +97,7 @@ class Medley:
             lambda: world.spawn(Position(), Label("new")),
             lambda: world.despawn(pick()),
             lambda: world.clone(pick()),
+            lambda: world.clone_batch(pick(), 2, Frozen),
             lambda: world.add(pick(), Frozen),
             lambda: world.relate(pick(), Targeting, pick()),
             lambda: query.run(drift),

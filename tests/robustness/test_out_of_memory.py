@@ -115,6 +115,13 @@ def move_shuffled(scene):
         position.y += ids
 
 
+def pair(scene):
+    root, child = scene.ids[:2]
+    scene.world.relate(child, ChildOf, root)
+    scene.world.relate(child, Knows, root)
+    return root
+
+
 def family(scene):
     ids = scene.ids[: COUNT // 4].tolist()
     for child in ids[1:]:
@@ -189,6 +196,10 @@ CASES = {
         "shuffled columns": plain(move_shuffled),
         "observed": observed,
         "clone": with_prepared(family, lambda s, root: s.world.clone(root)),
+        "clone_batch": plain(lambda s: s.world.clone_batch(s.ids[0], COUNT, Label("a"))[-1]),
+        "cloned trees": with_prepared(
+            pair, lambda s, root: s.world.clone_batch(root, COUNT // 2)[-1]
+        ),
         "cascade": with_prepared(family, lambda s, root: s.world.despawn(root)),
         "restore": restoring,
         "commands": commanding,

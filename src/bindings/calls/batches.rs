@@ -3,6 +3,7 @@
 use crate::bindings::calls::parts::{given_twice, removable, type_given};
 use crate::bindings::convert::arrays::{array_of, column_of, id_array, ids_of};
 use crate::bindings::convert::field::Field;
+use crate::bindings::convert::ids::entity_of;
 use crate::bindings::convert::vector_field::{VectorField, Words};
 use crate::bindings::deep::current_column;
 use crate::bindings::model::deep_values::Wrapping;
@@ -14,7 +15,7 @@ use crate::bindings::runtime::macros::docstring;
 use crate::bindings::runtime::object::{Obj, reassigned};
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::{Column, Entity, Ids, room};
-use crate::world::{BatchPart, FieldValues, Host, Op, Values, perform};
+use crate::world::{BatchPart, FieldValues, Host, Op, Values, clone_batch, perform};
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
 
@@ -134,6 +135,22 @@ impl Argument<'_, '_> {
     }
 }
 
+/// Converts the arguments of a call that makes `count` entities.
+fn parts_to_spawn(
+    world: &World<'_>,
+    arguments: &[Argument<'_, '_>],
+    count: usize,
+) -> PyResult<Vec<BatchPart<Obj>>> {
+    let parts = arguments.iter().map(|argument| {
+        argument.wrapped(world.get(), argument.new_part(count)?, count, &[], false)
+    });
+    let parts: Vec<_> = parts.collect::<PyResult<_>>()?;
+    if count > 1 {
+        check_sharing(world, &parts)?;
+    }
+    Ok(parts)
+}
+
 /// A column for each axis, with a vector from `factory` in each row that is new.
 fn default_vectors(
     schema: &Schema,
@@ -206,17 +223,32 @@ impl WorldBase {
         let types = arguments.iter().map(|argument| argument.known.ty);
         data.check_spawns(count, types).map_err(|refusal| slf.refuse(&data, refusal))?;
         drop(data);
-        let parts = arguments.iter().map(|argument| {
-            argument.wrapped(slf.get(), argument.new_part(count)?, count, &[], false)
-        });
-        let parts: Vec<_> = parts.collect::<PyResult<_>>()?;
-        if count > 1 {
-            check_sharing(slf, &parts)?;
-        }
+        let parts = parts_to_spawn(slf, &arguments, count)?;
         let mut op = Op::SpawnBatch { count, ids: Ids::default(), parts };
         perform(slf, &mut op)?;
         let Op::SpawnBatch { ids, .. } = op else { unreachable!("it was made above") };
         id_array(slf.py(), ids, true)
+    }
+
+    #[doc = docstring!("WorldBase.clone_batch")]
+    #[pyo3(signature = (entity, count, /, *overrides))]
+    fn clone_batch<'py>(
+        slf: &World<'py>,
+        entity: &Any<'py>,
+        count: &Any<'py>,
+        overrides: &Bound<'py, PyTuple>,
+    ) -> PyResult<Any<'py>> {
+        let source = entity_of(entity)?;
+        let as_count = upcalls::as_count(slf.py())?;
+        let count: usize = as_count.call1((count, "clone_batch()'s count"))?.extract()?;
+        let arguments = arguments(slf.get(), overrides.as_slice(), false)?;
+        // Converting the arguments takes memory too, so ask before that.
+        let data = slf.lock()?;
+        let types = arguments.iter().map(|argument| argument.known.ty);
+        data.check_clones(source, count, types).map_err(|refusal| slf.refuse(&data, refusal))?;
+        drop(data);
+        let overrides = parts_to_spawn(slf, &arguments, count)?;
+        id_array(slf.py(), clone_batch(slf, source, count, overrides)?, true)
     }
 
     #[doc = docstring!("WorldBase.despawn_batch")]

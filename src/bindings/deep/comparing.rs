@@ -20,6 +20,10 @@ impl Object for Obj {
         Version::of(self).and_then(Version::text).unwrap_or(self).order_as_text(other)
     }
 
+    fn is_its_own_copy(&self) -> bool {
+        self.is_compared_by_value()
+    }
+
     fn awaits_storing(&self) -> bool {
         Version::of(self).is_some_and(Version::awaits_storing)
     }

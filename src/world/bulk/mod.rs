@@ -1,6 +1,7 @@
 //! Work on many entities that is more than one operation.
 
 pub mod blocks;
+pub mod clones;
 pub mod commands;
 pub mod id_map;
 pub mod kernels;

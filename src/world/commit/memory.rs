@@ -1,12 +1,12 @@
 //! About how much memory each operation takes, which it asks for before it changes anything.
 
-use crate::query::{CHILD_OF, Ordered};
+use crate::query::{ABSTRACT, CHILD_OF, Ordered};
 use crate::storage::room::{self, Grant, Shortage};
 use crate::storage::{
     Cell, End, Entities, Entity, Link, Object, Place, Relation, Row, Table, TypeId,
 };
 use crate::world::op::{Concern, Effect};
-use crate::world::{Data, EdgeWork, Op, Patch};
+use crate::world::{Data, EdgeWork, Op, Part, Patch, Refusal};
 
 /// For each entity of a walk along edges or of a search for repeats: a hash table and some lists.
 pub const WALK_BYTES: usize = 80;
@@ -14,6 +14,8 @@ pub const WALK_BYTES: usize = 80;
 const FEW_EDGES: usize = 1 << 14;
 /// This much fits the cushion too.
 const FEW_BYTES: usize = 1 << 20;
+/// No machine has room for this many edges, and counting more could overflow.
+const MOST_LINKS_COUNTED: usize = 1 << 40;
 
 /// Whether `bytes` more can be allocated and then used.
 pub fn can_hold(bytes: usize) -> bool {
@@ -103,6 +105,45 @@ impl<O: Object> Data<O> {
                 + observers.growth_bytes(count)
                 + self.deferred_bytes(),
         )
+    }
+
+    /// Asks for the ids and the memory of `count` clones of `source`, with overrides of these
+    /// types. A callback's clones also wait in the queue, and their original may not be alive yet.
+    pub(crate) fn ask_for_clones(
+        &self,
+        source: Entity,
+        count: usize,
+        overridden: impl Iterator<Item = TypeId> + Clone,
+    ) -> Result<(), Refusal> {
+        let Self { storage, observers, .. } = self;
+        let originals = storage.edges.of(CHILD_OF).walk(End::Target, source, room::ask)?;
+        let spawned = count.saturating_mul(originals.len());
+        self.check_entity_limit(spawned)?;
+        let mut bytes = storage.entities.birth_bytes(spawned)
+            + observers.growth_bytes(spawned)
+            + self.deferred_bytes();
+        for entity in &originals {
+            let copied = storage.table_of(*entity).map_or(&[][..], |table| &table.types);
+            let added = overridden.clone().filter(|ty| *entity == source && !copied.contains(ty));
+            let kept = copied.iter().copied().filter(|ty| *ty != ABSTRACT);
+            bytes += self.spawn_bytes(count, kept.chain(added));
+        }
+        for relation in storage.edges.in_use() {
+            let of_entity = |entity: &Entity| relation.others(End::Source, *entity).count();
+            let directions = 1 + usize::from(relation.rules.symmetric);
+            let links = originals.iter().map(of_entity).sum::<usize>() * directions;
+            let links = count.saturating_mul(links).min(MOST_LINKS_COUNTED);
+            let each = Relation::BYTES_EACH
+                + storage.edge_value_bytes(relation.ty)
+                + self.tracking.log_bytes(relation.ty);
+            bytes += links * each + relation.rehash_bytes(links);
+        }
+        if self.gate.is_claimed() {
+            let cells = |ty| size_of::<Part<O>>() + storage.kinds(ty).len() * size_of::<Cell<O>>();
+            // The queue doubles as it grows.
+            bytes += count * (3 * size_of::<Op<O>>() + overridden.map(cells).sum::<usize>());
+        }
+        Ok(room::ask_to_keep(bytes)?)
     }
 
     /// What a clone of `count` entities takes, which have this many `links`.

@@ -8,21 +8,41 @@ from hypothesis.stateful import precondition, rule
 from ecsreact import Abstract, ChildOf
 
 from ..schema import Alive, Mind, Sprite, arguments, compares_by_value, defaults, fields_of
-from ..strategies import bundles, choices, pick
+from ..strategies import batches, bundles, choices, pick
 from .base import Base
+from .batches import counts
 
 
 class CloneRules(Base):
     @precondition(lambda self: 0 < len(self.model.entities) <= 100)
     @rule(choice=choices, overrides=st.just({}) | bundles, pointer=st.none() | choices)
     def clone(self, choice, overrides, pointer):
+        members = self._tree_to_clone(choice, pointer)
+        self._record_clone(members, self.world.clone(members[0], *arguments(overrides)), overrides)
+
+    @precondition(lambda self: 0 < len(self.model.entities) <= 100)
+    @rule(choice=choices, count=counts, parts=st.just([]) | batches, pointer=st.none() | choices)
+    def clone_batch(self, choice, count, parts, pointer):
+        members = self._tree_to_clone(choice, pointer)
+        count = min(count, 200 // len(members))
+        roots = self.world.clone_batch(members[0], count, *(part.argument(count) for part in parts))
+        assert len(roots) == count
+        for row, root in enumerate(roots.tolist()):
+            self._record_clone(members, root, {part.cls: part.at(row) for part in parts})
+
+    def _tree_to_clone(self, choice, pointer):
+        """Return a root and its descendants. With a `pointer`, one of them points to another."""
         tree = self.model.edges[ChildOf]
         root = pick([*tree.incoming, self.entity(choice)], choice)
         members = [root, *tree.descendants(root)]
         if pointer is not None:
             self.do_set(members[-1], {Mind: defaults(Mind) | {"target": pick(members, pointer)}})
+        return members
 
-        copies = {root: self.world.clone(root, *arguments(overrides))}
+    def _record_clone(self, members, new_root, overrides):
+        tree = self.model.edges[ChildOf]
+        root = members[0]
+        copies = {root: new_root}
         for member in members:
             children = self.world.sources(ChildOf, copies[member])
             copies.update(zip(tree.sources(member), children, strict=True))
