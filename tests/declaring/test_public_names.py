@@ -33,8 +33,8 @@ ATTRIBUTES = {
     "Journal": "close drop_before load",
     "Observer": "close disable enable",
     "ObserverEvent": """
-        entity event new_target old old_target origin payload relation row stop type user_data
-        value world
+        entity event new_target old old_target origin payload relation restoring row stop type
+        user_data value world
     """,
     "Query": """
         among any_of by_depth columns entities having including optional related run shuffled

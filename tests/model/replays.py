@@ -80,11 +80,21 @@ class Player:
     def _hear(self, event):
         self.heard.append((event.event, event.entity, event.type))
 
-    def play(self, seed):
-        """Return what is reported after each move. What was waiting before is left out."""
+    def checkpoint_with_changes_waiting(self, seed):
+        """Make some moves, of which only the first are ticked, and name every watcher."""
         dice = random.Random(seed)
-        self._report()
-        reports = []
+        for _ in range(2):
+            self.world.tick()
+            for _ in range(3):
+                self._move(dice)
+        return self.world.checkpoint(watchers=[*self.subscriptions, self.collector, self.history])
+
+    def play(self, seed, *, with_waiting=False):
+        """Return what is reported after each move, and if asked what was waiting before."""
+        dice = random.Random(seed)
+        if not with_waiting:
+            self._report()
+        self.heard, reports = [], []
         for _ in range(4):
             for _ in range(4):
                 self._move(dice)

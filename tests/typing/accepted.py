@@ -459,6 +459,10 @@ def saving_keeps_types(world: World, codecs: CodecRegistry) -> None:
     assert_type(Journal.load("run.db", codecs, tick=5), World)
     assert_type(world.checkpoint(resources=[Health]), Checkpoint)
     world.restore(world.checkpoint())
+    world.checkpoint(watchers=world.collector(Health))
+    watchers = [world.history(Health), world.subscribe(Position), world.system_group()]
+    world.checkpoint([Health], watchers=watchers)
+    world.observe(OnAdd, Health, lambda event: assert_type(event.restoring, bool))
 
 
 async def waiting_keeps_types(world: World, codecs: CodecRegistry) -> None:

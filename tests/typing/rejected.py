@@ -183,6 +183,7 @@ async def wrong_saving(world: World, codecs: CodecRegistry) -> None:
     world.save(StringIO(), codecs)  # rejected
     world.save("world.ecs", [Position])  # rejected
     world.restore(world)  # rejected
+    world.checkpoint(watchers=True)  # rejected
     Journal(world, "run.db", codecs, durability="disk")  # rejected
     Replica(world, codecs).apply("delta")  # rejected
     async for changes in world.subscribe(codecs[Health]):

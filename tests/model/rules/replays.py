@@ -23,3 +23,8 @@ class ReplayRules(RuleBasedStateMachine):
         assert player.play(seed) == first
         observe_nothing(loaded)
         assert Player(loaded, observes=observes).play(seed) == first
+
+        checkpoint = player.checkpoint_with_changes_waiting(seed + 3)
+        first = player.play(seed, with_waiting=True)
+        world.restore(checkpoint)
+        assert player.play(seed, with_waiting=True) == first
