@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .._core import Query
 from .._errors import EcsAttributeError, EcsTypeError, EcsValueError, shown
 from .._schema.annotations import optional_part
 from .._schema.layout import FieldLayout, Layout, component_schema
@@ -86,7 +87,8 @@ class Condition:
         return self._text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return rebuilt_condition, (_as_written(self._node), self._text, self._depth, self._size)
+        parts = _as_written(self._node), self._text, self._depth, self._size
+        return Query._rebuilt_condition, parts
 
 
 class Column:
@@ -229,7 +231,7 @@ def _as_written(node: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def rebuilt_condition(written: tuple[Any, ...], text: str, depth: int, size: int) -> Condition:
-    """Pickles name this function, so it keeps its name and its module."""
+    """`Query._rebuilt_condition`: the reverse of `Condition.__reduce__`."""
 
     def test(cls: type, field: str, operator: str, constant: Any, member: str | None) -> Any:
         layout = component_schema(cls, "col()").layout

@@ -16,7 +16,7 @@ use crate::stack;
 use crate::storage::{Ids, TypeId, Types};
 use crate::world::Host;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
 
@@ -259,6 +259,25 @@ impl Query {
 
     fn __reduce__<'py>(slf: &Bound<'py, Self>) -> PyResult<Any<'py>> {
         upcalls::reduce_query(slf.py())?.call1((slf,))
+    }
+
+    /// Pickles name this method and the next, as private modules may move. They keep their names.
+    #[classmethod]
+    #[pyo3(signature = (*parts))]
+    fn _rebuilt<'py>(
+        class: &Bound<'py, PyType>,
+        parts: &Bound<'py, PyTuple>,
+    ) -> PyResult<Any<'py>> {
+        upcalls::rebuilt_query(class.py())?.call1(parts)
+    }
+
+    #[classmethod]
+    #[pyo3(signature = (*parts))]
+    fn _rebuilt_condition<'py>(
+        class: &Bound<'py, PyType>,
+        parts: &Bound<'py, PyTuple>,
+    ) -> PyResult<Any<'py>> {
+        upcalls::rebuilt_condition(class.py())?.call1(parts)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -35,6 +35,7 @@ upcalls! {
     columns_of_arrays = "_data.columns", "of_arrays";
     columns_of_block = "_data.columns", "of_block";
     condition_class = "_data.conditions", "Condition";
+    rebuilt_condition = "_data.conditions", "rebuilt_condition";
     edges_of_arrays = "_data.edges", "of_arrays";
     is_one_id = "_data.edges", "is_one_id";
     diff_class = "_watching.diff", "Diff";
@@ -47,6 +48,7 @@ upcalls! {
     shown = "_errors", "shown";
     observer_event_class = "_watching.events", "ObserverEvent";
     run_kernel = "_kernels.running", "run";
+    rebuilt_query = "_persistence.saving.pickling", "rebuilt_query";
     reduce_query = "_persistence.saving.pickling", "reduce_query";
     as_types = "_schema.layout", "as_types";
     check_storable = "_schema.layout", "check_storable";

@@ -84,11 +84,11 @@ def set_state(world: Any, saved: dict[str, Any], initialise: Callable[[Any], Non
 def reduce_query(query: Any) -> tuple[Any, ...]:
     """`Query.__reduce__`: a query is copied as its world and the calls that would build it."""
     world = query._world()
-    return rebuilt_query, (world, type_order.for_pickle(world), query._calls())
+    return Query._rebuilt, (world, type_order.for_pickle(world), query._calls())
 
 
 def rebuilt_query(world: WorldBase, order: list[Any], calls: list[tuple[str, list[Any]]]) -> Any:
-    """Pickles name this function, so it keeps its name and its module."""
+    """`Query._rebuilt`: the reverse of `reduce_query`."""
     # A query that its own world holds is rebuilt first, and must not meet its types out of turn.
     type_order.meet(world, type_order.from_pickle(order))
     (_, selected), *refinements = calls
