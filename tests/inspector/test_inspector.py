@@ -15,6 +15,7 @@ import pytest
 from textual.app import App
 
 from ecsreact import ChildOf, CodecRegistry, Component, Entity, Journal, Tag, World, arrays, f32
+from ecsreact._inspector.cli import main
 
 
 class Mood(enum.IntEnum):
@@ -205,6 +206,43 @@ def test_a_history_has_old_and_new_values_and_outlives_its_entity(inspect, journ
         await user.sees("not alive", "6 despawned", "6 Name removed text='rat'", "3 spawned")
 
     inspect(script, journal, "--tick", 5)
+
+
+def test_a_history_is_narrowed_to_one_type_and_widened_again(inspect, journal):
+    async def script(user):
+        screen = await user.sees("History of ChildOf: ticks 0 to 5", "3 ChildOf linked from 2")
+        assert "0 spawned" in screen
+        assert "Health changed" not in screen
+        await user.press("t", *"Health", "enter")
+        assert "linked" not in await user.sees("History of Health:", "5 Health changed hp: 96 → 95")
+        await user.press("t", *"Helth", "enter")
+        await user.sees("there is no type Helth", "History of Health:")
+        await user.press("t", "enter")
+        assert "Helth" not in await user.sees("History: ticks", "linked from 2", "Health changed")
+
+    inspect(script, journal, "--tick", 5, "--history", "ChildOf")
+
+
+def test_a_history_of_no_type_or_of_a_saved_world_is_refused(journal, saved, capsys):
+    for path, words in (journal, "no type Helth; the types are"), (saved, "is for a journal"):
+        assert main(["inspect", str(path), "--history", "Helth"]) == 1
+        assert words in capsys.readouterr().err
+
+
+def test_a_long_history_keeps_its_latest_entries(inspect, tmp_path):
+    world = World()
+    hero = world.spawn(Health(0))
+    with Journal(world, tmp_path / "run.db", CODECS, frame_every=30):
+        for hp in range(120):
+            world.set(hero, Health(hp))
+            world.tick()
+
+    async def script(user):
+        await user.sees("History: ticks 20 to 119", "119 Health changed hp: 118 → 119")
+        await user.press("m")
+        await user.sees("History: ticks 0 to 119")
+
+    inspect(script, tmp_path / "run.db")
 
 
 def test_a_history_invents_no_old_value_across_missing_ticks(inspect, tmp_path):

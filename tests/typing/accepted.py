@@ -457,6 +457,9 @@ def saving_keeps_types(world: World, codecs: CodecRegistry) -> None:
     with Journal(world, "run.db", codecs, durability="power") as journal:
         assert_type(journal, Journal)
     assert_type(Journal.load("run.db", codecs, tick=5), World)
+    log = Journal.changes("run.db", codecs, Health, entities=[world.spawn()], ticks=range(5))
+    assert_type(log, Changes[Health])
+    Journal.changes("run.db", codecs, Health, entities=log.entities, ticks=log.ticks)
     assert_type(world.checkpoint(resources=[Health]), Checkpoint)
     world.restore(world.checkpoint())
     world.checkpoint(watchers=world.collector(Health))

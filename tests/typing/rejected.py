@@ -185,6 +185,8 @@ async def wrong_saving(world: World, codecs: CodecRegistry) -> None:
     world.restore(world)  # rejected
     world.checkpoint(watchers=True)  # rejected
     Journal(world, "run.db", codecs, durability="disk")  # rejected
+    Journal.changes("run.db", codecs, Health, ticks=slice(5))  # rejected
+    Journal.changes("run.db", codecs, Health, entities=[1.5])  # rejected
     Replica(world, codecs).apply("delta")  # rejected
     async for changes in world.subscribe(codecs[Health]):
         print(changes[0].kind.nothing)  # rejected

@@ -17,7 +17,7 @@ from ..formats.records import Ids
 from ..formats.type_rows import Mask, Picker, TypeRows, differing
 from ..saving import migration
 from ..saving.codecs import Codec, CodecRegistry, check_registry
-from ..saving.equality import same
+from ..saving.equality import is_surely_same
 from ..saving.snapshots import as_format_errors
 
 
@@ -141,18 +141,23 @@ class _Decoder:
         return run[is_kept]
 
     def _differing(self, run: ChangeRun) -> Mask:
-        """Which of these value changes lead to a value that differs from the old one."""
+        """Which of these value changes still differ once both values are stored in today's way."""
         codec = self._codec
         old, new = self._columns(run.old), self._columns(run.new)
+        stored = [
+            column_bytes.split(codec._info, codec._write(each), len(run)) for each in (old, new)
+        ]
         if codec._encode is not None:
-            # Only its encoding says what counts in such a value.
-            encoded = (map(codec._encode, codec._instances(columns)) for columns in (old, new))
-            return ~np.fromiter(map(same, *encoded), bool, len(run))
+            old, new = (
+                {"value": list(map(codec._encode, codec._instances(each)))} for each in (old, new)
+            )
         differs = np.zeros(len(run), bool)
-        for field in self._fields:
-            before, after = old[field.name], new[field.name]
-            if field.kind.is_object:
-                differs |= ~np.fromiter(map(same, before, after), bool, len(run))
-            else:
-                differs |= differing([before], [after], len(run))
+        for field, before, after in zip(codec._info.fields, *stored, strict=True):
+            is_unequal = differing([before], [after], len(run))
+            for row in np.flatnonzero(is_unequal) if field.kind.is_object else ():
+                # A set is stored in whatever order it has.
+                is_shuffled = sorted(bytes(before[row])) == sorted(bytes(after[row]))
+                if is_shuffled and is_surely_same(old[field.name][row], new[field.name][row]):
+                    is_unequal[row] = False
+            differs |= is_unequal
         return differs

@@ -39,6 +39,16 @@ def same(one: Any, other: Any) -> bool:
     return True
 
 
+def is_surely_same(one: Any, other: Any) -> bool:
+    """As `same`, but false where a class's `==` has no answer, as when it compares arrays."""
+    try:
+        return same(one, other)
+    except MemoryError:
+        raise
+    except Exception:
+        return False
+
+
 def _parts(value: Any) -> list[Any] | None:
     """What a value is made of, in order, or `None` for a leaf."""
     if isinstance(value, Enum):
