@@ -66,7 +66,7 @@ ATTRIBUTES = {
         remove_system resources restore run save set set_batch sources space spawn spawn_batch stats
         step subscribe subscribe_entity_lifecycle subscribe_relation subscribe_tag system target
         targets tick touch trace trigger try_get type_index type_of types_of unrelate
-        edge try_edge edges relate_batch unrelate_batch system_group
+        edge try_edge edges relate_batch unrelate_batch clone_batch system_group
     """,
 }
 CLASSES = [name for name in ecsreact.__all__ if isinstance(getattr(ecsreact, name), type)]
