@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     )
     Watcher: TypeAlias = _NativeWatcher | EventReader[Any] | ReactiveSystem | SystemGroup
 
-_DeltaCounts: TypeAlias = weakref.WeakKeyDictionary[Any, int]
+_ReplicaRecords: TypeAlias = dict[weakref.ref[Any], object]
 _ReaderBacklogs: TypeAlias = list[tuple[weakref.ref[EventReader[Any]], tuple[Any, ...]]]
 
 
@@ -58,7 +58,7 @@ class Checkpoint:
     _storage: StorageCopy
     _clock: Clock
     _resources: dict[type, Any]
-    _deltas_applied: _DeltaCounts
+    _replicas: _ReplicaRecords
     _events: _ReaderBacklogs
     _names_watchers: bool
 
@@ -75,10 +75,11 @@ def take(
     native, readers = _sort_watchers(world, watchers)
     world._ecs_look()
 
-    def copy_python_state() -> tuple[Clock, dict[type, Any], _DeltaCounts, _ReaderBacklogs]:
+    def copy_python_state() -> tuple[Clock, dict[type, Any], _ReplicaRecords, _ReaderBacklogs]:
         copies = _copy_resources(world, {cls: world._ecs_resources[cls] for cls in classes})
         events = [(weakref.ref(reader), reader._backlog()) for reader in readers]
-        return world._ecs_schedule.clock, copies, world._ecs_deltas_applied.copy(), events
+        replicas = {weakref.ref(each): each._checkpoint() for each in world._ecs_replicas or ()}
+        return world._ecs_schedule.clock, copies, replicas, events
 
     storage, python_state = world._copy_storage(native, copy_python_state)
     return Checkpoint(world, storage, *python_state, _names_watchers=bool(native or readers))
@@ -103,9 +104,8 @@ def restore(world: "World", checkpoint: Checkpoint) -> None:
         nonlocal has_begun
         has_begun = True
         world._ecs_schedule.clock = checkpoint._clock
-        if world._ecs_deltas_applied or checkpoint._deltas_applied:
-            world._ecs_deltas_applied.clear()
-            world._ecs_deltas_applied.update(checkpoint._deltas_applied)
+        for replica in world._ecs_replicas or ():
+            replica._restore(checkpoint._replicas.get(weakref.ref(replica)))
         if resources_for_callbacks:
             world._ecs_resources._restore(resources_for_callbacks)
 

@@ -453,7 +453,9 @@ class WorldBase:
     ) -> None: ...
     def _ecs_dead_ids(self, count: int) -> _Ids: ...
     def _ecs_is_in_callback(self) -> bool: ...
-    def _update(self, prepare: Callable[[], object], accept: Callable[[], object]) -> None: ...
+    def _update(
+        self, prepare: Callable[[], tuple[object, IdMap, bool]], accept: Callable[[], object]
+    ) -> None: ...
 
 def add_fast_methods(cls: type[WorldBase]) -> None:
     """Put the most used methods on the class itself, where the interpreter calls them fastest."""
@@ -1578,9 +1580,15 @@ class StorageCopy:
 
 @final
 class IdMap:
-    """Pairs a source's ids with a replica's own."""
+    """Pairs a source's ids with a replica's own, and knows which types and edges they were sent."""
 
     def __new__(cls) -> Self: ...
+    def copy(self) -> IdMap:
+        """Return a copy, which shares its memory until either changes."""
+
+    def sources(self) -> _Ids:
+        """Return the source ids that have a partner, in ascending order."""
+
     def local(self, sources: _IdsLike) -> _Ids:
         """Return the local id of each source id, or 0."""
 
@@ -1598,6 +1606,9 @@ class IdMap:
 
     def discard(self, sources: _IdsLike) -> None:
         """Forget the pairs of these source ids."""
+
+    def discard_dead(self, world: WorldBase, sources: _IdsLike) -> None:
+        """Forget the pairs of those of the source ids whose partners are not alive."""
 
 @final
 class ReentrantLock:

@@ -84,8 +84,8 @@ class World(WorldBase):
     _ecs_schedule: Schedule
     _ecs_events: EventBus
     _ecs_resources: Resources
-    # How many deltas each `Replica` has applied to this world. A restore rewinds these counts.
-    _ecs_deltas_applied: weakref.WeakKeyDictionary[Any, int]
+    # Each `Replica` that has written to this world. Checkpoints keep their records of it.
+    _ecs_replicas: weakref.WeakSet[Any]
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         # A subclass that is a dataclass never calls `__init__`, and a frozen one takes no
@@ -94,7 +94,7 @@ class World(WorldBase):
         object.__setattr__(world, "_ecs_schedule", Schedule())
         object.__setattr__(world, "_ecs_events", EventBus())
         object.__setattr__(world, "_ecs_resources", Resources())
-        object.__setattr__(world, "_ecs_deltas_applied", weakref.WeakKeyDictionary())
+        object.__setattr__(world, "_ecs_replicas", weakref.WeakSet())
         return world
 
     def __init__(self, *, reaction_limit: int = 1_000_000) -> None:

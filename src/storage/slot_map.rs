@@ -12,7 +12,7 @@ const VACANT: u64 = 0;
 const FEWEST_POSITIONS: usize = 8;
 
 /// A value for each of some 64-bit ids.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SlotMap<V> {
     /// Its length is a power of two, or 0.
     positions: Vec<(u64, V)>,
@@ -47,6 +47,17 @@ impl<V: Copy + Default> SlotMap<V> {
             Some((found, value)) if *found == id && id != VACANT => Some(*value),
             _ => self.collided.get(&id).copied(),
         }
+    }
+
+    /// The ids that it has, in no particular order.
+    pub fn ids(&self) -> impl Iterator<Item = u64> {
+        let placed = self.positions.iter().map(|(id, _)| *id).filter(|id| *id != VACANT);
+        placed.chain(self.collided.keys().copied())
+    }
+
+    /// About what a clone allocates.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.positions[..]) + rehash_bytes::<(u64, V)>(0, 0, self.collided.capacity())
     }
 
     /// What taking `more` ids allocates, if they all collide.
@@ -131,6 +142,8 @@ mod tests {
                 prop_assert_eq!((map.len(), map.get(id)), (model.len(), model.get(&id).copied()));
             }
             prop_assert!(model.iter().all(|(id, value)| map.get(*id) == Some(*value)));
+            prop_assert_eq!(map.ids().count(), model.len());
+            prop_assert!(map.ids().all(|id| model.contains_key(&id)));
         }
     }
 }

@@ -45,7 +45,7 @@ ATTRIBUTES = {
         columns data ids on_data_changed on_item_added on_item_removed register unregister watch
     """,
     "ReactiveSystem": "changed define_query execute setup teardown",
-    "Replica": "apply local source tick",
+    "Replica": "apply local reconnect source tick",
     "Rows": "columns entities run to_arrow to_dict",
     "Space": "at close contacts near nearest offset pairs within",
     "StructuralObserver": """

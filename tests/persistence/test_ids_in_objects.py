@@ -322,4 +322,4 @@ def test_an_id_that_was_taken_out_of_an_object_does_not_come_back(link):
     link.sync(holder, Squad)
     link.source.add(far, Seen)
     assert link.sync(holder, Squad).members == []
-    assert not link.replica._references.stand_ins
+    assert not link.replica._ledger.references.stand_ins

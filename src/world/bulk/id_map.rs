@@ -1,12 +1,21 @@
 //! The pairs of a source world's ids with those that a replica gave the same entities.
 
+mod received;
+
+pub use received::Received;
+
 use crate::storage::room::{self, Shortage};
-use crate::storage::{Entity, Object, SlotMap};
+use crate::storage::{Entity, Ids, Object, SlotMap};
 use crate::world::Data;
+use std::sync::Arc;
+
+/// A clone shares the pairs until either changes them.
+#[derive(Clone, Default)]
+pub struct IdMap(Arc<Pairs>);
 
 /// Each of the two maps is the inverse of the other.
-#[derive(Default)]
-pub struct IdMap {
+#[derive(Clone, Default)]
+struct Pairs {
     to_local: SlotMap<Entity>,
     to_source: SlotMap<Entity>,
 }
@@ -17,7 +26,7 @@ pub struct AlreadyPaired(pub Entity);
 impl IdMap {
     #[inline]
     pub fn local_of(&self, source: Entity) -> Option<Entity> {
-        self.to_local.get(source.to_bits())
+        self.0.to_local.get(source.to_bits())
     }
 
     /// Replaces each source id with its partner, or with [`Entity::NONE`].
@@ -28,12 +37,23 @@ impl IdMap {
     }
 
     pub fn source_of(&self, local: Entity) -> Option<Entity> {
-        self.to_source.get(local.to_bits())
+        self.0.to_source.get(local.to_bits())
     }
 
-    /// Asks for the memory that `more` pairs take.
+    /// The source ids that have a partner, in ascending order.
+    pub fn sources(&self) -> Result<Ids, Shortage> {
+        room::ask(2 * self.0.to_local.len() * size_of::<Entity>())?;
+        let mut sources: Ids = self.0.to_local.ids().map(Entity::from_bits).collect();
+        sources.sort_unstable();
+        Ok(sources)
+    }
+
+    /// Asks for the memory that any change to the pairs takes, and `more` pairs besides.
     pub fn ask_for(&self, more: usize) -> Result<(), Shortage> {
-        room::ask(self.to_local.growth_bytes(more) + self.to_source.growth_bytes(more))
+        let Pairs { to_local, to_source } = &*self.0;
+        let is_shared = Arc::strong_count(&self.0) > 1;
+        let copy = if is_shared { to_local.bytes() + to_source.bytes() } else { 0 };
+        room::ask(copy + to_local.growth_bytes(more) + to_source.growth_bytes(more))
     }
 
     /// Pairs each source id with one of `locals`, which `data` has reserved. At a source id that is
@@ -46,17 +66,18 @@ impl IdMap {
         locals: &[Entity],
     ) -> Result<(), AlreadyPaired> {
         debug_assert_eq!(sources.len(), locals.len());
+        let Pairs { to_local, to_source } = Arc::make_mut(&mut self.0);
         for (at, (&source, &local)) in sources.iter().zip(locals).enumerate() {
-            if self.local_of(source).is_some() {
+            if to_local.get(source.to_bits()).is_some() {
                 for &unused in &locals[at..] {
                     data.release_reserved(unused);
                 }
                 return Err(AlreadyPaired(source));
             }
-            self.to_local.insert(source.to_bits(), local);
-            self.to_source.insert(local.to_bits(), source);
+            to_local.insert(source.to_bits(), local);
+            to_source.insert(local.to_bits(), source);
         }
-        debug_assert_eq!(self.to_local.len(), self.to_source.len());
+        debug_assert_eq!(to_local.len(), to_source.len());
         Ok(())
     }
 
@@ -67,16 +88,30 @@ impl IdMap {
                 && data.storage.entities.is_reserved(local)
             {
                 data.release_reserved(local);
-                self.forget(source);
+                self.forget(&[source]);
             }
         }
     }
 
-    /// Forgets the pair of a source id, if it has one.
-    #[inline]
-    pub fn forget(&mut self, source: Entity) {
-        if let Some(local) = self.to_local.remove(source.to_bits()) {
-            self.to_source.remove(local.to_bits());
+    /// Forgets the pairs of those source ids whose partners are not alive.
+    pub fn forget_dead<O: Object>(&mut self, data: &Data<O>, sources: &[Entity]) {
+        for &source in sources {
+            if self.local_of(source).is_some_and(|local| data.locate(local).is_err()) {
+                self.forget(&[source]);
+            }
+        }
+    }
+
+    /// Forgets the pairs of those source ids that have one.
+    pub fn forget(&mut self, sources: &[Entity]) {
+        if sources.is_empty() {
+            return;
+        }
+        let Pairs { to_local, to_source } = Arc::make_mut(&mut self.0);
+        for source in sources {
+            if let Some(local) = to_local.remove(source.to_bits()) {
+                to_source.remove(local.to_bits());
+            }
         }
     }
 }

@@ -69,20 +69,28 @@ pub struct Update<O> {
     /// Reserved ids.
     pub spawned: Ids,
     pub stored: Vec<(Ids, BatchPart<O>)>,
-    /// Those that exist already are here for their ranks or their values.
+    /// Those that exist already are here for their ranks or their values. A relation may have
+    /// several entries.
     pub linked: Vec<SavedEdges<O>>,
     /// The source's rank for each edge in `linked`, or 0 if it gave none.
     pub ranks: Vec<u64>,
 }
 
 impl<O> Update<O> {
-    /// Whether a relation is still exclusive or acyclic once this has given it `links`.
-    fn keeps_rules(&self, relation: &Relation, links: &[Link]) -> bool {
+    /// The edges in `linked`.
+    pub fn links(&self) -> impl Iterator<Item = Link> {
+        self.linked.iter().flat_map(|edges| &edges.links).copied()
+    }
+
+    /// Whether a relation is still exclusive or acyclic after this.
+    fn keeps_rules(&self, relation: &Relation) -> bool {
         let Rules { exclusive, acyclic, .. } = relation.rules;
         if !exclusive && !acyclic {
             return true;
         }
-        let added = NewEdges::of(links);
+        let entries = self.linked.iter().filter(|edges| edges.values.ty == relation.ty);
+        let links: Vec<Link> = entries.flat_map(|edges| &edges.links).copied().collect();
+        let added = NewEdges::of(&links);
         let sources = links.iter().map(|link| link.source);
         if exclusive && sources.clone().any(|source| added.others(End::Source, source).count() > 1)
         {
@@ -239,9 +247,10 @@ impl<O: Object> Data<O> {
                 return Err(refusal);
             }
         }
-        for SavedEdges { links, values } in &update.linked {
+        for (at, SavedEdges { values, .. }) in update.linked.iter().enumerate() {
             check_complete(values)?;
-            if !update.keeps_rules(self.storage.edges.of(values.ty), links) {
+            let is_first = update.linked[..at].iter().all(|edges| edges.values.ty != values.ty);
+            if is_first && !update.keeps_rules(self.storage.edges.of(values.ty)) {
                 return Err(Refusal::BadEdges(values.ty));
             }
         }

@@ -57,6 +57,12 @@ class References:
             else:
                 self._targets.pop(holder, None)
 
+    def drop_unused_stand_ins(self) -> None:
+        """Forgets those that only the values of an earlier stream pointed to."""
+        self.stand_ins = {
+            source: local for source, local in self.stand_ins.items() if self.is_target(source)
+        }
+
     def _release(self, holder: Holder, target: int) -> None:
         self._holders[target].pop(holder, None)
         if not self._holders[target]:

@@ -1,4 +1,4 @@
-"""`Replica`: applies one stream's deltas to a world."""
+"""`Replica`: applies one source's deltas to a world."""
 
 from typing import Any
 
@@ -13,18 +13,21 @@ from ..formats import envelope, records
 from ..formats.column_bytes import as_ids
 from ..formats.damage import damaged
 from ..formats.records import Ids
-from ..saving import migration
-from ..saving.codecs import Codec, CodecRegistry, check_registry
-from ..saving.symmetry import Pairs
-from .references import References
+from ..saving.codecs import CodecRegistry, check_registry
+from ..saving.skipping import Skip, skipped_names
+from . import parts
+from .equal_objects import HeldObjects
+from .ledger import Ledger
+from .parts import Part
 from .translation import Translator, Update
 
-# For each type in a delta: its codec, its changes, and its decoded columns.
-_Parts = list[tuple[Codec[Any], records.TypeChanges, dict[str, Any]]]
+_START_AGAIN = "call reconnect() and apply a new stream"
 
 
 class Replica:
     """Keeps a world in step with one `DeltaStream`. Several replicas may share a world.
+
+    `skip` names the types to leave out, by class or by saved name.
 
     Examples:
         >>> from ecsreact import CodecRegistry, Component, DeltaStream, Replica, World
@@ -43,14 +46,17 @@ class Replica:
 
     # It has no lock of its own: its state changes only while the world keeps other threads out.
 
-    def __init__(self, world: World, codecs: CodecRegistry) -> None:
+    def __init__(self, world: World, codecs: CodecRegistry, *, skip: Skip = ()) -> None:
         check_world(world)
         self._world = world
         self._codecs = check_registry(codecs)
-        self._ids = IdMap()
-        self._references = References()
-        self._translator = Translator(world, self._codecs, self._ids, self._references)
+        self._skipped = skipped_names(codecs, skip)
+        self._ledger = Ledger()
+        # This is the same ledger, unless the world has been restored to before the last delta.
+        self._ledger_of_world = self._ledger
+        self._translator = Translator(world, self._codecs, self._ledger)
         self._stream: bytes | None = None
+        self._old_streams: frozenset[bytes] = frozenset()
         self._applied = 0
         self._tick: int | None = None
         self._unsettled: Update | None = None
@@ -64,14 +70,14 @@ class Replica:
 
     def local(self, id: int | np.integer[Any]) -> Entity:
         """Return this world's id for a source's. Raises `DeadEntityError` if it has none."""
-        local = self._ids.partner(id, False)
+        local = self._ledger.ids.partner(id, False)
         if local is None or not (local in self._world or self._is_arriving_or_leaving(local)):
             raise _absent(f"the source's entity {id} is not in this replica")
         return local
 
     def source(self, id: int | np.integer[Any]) -> Entity:
         """Return the source's id for this world's. Raises `DeadEntityError` if it has none."""
-        source = self._ids.partner(id, True)
+        source = self._ledger.ids.partner(id, True)
         # A callback may be hearing of the entity's despawn.
         if source is None or not (id in self._world or self._world._ecs_is_in_callback()):
             raise _absent(f"entity {id} did not come from this replica's source")
@@ -85,6 +91,34 @@ class Replica:
             and self._world._ecs_is_in_callback()
             and (local in update.spawned_or_despawned)
         )
+
+    def reconnect(self) -> None:
+        """Expect a new stream of the same source, and from now on refuse the old one.
+
+        The world stays as it is until the new stream's first delta. That keeps the local ids and
+        your own components of the entities that remain, despawns the others, and changes only what
+        differs.
+
+        Examples:
+            >>> from ecsreact import CodecRegistry, DeltaStream, Replica, World
+            >>> codecs, server, client = CodecRegistry(), World(), World()
+            >>> stays, goes = server.spawn(), server.spawn()
+            >>> replica = Replica(client, codecs)
+            >>> replica.apply(DeltaStream(server, codecs).drain())
+            >>> local = replica.local(stays)
+            >>> server.despawn(goes)
+            >>> replica.reconnect()
+            >>> replica.apply(DeltaStream(server, codecs).drain())
+            >>> list(client) == [local]
+            True
+        """
+
+        def leave_stream() -> None:
+            if self._stream is not None:
+                old_streams = self._old_streams | {self._stream}
+                self._old_streams, self._stream, self._applied = old_streams, None, 0
+
+        self._world._exclusively(leave_stream)
 
     def apply(self, data: bytes | bytearray | memoryview) -> None:
         """Apply the stream's next delta, whole or not at all. `b""` does nothing.
@@ -101,14 +135,14 @@ class Replica:
             return
         delta = envelope.unpack(data, records.Delta)
         identity = delta.stream, delta.sequence
-        if self._interrupted == identity and self._applied == delta.sequence + 1:
+        if self._interrupted == identity == (self._stream, self._applied - 1):
             self._world._exclusively(self._settle)
             self._interrupted = None
             return
         self._check_turn(delta)
-        update = Update(_ids(delta.net.spawned), _ids(delta.net.despawned))
+        update = Update(self._ledger, _ids(delta.net.spawned), _ids(delta.net.despawned))
         try:
-            self._apply(delta, self._read(delta), update)
+            self._apply(delta, parts.read(delta, self._codecs, self._skipped), update)
         except BaseException as error:
             if update.is_accepted and not isinstance(error, Exception):
                 self._interrupted = identity
@@ -118,14 +152,19 @@ class Replica:
 
     def _check_turn(self, delta: records.Delta) -> None:
         """Refuses a delta that is not the next of this replica's stream."""
-        again = "start a new stream and a new Replica"
-        if self._applied > self._world._ecs_deltas_applied.get(self, 0):
+        if delta.stream in self._old_streams:
+            raise FormatError(
+                "this delta is of a stream that the replica left with reconnect(); "
+                "drop it, and apply those of a new DeltaStream"
+            )
+        if self._stream is not None and self._ledger_of_world is not self._ledger:
             raise EcsRuntimeError(
-                f"this world was restored to before the replica's last delta; {again}"
+                f"this world was restored to before the replica's last delta; {_START_AGAIN}"
             )
         if self._stream not in (None, delta.stream):
             raise FormatError(
-                "this delta is of another stream; give each stream a Replica of its own"
+                "this delta is of another stream; call reconnect() first if it is of the same "
+                "source, or else give it a Replica of its own"
             )
         if delta.sequence < self._applied:
             raise FormatError(
@@ -134,44 +173,36 @@ class Replica:
         if delta.sequence > self._applied:
             raise FormatError(
                 f"delta {delta.sequence} is out of order: {self._applied} is missing; "
-                f"apply that first, or {again}"
+                f"apply that first, or {_START_AGAIN}"
             )
 
-    def _read(self, delta: records.Delta) -> _Parts:
-        parts = []
-        for changes in delta.net.changes:
-            info = records.type_at(delta.types, changes.type)
-            count = len(as_ids(changes.stored))
-            codec = migration.codec_for(self._codecs, info)
-            columns = {}
-            if count and info.role != "tag":
-                columns = migration.read(codec, info, changes.columns, count)
-            if codec._info.is_symmetric:
-                columns = _paired(info, changes, columns)
-            parts.append((codec, changes, columns))
-        if len({codec for codec, _, _ in parts}) < len(parts):
-            raise damaged("a type is changed twice")
-        return parts
+    def _apply(self, delta: records.Delta, parts: list[Part], update: Update) -> None:
+        translator = self._translator
 
-    def _apply(self, delta: records.Delta, parts: _Parts, update: Update) -> None:
-        def prepare() -> Update:
+        def prepare() -> tuple[Update, IdMap, bool]:
+            nonlocal translator
             self._settle()
             self._check_turn(delta)  # Another thread may have applied it meanwhile.
+            translator = self._translator if delta.sequence else self._start_stream(update)
+            update.ledger = translator.ledger
+            held = HeldObjects(self._world, parts) if update.is_whole else None
             self._unsettled, update.is_begun = update, True
-            update.despawned = self._translator.local(update.leaving)
+            update.despawned = translator.local(update.leaving)
             if len(update.arriving):
-                update.spawned = self._ids.reserve(self._world, update.arriving)
-            for codec, changes, columns in parts:
-                self._translator.translate(update, codec, changes, columns)
-            self._translator.repoint(update, update.arriving)
-            return update
+                update.spawned = update.ledger.ids.reserve(self._world, update.arriving)
+            for part in parts:
+                translator.translate(update, part, held)
+            translator.repoint(update, update.arriving)
+            return update, update.ledger.ids, update.is_whole
 
         def accept() -> None:
             needs_no_settling = not (
-                len(update.arriving) or len(update.leaving) or update.references
+                len(update.arriving) or len(update.leaving) or update.references or update.is_whole
             )
-            self._world._ecs_deltas_applied[self] = self._applied + 1
             # There is no call from here on, so Ctrl-C cannot come between this and the commit.
+            update.ledger.number = self._ledger.number + 1
+            self._ledger = self._ledger_of_world = update.ledger
+            self._translator = translator
             self._stream, self._tick, self._applied = delta.stream, delta.tick, self._applied + 1
             self._unsettled, update.is_accepted = None if needs_no_settling else update, True
 
@@ -186,6 +217,24 @@ class Replica:
         if self._unsettled is update:
             self._world._exclusively(self._settle)
 
+    def _start_stream(self, update: Update) -> Translator:
+        """Fits a stream's first update to the entities that the world has from earlier streams.
+
+        It works on a copy of the ledger, so a refusal has nothing to undo.
+        """
+        self._world._ecs_replicas.add(self)
+        ledger = self._ledger_of_world.for_new_stream()
+        if ledger.number:
+            if len(update.leaving):
+                raise damaged("a stream's first delta despawns an entity")
+            present, update.is_whole = update.arriving, True
+            # An entity that the program has despawned arrives again.
+            ledger.ids.discard_dead(self._world, present)
+            update.arriving = present[ledger.ids.local(present) == 0]
+            known = ledger.ids.sources()
+            update.leaving = known[~np.isin(known, present)]
+        return Translator(self._world, self._codecs, ledger)
+
     def _settle(self) -> None:
         """Completes the records of the last update, or undoes them if it was not accepted.
 
@@ -194,45 +243,35 @@ class Replica:
         if (update := self._unsettled) is None:
             return
         if update.is_accepted:
-            self._settle_references(update)
-            self._ids.discard(update.leaving)
+            _settle_references(update)
+            update.ledger.ids.discard(update.leaving)
         else:
-            self._ids.release(self._world, update.arriving)
-            applied = self._world._ecs_deltas_applied
-            applied[self] = min(applied.get(self, 0), self._applied)
+            update.ledger.ids.release(self._world, update.arriving)
         self._unsettled = None
 
-    def _settle_references(self, update: Update) -> None:
-        references = self._references
-        references.update(update.references)
-        if references.stand_ins:
-            for source in update.arriving.tolist():
-                references.stand_ins.pop(source, None)
-        leaving = zip(update.leaving.tolist(), update.despawned.tolist(), strict=True)
-        references.stand_ins |= update.stand_ins | {
-            source: local for source, local in leaving if references.is_target(source)
-        }
+    def _checkpoint(self) -> Ledger:
+        """What a checkpoint of the world keeps, so that the replica can reconnect from there."""
+        self._settle()
+        return self._ledger_of_world.for_new_stream()
+
+    def _restore(self, kept: Ledger | None) -> None:
+        """Hears of a restore. A checkpoint from before the first delta has kept nothing."""
+        kept = kept or Ledger()
+        self._ledger_of_world = self._ledger if kept.number == self._ledger.number else kept
 
 
-def _paired(
-    info: records.TypeInfo, changes: records.TypeChanges, columns: dict[str, Any]
-) -> dict[str, Any]:
-    """Checks the changes to a symmetric relation, and returns one value for each pair of edges."""
-
-    def pairs_of(sources: memoryview, targets: memoryview) -> Pairs:
-        ids = as_ids(sources)
-        return Pairs(info.name, ids, as_ids(targets, len(ids)), was_symmetric=info.is_symmetric)
-
-    if changes.removed:
-        pairs_of(changes.removed, changes.removed_targets).check_complete()
-    if not changes.stored:
-        return columns
-    pairs = pairs_of(changes.stored, changes.stored_targets)
-    # A symmetric source sends an edge alone if its rank has changed and its reverse's has not.
-    if not info.is_symmetric:
-        pairs.check_complete()
-    pairs.check_saved_values(info, changes.columns)
-    return pairs.shared(columns)
+def _settle_references(update: Update) -> None:
+    references = update.ledger.references
+    references.update(update.references)
+    if references.stand_ins:
+        for source in update.arriving.tolist():
+            references.stand_ins.pop(source, None)
+    leaving = zip(update.leaving.tolist(), update.despawned.tolist(), strict=True)
+    references.stand_ins |= update.stand_ins | {
+        source: local for source, local in leaving if references.is_target(source)
+    }
+    if update.is_whole:
+        references.drop_unused_stand_ins()
 
 
 def _ids(data: memoryview) -> Ids:

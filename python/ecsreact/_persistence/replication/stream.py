@@ -17,6 +17,8 @@ from ..saving.codecs import CodecRegistry
 from ..saving.net_changes import NetChanges
 from ..saving.snapshots import Selection
 
+_START_AGAIN = "make another, and call reconnect() on the Replica"
+
 
 class DeltaStream:
     """Sends a world to a `Replica`: everything at first, then the net change of whole ticks.
@@ -57,6 +59,9 @@ class DeltaStream:
         self._name = os.urandom(8)
         self._sent = 0
         self._is_closed = False
+        self._first_tick = world.current_tick
+        # A replica that reconnects must hear that nothing is left, but has nothing of a new world.
+        self._must_speak_first = not _is_new(world)
 
     def drain(self, timeout: float | None = None) -> bytes:
         """Return the next delta, or `b""` if nothing has changed. `timeout` waits for a change."""
@@ -74,7 +79,7 @@ class DeltaStream:
         Threads that drain at once each encode the same changes, and the first to finish has them.
         """
         if self._is_closed:
-            raise ClosedError("this stream is closed; make another, with a new Replica")
+            raise ClosedError(f"this stream is closed; {_START_AGAIN}")
         scope = self._net_changes.scope
         try:
             while held := scope.hold():
@@ -90,12 +95,24 @@ class DeltaStream:
                 raise  # The changes are still there, for when there is memory.
             # The value that cannot be encoded would be in every later delta too.
             self.close()
-            error.add_note("this stream is now closed; make another, with a new Replica")
+            error.add_note(f"this stream is now closed; {_START_AGAIN}")
             raise
         except BaseException:
             scope.put_back()
             raise
-        return b""
+        return self._empty_first_delta() if self._owes_first_delta() else b""
+
+    def _owes_first_delta(self) -> bool:
+        return self._must_speak_first and not self._sent
+
+    def _empty_first_delta(self) -> bytes:
+        tick = max(self._world.current_tick - 1, self._first_tick)
+        delta = b"".join(envelope.pack(records.Delta(self._name, 0, tick, [], records.Net())))
+        # As above, there is no call from here on. Another thread may have begun a first delta.
+        if self._sent or self._net_changes.scope.held is not None:
+            return b""
+        self._sent = 1
+        return delta
 
     def _encode(self, tick: int, drained: list[Changes[Any] | None]) -> bytes:
         net = self._net_changes.encode(drained)
@@ -106,7 +123,7 @@ class DeltaStream:
         return b"".join(envelope.pack(records.Delta(self._name, self._sent, tick, types, net)))
 
     def _is_quiet(self) -> bool:
-        return self._net_changes.scope.is_quiet()
+        return self._net_changes.scope.is_quiet() and not self._owes_first_delta()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return waiting.drains(self)
@@ -122,3 +139,11 @@ class DeltaStream:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _is_new(world: World) -> bool:
+    """Whether a world has had no tick and no entity."""
+    if world.current_tick or len(world):
+        return False
+    spare, tables = world._tables()
+    return not len(spare) and not any(len(ids) for _, ids in tables)

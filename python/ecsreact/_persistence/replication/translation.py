@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core import IdMap, WorldBase
+from ..._core import WorldBase
 from ..._data.arrays import Arrays
 from ..._data.columns import Columns
 from ..._schema.deep import is_deep
@@ -22,15 +22,24 @@ from ..formats.damage import damaged
 from ..formats.records import Ids
 from ..saving.codecs import Codec, CodecRegistry
 from ..saving.world_arrays import edge_values
-from .references import Holder, Owner, References, Targets
+from .equal_objects import HeldObjects
+from .ledger import Ledger
+from .parts import Part, rows_of
+from .references import Holder, Owner, Targets
 
 _MAX_RANK = 2**62
+# The distance between the ranks of edges that a source links one after the other.
+_RANK_STEP = 256
+
+Kept = list[int]
+"""The indexes of the fields that stay as they are, though a value is given for them."""
 
 
 @dataclass
 class Update:
     """A delta in local ids, as the core takes it, and how far applying it has come."""
 
+    ledger: Ledger
     arriving: Ids
     """The source's ids for `spawned`."""
     leaving: Ids
@@ -38,12 +47,14 @@ class Update:
     spawned: Ids = dataclasses.field(default_factory=lambda: records.NO_IDS)
     despawned: Ids = dataclasses.field(default_factory=lambda: records.NO_IDS)
     removed: list[tuple[type, Ids]] = dataclasses.field(default_factory=list)
-    stored: list[tuple[Ids, object]] = dataclasses.field(default_factory=list)
+    stored: list[tuple[Ids, object, Kept]] = dataclasses.field(default_factory=list)
     unlinked: list[tuple[type, Ids, Ids]] = dataclasses.field(default_factory=list)
-    linked: list[tuple[object, Ids, Ids]] = dataclasses.field(default_factory=list)
+    linked: list[tuple[tuple[object, Ids, Ids], Kept]] = dataclasses.field(default_factory=list)
     ranks: list[Ids] = dataclasses.field(default_factory=list)
     references: dict[Holder, Targets] = dataclasses.field(default_factory=dict)
     stand_ins: dict[int, int] = dataclasses.field(default_factory=dict)
+    is_whole: bool = False
+    """Whether it is the source's whole state, in the place of what an earlier stream sent."""
     is_begun: bool = False
     is_accepted: bool = False
 
@@ -55,13 +66,12 @@ class Update:
 class Translator:
     """Fills an `Update` from the parts of a delta. The world must be keeping other threads out."""
 
-    def __init__(
-        self, world: World, codecs: CodecRegistry, ids: IdMap, references: References
-    ) -> None:
+    def __init__(self, world: World, codecs: CodecRegistry, ledger: Ledger) -> None:
+        self.ledger = ledger
         self._world = world
         self._codecs = codecs
-        self._ids = ids
-        self._references = references
+        self._ids = ledger.ids
+        self._references = ledger.references
         # For each type met: its `Entity` fields, and the deep fields whose objects may hold ids.
         self._fields_with_ids: dict[type, tuple[list[str], list[str]]] = {}
 
@@ -76,14 +86,9 @@ class Translator:
             )
         return ids
 
-    def translate(
-        self,
-        update: Update,
-        codec: Codec[Any],
-        changes: records.TypeChanges,
-        columns: dict[str, Any],
-    ) -> None:
-        """Adds one type's changes to the update, in local ids."""
+    def translate(self, update: Update, part: Part, held: HeldObjects | None) -> None:
+        """Adds one type's changes to the update, in local ids. Objects that are `held` stay."""
+        codec, _, changes, columns = part
         cls = codec.type
         removed = as_ids(changes.removed)
         stored = as_ids(changes.stored)
@@ -93,15 +98,38 @@ class Translator:
             update.unlinked.append((cls, *self._local_edges(removed, changes.removed_targets)))
             ends = self._local_edges(stored, changes.stored_targets)
             if len(stored):
-                update.linked.append((edge_values(cls, columns), *ends))
-                update.ranks.append(_ranks(changes.stored_ranks, len(stored)))
+                self._link(update, part, ends, held)
             return
         if len(removed):
             update.removed.append((cls, self.local(removed)))
-        if len(stored):
-            update.stored.append(
-                (self.local(stored), Arrays(cls, columns) if codec._layout.is_component else cls)
-            )
+        if not len(stored):
+            return
+        ids = self.local(stored)
+        if not codec._layout.is_component:
+            update.stored.append((ids, cls, []))
+        elif held is None or cls not in held:
+            update.stored.append((ids, Arrays(cls, columns), []))
+        else:
+            for rows, kept in held.groups(part, (ids,), self._mapped_fields(cls)):
+                update.stored.append((ids[rows], Arrays(cls, rows_of(columns, rows)), kept))
+
+    def _link(
+        self, update: Update, part: Part, ends: tuple[Ids, Ids], held: HeldObjects | None
+    ) -> None:
+        cls, (sources, targets) = part.codec.type, ends
+        ranks = _ranks(part.changes.stored_ranks, len(sources), update.is_whole)
+        if held is None or cls not in held:
+            update.linked.append(((edge_values(cls, part.columns), sources, targets), []))
+            update.ranks.append(ranks)
+            return
+        for rows, kept in held.groups(part, ends, self._mapped_fields(cls)):
+            values = edge_values(cls, rows_of(part.columns, rows))
+            update.linked.append(((values, sources[rows], targets[rows]), kept))
+            update.ranks.append(ranks[rows])
+
+    def _mapped_fields(self, cls: type) -> list[str]:
+        pointers, nesting = self._fields_with_ids[cls]
+        return pointers + nesting
 
     def _map_references(
         self,
@@ -202,7 +230,7 @@ class Translator:
             for name, mapper in _mappers(cls, lambda local: arrived.get(local, local)).items():
                 if any((name, to) in each for each in holders.values() for to in each.values()):
                     written[name] = list(map(mapper, columns[name]))
-            update.stored.append((ids, Arrays(cls, written)))
+            update.stored.append((ids, Arrays(cls, written), []))
 
     def _repoint_edges(
         self, update: Update, cls: type, edges: dict[tuple[int, int], Targets]
@@ -221,7 +249,7 @@ class Translator:
             columns = self._codecs[cls]._columns(values)
             columns |= self._repointed(cls, pointed, columns)
             local_ends = np.array([sources, ends_at], np.int64)
-            update.linked.append((edge_values(cls, columns), local_ends[0], local_ends[1]))
+            update.linked.append(((edge_values(cls, columns), local_ends[0], local_ends[1]), []))
             update.ranks.append(np.zeros(len(found), np.int64))
 
     def _repointed(
@@ -255,10 +283,13 @@ def _mappers(cls: type, map_id: IdFunction) -> dict[str, Mapper]:
     return {field.name: mapper for field, mapper in pairs if mapper is not None}
 
 
-def _ranks(data: memoryview, count: int) -> Ids:
-    """The ranks of `count` edges. A delta of version 1 has none, which zeros stand for."""
+def _ranks(data: memoryview, count: int, is_whole: bool) -> Ids:
+    """The ranks of `count` edges. A delta of version 1 has none, which zeros stand for.
+
+    If it is the whole state it lists all edges in order, and those that remain must take that.
+    """
     if not data:
-        return np.zeros(count, np.int64)
+        return np.arange(1, count + 1, dtype=np.int64) * (_RANK_STEP if is_whole else 0)
     ranks = as_ids(data, count)
     if ranks.min() < 1 or ranks.max() > _MAX_RANK:
         raise damaged("an edge's rank is out of range")

@@ -13,47 +13,87 @@ use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::Entity;
 use crate::storage::room::Grow;
-use crate::world::bulk::id_map::{self, AlreadyPaired};
-use crate::world::{Host, Update, apply_update};
+use crate::world::bulk::id_map::{self, AlreadyPaired, Received};
+use crate::world::{BatchPart, Host, Update, apply_update};
 use pyo3::prelude::*;
+use std::cell::Cell;
+
+/// The indexes of the fields that stay as they are, though a value is given for them.
+type Kept = Vec<usize>;
 
 #[pymethods]
 impl WorldBase {
-    /// Applies the replica's `Update` that `prepare` returns, as one operation.
+    /// Applies a replica's `Update` as one operation. `prepare` returns it, with the replica's
+    /// `IdMap` and whether it is the source's whole state, which takes the place of an earlier one.
     /// `accept` is called first, once the update is known to be valid.
     fn _update(slf: &World<'_>, prepare: &Any<'_>, accept: &Any<'_>) -> PyResult<()> {
-        apply_update(slf, || update_of(slf.get(), &prepare.call0()?), || accept.call0().map(drop))
+        let py = slf.py();
+        let pending = Cell::new(None);
+        let prepare = || {
+            let (given, ids, is_whole): (Any<'_>, Bound<'_, IdMap>, bool) =
+                prepare.call0()?.extract()?;
+            let mut update = update_of(slf.get(), &given)?;
+            if is_whole {
+                let data = slf.lock()?;
+                ids.get().received.lock(py)?.add_losses(&data.storage, &mut update)?;
+            }
+            if !update.despawned.is_empty() {
+                ids.get().pairs.lock(py)?.ask_for(0)?;
+            }
+            let receipt = ids.get().received.lock(py)?.receipt(&update)?;
+            pending.set(Some((ids, receipt)));
+            Ok(update)
+        };
+        let accept = || {
+            accept.call0()?;
+            let (ids, receipt) = pending.take().expect("the update was prepared");
+            ids.get().received.lock(py)?.note(receipt);
+            Ok(())
+        };
+        apply_update(slf, prepare, accept)
+    }
+}
+
+fn keep_fields(part: &mut BatchPart<Obj>, kept: &[usize]) {
+    for (index, field) in part.fields.iter_mut().enumerate() {
+        field.named &= !kept.contains(&index);
     }
 }
 
 /// Converts the `Update` of the Python half to that of the core.
-fn update_of<'py>(world: &WorldBase, update: &Any<'py>) -> PyResult<Update<Obj>> {
-    let pairs = |list: Any<'py>| list.extract::<Vec<(Any<'_>, Any<'_>)>>();
-    let edges = |list: Any<'py>| list.extract::<Vec<Edges<'_>>>();
-
+fn update_of(world: &WorldBase, update: &Any<'_>) -> PyResult<Update<Obj>> {
     let mut ranks = Vec::new();
     for ranks_of_relation in upcalls::update::ranks(update)?.extract::<Vec<Any<'_>>>()? {
         ranks.extend_from_slice(&ids_of(&ranks_of_relation)?.cast::<u64>());
     }
     let mut unlinked = Vec::new();
-    for (relation, sources, targets) in edges(upcalls::update::unlinked(update)?)? {
+    for (relation, sources, targets) in
+        upcalls::update::unlinked(update)?.extract::<Vec<Edges<'_>>>()?
+    {
         let links = links_of(relation_of(world, &relation)?, &ids_of(&sources)?, &targets)?;
         unlinked.make_room(links.len());
         unlinked.extend(links);
     }
     let mut removed = Vec::new();
-    for (class, ids) in pairs(upcalls::update::removed(update)?)? {
+    for (class, ids) in upcalls::update::removed(update)?.extract::<Vec<(Any<'_>, Any<'_>)>>()? {
         removed.push((world.know(&class)?.ty, ids_of(&ids)?));
     }
     let despawned = ids_of(&upcalls::update::despawned(update)?)?;
     let spawned = ids_of(&upcalls::update::spawned(update)?)?;
     let mut stored = Vec::new();
-    for (ids, values) in pairs(upcalls::update::stored(update)?)? {
+    let given: Vec<(Any<'_>, Any<'_>, Kept)> = upcalls::update::stored(update)?.extract()?;
+    for (ids, values, kept) in given {
         let ids = ids_of(&ids)?;
-        let part = part_of(world, &values, ids.len())?;
+        let mut part = part_of(world, &values, ids.len())?;
+        keep_fields(&mut part, &kept);
         stored.push((ids, part));
     }
-    let linked = saved_edges(world, &edges(upcalls::update::linked(update)?)?)?;
+    let given: Vec<(Edges<'_>, Kept)> = upcalls::update::linked(update)?.extract()?;
+    let (given, kept): (Vec<_>, Vec<_>) = given.into_iter().unzip();
+    let mut linked = saved_edges(world, &given)?;
+    for (edges, kept) in linked.iter_mut().zip(kept) {
+        keep_fields(&mut edges.values, &kept);
+    }
     Ok(Update { unlinked, removed, despawned, spawned, stored, linked, ranks })
 }
 
@@ -62,6 +102,7 @@ fn update_of<'py>(world: &WorldBase, update: &Any<'py>) -> PyResult<Update<Obj>>
 #[derive(Default)]
 pub struct IdMap {
     pairs: Lock<id_map::IdMap>,
+    received: Lock<Received>,
 }
 
 #[pymethods]
@@ -69,6 +110,18 @@ impl IdMap {
     #[new]
     fn new() -> Self {
         Self::default()
+    }
+
+    #[doc = docstring!("IdMap.copy")]
+    fn copy(&self, py: Python<'_>) -> PyResult<Self> {
+        let pairs = Lock::new(self.pairs.lock(py)?.clone());
+        Ok(Self { pairs, received: Lock::new(self.received.lock(py)?.clone()) })
+    }
+
+    #[doc = docstring!("IdMap.sources")]
+    fn sources<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        let sources = self.pairs.lock(py)?.sources()?;
+        id_array(py, sources, true)
     }
 
     #[doc = docstring!("IdMap.local")]
@@ -111,10 +164,16 @@ impl IdMap {
     #[doc = docstring!("IdMap.discard")]
     fn discard(&self, sources: &Any<'_>) -> PyResult<()> {
         let ids = ids_of(sources)?;
-        let mut pairs = self.pairs.lock(sources.py())?;
-        for &source in ids.iter() {
-            pairs.forget(source);
-        }
+        self.pairs.lock(sources.py())?.forget(&ids);
+        Ok(())
+    }
+
+    #[doc = docstring!("IdMap.discard_dead")]
+    fn discard_dead(&self, world: &World<'_>, sources: &Any<'_>) -> PyResult<()> {
+        let sources = ids_of(sources)?;
+        self.pairs.lock(world.py())?.ask_for(0)?;
+        let data = world.lock()?;
+        self.pairs.lock(world.py())?.forget_dead(&data, &sources);
         Ok(())
     }
 }
