@@ -162,6 +162,7 @@ def long_selections_are_untyped(world: World) -> None:
 def batches_take_arrays_and_lists(world: World, entities: list[Entity]) -> None:
     ids = world.spawn_batch(3, arrays(Position, x=np.arange(3), y=0.0), Health(1), Frozen)
     assert_type(world.get_batch(ids, Position), Columns[Position])
+    world.despawn_batch(world.clone_batch(entities[0], 2, arrays(Position, x=[1, 2]), Frozen))
     world.remove_batch(entities, Frozen)
 
 
@@ -449,6 +450,8 @@ class Arena(World): ...
 def saving_keeps_types(world: World, codecs: CodecRegistry) -> None:
     assert_type(codecs[Position], Codec[Position])
     assert_type(codecs[Position].type, type[Position])
+    kinds = {"orc": {"Health": {"hp": 6}, "Frozen": True}}
+    assert_type(world.spawn(*codecs.build(kinds["orc"])), Entity)
     codec = codecs.register(Position, encode=lambda p: p.x, decode=lambda x: Position(x))
     assert_type(world.subscribe(codec), Subscription[Position])
     world.save(Path("world.ecs"), codecs, skip=Health)

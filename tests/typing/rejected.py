@@ -79,6 +79,7 @@ def wrong_arguments(world: World) -> None:
     world.subscribe_tag(Health)  # rejected
     world.get("player", Health)  # rejected
     world.despawn(entity=1)  # rejected
+    world.clone_batch(1, 2.5)  # rejected
 
 
 def wrong_edges_and_events(world: World, entity: Entity) -> None:
@@ -182,6 +183,7 @@ def height(me: This, world: World) -> float:
 async def wrong_saving(world: World, codecs: CodecRegistry) -> None:
     world.save(StringIO(), codecs)  # rejected
     world.save("world.ecs", [Position])  # rejected
+    codecs.build("orc.toml")  # rejected
     world.restore(world)  # rejected
     world.checkpoint(watchers=True)  # rejected
     Journal(world, "run.db", codecs, durability="disk")  # rejected
