@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import camp
 import valued_edges
 from components import (
     OTHER_NATIVES,
@@ -209,3 +210,56 @@ def test_valued_and_symmetric_edges_of_version_2_open(name, tmp_path):
         (3, "Borders"): ([(4, None)], [4]),
         (4, "Borders"): ([(3, None)], [3]),
     }
+
+
+def draws(rng):
+    return rng.integers(2**32, size=3, dtype=np.uint32).tolist(), rng.spawn(1)[0].random()
+
+
+@pytest.mark.parametrize("name", ["camp.ecs", "camp.pickle", "camp.db", "camp1.delta"])
+def test_encoded_values_inside_fields_of_version_2_open(name, tmp_path):
+    ((_, cook),) = world_from(name, camp.CODECS, tmp_path)[0].query(camp.Cook)
+    assert (cook.meals, cook.rations) == (2, {"rice": Fraction(1, 3), "tea": None})
+    assert draws(cook.luck) == draws(camp.generator())
+
+
+@pytest.mark.parametrize("name", ["camp.ecs", "camp.pickle", "camp.db"])
+def test_the_order_of_types_of_version_2_is_followed(name, tmp_path):
+    world, cook = world_from(name, camp.CODECS, tmp_path)[0], 1
+    world.add(cook, camp.Hungry, camp.Asleep)
+    assert world.types_of(cook) == (camp.Asleep, camp.Hungry, camp.Cook)
+
+
+def test_the_generators_of_version_2_go_on():
+    loaded = World.load(FIXTURES / "v2" / "dice.ecs", camp.CODECS).resources[camp.Dice]
+    expected = camp.dice()
+    assert loaded.plain.getstate() == expected.plain.getstate()
+    assert list(map(draws, loaded.numpy)) == list(map(draws, expected.numpy))
+
+
+def test_pickled_rows_of_version_2_open():
+    chosen = pickle.loads((FIXTURES / "v2" / "rows.pickle").read_bytes())
+    ((_, cook),) = chosen
+    cook.meals = 1
+    assert (len(chosen), "without(Asleep)" in repr(chosen)) == (0, True)
+
+
+def test_an_empty_first_delta_of_version_2_empties_a_replica_that_reconnects(world):
+    replica = Replica(world, camp.CODECS)
+    replica.apply((FIXTURES / "v2" / "camp0.delta").read_bytes())
+    assert len(world) == 1
+    replica.reconnect()
+    replica.apply((FIXTURES / "v2" / "empty.delta").read_bytes())
+    assert len(world) == 0
+
+
+def test_no_pickle_names_a_private_module():
+    for path in FIXTURES.glob("*/*.pickle"):
+        assert b"ecsreact._" not in path.read_bytes(), path
+
+
+def test_a_class_that_has_gained_an_encode_still_loads_from_a_field(folder):
+    codecs = CodecRegistry(*(codec.type for codec in CODECS if codec.type is not Share))
+    codecs.register(Mood, encode=pytest.fail, decode=pytest.fail)
+    world = World.load(folder / "world.ecs", codecs, skip="share")
+    assert world.get(SHIP, Cargo).mood is Mood.ANGRY
