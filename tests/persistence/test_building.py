@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import InitVar, dataclass, field, make_dataclass
 from decimal import Decimal
 from enum import Enum, Flag, IntEnum, StrEnum, auto
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 from typing import Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 from uuid import UUID
 
@@ -344,6 +344,7 @@ def test_a_field_is_read_by_its_annotation(annotation, value, expected):
         (Sword | int, {"damage": "a"}, ".damage: expected an integer"),
         (Sword | Axe, {"wait": 1}, ": it fits no member of the union (Holder.it.wait: Sword has"),
         (Sword | Axe, {"damage": 3}, ": {'damage': 3} fits both Sword and Axe; say which"),
+        (list[Sword] | list[Axe], [{}], ": [{}] fits two sorts of list; annotate one list"),
         (Span | IVec2, [1, 2], ": [1, 2] fits both Span and IVec2"),
         (Rank, "\uff23\uff28", ": Rank has no member '\uff23\uff28'; the nearest is 'CHIEF'"),
         (Color | str, "RED", ": 'RED' fits both Color and str"),
@@ -409,6 +410,15 @@ def test_decode_builds_a_class_inside_fields_too_from_data_of_its_own():
     (box,) = codecs.build(data)
     box.content[0].append(2)
     assert data == {"Box": [[1]]}
+
+
+def test_decode_may_give_a_subclass_to_a_field_but_not_to_a_world():
+    codecs = CodecRegistry(make_dataclass("Sound", [("file", PurePath)]))
+    codecs.register(PurePath, encode=str, decode=PurePosixPath)
+    (sound,) = codecs.build({"Sound": {"file": "a/b"}})
+    assert sound.file == PurePosixPath("a/b")
+    with pytest.raises(FormatError, match="PurePath: it gives a PurePosixPath; register exactly"):
+        codecs.build({"PurePath": "a/b"})
 
 
 def test_an_error_of_decode_has_the_path_and_keeps_its_cause():

@@ -8,7 +8,7 @@ from ...._schema.annotations import AnnotationScope
 from ...._schema.bases import BUILT_IN
 from . import plain
 from .misfits import Misfit, WrongSort, nearest, path_to
-from .values import Builder
+from .values import Builder, Decoders
 
 if TYPE_CHECKING:
     from ..codecs import Codec
@@ -29,8 +29,7 @@ def build_components(codecs: list["Codec[Any]"], data: object) -> list[Any]:
             path = path_to("", name)
             codec = _codec_named(by_name, name, path)
             if codec._layout.role != "tag":
-                builder = Builder(decoders, AnnotationScope(codec.type.__module__))
-                built.append(builder.build(codec.type, value, path))
+                built.append(_component(codec.type, decoders, value, path))
             elif _is_on(value, path):
                 built.append(codec.type)
     except Misfit as misfit:
@@ -49,6 +48,14 @@ def _codec_named(by_name: dict[str, "Codec[Any]"], name: Any, path: str) -> "Cod
     if by_name[name]._layout.role == "relation":
         raise Misfit(path, "it is a relation, which needs a target; use relate() after spawning")
     return by_name[name]
+
+
+def _component(cls: type, decoders: Decoders, value: Any, path: str) -> Any:
+    built = Builder(decoders, AnnotationScope(cls.__module__)).build(cls, value, path)
+    # A world would take an instance of a subclass for a component of another type.
+    if type(built) is not cls:
+        raise Misfit(path, f"it gives a {type(built).__name__}; register exactly that class")
+    return built
 
 
 def _is_on(value: Any, path: str) -> bool:

@@ -56,10 +56,11 @@ def _only_meaning(fitting: list[tuple[str, Any]], value: Any, path: str) -> Any:
         for _, built in fitting:
             if equality.same(built, value):
                 return built
-    raise refusal(
-        path,
-        f"{shown(value)} fits both {name} and {rivals[0]}; say which, as in {shown({name: value})}",
-    )
+    if name in rivals:
+        problem = f"fits two sorts of {name}; annotate one {name}, with the union inside it"
+    else:
+        problem = f"fits both {name} and {rivals[0]}; say which, as in {shown({name: value})}"
+    raise refusal(path, f"{shown(value)} {problem}")
 
 
 def _are_equal(first: Any, second: Any) -> bool:

@@ -23,6 +23,9 @@ from .misfits import Misfit, WrongSort, call, nearest, path_to, refusal
 from .signatures import Fields, alternatives_of, fields_of, taken_by
 from .unions import build_either
 
+Decoders = Mapping[type, Callable[[Any], Any]]
+"""The `decode=` of each class that has one."""
+
 _SEQUENCES: dict[Any, type] = {
     **{cls: cls for cls in (list, tuple, set, frozenset, collections.deque)},
     **dict.fromkeys((abc.Iterable, abc.Collection, abc.Sequence, abc.MutableSequence), list),
@@ -37,14 +40,10 @@ _MAPPINGS: dict[Any, type] = {
 class Builder:
     """Builds the values inside one component. Each list, table and instance is a new object.
 
-    Args:
-        decoders: The `decode=` of each class that has one.
-        scope: Where to look up a name that an annotation still has as text.
+    `scope` is where to look up a name that an annotation still has as text.
     """
 
-    def __init__(
-        self, decoders: Mapping[type, Callable[[Any], Any]], scope: AnnotationScope
-    ) -> None:
+    def __init__(self, decoders: Decoders, scope: AnnotationScope) -> None:
         self._decoders = decoders
         self._scope = scope
 
@@ -99,7 +98,7 @@ class Builder:
         # What `encode=` gives needs no decoding itself.
         data = Builder({}, self._scope).build(taken_by(decode), value, path)
         built = call(path, decode, data)
-        if type(built) is not cls:
+        if not isinstance(built, cls):
             raise refusal(path, f"decode= gave {shown(built)}; make it return the {cls.__name__}")
         return built
 
