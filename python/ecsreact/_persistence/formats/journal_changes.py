@@ -93,25 +93,29 @@ class _Log:
         return self._lacking is None or bool(len(self._lacking) or self._changed)
 
     def lacks_values(self) -> bool:
+        self._update_lacking()
+        return self.may_lack_values()
+
+    def _update_lacking(self) -> None:
         lacking = self._lacking
         if lacking is None:
-            return True
+            return
         if self._changed:
             keys = np.sort(np.concatenate([lacking, *(rows.keys() for rows in self._changed)]))
             lacking = keys[np.append(True, keys[1:] != keys[:-1])]
         if self._spawned and len(lacking):
-            # An entity had nothing before it was spawned, and no edge led to it.
+            # An entity had nothing before it was spawned, and no edge led to it. Only a restore
+            # brings an id back, and that writes a frame.
             spawned = np.concatenate(self._spawned)
             for end in np.real, np.imag:
                 lacking = lacking[~np.isin(end(lacking).astype(np.int64), spawned)]
         self._lacking, self._changed, self._spawned = lacking, [], []
-        return len(lacking) > 0
 
     def _sought(self, rows: TypeRows) -> TypeRows:
         """Those of these rows that were lacking, and no longer are."""
-        if not len(rows) or (self.lacks_values() and self._lacking is None):
+        if not len(rows) or self._lacking is None:
             return rows
-        assert self._lacking is not None
+        self._update_lacking()
         keys = rows.keys()
         places = self._lacking.searchsorted(keys)
         is_sought = np.append(self._lacking, 0)[places] == keys
