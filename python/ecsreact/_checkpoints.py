@@ -1,10 +1,12 @@
 """Checkpoints: copies of a world, held in memory, that it can go back to."""
 
+from __future__ import annotations
+
 import copy
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._core import (
     Collector,
@@ -28,10 +30,10 @@ from ._watching.emitting import EventReader
 if TYPE_CHECKING:
     from ._world import World
 
-    _NativeWatcher: TypeAlias = (
-        Collector[*tuple[Any, ...]] | History[Any] | Contacts | Subscription[Any]
-    )
-    Watcher: TypeAlias = _NativeWatcher | EventReader[Any] | ReactiveSystem | SystemGroup
+_NativeWatcher: TypeAlias = (
+    Collector[*tuple[Any, ...]] | History[Any] | Contacts | Subscription[Any]
+)
+Watcher: TypeAlias = _NativeWatcher | EventReader[Any] | ReactiveSystem | SystemGroup
 
 _ReplicaRecords: TypeAlias = dict[weakref.ref[Any], object]
 _ReaderBacklogs: TypeAlias = list[tuple[weakref.ref[EventReader[Any]], tuple[Any, ...]]]
@@ -54,20 +56,20 @@ class Checkpoint:
         10
     """
 
-    _world: "World"
+    _world: World
     _storage: StorageCopy
     _clock: Clock
     _resources: dict[type, Any]
     _replicas: _ReplicaRecords
     _events: _ReaderBacklogs
-    _names_watchers: bool
+    _has_native_watchers: bool
 
     def __repr__(self) -> str:
         return f"<Checkpoint at step {self._clock.step}>"
 
 
 def take(
-    world: "World", resources: type | Iterable[type], watchers: "Watcher | Iterable[Watcher]"
+    world: World, resources: type | Iterable[type], watchers: Watcher | Iterable[object]
 ) -> Checkpoint:
     """Carry out `World.checkpoint`."""
     world._refuse_in_callback("checkpoint()")
@@ -82,10 +84,10 @@ def take(
         return world._ecs_schedule.clock, copies, replicas, events
 
     storage, python_state = world._copy_storage(native, copy_python_state)
-    return Checkpoint(world, storage, *python_state, _names_watchers=bool(native or readers))
+    return Checkpoint(world, storage, *python_state, bool(native))
 
 
-def restore(world: "World", checkpoint: Checkpoint) -> None:
+def restore(world: World, checkpoint: Checkpoint) -> None:
     """Carry out `World.restore`."""
     world._refuse_in_callback("restore()")
     if not isinstance(checkpoint, Checkpoint):
@@ -109,28 +111,28 @@ def restore(world: "World", checkpoint: Checkpoint) -> None:
         if resources_for_callbacks:
             world._ecs_resources._restore(resources_for_callbacks)
 
+    def rewind_readers() -> None:
+        for reference, backlog in checkpoint._events:
+            if (reader := reference()) is not None:
+                reader._rewind(backlog)
+
+    last = rewind_readers if checkpoint._events else None
     try:
-        world._restore(checkpoint._storage, rewind_python_state)
+        world._restore(checkpoint._storage, rewind_python_state, last)
     finally:
         if has_begun and final_resources:
             world._ecs_resources._restore(final_resources)
-        if has_begun and checkpoint._names_watchers:
-            for reference, backlog in checkpoint._events:
-                if (reader := reference()) is not None:
-                    reader._rewind(backlog)
+        if checkpoint._has_native_watchers:
             waiting.wake(world)
 
 
 def _sort_watchers(
-    world: "World", watchers: object
-) -> "tuple[list[_NativeWatcher], list[EventReader[Any]]]":
+    world: World, watchers: object
+) -> tuple[list[_NativeWatcher], list[EventReader[Any]]]:
     """Check `watchers=`, and return those that the core rewinds, and the readers of events."""
     native: list[_NativeWatcher] = []
     readers: list[EventReader[Any]] = []
-    is_several = isinstance(watchers, list | tuple) or (
-        isinstance(watchers, Iterable) and not isinstance(watchers, str | Index | Space | Query)
-    )
-    for watcher in cast("Iterable[object]", watchers) if is_several else [watchers]:
+    for watcher in _as_several(watchers):
         if isinstance(watcher, Collector | History | Contacts | Subscription):
             # Contacts that are closed have no world.
             is_foreign = watcher._world is not world and watcher._world is not None
@@ -159,7 +161,15 @@ def _sort_watchers(
     return native, readers
 
 
-def _collectors_of(systems: Iterable[object]) -> "list[_NativeWatcher]":
+def _as_several(watchers: object) -> Iterable[object]:
+    if isinstance(watchers, tuple):
+        return watchers
+    # These can be iterated too, but a refusal should name them and not what they hold.
+    is_one = isinstance(watchers, str | Index | Space | Query)
+    return watchers if isinstance(watchers, Iterable) and not is_one else [watchers]
+
+
+def _collectors_of(systems: Iterable[object]) -> list[_NativeWatcher]:
     """The collectors of those systems that are reactive, and have not been removed."""
     collectors = (each._ecs_collector() for each in systems if isinstance(each, ReactiveSystem))
     return [collector for collector in collectors if collector is not None]
@@ -178,7 +188,7 @@ def _remedy(watcher: object) -> str:
     )
 
 
-def _copy_resources(world: "World", resources: dict[type, Any]) -> dict[type, Any]:
+def _copy_resources(world: World, resources: dict[type, Any]) -> dict[type, Any]:
     """Return a deep copy, in which a reference to the world is still to the same world."""
     if not resources:
         return resources

@@ -423,7 +423,7 @@ class World(WorldBase):
         self,
         resources: type | Iterable[type] = (),
         *,
-        watchers: _checkpoints.Watcher | Iterable[_checkpoints.Watcher] = (),
+        watchers: _checkpoints.Watcher | Iterable[object] = (),
     ) -> Checkpoint:
         """Return a copy of the entities, the systems' clock and the resources named.
 
@@ -436,7 +436,7 @@ class World(WorldBase):
         return _checkpoints.take(self, resources, watchers)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        """Go back to a checkpoint. Watchers hear only what differs, and `current_tick` goes on."""
+        """Go back to a checkpoint. Watchers not named hear what differs; `current_tick` goes on."""
         _checkpoints.restore(self, checkpoint)
 
     def __reduce__(self) -> tuple[Any, ...]:

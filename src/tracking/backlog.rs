@@ -197,6 +197,9 @@ impl<O: Object> Tracking<O> {
         named: &[Arc<Inbox<O>>],
     ) -> Result<SubscriptionBacklogs<O>, Shortage> {
         let mut backlogs = SubscriptionBacklogs { of_types: Vec::new(), of_lifecycle: Vec::new() };
+        if named.is_empty() {
+            return Ok(backlogs);
+        }
         for tracker in self.all_trackers() {
             for recorder in &tracker.recorders {
                 if let Some(channel) = ChannelBacklog::of(&recorder.channel, named)? {

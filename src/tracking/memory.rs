@@ -131,10 +131,11 @@ impl<O: Object> Tracking<O> {
     #[inline]
     pub fn publish_bytes(&self, storage: &Storage<O>) -> usize {
         let mut bytes = 0;
-        for tracker in self.all_trackers() {
+        for ty in &self.tracked {
+            let tracker = self.tracker_of(*ty).expect("a tracked type");
             for recorder in &tracker.recorders {
                 let scanned = tracker.unscanned(storage, recorder);
-                bytes += recorder.channel.publish_bytes(scanned, || count_all(storage, tracker.ty));
+                bytes += recorder.channel.publish_bytes(scanned, || count_all(storage, *ty));
             }
         }
         for channel in &self.lifecycle {

@@ -261,6 +261,7 @@ impl<O: Object> Tracking<O> {
         }
     }
 
+    #[inline]
     fn all_trackers(&self) -> impl Iterator<Item = &Tracker<O>> {
         self.tracked.iter().filter_map(|ty| self.trackers[ty.index()].as_deref())
     }

@@ -47,6 +47,14 @@ impl<O: Object> Recorder<O> {
         self.channel.log.category == Category::Component
     }
 
+    /// Whether it has nothing to publish but what a scan may find.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.channel.log.is_empty()
+            && self.channel.newcomers.is_empty()
+            && self.edge_writes.len() == 0
+    }
+
     /// The columns of the shadows and of the log.
     pub fn all_columns(&self) -> impl Iterator<Item = &Column<O>> {
         let shadows = self.shadows.all_columns().chain(&self.edge_writes.shadows);

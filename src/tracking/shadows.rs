@@ -60,6 +60,7 @@ impl<O: Object> Shadows<O> {
     }
 
     /// The store whose shadow is omitted, if there is one.
+    #[inline]
     pub fn omitted(&self) -> Option<usize> {
         self.omitted
     }

@@ -34,6 +34,7 @@ from ecsreact import (
     arrays,
     col,
 )
+from interrupts import at_each_point
 from scenes import raising
 
 
@@ -358,6 +359,40 @@ def test_a_watcher_is_rewound_whatever_the_callbacks_of_the_restore_do(make, err
         world.restore(checkpoint)
     world.tick()
     assert repr(drain(watcher)) == first
+
+
+def test_ctrl_c_rewinds_the_world_and_all_its_watchers_or_none():
+    for interrupt in at_each_point():
+        world = World()
+        watchers = [make(world) for make in (*MAKERS.values(), MAKERS["reader"])]
+        stir(world)
+        world.resources[list] = [True]
+        checkpoint = world.checkpoint(list, watchers=watchers)
+        for watcher in watchers:
+            drain(watcher)
+        world.spawn()
+        world.resources[list] = [False]
+        interrupt(world.restore, checkpoint)
+        assert world.resources[list] == [len(world) == 2]
+        assert {bool(drain(watcher)) for watcher in watchers} == {len(world) == 2}
+
+
+def test_an_event_from_a_thread_that_waited_for_the_restore_is_kept():
+    def spawn_and_emit():
+        world.emit(Damaged(world.spawn()))
+
+    def start_the_thread(event):
+        thread.start()
+        thread.join(0.02)
+
+    world, thread = World(), threading.Thread(target=spawn_and_emit)
+    reader = world.events(Damaged)
+    checkpoint = world.checkpoint(watchers=[reader])
+    world.spawn(Health())
+    world.observe(OnRemove, Health, start_the_thread)
+    world.restore(checkpoint)
+    thread.join()
+    assert [event.amount for event in reader.drain()] == list(world)
 
 
 def waiting_checkpoint():

@@ -136,6 +136,14 @@ def restoring(scene):
     return lambda: scene.world.restore(checkpoint)
 
 
+def rewinding(scene):
+    scene.history = scene.world.history(Position)
+    watchers = [scene.subscription, scene.collector, scene.history]
+    checkpoint = scene.world.checkpoint(watchers=watchers)
+    scene.reports()
+    return lambda: scene.world.restore(checkpoint)
+
+
 def draining(scene):
     scene.world.tick()
     return lambda: len(scene.subscription.drain())
@@ -231,6 +239,11 @@ CASES = {
     },
     "watchers": {
         "drain": draining,
+        "backlogs": with_prepared(
+            lambda s: [s.subscription, s.collector, s.world.history(Position)],
+            lambda s, watchers: s.world.checkpoint(watchers=watchers) and None,
+        ),
+        "rewind": rewinding,
         "arrays": reading_changes,
         "collector": plain(lambda s: s.world.collector(s.query).close()),
         "collected": plain(lambda s: len(s.collector.drain())),

@@ -468,7 +468,7 @@ def saving_keeps_types(world: World, codecs: CodecRegistry) -> None:
     world.checkpoint(watchers=world.collector(Health))
     watchers = [world.history(Health), world.subscribe(Position), world.system_group()]
     world.checkpoint([Health], watchers=watchers)
-    world.observe(OnAdd, Health, lambda event: assert_type(event.restoring, bool))
+    world.on(OnAdd, Health)(lambda event: assert_type(event.restoring, bool))
 
 
 async def waiting_keeps_types(world: World, codecs: CodecRegistry) -> None:

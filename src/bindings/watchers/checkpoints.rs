@@ -58,13 +58,18 @@ impl WorldBase {
         })
     }
 
-    /// Goes back to `past`, which came from this world. `first` is called before that, to rewind
-    /// what the core does not hold.
-    fn _restore(slf: &World<'_>, past: &StorageCopy, first: &Any<'_>) -> PyResult<()> {
+    /// Goes back to `past`, which came from this world. `first` is called before that and `last`
+    /// after it, to rewind what the core does not hold.
+    fn _restore(
+        slf: &World<'_>,
+        past: &StorageCopy,
+        first: &Any<'_>,
+        last: Option<&Any<'_>>,
+    ) -> PyResult<()> {
         slf.get().refuse_in_callback(slf.py(), "restore()")?;
         slf.get().was_restored.store(true, Relaxed);
-        restore(slf, &past.storage, &past.backlogs.with_watchers(slf.py()), || {
-            first.call0().map(drop)
-        })
+        let watchers = past.backlogs.with_watchers(slf.py());
+        let last = last.map(|last| || last.call0().map(drop));
+        restore(slf, &past.storage, &watchers, || first.call0().map(drop), last)
     }
 }

@@ -79,11 +79,15 @@ impl<O: Object> Tracker<O> {
     ) -> bool {
         let mut all_open = true;
         for at in 0..self.recorders.len() {
-            let mut written = Vec::new();
-            if self.recorders[at].is_scanning() {
-                counters.scans_run += 1;
-                written = self.take_written(storage, self.recorders[at].id, counters);
+            let recorder = &self.recorders[at];
+            let (id, is_scanning) = (recorder.id, recorder.is_scanning());
+            counters.scans_run += u64::from(is_scanning);
+            let has_writes = is_scanning && !self.is_quiet(id);
+            if !has_writes && recorder.is_idle() {
+                continue;
             }
+            let written =
+                if has_writes { self.take_written(storage, id, counters) } else { Vec::new() };
             all_open &= self.recorders[at].publish(storage, self.ty, tick, &written, &self.touches);
         }
         if self.recorders.len() > 1 {

@@ -242,43 +242,59 @@ pub trait Rewind<O> {
 /// Takes the world back to `past`, and after the last callback rewinds `watchers`.
 ///
 /// The calls that callbacks make meanwhile are dropped: the past already holds their effects.
-/// `first` is called before anything changes, when other threads are already kept out.
+/// `first` is called before anything changes, when other threads are already kept out. `last` is
+/// called after the last callback, while they still are. Either may be called twice, and its error
+/// is raised only once the restore is complete.
 pub fn restore<H: Host>(
     host: &H,
     past: &Storage<H::Object>,
     watchers: &impl Rewind<H::Object>,
-    first: impl FnOnce() -> Result<(), H::Error>,
+    first: impl Fn() -> Result<(), H::Error>,
+    last: Option<impl Fn() -> Result<(), H::Error>>,
 ) -> Result<(), H::Error> {
     let mut turn = Turn::begin(host, host.lock()?);
     turn.callback_state.is_dropping = true;
     let besides = watchers.bytes(&turn.storage, past);
-    let planned =
-        turn.plan_restore(past, besides).map_err(|shortage| host.refuse(&turn, shortage.into()));
-    let Plan { revived, steps } = match planned.and_then(|plan| turn.frozen(first).map(|()| plan)) {
+    let Plan { revived, steps } = match turn.plan_restore(past, besides) {
         Ok(plan) => plan,
-        Err(error) => return turn.finish().and(Err(error)),
-    };
-    let had_observers = !turn.observers.is_empty();
-    let Some(steps) = steps else {
-        // Nothing is tracked, so there is nobody to rewind.
-        turn.adopt(past, &revived);
-        return turn.finish();
-    };
-    turn.callback_state.is_restoring = true;
-    turn.execute_in_steps(&steps, |data, last| {
-        for entity in &revived {
-            data.storage.entities.reserve_exactly(*entity);
+        Err(shortage) => {
+            let refusal = host.refuse(&turn, shortage.into());
+            return turn.finish().and(Err(refusal));
         }
-        data.commit(last);
-        data.adopt(past, &revived);
-    });
-    turn.callback_state.is_restoring = false;
+    };
+    let began = turn.frozen(|| insist(first));
+    let had_observers = steps.is_some() && !turn.observers.is_empty();
+    if let Some(steps) = steps {
+        turn.callback_state.is_restoring = true;
+        turn.execute_in_steps(&steps, |data, last_step| {
+            for entity in &revived {
+                data.storage.entities.reserve_exactly(*entity);
+            }
+            data.commit(last_step);
+            data.adopt(past, &revived);
+        });
+        turn.callback_state.is_restoring = false;
+    } else {
+        turn.adopt(past, &revived);
+    }
+    watchers.rewind(&mut turn);
+    if let Some(last) = last {
+        turn.unlocked(|_| insist(last));
+    }
+    if began.is_err() {
+        // Kept any earlier, Ctrl-C would have had the observers miss the restore.
+        turn.unlocked(|_| began);
+    }
     if had_observers {
         // Spawns that were dropped, or recorded by other threads meanwhile, have used up ids.
         let storage = &mut turn.storage;
         storage.version += 1;
         storage.entities.rewind(&past.entities, storage.version);
     }
-    watchers.rewind(&mut turn);
     turn.finish()
+}
+
+/// Calls `work`, and once more if it fails, as Ctrl-C may have cut it short. Gives the first error.
+fn insist<E>(work: impl Fn() -> Result<(), E>) -> Result<(), E> {
+    work().inspect_err(|_| _ = work())
 }
