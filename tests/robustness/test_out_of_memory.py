@@ -276,8 +276,10 @@ def test_a_bulk_call_that_runs_out_changes_nothing_and_works_with_more(group):
     for name, case in CASES[group].items():
         print(name, flush=True)
         twin, scene = Scene(), Scene()
-        expected = case(twin)(), twin.state(), twin.reports()
-        del twin
+        call = case(twin)
+        twin.state()  # Reading makes a world meet types, and a saved file lists those.
+        expected = call(), twin.state(), twin.reports()
+        del twin, call
         call = case(scene)
         before, refusals = scene.state(), 0
         for spare in (MIB // 2, 2 * MIB, 5 * MIB, 12 * MIB, 30 * MIB, 80 * MIB):
