@@ -457,6 +457,9 @@ def saving_keeps_types(world: World, codecs: CodecRegistry) -> None:
     world.save(Path("world.ecs"), codecs, skip=Health)
     world.save(BytesIO(), codecs, skip=[Health, Position])
     assert_type(Arena.load("world.ecs", codecs), Arena)
+    assert_type(Arena.load("world.ecs", codecs, skip=["Mana", Health]), Arena)
+    assert_type(Journal.load("run.db", codecs, skip="Mana"), World)
+    assert_type(codecs.register(Random), Codec[Random])
     with Journal(world, "run.db", codecs, durability="power") as journal:
         assert_type(journal, Journal)
     assert_type(Journal.load("run.db", codecs, tick=5), World)

@@ -184,6 +184,7 @@ async def wrong_saving(world: World, codecs: CodecRegistry) -> None:
     world.save(StringIO(), codecs)  # rejected
     world.save("world.ecs", [Position])  # rejected
     codecs.build("orc.toml")  # rejected
+    World.load("world.ecs", codecs, skip=3)  # rejected
     world.restore(world)  # rejected
     world.checkpoint(watchers=True)  # rejected
     Journal(world, "run.db", codecs, durability="disk")  # rejected
