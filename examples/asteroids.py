@@ -1,457 +1,383 @@
-"""Asteroids in which time can be rewound. It needs pygame-ce.
+"""Asteroids among 3,000 enemies that flock, flee and hunt. It needs pygame-ce and Numba.
 
-Arrows steer, Space fires, holding R rewinds, Enter starts again and Escape quits.
-The smallest rocks leave items: a green shield takes one crash, an amber charger speeds up the gun.
+Arrows fly, Space fires, P pauses, holding R rewinds, S saves, L loads, Enter starts again and
+Escape quits. A broken rock leaves a charger, which mends the hull and widens the gun for a while.
 
-The rules change the world and know nothing of the screen; their collisions come from spaces. The
-view learns of the world only from changes: sprites from a collector, and the score, health bar and
-inventory from subscriptions. A restore is reported as ordinary changes, so neither the spaces nor
-the view need code for undoing anything.
+The kinds of enemy are in asteroids.toml. The rules run 60 times a second at any frame rate, and
+all that they depend on is in the world, so a save or a checkpoint of it is the whole game.
+It takes a few seconds to start, while Numba loads or compiles the steering.
 """
 
 import argparse
 import math
+import sys
+import tomllib
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
-from functools import lru_cache
-from random import Random
+from functools import cache
+from pathlib import Path
 
+import numpy as np
 import pygame
-from pygame import Surface
+from numpy.random import Generator
 
-from ecsreact import (
-    Checkpoint,
-    Component,
-    Disabled,
-    Entity,
-    OnEnter,
-    Space,
-    Tag,
-    Time,
-    Vec2,
-    World,
-    col,
-    deep,
-)
+import ecsreact as ecs
+from ecsreact import Component, Entity, IVec3, Space, Tag, Time, Vec2, World, arrays, col
 
-WIDTH, HEIGHT = 800, 500  # pixels
-MARGIN = 40  # things wrap this far beyond the edge, where they are out of sight
-ARENA = Vec2(WIDTH, HEIGHT) + 2 * MARGIN
-FPS = 60
-REWIND_FRAMES = 10 * FPS
-THRUST, TURN, DRAG = 320.0, 240.0, 0.7  # pixels/s², degrees/s, 1/s
-BULLET_RADIUS, BULLET_SPEED, RELOAD = 5, 520.0, 0.18  # pixels, pixels/s, seconds
-FULL_HEALTH, DAMAGE = 100, 20
-LARGE, SMALL = 40, 10  # radii of rocks, which halve when they break
-POINTS = {40: 20, 20: 50, 10: 100}  # by radius
-SLOTS, ITEM_RADIUS, ITEM_SECONDS = 6, 8, 10.0
+KINDS = Path(__file__).with_suffix(".toml")
+SCREEN = Vec2(1280, 720)  # pixels
+LARGEST = 40  # the largest radius. Things wrap this far beyond the edge, out of sight
+ARENA = SCREEN + 2 * LARGEST
+STEP, REWIND_STEPS = 1 / 60, 300
+SIGHT = 18.0  # how far an enemy sees its neighbours
+THRUST, TURN, DRAG = 420.0, 4.2, 1.2  # pixels/s², radians/s, 1/s
+BULLET_SPEED, RELOAD, CHARGE_SECONDS, HULL = 560.0, 0.07, 10.0, 100
+INK, AMBER, GREEN = IVec3(232, 238, 252), IVec3(255, 193, 94), IVec3(94, 230, 160)
 
-SPACE, INK, DIM = "#0b1020", "#e8eefc", "#7381a8"
-CYAN, AMBER, GREEN, RED, TRACK = "#5ee1ff", "#ffc15e", "#5ee6a0", "#ff5e78", "#232c4a"
-HEALTH_BAR = pygame.Rect(WIDTH - 200, 24, 180, 12)
+
+def check(low: float, high: float, **values: float) -> None:
+    """Refuse a number of the content file that the rules could not work with."""
+    for name, value in values.items():
+        if not low <= value <= high:
+            raise ValueError(f"{name} is {value}; give {low} to {high}")
 
 
 class Shape(IntEnum):
-    SHIP = 0
-    ROCK = 1
-    BULLET = 2
-    SPARK = 3
-    ITEM = 4
+    DART, ROCK, GEM = range(3)
 
 
-class Item(IntEnum):
-    SHIELD = 0
-    CHARGER = 1
+class Body(Component):
+    pos: Vec2
+    vel: Vec2 = Vec2(0, 0)
+    angle: float = 0.0
+    glow: float = 1.0
 
 
-class Look(Component, frozen=True):
-    """Frozen, and so hashable: it is the key of the artwork cache."""
-
+class Look(Component):
     shape: Shape
+    colour: IVec3  # red, green and blue
     radius: int
-    variant: int = 0
+
+    def __post_init__(self) -> None:
+        check(0, 255, red=self.colour.x, green=self.colour.y, blue=self.colour.z)
+        check(1, LARGEST, radius=self.radius)
 
 
-class Pose(Component):
-    pos: Vec2 = Vec2(0, 0)
-    angle: float = 0.0  # degrees clockwise from the right
-    opacity: float = 1.0
+class Steering(Component):
+    speed: float
+    agility: float  # how quickly it takes the course that it wants, in 1/s
+    flock: float = 0.0  # the pull of its own kind
+    chase: float = 0.0  # the pull of the ship. It flees if this is negative
+    notices: float = 0.0  # from how far it sees the ship
+
+    def __post_init__(self) -> None:
+        check(0, 2000, speed=self.speed, notices=self.notices)
+        check(0, 60, agility=self.agility)
+        check(-100, 100, flock=self.flock, chase=self.chase)
 
 
-class Velocity(Component):
-    linear: Vec2 = Vec2(0, 0)
-    spin: float = 0.0
+class Enemy(Component):
+    count: int  # how many of the kind are kept in play
+    reward: int
+
+    def __post_init__(self) -> None:
+        check(0, 50_000, count=self.count, reward=self.reward)
+
+
+class Kind(Component):
+    prefab: Entity
+
+
+class Health(Component):
+    points: int
 
 
 class Lifetime(Component):
     seconds: float
 
 
-class Gun(Component):
-    ready_at: float = 0.0
-
-
-class Health(Component):
-    current: int = FULL_HEALTH
-
-
-@deep
-class Inventory(Component):
-    """Deep, so that an edit of the list is reported, and a rewind undoes it."""
-
-    items: list[Item] = field(default_factory=list)
-
-
-class Loot(Component):
-    item: Item
-
-
-class Score(Component):
-    points: int = 0
-
-
-class Wave(Component):
-    number: int = 0
+class Player(Component):
+    score: int = 0
+    reloading: float = 0.0  # seconds
 
 
 class Rock(Tag): ...
 
 
-class Bullet(Tag): ...
+class Charger(Tag):
+    """It lies about while it has a `Body`, and works on the gun once it has none."""
+
+
+CONTENT = Enemy, Look, Health, Steering, Rock
+CODECS = ecs.CodecRegistry(*CONTENT, Body, Kind, Lifetime, Player, Charger, Generator)
 
 
 @dataclass(frozen=True)
 class Controls:
-    """What the player is holding down."""
-
     turn: int = 0  # -1 for left, 1 for right
     thrust: bool = False
     fire: bool = False
     rewind: bool = False
 
 
-@dataclass(frozen=True)
-class Spaces:
-    """Where the things are that can be hit. The world keeps these current."""
-
-    rocks: Space
-    bullets: Space
-    loot: Space
-
-
-def polar(length: float, degrees: float) -> Vec2:
-    return Vec2(length, 0).rotated(math.radians(degrees))
-
-
-def spawn_rock(world: World, at: Vec2, radius: int) -> Entity:
-    dice = world.resources[Random]
-    drift = polar(dice.uniform(30, 60) * math.sqrt(LARGE / radius), dice.uniform(0, 360))
-    return world.spawn(
-        Pose(at),
-        Velocity(drift, dice.uniform(-50, 50)),
-        Look(Shape.ROCK, radius, dice.randrange(12)),
-        Rock,
-    )
+def new_world(content: Path, seed: int | None) -> World:
+    """A world with the ship, and for each table of the content file a prefab and its clones."""
+    world, codecs = World(), ecs.CodecRegistry(*CONTENT)
+    world.resources[Generator] = dice = np.random.default_rng(seed and abs(seed))
+    for name, table in tomllib.loads(content.read_text(encoding="utf-8")).items():
+        try:
+            prefab = world.spawn(*codecs.build(table), ecs.Abstract)
+        except ecs.EcsError as error:
+            raise ValueError(f"[{name}] {error}") from error
+        for needed in Enemy, Look, Health, Steering:
+            if not world.has(prefab, needed):
+                raise ValueError(f"[{name}] has no {needed.__name__}")
+        check(1, 50_000, **{f"[{name}] Health.points": world.get(prefab, Health).points})
+        deploy(world, prefab, dice.uniform(0, ARENA, (world.get(prefab, Enemy).count, 2)))
+    world.despawn_batch(world.space(col(Body).pos, cell=150).near(ARENA / 2, 150))
+    world.spawn(Player(), Body(ARENA / 2), Look(Shape.DART, INK, 13), Health(HULL))
+    return world
 
 
-def spawn_spark(world: World, at: Vec2, speed: Vec2) -> None:
-    dice = world.resources[Random]
-    world.spawn(
-        Pose(at),
-        Velocity(speed),
-        Look(Shape.SPARK, dice.randint(1, 2), dice.randrange(2)),
-        Lifetime(dice.uniform(0.2, 0.6)),
-    )
+def deploy(world: World, prefab: Entity, places: np.ndarray) -> None:
+    vel = world.resources[Generator].normal(0, world.get(prefab, Steering).speed, places.shape)
+    world.clone_batch(prefab, len(places), Kind(prefab), arrays(Body, pos=places, vel=vel))
 
 
-def spawn_loot(world: World, at: Vec2, item: Item) -> Entity:
-    look = Look(Shape.ITEM, ITEM_RADIUS, item)
-    return world.spawn(Pose(at), Velocity(spin=90), look, Lifetime(ITEM_SECONDS), Loot(item))
-
-
-def explode(world: World, at: Vec2, sparks: int) -> None:
-    dice = world.resources[Random]
-    for _ in range(sparks):
-        spawn_spark(world, at, polar(dice.uniform(40, 220), dice.uniform(0, 360)))
-
-
-def shatter(world: World, rock: Entity) -> None:
-    at, radius = world.get(rock, Pose).pos, world.get(rock, Look).radius
-    explode(world, at, radius)
-    if radius > SMALL:
-        for _ in range(2):
-            spawn_rock(world, at, radius // 2)
-    else:
-        spawn_loot(world, at, world.resources[Random].choice(list(Item)))
-    world.despawn(rock)
-
-
-def are_touching(world: World, a: Entity, b: Entity) -> bool:
-    """A space finds all that the largest rock could touch. This goes by their real sizes."""
-    distance = world.get(a, Pose).pos.distance_to(world.get(b, Pose).pos)
-    return distance <= world.get(a, Look).radius + world.get(b, Look).radius
-
-
-def pilot(world: World, time: Time) -> None:
-    controls, dice = world.resources[Controls], world.resources[Random]
-    for _, pose, velocity, gun, inventory in world.query(Pose, Velocity, Gun, Inventory):
-        at, ahead = pose.pos, polar(1, pose.angle)
-        velocity.spin = TURN * controls.turn
-        velocity.linear += (THRUST * controls.thrust * ahead - DRAG * velocity.linear) * time.dt
-        if controls.thrust:
-            spawn_spark(world, at - 10 * ahead, polar(-110, pose.angle + dice.uniform(-16, 16)))
-        if controls.fire and time.elapsed >= gun.ready_at:
-            gun.ready_at = time.elapsed + RELOAD / (1 + inventory.items.count(Item.CHARGER) / 4)
-            world.spawn(
-                Pose(at + 16 * ahead, pose.angle),
-                Velocity(BULLET_SPEED * ahead),
-                Look(Shape.BULLET, BULLET_RADIUS),
-                Lifetime(1.0),
-                Bullet,
-            )
-
-
-def move(world: World, time: Time) -> None:
-    with world.query(Pose, Velocity).columns(write=Pose) as (_, pose, velocity):
-        pose.pos = (pose.pos + velocity.linear * time.dt + MARGIN) % ARENA - MARGIN
-        pose.angle += velocity.spin * time.dt
-
-
-def fade(world: World, time: Time) -> None:
-    with world.query(Pose, Lifetime).columns() as (ids, pose, lifetime):
-        lifetime.seconds -= time.dt
-        pose.opacity = (4 * lifetime.seconds).clip(0, 1)
-        world.despawn_batch(ids[lifetime.seconds <= 0])
-
-
-def shoot_rocks(world: World, time: Time) -> None:
-    spaces, (_, score) = world.resources[Spaces], world.query(Score).single()
-    for bullet, rock in spaces.bullets.pairs(BULLET_RADIUS + LARGE, spaces.rocks).tolist():
-        # An earlier pair may have used up either of them.
-        if bullet in world and rock in world and are_touching(world, bullet, rock):
-            score.points += POINTS[world.get(rock, Look).radius]
-            shatter(world, rock)
-            world.despawn(bullet)
-
-
-def pick_up(world: World, time: Time) -> None:
-    for ship, look, inventory in world.query(Look, Inventory):
-        in_reach = world.resources[Spaces].loot.near(ship, look.radius + ITEM_RADIUS)
-        for entity in in_reach[: SLOTS - len(inventory.items)]:
-            inventory.items.append(world.get(entity, Loot).item)
-            world.despawn(entity)
-
-
-def crash(world: World, time: Time) -> None:
-    for ship, pose, look, health, inventory in world.query(Pose, Look, Health, Inventory):
-        close = world.resources[Spaces].rocks.near(ship, look.radius + LARGE)
-        if rock := next((each for each in close if are_touching(world, ship, each)), None):
-            # The rock leaves no pieces, which would start inside the ship and hit it again.
-            explode(world, pose.pos, 30)
-            world.despawn(rock)
-            if Item.SHIELD in inventory.items:
-                inventory.items.remove(Item.SHIELD)
-            else:
-                health.current -= DAMAGE
-
-
-def next_wave(world: World, time: Time) -> None:
-    dice, (_, wave) = world.resources[Random], world.query(Wave).single()
-    wave.number += 1
-    for _ in range(2 + wave.number):
-        spawn_rock(world, Vec2(dice.uniform(0, WIDTH), -MARGIN), LARGE)
-        spawn_rock(world, Vec2(-MARGIN, dice.uniform(0, HEIGHT)), LARGE)
+@ecs.kernel
+def steer(
+    me: ecs.This, body: Body, kind: Kind, world: World, swarm: Space, rocks: Space, ship: Vec2
+) -> None:
+    """One enemy's turn: keep clear of all others, go with its own kind, and mind the ship."""
+    steering, wish = world.get(me, Steering), body.vel.normalized()
+    neighbours = swarm.near(me, SIGHT)
+    for other in neighbours:
+        offset = swarm.offset(me, other) / SIGHT
+        wish -= 4 * (1 - offset.length()) ** 2 * offset.normalized()
+        if world.get(other, Kind).prefab == kind.prefab:
+            heading = world.get(other, Body).vel.normalized()
+            wish += steering.flock * (heading + offset) / len(neighbours)
+    for rock in rocks.near(me, LARGEST + SIGHT):
+        offset = rocks.offset(me, rock)
+        if offset.length() < world.get(rock, Look).radius + SIGHT:
+            wish -= 8 * offset.normalized()
+    offset = swarm.offset(me, ship)
+    if offset.length() < steering.notices:
+        wish += steering.chase * offset.normalized()
+    body.vel += (steering.speed * wish.normalized() - body.vel) * steering.agility * STEP
+    body.angle = body.vel.angle()
 
 
 class Game:
-    """The world, its rules and its recent past. All that must rewind is in the world."""
+    """A world, the systems that are its rules, and its recent past."""
 
-    def __init__(self, seed: int | None = None) -> None:
-        self.world = world = World()
-        world.resources[Random] = Random(seed)
-        rocks, bullets, loot = (
-            world.space(col(Pose).pos, cell=LARGE, query=world.query().having(kind))
-            for kind in (Rock, Bullet, Loot)
+    def __init__(self, world: World) -> None:
+        self.world, self.controls, self.is_paused = world, Controls(), False
+        self.past: deque[ecs.Checkpoint] = deque(maxlen=REWIND_STEPS)
+        self.ship, _ = world.query(Player).including(ecs.Disabled).single()
+        enemies, chargers = world.query().having(Enemy), world.query().having(Charger)
+        self.swarm, self.rocks, self.loot = (
+            world.space(col(Body).pos, cell=SIGHT, query=query, wrap=ARENA)
+            for query in (enemies.without(Rock), enemies.having(Rock), chargers)
         )
-        world.resources[Spaces] = Spaces(rocks, bullets, loot)
-        world.spawn(Score(), Wave())
-        self.ship = world.spawn(
-            Pose(Vec2(WIDTH, HEIGHT) / 2, -90),
-            Velocity(),
-            Look(Shape.SHIP, 14),
-            Gun(),
-            Health(),
-            Inventory(),
-        )
-        for system in pilot, move, fade, shoot_rocks, pick_up, crash:
-            world.add_system(system)
-        world.add_system(next_wave, run_if=lambda: not len(world.query().having(Rock)))
+        self.census = world.index(col(Kind).prefab)
+        self.charges = world.query(Lifetime).having(Charger).without(Body)
+        self.wounded = world.collector(Health, changed=Health)
+        self.wounded.drain()  # Its first result only lists what is there.
 
-        # Disabled hides the wreck from every query, the view's included.
-        wrecked = world.query().where(col(Health).current <= 0)
-        world.observe(OnEnter, wrecked, lambda event: world.add(event.entity, Disabled))
+        self.playing = world.system_group(interval=STEP, run_if=self.is_playing)
+        self.playing.add_system(self.remember, run_if=self.is_alive)
+        for rule in self.move, self.collide, self.reinforce, self.suffer, self.expire:
+            self.playing.add_system(rule)
+        self.playing.add_system(self.pilot, before=self.reinforce, run_if=self.is_alive)
+        world.add_system(self.rewind, interval=STEP, run_if=lambda: self.controls.rewind)
 
-        self.past: deque[Checkpoint] = deque(maxlen=REWIND_FRAMES)
-        self.opening = world.checkpoint()
+    @property
+    def dice(self) -> Generator:
+        return self.world.resources[Generator]
 
-    def advance(self, controls: Controls) -> None:
-        """Go one frame forward, or one back while the rewind key is held."""
-        if controls.rewind:
-            if self.past:
-                self.world.restore(self.past.pop())
-            self.world.tick()
-            return
-        # Frames after a wreck are not kept, so the way back is open however long the player waits.
-        if not self.world.has(self.ship, Disabled):
-            self.past.append(self.world.checkpoint(resources=[Random]))
-        self.world.resources[Controls] = controls
-        self.world.step(1 / FPS)
+    def is_playing(self) -> bool:
+        return not self.is_paused and not self.controls.rewind
 
-    def restart(self) -> None:
-        """Start again. The opening checkpoint leaves the dice out, so the rocks are new."""
-        self.world.restore(self.opening)
-        self.past.clear()
+    def is_alive(self) -> bool:
+        return not self.world.has(self.ship, ecs.Disabled)
+
+    def remember(self, world: World, time: Time) -> None:
+        # Unless the collector is named, it takes a wound that a rewind heals for a new one.
+        self.past.append(world.checkpoint(resources=Generator, watchers=[self.wounded]))
+
+    def rewind(self, world: World, time: Time) -> None:
+        if self.past:
+            world.restore(self.past.pop())
+
+    def pilot(self, world: World, time: Time) -> None:
+        body, player = world.get(self.ship, Body), world.get(self.ship, Player)
+        body.angle += TURN * self.controls.turn * time.dt
+        ahead = Vec2(1, 0).rotated(body.angle)
+        body.vel += (THRUST * self.controls.thrust * ahead - DRAG * body.vel) * time.dt
+        if self.controls.thrust:
+            self.sparkle(2, body.pos - 12 * ahead, body.vel - 220 * ahead, AMBER, spread=25)
+        for charger in self.loot.near(self.ship, 32):
+            world.remove(charger, Body)
+            world.set(charger, Lifetime(CHARGE_SECONDS))
+            world.set(self.ship, Health(min(world.get(self.ship, Health).points + 20, HULL)))
+        player.reloading = max(player.reloading - time.dt, 0)
+        if self.controls.fire and not player.reloading:
+            player.reloading = RELOAD
+            for barrel in range(-len(self.charges), len(self.charges) + 1):
+                vel = BULLET_SPEED * ahead.rotated(0.12 * barrel)
+                bullet = Body(body.pos + 16 * ahead, vel, vel.angle())
+                world.spawn(bullet, Look(Shape.GEM, AMBER, 5), Health(3), Lifetime(0.9))
+
+    def move(self, world: World, time: Time) -> None:
+        ship = world.get(self.ship, Body).pos
+        world.query(Body, Kind).run(steer, world, self.swarm, self.rocks, ship)
+        with world.query(Body).columns() as (_, body):
+            body.pos = (body.pos + body.vel * time.dt) % ARENA
+
+    def collide(self, world: World, time: Time) -> None:
+        """The ship or a bullet, and an enemy that it touches, each lose a point."""
+        for ours, look, health in world.query(Look, Health).without(Enemy):
+            touched = self.swarm.near(ours, look.radius + 4)
+            for rock in self.rocks.near(ours, look.radius + LARGEST):
+                gap = self.rocks.offset(ours, rock).length() - world.get(rock, Look).radius
+                if gap <= look.radius:
+                    touched.append(rock)
+            for enemy in touched:
+                if health.points > 0 and (theirs := world.get(enemy, Health)).points > 0:
+                    health.points -= 1
+                    theirs.points -= 1
+
+    def reinforce(self, world: World, time: Time) -> None:
+        """Bring each kind up to its count, from beyond the edges."""
+        for prefab, enemy in world.query(Enemy).having(ecs.Abstract):
+            if (missing := enemy.count - self.census.count(prefab)) > 0:
+                edge = ARENA * self.dice.choice([(1, 0), (0, 1)])
+                deploy(world, prefab, self.dice.uniform(0, edge, (missing, 2)))
+
+    def suffer(self, world: World, time: Time) -> None:
+        """Whatever was hurt gives off sparks, and bursts if it has no points left."""
+        for entity in self.wounded.drain().changed.tolist():
+            body, look = world.get(entity, Body), world.get(entity, Look)
+            is_dead = world.get(entity, Health).points <= 0
+            sparks = look.radius**2 // 8 + 4 if is_dead else 2
+            self.sparkle(sparks, body.pos, body.vel / 4, look.colour, spread=50 + 2 * look.radius)
+            if is_dead and entity == self.ship:
+                world.add(entity, ecs.Disabled)  # This hides it from every query.
+            elif is_dead:
+                if enemy := world.try_get(entity, Enemy):
+                    world.get(self.ship, Player).score += enemy.reward
+                if world.has(entity, Rock):
+                    gem = Look(Shape.GEM, GREEN, 12)
+                    world.spawn(Charger, Body(body.pos, body.vel), gem, Lifetime(CHARGE_SECONDS))
+                world.despawn(entity)
+
+    def expire(self, world: World, time: Time) -> None:
+        with world.query(Lifetime).columns() as (ids, lifetime):
+            lifetime.seconds -= time.dt
+            world.despawn_batch(ids[lifetime.seconds <= 0])
+        with world.query(Body, Lifetime).columns(write=Body) as (_, body, lifetime):
+            body.glow = (3 * lifetime.seconds).clip(0, 1)
+
+    def sparkle(self, count: int, pos: Vec2, vel: Vec2, colour: IVec3, spread: float) -> None:
+        bodies = arrays(Body, pos=pos, vel=self.dice.normal(vel, spread, (count, 2)))
+        lifetimes = arrays(Lifetime, seconds=self.dice.uniform(0.2, 0.7, count))
+        self.world.spawn_batch(count, bodies, lifetimes, Look(Shape.GEM, colour, 3))
 
 
-@lru_cache(maxsize=128)
-def artwork(look: Look) -> Surface:
-    """Draw a shape that points right. It is drawn large and scaled down, to smooth its edges."""
-    zoom, dice = 4, Random(look.variant)
-    radius, side = zoom * look.radius, 3 * look.radius + 4
-    image = Surface((zoom * side, zoom * side), pygame.SRCALPHA)
-    centre = Vec2(*image.get_rect().center)
+TURNS, GLOWS = 64, 6  # how many angles and degrees of brightness a picture is made in
+OUTLINES = {  # corners, as a share of the radius and degrees from straight ahead
+    Shape.DART: [(1.4, 0), (1.1, 145), (0.4, 180), (1.1, 215)],
+    Shape.ROCK: [(1 - 0.04 * (corner * 5 % 7), 30 * corner) for corner in range(12)],
+    Shape.GEM: [(1.2, 0), (0.6, 90), (1.2, 180), (0.6, 270)],
+}
+HELP = "Arrows: fly     Space: fire     P: pause     Hold R: rewind     S: save     L: load"
+font = cache(pygame.font.Font)
 
-    def polygon(fill: str, edge: str, corners: list[tuple[float, float]]) -> None:
-        points = [centre + polar(reach * radius, degrees) for reach, degrees in corners]
-        pygame.draw.polygon(image, fill, points)
-        pygame.draw.polygon(image, edge, points, 2 * zoom)
 
-    match look.shape:
-        case Shape.SHIP:
-            polygon("#12405c", CYAN, [(1.3, 0), (1.2, 140), (0.45, 180), (1.2, 220)])
-            pygame.draw.circle(image, INK, centre + polar(radius / 6, 0), radius / 6)
-        case Shape.ROCK:
-            outline = [(dice.uniform(0.8, 1.12), 30.0 * corner) for corner in range(12)]
-            polygon("#2a3352", "#93a2cf", outline)
-            for degrees in 0, 120, 240:
-                crater = polar(radius * dice.uniform(0.3, 0.5), degrees + dice.uniform(-25, 25))
-                size = radius * dice.uniform(0.08, 0.22)
-                pygame.draw.circle(image, "#1c2440", centre + crater, size)
-        case Shape.BULLET:
-            polygon(INK, CYAN, [(1.4, 0), (0.3, 90), (1.4, 180), (0.3, 270)])
-        case Shape.SPARK:
-            pygame.draw.circle(image, (AMBER, RED)[look.variant], centre, radius + zoom / 4)
-        case Shape.ITEM:
-            polygon(TRACK, (GREEN, AMBER)[look.variant], [(1.2, 0), (1, 90), (1.2, 180), (1, 270)])
+@cache
+def picture(shape: Shape, radius: int, turn: int, glow: int, *colour: int) -> pygame.Surface:
+    """A shape in light on black. It is drawn large and scaled down, to smooth its edges."""
+    zoom, side, angle = 4, 3 * radius, math.tau * turn / TURNS
+    image = pygame.Surface((zoom * side, zoom * side))
+    edge = pygame.Color("black").lerp(colour, glow / GLOWS)
+    corners = [
+        zoom * (Vec2(reach * radius, 0).rotated(angle + math.radians(degrees)) + side / 2)
+        for reach, degrees in OUTLINES[shape]
+    ]
+    pygame.draw.polygon(image, edge.lerp("black", 0.8 if shape == Shape.ROCK else 0.2), corners)
+    pygame.draw.polygon(image, edge, corners, zoom + radius // 6)
     return pygame.transform.smoothscale(image, (side, side))
 
 
-def starfield() -> Surface:
-    image, dice = Surface((WIDTH, HEIGHT)), Random(0)
-    image.fill(SPACE)
-    for _ in range(160):
-        colour, size = pygame.Color(SPACE).lerp(INK, dice.uniform(0.15, 0.7)), dice.randint(1, 2)
-        image.fill(colour, (dice.randrange(WIDTH), dice.randrange(HEIGHT), size, size))
-    return image
+def draw(screen: pygame.Surface, game: Game, notice: str) -> None:
+    # Each thing is shown part of the way along its last move, so motion is smooth at any rate.
+    alpha = game.playing.alpha if game.is_playing() else 1.0
+    screen.fill("#1c0c28" if game.controls.rewind else "#070a16")
+    with game.world.query(Body, Look).columns(write=()) as (_, body, look):
+        corners = body.pos - (1 - alpha) * STEP * body.vel - LARGEST - 1.5 * look.radius[:, None]
+        turns = np.rint(body.angle / math.tau * TURNS).astype(int) % TURNS
+        glows = np.ceil(body.glow * GLOWS).astype(int)
+        keys = look.shape, look.radius, turns, glows, *look.colour.T
+        pictures = map(picture, *(key.tolist() for key in keys))
+        places = zip(*corners.T.astype(int).tolist(), strict=True)
+        screen.fblits(zip(pictures, places, strict=True), pygame.BLEND_RGB_ADD)
+
+    hull = game.world.get(game.ship, Health).points / HULL
+    bars = [(hull, GREEN if hull > 0.3 else "#ff5e78"), (len(game.past) / REWIND_STEPS, "#8f9cc2")]
+    bars += [(charge.seconds / CHARGE_SECONDS, AMBER) for _, charge in game.charges]
+    for row, (share, colour) in enumerate(bars):
+        screen.fill("#232c4a", (SCREEN.x - 220, 20 + 14 * row, 200, 8))
+        screen.fill(colour, (SCREEN.x - 220, 20 + 14 * row, 200 * share, 8))
+    score = f"{game.world.get(game.ship, Player).score:,}"
+    state = "Paused" if game.is_paused else "" if game.is_alive() else "Wrecked. Hold R, or Enter."
+    for words, size, height in (score, 48, 0.05), (state, 56, 0.4), (notice or HELP, 22, 0.97):
+        line = font(size=size).render(words, True, INK, "#070a16", wraplength=1200)
+        screen.blit(line, line.get_rect(center=SCREEN * (0.5, height)))
 
 
-@dataclass
-class Sprite:
-    image: Surface
-    rect: pygame.Rect
+def start(file: Path, seed: int | None, *, is_save: bool = False) -> Game:
+    """A game from a content file or a save. If that is bad, the error says why in one line."""
+    try:
+        return Game(World.load(file, CODECS) if is_save else new_world(file, seed))
+    except (OSError, ValueError, ecs.EcsError) as error:
+        raise ValueError(f"Cannot use {file}: {error}") from error
 
 
-class View:
-    """What is on the screen. Each part is redrawn only when the world reports that it changed."""
-
-    def __init__(self, world: World) -> None:
-        self.bodies = world.collector(world.query(Pose, Look), changed=(Pose, Look))
-        self.scores = world.subscribe(Score, existing=True, coalesce=True)
-        self.healths = world.subscribe(Health, existing=True, coalesce=True)
-        self.inventories = world.subscribe(Inventory, existing=True, coalesce=True)
-
-        self.small, self.large = pygame.font.Font(size=20), pygame.font.Font(size=44)
-        self.background = starfield()
-        self.sprites: dict[int, Sprite] = {}
-        self.icons: list[Surface] = []
-        self.score = self.banner = Surface((0, 0))
-        self.health_bar = Surface(HEALTH_BAR.size, pygame.SRCALPHA)
-        keys = "Arrows: fly      Space: fire      Hold R: rewind      Enter: new game"
-        self.keys = self.small.render(keys, True, DIM)
-
-    def update(self) -> None:
-        found = self.bodies.drain()
-        # Exits go first: after a rewind, one id can both leave and enter.
-        for gone in found.exited.tolist():
-            del self.sprites[gone]
-        for entity, pose, look in found:
-            image = pygame.transform.rotozoom(artwork(look), -pose.angle, 1)
-            image.set_alpha(round(255 * pose.opacity))
-            rect = image.get_rect(center=(round(pose.pos.x), round(pose.pos.y)))
-            self.sprites[entity] = Sprite(image, rect)
-
-        for scored in self.scores.drain():
-            if scored.value is not None:
-                self.score = self.large.render(f"{scored.value.points:,}", True, INK)
-        for hurt in self.healths.drain():
-            if hurt.value is not None:
-                self.show_health(hurt.value.current)
-        for carried in self.inventories.drain():
-            if carried.value is not None:
-                items = carried.value.items
-                self.icons = [artwork(Look(Shape.ITEM, ITEM_RADIUS, item)) for item in items]
-
-    def show_health(self, health: int) -> None:
-        bar = self.health_bar.get_rect()
-        pygame.draw.rect(self.health_bar, TRACK, bar, border_radius=6)
-        bar.width = bar.width * max(health, 0) // FULL_HEALTH
-        colour = GREEN if health > 2 * DAMAGE else RED
-        pygame.draw.rect(self.health_bar, colour, bar, border_radius=6)
-        self.banner = self.large.render("" if health > 0 else "Wrecked. Hold R.", True, RED)
-
-    def draw(self, screen: Surface, rewind_left: float | None = None) -> None:
-        """Draw a frame. While rewinding, `rewind_left` is the share of the past that remains."""
-        screen.blit(self.background)
-        screen.blits([(sprite.image, sprite.rect) for sprite in self.sprites.values()])
-        if rewind_left is not None:
-            screen.fill("#180c28", special_flags=pygame.BLEND_RGB_ADD)
-            screen.fill(AMBER, (0, HEIGHT - 4, round(WIDTH * rewind_left), 4))
-        screen.blit(self.score, (20, 16))
-        screen.blit(self.health_bar, HEALTH_BAR)
-        for slot, icon in enumerate(self.icons):
-            screen.blit(icon, Vec2(slot * icon.get_width(), 8) + HEALTH_BAR.bottomleft)
-        screen.blit(self.banner, self.banner.get_rect(center=(WIDTH // 2, HEIGHT // 2)))
-        screen.blit(self.keys, self.keys.get_rect(midbottom=(WIDTH // 2, HEIGHT - 14)))
+def press(key: int, game: Game, options: argparse.Namespace) -> tuple[Game, str]:
+    """Act on a key. Returns the game to go on with, and a line for the player."""
+    try:
+        match key:
+            case pygame.K_p:
+                game.is_paused = not game.is_paused
+            case pygame.K_s:
+                game.world.save(options.save, CODECS)
+                return game, f"Saved to {options.save}"
+            case pygame.K_l | pygame.K_RETURN:
+                file = options.save if key == pygame.K_l else options.content
+                new = start(file, options.seed, is_save=key == pygame.K_l)
+                game.past.clear()  # It is large, and the garbage collector may take its time.
+                return new, f"Loaded {file}"
+    except (OSError, ValueError) as error:
+        return game, str(error)
+    return game, ""
 
 
-def read_controls() -> Controls:
-    held = pygame.key.get_pressed()
-    return Controls(
-        turn=held[pygame.K_RIGHT] - held[pygame.K_LEFT],
-        thrust=held[pygame.K_UP],
-        fire=held[pygame.K_SPACE],
-        rewind=held[pygame.K_r],
-    )
-
-
-def play(screen: Surface, seed: int | None, frames: int | None) -> None:
-    game, clock, frame = Game(seed), pygame.Clock(), 0
-    view = View(game.world)
-    while frames is None or frame < frames:
+def play(screen: pygame.Surface, game: Game, options: argparse.Namespace) -> None:
+    clock, notice = pygame.Clock(), ""
+    for _ in range(options.frames or sys.maxsize):
         for event in pygame.event.get():
-            key = event.key if event.type == pygame.KEYDOWN else None
-            if event.type == pygame.QUIT or key == pygame.K_ESCAPE:
+            if event.type == pygame.QUIT or getattr(event, "key", None) == pygame.K_ESCAPE:
                 return
-            if key == pygame.K_RETURN:
-                game.restart()
-        controls = read_controls()
-        game.advance(controls)
-        view.update()
-        view.draw(screen, len(game.past) / REWIND_FRAMES if controls.rewind else None)
+            if event.type == pygame.KEYDOWN:
+                game, notice = press(event.key, game, options)
+        held = pygame.key.get_pressed()
+        turn = held[pygame.K_RIGHT] - held[pygame.K_LEFT]
+        game.controls = Controls(turn, held[pygame.K_UP], held[pygame.K_SPACE], held[pygame.K_r])
+        game.world.step(min(clock.tick(options.fps) / 1000, 0.1))  # A stall is not made up.
+        draw(screen, game, notice)
         pygame.display.flip()
-        clock.tick(FPS)
-        frame += 1
 
 
 def main() -> None:
@@ -460,16 +386,20 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, help="repeat a game (default: a new one each time)")
     parser.add_argument("--frames", type=int, help="quit after this many frames")
+    parser.add_argument("--fps", type=int, default=60, help="the frame rate (default: 60)")
+    parser.add_argument("--content", type=Path, default=KINDS, help="the kinds of enemy")
+    parser.add_argument("--save", type=Path, default="asteroids.ecs", help="the file for S and L")
     options = parser.parse_args()
-    if options.frames is not None and options.frames < 1:
-        parser.error("--frames must be 1 or more")
+    if options.fps < 1 or (options.frames is not None and options.frames < 1):
+        parser.error("--frames and --fps must be 1 or more")
+    try:
+        game = start(options.content, options.seed)
+    except ValueError as error:
+        sys.exit(str(error))
     pygame.display.init()
     pygame.font.init()
-    try:
-        pygame.display.set_caption("Asteroids")
-        play(pygame.display.set_mode((WIDTH, HEIGHT)), options.seed, options.frames)
-    finally:
-        pygame.quit()
+    pygame.display.set_caption("Asteroids")
+    play(pygame.display.set_mode(SCREEN), game, options)
 
 
 if __name__ == "__main__":

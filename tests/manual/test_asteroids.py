@@ -1,263 +1,287 @@
 """examples/asteroids.py, played without a display."""
 
 import importlib
-from random import Random
+import sys
+from argparse import Namespace
 
 import pygame
 import pytest
 
-from example_programs import EXAMPLES, run_example
+from ecsreact import CodecRegistry, Vec2, World
+from example_programs import EXAMPLES
+
+CONTENT = EXAMPLES / "asteroids.toml"
+ROCK = """
+[rock]
+Enemy = { count = 0, reward = 100 }
+Look = { shape = "ROCK", colour = [90, 90, 90], radius = 30 }
+Health = { points = 3 }
+Steering = { speed = 0, agility = 0 }
+Rock = true
+"""
+# Each is held for a sixth of a second, which is a whole number of frames at each rate.
+FLIGHT = [{"fire": True, "turn": 1}, {"fire": True, "thrust": True}, {"fire": True, "turn": -1}]
+
+
+@pytest.fixture(scope="module")
+def asteroids():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SDL_VIDEODRIVER", "dummy")
+        patch.syspath_prepend(EXAMPLES)
+        yield importlib.import_module("asteroids")
 
 
 @pytest.fixture
-def asteroids(monkeypatch):
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setenv("SDL_AUDIODRIVER", "dummy")
-    monkeypatch.syspath_prepend(EXAMPLES)
-    pygame.init()
-    yield importlib.import_module("asteroids")
+def screen(asteroids):
+    pygame.display.init()
+    pygame.font.init()
+    yield pygame.display.set_mode(asteroids.SCREEN)
+    asteroids.font.cache_clear()
     pygame.quit()
 
 
-def pixels(surface):
-    return pygame.image.tobytes(surface, "RGBA")
-
-
 class Player:
-    """Holds keys down and looks at the screen."""
+    """Presses keys, and looks at the world and the screen."""
 
-    def __init__(self, asteroids):
-        self.asteroids = asteroids
-        self.screen = pygame.display.set_mode((asteroids.WIDTH, asteroids.HEIGHT))
-        self.game = asteroids.Game(seed=3)
-        self.world = self.game.world
-        self.view = asteroids.View(self.world)
-        self.hold(1)
+    def __init__(self, asteroids, folder, content=CONTENT, rate=60):
+        self.asteroids, self.rate = asteroids, rate
+        self.options = Namespace(content=content, seed=3, save=folder / "game.ecs")
+        self.game = asteroids.start(content, seed=3)
 
-    def hold(self, frames, **keys):
-        for _ in range(frames):
-            self.game.advance(self.asteroids.Controls(**keys))
-            self.view.update()
+    @property
+    def world(self):
+        return self.game.world
 
-    def place_rock(self, ahead, radius):
-        ship = self.world.get(self.game.ship, self.asteroids.Pose)
-        rock = self.asteroids.spawn_rock(self.world, ship.pos - (0, ahead), radius)
-        self.world.set(rock, self.asteroids.Velocity())
-        return rock
+    def press(self, key):
+        self.game, notice = self.asteroids.press(key, self.game, self.options)
+        return notice
 
-    def crash(self, times):
-        for _ in range(times):
-            self.place_rock(0, self.asteroids.SMALL)
-            self.hold(1)
+    def hold(self, steps, **keys):
+        """Hold keys for the time of this many steps of the rules."""
+        self.game.controls = self.asteroids.Controls(**keys)
+        frames, rest = divmod(steps * self.rate, 60)
+        assert rest == 0
+        self.world.run(frames, 1 / self.rate)
 
-    def pick_up(self, *items):
-        for item in items:
-            at = self.world.get(self.game.ship, self.asteroids.Pose).pos
-            self.asteroids.spawn_loot(self.world, at, item)
-            self.hold(1)
+    def fly(self):
+        for keys in FLIGHT:
+            self.hold(10, **keys)
 
-    def items_shown(self):
-        """The items whose colours are on the screen, under the health bar."""
-        game, picture = self.asteroids, self.picture()
-        side, items = 3 * game.ITEM_RADIUS + 4, []
-        for slot in range(game.SLOTS + 1):
-            left, top = game.HEALTH_BAR.left + slot * side, game.HEALTH_BAR.bottom + 8
-            area = picture.subsurface((left, top, side, side))
-            for item, colour in zip(game.Item, (game.GREEN, game.AMBER), strict=True):
-                if pygame.mask.from_threshold(area, colour, (24, 24, 24)).count():
-                    items.append(item)
-        return items
+    def ship(self, name):
+        return self.world.get(self.game.ship, getattr(self.asteroids, name))
 
-    def picture(self):
-        self.view.draw(self.screen)
-        return self.screen.copy()
+    def place_rock(self, ahead):
+        game = self.asteroids
+        [prefab] = [each for each in self.world if self.world.has(each, game.ecs.Abstract)]
+        body = game.Body(self.ship("Body").pos + Vec2(ahead, 0))
+        return self.world.clone(prefab, body, game.Kind(prefab))
 
-    def health_shown(self):
-        """The percentage of the bar that is filled on the screen."""
-        picture, bar = self.picture(), self.asteroids.HEALTH_BAR
-        fills = pygame.Color(self.asteroids.GREEN), pygame.Color(self.asteroids.RED)
-        filled = sum(picture.get_at((x, bar.centery)) in fills for x in range(bar.left, bar.right))
-        return round(100 * filled / bar.width)
+    def state(self):
+        """Every value of every entity, and the generator's."""
+        types = [codec.type for codec in self.asteroids.CODECS]
+        components = [each for each in types if issubclass(each, self.asteroids.Component)]
+        tables = [self.world.query(each).to_dict() for each in components]
+        values = [column.tolist() for table in tables for column in table.values()]
+        return values, list(self.world), self.game.dice.bit_generator.state
 
-    def shows_score(self, points):
-        text = self.view.large.render(f"{points:,}", True, self.asteroids.INK)
-        return pixels(self.view.score) == pixels(text)
-
-    def sprites(self):
-        return {entity: sprite.rect.center for entity, sprite in self.view.sprites.items()}
-
-    def bodies(self):
-        poses = self.world.query(self.asteroids.Pose)
-        return {entity: (round(pose.pos.x), round(pose.pos.y)) for entity, pose in poses}
+    def picture(self, screen):
+        self.asteroids.draw(screen, self.game, "")
+        return pygame.image.tobytes(screen, "RGB")
 
 
 @pytest.fixture
-def player(asteroids):
-    return Player(asteroids)
+def alone(asteroids, tmp_path):
+    """A player with no enemies but the rocks that a test places."""
+    content = tmp_path / "rock.toml"
+    content.write_text(ROCK)
+    return Player(asteroids, tmp_path, content)
 
 
-def test_shooting_a_rock_scores_and_splits_it(asteroids, player):
-    rocks = player.world.query().having(asteroids.Rock)
-    rock = player.place_rock(120, asteroids.LARGE)
-    before = len(rocks)
-    assert player.shows_score(0)
-    player.hold(1, fire=True)
-    player.hold(15)
-    assert player.shows_score(asteroids.POINTS[asteroids.LARGE])
-    assert rock not in player.sprites()
-    assert len(rocks) == before + 1
+@pytest.fixture(scope="module")
+def two_flights(asteroids, tmp_path_factory):
+    """The state after a plain game, with no pause, load or rewind."""
+    player = Player(asteroids, tmp_path_factory.mktemp("plain"))
+    player.fly()
+    player.fly()
+    assert player.ship("Player").score > 0
+    assert len(player.game.swarm) + len(player.game.rocks) > 2990
+    return player.state()
 
 
-def test_a_bullet_breaks_one_of_two_rocks_that_it_touches(asteroids, player):
-    rocks = [player.place_rock(120, asteroids.SMALL) for _ in range(2)]
-    player.hold(1, fire=True)
-    player.hold(15)
-    assert sum(rock in player.world for rock in rocks) == 1
+@pytest.mark.parametrize("rate", [30, 144])
+def test_the_game_is_the_same_at_any_rate_through_a_pause_a_load_and_a_rewind(
+    asteroids, tmp_path, two_flights, rate
+):
+    player = Player(asteroids, tmp_path, rate=rate)
+    player.fly()
+    halfway = player.state()
 
+    player.press(pygame.K_p)
+    player.hold(10, fire=True)
+    assert player.state() == halfway
+    player.press(pygame.K_p)
 
-def test_a_rock_hits_the_ship_by_its_own_size(asteroids, player):
-    player.place_rock(40, asteroids.SMALL)
-    player.hold(1)
-    assert player.health_shown() == 100
-    player.place_rock(40, asteroids.LARGE)
-    player.hold(1)
-    assert player.health_shown() == 100 - asteroids.DAMAGE
+    assert player.press(pygame.K_s).startswith("Saved")
+    player.fly()
+    assert player.state() == two_flights != halfway
+    assert player.press(pygame.K_l).startswith("Loaded")
+    assert player.state() == halfway
 
-
-def test_damage_shows_in_the_health_bar(asteroids, player):
-    assert player.health_shown() == 100
-    for crashes in range(1, 6):
-        player.crash(1)
-        assert player.health_shown() == 100 - crashes * asteroids.DAMAGE
-
-
-def test_sprites_follow_the_world_forwards_and_backwards(player):
-    dice, seen = Random(0), set()
-    for _ in range(40):
-        keys = {"turn": dice.randint(-1, 1), "thrust": dice.random() < 0.5, "fire": True}
-        rewind = dice.random() < 0.3
-        for _ in range(12):
-            player.hold(1, rewind=rewind, **keys)
-            assert player.sprites() == player.bodies()
-            seen |= player.sprites().keys()
-    assert seen > player.sprites().keys()
-
-
-def test_what_did_not_change_is_not_redrawn(player):
-    view, ship = player.view, player.game.ship
-    score, banner, icons, sprite = view.score, view.banner, view.icons, view.sprites[ship]
-    player.hold(5)
-    assert view.icons is icons
-    assert view.score is score
-    assert view.banner is banner
-    assert view.sprites[ship] is sprite
-
-
-def test_rewinding_restores_the_sprites_the_score_and_the_health_bar(asteroids, player):
-    player.place_rock(120, asteroids.SMALL)
-    player.hold(1)
-    before = player.sprites()
-    player.hold(20, fire=True)
-    player.crash(2)
-    assert player.shows_score(asteroids.POINTS[asteroids.SMALL])
-    assert player.health_shown() < 100
-    assert player.sprites() != before
-
-    player.hold(22, rewind=True)
-    assert player.shows_score(0)
-    assert player.health_shown() == 100
-    assert player.sprites() == before
-
-
-def test_shooting_one_of_the_smallest_rocks_leaves_an_item(asteroids, player):
-    player.place_rock(120, asteroids.SMALL)
-    player.hold(1, fire=True)
-    player.hold(15)
-    _, loot = player.world.query(asteroids.Loot).single()
-    item = loot.item
-    player.hold(90, thrust=True)
-    assert player.items_shown() == [item]
-
-
-def test_a_shield_takes_one_crash(asteroids, player):
-    player.pick_up(asteroids.Item.SHIELD)
-    player.crash(1)
-    assert player.health_shown() == 100
-    player.crash(1)
-    assert player.health_shown() == 100 - asteroids.DAMAGE
-
-
-def test_chargers_speed_up_the_gun(asteroids, player):
-    bullets = player.world.query().having(asteroids.Bullet)
-    player.hold(30, fire=True)
-    without = len(bullets)
+    player.fly()
+    assert player.state() == two_flights
+    player.hold(10, rewind=True)
+    assert len(player.game.past) == pytest.approx(20, abs=1)
     player.hold(30, rewind=True)
-    player.pick_up(*[asteroids.Item.CHARGER] * 4)
-    player.hold(30, fire=True)
-    assert len(bullets) > without
+    assert player.state() == halfway
+    player.fly()
+    assert player.state() == two_flights
 
 
-def test_a_full_inventory_leaves_an_item_where_it_is(asteroids, player):
-    player.pick_up(*[asteroids.Item.SHIELD] * (asteroids.SLOTS + 1))
-    assert len(player.items_shown()) == asteroids.SLOTS
-    assert len(player.world.query(asteroids.Loot)) == 1
+def test_enemies_keep_clear_of_each_other(asteroids, tmp_path):
+    player = Player(asteroids, tmp_path)
+    player.hold(60)
+    # If they ignored each other, the number of pairs would follow the area.
+    by_chance = len(player.game.swarm.pairs(18)) / 6**2
+    assert len(player.game.swarm.pairs(3)) < by_chance / 2
 
 
-def test_rewinding_undoes_each_edit_of_the_inventory(asteroids, player):
-    shield, charger = asteroids.Item
-    player.pick_up(shield, charger)
-    player.crash(1)
-    for items in [charger], [shield, charger], [shield], []:
-        assert player.world.get(player.game.ship, asteroids.Inventory).items == items
-        assert player.items_shown() == items
-        player.hold(1, rewind=True)
-
-
-def test_the_same_keys_after_a_rewind_give_the_same_game(player):
-    player.hold(120, fire=True, thrust=True, turn=1)
-    first = player.sprites()
-    player.hold(120, rewind=True)
-    player.hold(120, fire=True, thrust=True, turn=1)
-    assert player.sprites() == first
-
-
-def test_rewinding_stops_at_the_start(asteroids, player):
-    player.hold(10, thrust=True)
-    player.hold(30, rewind=True)
-    assert player.sprites() == {player.game.ship: (asteroids.WIDTH // 2, asteroids.HEIGHT // 2)}
-
-
-def test_a_wreck_can_be_rewound_however_long_the_player_waits(asteroids, player):
-    player.crash(5)
-    player.hold(asteroids.REWIND_FRAMES + 1)
-    assert player.game.ship not in player.sprites()
-    assert player.view.banner.get_width() > 0
-    player.hold(1, rewind=True)
-    assert player.game.ship in player.sprites()
-    assert player.health_shown() == asteroids.DAMAGE
-    assert player.view.banner.get_width() == 0
-
-
-def test_a_new_game_has_full_health_and_no_score(asteroids, player):
-    player.place_rock(120, asteroids.SMALL)
-    player.hold(20, fire=True)
-    player.crash(5)
-    player.game.restart()
+def test_the_dead_are_replaced_from_beyond_the_edges(asteroids, tmp_path):
+    player = Player(asteroids, tmp_path)
+    enemies = player.world.query(asteroids.Body).having(asteroids.Enemy)
+    player.world.despawn_batch(enemies.entities())
     player.hold(1)
-    assert player.shows_score(0)
-    assert player.health_shown() == 100
-    assert player.sprites() == player.bodies()
+    assert len(enemies) == 3000
+    assert all(0 in body.pos for _, body in enemies)
 
 
-def test_a_larger_wave_follows_the_last_rock(asteroids, player):
-    rocks = player.world.query().having(asteroids.Rock)
-    first = rocks.entities()
-    player.world.despawn_batch(first)
-    player.hold(1)
-    assert len(rocks) > len(first) > 0
+def test_a_broken_rock_scores_and_leaves_a_charger_which_widens_the_gun_for_a_while(alone):
+    game = alone.asteroids
+    bullets = alone.world.query(game.Health).having(game.Lifetime)
+    rock = alone.place_rock(120)
+    alone.hold(1, fire=True)
+    assert len(bullets) == 1
+    alone.hold(20)
+    assert (rock in alone.world, alone.ship("Player").score) == (False, 100)
+    assert (len(bullets), len(alone.game.loot)) == (0, 1)
+
+    alone.ship("Health").points = 50
+    alone.hold(50, thrust=True)
+    alone.hold(1, fire=True)
+    assert (len(bullets), alone.ship("Health").points) == (3, 70)
+    alone.hold(600)
+    assert len(alone.world) == 2  # The ship and the prefab: each spark and effect has expired.
+    alone.hold(1, fire=True)
+    assert len(bullets) == 1
 
 
-@pytest.mark.usefixtures("asteroids")
-def test_the_program_runs_and_quits():
-    result = run_example("asteroids.py", "--frames", "10", "--seed", "1")
-    assert result.returncode == 0, result.stderr
+def test_a_rock_hurts_the_ship_by_its_own_size(alone):
+    alone.place_rock(44)
+    alone.hold(5)
+    assert alone.ship("Health").points == 100
+    alone.place_rock(-42)
+    alone.hold(5)
+    assert alone.ship("Health").points == 97
+
+
+def test_a_wound_that_a_rewind_heals_gives_no_sparks(alone):
+    alone.hold(1)
+    alone.ship("Health").points -= 1
+    alone.hold(1)
+    assert len(alone.world) > 2
+    alone.hold(2, rewind=True)
+    alone.hold(1)
+    assert (len(alone.world), alone.ship("Health").points) == (2, 100)
+
+
+def test_a_wreck_can_be_rewound_however_long_the_player_waits(alone):
+    alone.ship("Health").points = 1
+    alone.place_rock(0)
+    alone.hold(alone.asteroids.REWIND_STEPS + 10)
+    assert not alone.game.is_alive()
+    alone.press(pygame.K_s)
+    alone.hold(1, rewind=True)
+    assert alone.game.is_alive()
+    alone.press(pygame.K_l)
+    assert not alone.game.is_alive()
+    alone.press(pygame.K_RETURN)
+    assert alone.ship("Health").points == 100
+
+
+def test_the_picture_moves_between_two_steps_and_stands_still_in_a_pause(alone, screen):
+    alone.ship("Body").vel = Vec2(600, 0)
+    alone.hold(1)
+    state, pictures = alone.state(), set()
+    for _ in range(3):
+        alone.world.step(1 / 240)
+        pictures.add(alone.picture(screen))
+    assert (len(pictures), alone.state()) == (3, state)
+
+    alone.press(pygame.K_p)
+    paused = alone.picture(screen)
+    alone.world.step(1 / 100)
+    assert alone.picture(screen) == paused
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[rock]", "[rock", "line 2"),
+        ("[rock]", "title = 3\n[rock]", "[title]"),
+        ("Health", "Helth", "[rock] Helth: no type is registered as 'Helth'"),
+        ("Health = { points = 3 }", "", "[rock] has no Health"),
+        ("points = 3", 'points = "3"', "[rock] Health.points"),
+        ("points = 3", "points = 0", "[rock] Health.points is 0"),
+        ('"ROCK"', '"STONE"', "[rock] Look.shape"),
+        ("[90, 90, 90]", "[90, 90]", "[rock] Look.colour"),
+        ("[90, 90, 90]", "[90, 900, 90]", "green is 900"),
+        ("radius = 30", "radius = 300", "radius is 300"),
+        ("speed = 0", "speed = inf", "speed is inf"),
+        ("count = 0", "count = -1", "count is -1"),
+    ],
+)
+def test_a_bad_content_file_gives_one_line_and_the_game_goes_on(alone, old, new, message):
+    game = alone.game
+    alone.options.content.write_text(ROCK.replace(old, new))
+    [line] = alone.press(pygame.K_RETURN).splitlines()
+    assert message in line
+    assert "rock.toml" in line
+    assert alone.game is game
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda file: file.unlink(),
+        lambda file: file.write_text("hello"),
+        lambda file: file.write_bytes(file.read_bytes()[:-20]),
+        lambda file: World().save(file, CodecRegistry()),
+    ],
+    ids=["missing", "no save", "cut", "of another program"],
+)
+def test_a_bad_save_gives_one_line_and_the_game_goes_on(alone, spoil):
+    game = alone.game
+    alone.press(pygame.K_s)
+    spoil(alone.options.save)
+    [line] = alone.press(pygame.K_l).splitlines()
+    assert line.startswith(f"Cannot use {alone.options.save}")
+    assert alone.game is game
+
+
+def test_a_save_that_cannot_be_written_gives_one_line(alone, tmp_path):
+    alone.options.save = tmp_path / "nowhere" / "game.ecs"
+    [line] = alone.press(pygame.K_s).splitlines()
+    assert "nowhere" in line
+
+
+def test_the_program_runs_and_quits(asteroids, screen, monkeypatch):
+    flips = []
+    monkeypatch.setattr(pygame.display, "flip", lambda: flips.append(None))
+    monkeypatch.setattr(sys, "argv", ["asteroids.py", "--frames", "10", "--seed", "-1"])
+    asteroids.main()
+    assert len(flips) == 10
+
+
+def test_the_program_refuses_a_missing_content_file(asteroids, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "argv", ["asteroids.py", "--content", str(tmp_path / "none.toml")])
+    with pytest.raises(SystemExit, match=r"^Cannot use .*none\.toml.*$"):
+        asteroids.main()
