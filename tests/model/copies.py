@@ -10,12 +10,14 @@ from ecsreact import (
     CodecRegistry,
     DeadEntityError,
     DeltaStream,
+    FormatError,
     Journal,
     Replica,
     World,
 )
 
 from .readback import assert_world_equals, read_back
+from .reconnecting import hearing_only_differences
 from .schema import (
     HIDING,
     RELATIONS,
@@ -49,8 +51,10 @@ def _edits(value):
 
 
 def _token(value):
-    _SENT[id(value)] = value
-    return [id(value), _edits(value)]
+    """A replica's copy of a sprite has the token that it was made from."""
+    original = getattr(value, "original", value)
+    _SENT[id(original)] = original
+    return [id(original), _edits(value)]
 
 
 def _itself(token):
@@ -142,11 +146,14 @@ class CheckedReplica(Listener):
 
     def __init__(self, world, model, codecs, spec):
         self.model, self.spec, self.published = model, spec, model.copy()
+        self.source, self.codecs = world, codecs
         self.stream = DeltaStream(world, codecs, query=spec and spec.build(world))
+        self.knows_its_stream = self.has_reconnected = False
         self.world = World()
         self.native = self.world.spawn()
         self.replica = Replica(self.world, make_codecs(_copy_as_sent))
-        self.sent = set()
+        self.sent = {}
+        """The local id of each entity that it had at the last check."""
         self.edits, self.published_edits = {}, {}
         """How many edits each sprite had at its last touch, by `(entity, type, sprite)`."""
 
@@ -156,12 +163,49 @@ class CheckedReplica(Listener):
     def ticked(self, tick):
         self.published, self.published_edits = self.model.copy(), dict(self.edits)
 
+    def reconnect(self, model, spec):
+        """Go over to a new stream, which starts from the world as it is now."""
+        lost = self.stream.drain()
+        self.close()
+        self.replica.reconnect()
+        if lost and self.knows_its_stream:
+            with pytest.raises(FormatError, match="left with reconnect"):
+                self.replica.apply(lost)
+        self.spec, self.published = spec, model.copy()
+        query = spec and spec.build(self.source)
+        self.stream = DeltaStream(self.source, self.codecs, query=query)
+        self.knows_its_stream, self.has_reconnected = False, True
+
+    def close(self):
+        self.stream.close()
+
+    def _apply_next(self):
+        delta = self.stream.drain()
+        if self.has_reconnected and not self.knows_its_stream:
+            with hearing_only_differences(self.world, TYPES + RELATIONS, self._state):
+                self.replica.apply(delta)
+        else:
+            self.replica.apply(delta)
+        self.knows_its_stream |= bool(delta)
+
+    def _state(self):
+        held = read_back(self.world)
+        state = {(cls, edge): () for cls, edges in held.edges.items() for edge in edges}
+        for entity, own in held.entities.items():
+            for cls in own.keys() & TYPES:
+                state[cls, entity] = [
+                    _token(cell.value) if isinstance(cell.value, Sprite) else cell.key
+                    for cell in own[cls]
+                ]
+        return state
+
     def check(self):
-        self.replica.apply(self.stream.drain())
+        self._apply_next()
         assert self.stream.drain() == b""
         model, held = self.published, read_back(self.world)
         members = set(model.entities) if self.spec is None else self.spec.matching(model)
         local = {entity: self.replica.local(entity) for entity in members}
+        assert all(local[entity] == self.sent[entity] for entity in members & self.sent.keys())
         assert sorted(held.entities) == sorted([self.native, *local.values()])
         for entity, twin in local.items():
             assert self.replica.source(twin) == entity
@@ -172,10 +216,10 @@ class CheckedReplica(Listener):
         for (entity, cls, sprite), edits in self.published_edits.items():
             if entity in local and sprite in sprites_of(model.entities[entity].get(cls, ())):
                 assert held.entities[local[entity]][cls][-1].value.edits >= edits
-        for entity in self.sent - members:
+        for entity in self.sent.keys() - members:
             with pytest.raises(DeadEntityError):
                 self.replica.local(entity)
-        self.sent = members
+        self.sent = local
 
     def _check_values(self, own, held, local):
         assert held.keys() == own.keys()

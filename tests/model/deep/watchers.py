@@ -15,6 +15,7 @@ from ecsreact import (
     World,
 )
 
+from ..reconnecting import hearing_only_differences
 from .values import SAVED, Knot, Marked, Pack, key
 
 CODECS = CodecRegistry(*SAVED, Marked)
@@ -165,7 +166,16 @@ class CheckedReplica(Watcher):
         self.copy.spawn()
         self.replica = Replica(self.copy, CODECS)
 
+    def _state(self):
+        return {(cls, each): own for cls in SAVED for each, own in keys_in(self.copy, cls).items()}
+
     def check(self):
+        if self.program.dice.random() < 0.3:
+            self.watcher.close()
+            self.watcher = DeltaStream(self.world, CODECS)
+            self.replica.reconnect()
+            with hearing_only_differences(self.copy, SAVED, self._state):
+                self.replica.apply(self.watcher.drain())
         self.replica.apply(self.watcher.drain())
         for cls in SAVED:
             twins = self.program.published[-1].twins[cls]

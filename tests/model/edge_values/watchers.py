@@ -12,6 +12,7 @@ from ecsreact import (
     col,
 )
 
+from ..reconnecting import hearing_only_differences
 from .graph import CODECS, RELATIONS, Node, fields_of, read_edges
 
 
@@ -130,6 +131,22 @@ class Replicator(Watcher):
         self.copy = World()
         self.replica = Replica(self.copy, CODECS)
         self.opened = [DeltaStream(self.world, CODECS, query=self.query())]
+
+    def state(self):
+        return {
+            (cls, (source, to)): own for (source, cls, to), own in read_edges(self.copy).items()
+        }
+
+    def reconnect(self):
+        self.close()
+        self.opened = [DeltaStream(self.world, CODECS, query=self.query())]
+        self.replica.reconnect()
+        with hearing_only_differences(self.copy, RELATIONS, self.state):
+            self.replica.apply(self.opened[0].drain())
+
+    def moved(self):
+        if self.program.random.random() < 0.05:
+            self.reconnect()
 
     def ticked(self):
         if not self.is_due():

@@ -47,8 +47,19 @@ class FollowerRules(RuleBasedStateMachine):
     def open_a_replica(self, spec, aim):
         spec = spec and aimed(spec, self.model, aim)
         self.replicas.append(CheckedReplica(self.world, self.model, self.codecs, spec))
-        self.exits.enter_context(self.replicas[-1].stream)
+        self.exits.callback(self.replicas[-1].close)
         self.follow(self.replicas[-1])
+
+    @precondition(lambda self: self.replicas)
+    @rule(
+        choice=choices, spec=st.none() | _scopes, aim=aims, keeps=st.booleans(), now=st.booleans()
+    )
+    def reconnect_a_replica(self, choice, spec, aim, keeps, now):
+        replica = pick(self.replicas, choice)
+        spec = replica.spec if keeps else spec and aimed(spec, self.model, aim)
+        replica.reconnect(self.model, spec)
+        if now:
+            replica.check()
 
     def follow(self, follower):
         """Have a new follower told of each tick, where the model can tell it."""
