@@ -1,7 +1,8 @@
 """A server sails boats round a lake, and each client process is sent only the boats near it.
 
-The last client joins halfway. A client counts arrivals and departures through a subscription to its
-own world, and knows nothing of what a delta holds.
+The server drops the first client after a quarter of the run. It gets back in halfway, when the last
+client joins. A client counts arrivals and departures through a subscription to its own world, and
+knows nothing of what a delta holds. Its own notes on the boats outlast the reconnection.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import asyncio
 import struct
 import sys
 from collections import Counter
+from collections.abc import AsyncIterator
 from contextlib import closing, suppress
 
 import numpy as np
@@ -19,6 +21,7 @@ from ecsreact import (
     Component,
     DeltaStream,
     Replica,
+    Tag,
     Time,
     World,
     arrays,
@@ -28,6 +31,7 @@ from ecsreact import (
 HOST = "127.0.0.1"
 SHORE, SIGHT, DT = 1000.0, 100.0, 0.1
 EARLY_POSTS, LATE_POST = (200.0, 500.0), 800.0
+MOST_DROPS = 3
 # A client sends its post. The server sends deltas, each after its length, and a length of 0 to end.
 POST, LENGTH = struct.Struct("<d"), struct.Struct("<Q")
 
@@ -38,6 +42,10 @@ class Position(Component):
 
 class Speed(Component):
     x: float
+
+
+class Familiar(Tag):
+    """A client's own note on a boat that was in sight when the connection was lost."""
 
 
 CODECS = CodecRegistry(Position)  # Speed has no codec, so it stays on the server.
@@ -71,26 +79,48 @@ async def forward(stream: DeltaStream, writer: asyncio.StreamWriter) -> None:
 class Server:
     def __init__(self, world: World) -> None:
         self.world = world
-        self.joined, self.finished = asyncio.Semaphore(0), asyncio.Event()
+        self.hang_ups: dict[float, asyncio.Event] = {}
+        self.joined, self.admitting = asyncio.Semaphore(0), asyncio.Event()
+        self.is_finished = False
 
     async def attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Give a connection a new stream, whether its client is new or has come back."""
         with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
             (post,) = POST.unpack(await reader.readexactly(POST.size))
+            await self.admitting.wait()
             x = col(Position).x
             nearby = self.world.query().where((x > post - SIGHT) & (x < post + SIGHT))
             with DeltaStream(self.world, CODECS, query=nearby) as stream:
                 forwarding = asyncio.create_task(forward(stream, writer))
+                self.hang_ups[post] = hang_up = asyncio.Event()
                 self.joined.release()
-                await self.finished.wait()
+                if not self.is_finished:
+                    await hang_up.wait()
                 forwarding.cancel()  # What it has not sent is still in the stream.
-                if last := stream.drain():
-                    send(writer, last)
-                send(writer, b"")
+                if self.is_finished:
+                    if last := stream.drain():
+                        send(writer, last)
+                    send(writer, b"")
+
+    async def admit(self, count: int) -> None:
+        self.admitting.set()
+        for _ in range(count):
+            await self.joined.acquire()
+        self.admitting.clear()
 
     async def play(self, steps: int) -> None:
         for _ in range(steps):
             self.world.step(DT)
             await asyncio.sleep(0.002)
+
+    def drop(self, post: float) -> None:
+        """Hang up with no farewell, as a failing network would."""
+        self.hang_ups[post].set()
+
+    def finish(self) -> None:
+        self.is_finished = True
+        for event in self.admitting, *self.hang_ups.values():
+            event.set()
 
 
 async def run_client(port: int, post: float) -> str:
@@ -109,34 +139,53 @@ async def serve(boats: int, steps: int) -> list[str]:
     port = listener.sockets[0].getsockname()[1]
     async with listener, asyncio.TaskGroup() as group:
         try:
-            for posts, share in (EARLY_POSTS, steps // 2), ([LATE_POST], steps - steps // 2):
-                clients += [group.create_task(run_client(port, post)) for post in posts]
-                for _ in posts:
-                    await server.joined.acquire()
-                await server.play(share)
+            clients += [group.create_task(run_client(port, post)) for post in EARLY_POSTS]
+            await server.admit(len(EARLY_POSTS))
+            await server.play(steps // 4)
+            server.drop(EARLY_POSTS[0])
+            await server.play(steps // 2 - steps // 4)
+            clients.append(group.create_task(run_client(port, LATE_POST)))
+            await server.admit(2)  # The late client, and the one that was dropped.
+            await server.play(steps - steps // 2)
         finally:
-            server.finished.set()
+            server.finish()
     return [client.result() for client in clients]
+
+
+async def receive(port: int, post: float) -> AsyncIterator[bytes]:
+    """The deltas of one connection. It raises if that ends with no farewell."""
+    reader, writer = await asyncio.open_connection(HOST, port)
+    with closing(writer):
+        writer.write(POST.pack(post))
+        while length := LENGTH.unpack(await reader.readexactly(LENGTH.size))[0]:
+            yield await reader.readexactly(length)
 
 
 async def watch(port: int, post: float) -> str:
     """Be a client until the server is done, and return a report."""
     world, heard, first_tick = World(), Counter[ChangeKind](), None
-    replica = Replica(world, CODECS)
-    reader, writer = await asyncio.open_connection(HOST, port)
-    with closing(writer), world.subscribe(Position) as positions:
-        writer.write(POST.pack(post))
-        while length := LENGTH.unpack(await reader.readexactly(LENGTH.size))[0]:
-            replica.apply(await reader.readexactly(length))
-            world.tick()
-            heard.update(change.kind for change in positions.drain())
-            first_tick = replica.tick if first_tick is None else first_tick
+    replica, positions, drops = Replica(world, CODECS), world.subscribe(Position), 0
+    while True:
+        try:
+            async for delta in receive(port, post):
+                replica.apply(delta)
+                world.tick()
+                heard.update(change.kind for change in positions.drain())
+                first_tick = replica.tick if first_tick is None else first_tick
+            break
+        except (asyncio.IncompleteReadError, ConnectionResetError):
+            if (drops := drops + 1) > MOST_DROPS:
+                raise
+            world.set_batch(world.query(Position).entities(), Familiar)
+            replica.reconnect()
     distances = [abs(position.x - post) for _, position in world.query(Position)]
-    return (
+    report = (
         f"post {post:g}, from tick {first_tick}: {heard[ChangeKind.COMPONENT_ADDED]} arrived, "
         f"{heard[ChangeKind.COMPONENT_REMOVED]} left, {len(world)} in sight, "
         f"{sum(distances):.3f} away in all"
     )
+    familiar = len(world.query().having(Familiar))
+    return f"{report}; reconnected, and still knows {familiar}" if drops else report
 
 
 def main() -> None:

@@ -41,6 +41,22 @@ def test_each_client_ends_with_just_the_boats_near_it(example):
         assert arrived - left == in_sight == len(near)
         assert away == pytest.approx(sum(near), abs=1e-3)
         assert left > 0
+    # Only the first client is dropped. It may not have heard of the last steps before that.
+    (known,) = re.findall(r"^post 200,.*; reconnected, and still knows (\d+)$", output, re.M)
+    assert output.count("reconnected") == 1
+    world, sights = replicate.lake(300), []
+    for steps in 0, 60:
+        world.run(steps, replicate.DT)
+        boats = world.query(replicate.Position)
+        sights.append({boat for boat, position in boats if abs(position.x - 200) < replicate.SIGHT})
+    # Boats sail straight, so one that is in sight at both ends always was.
+    assert 0 < len(sights[0] & sights[1]) <= int(known) < len(sights[1])
+
+
+def test_a_run_of_no_steps_still_drops_and_reconnects_a_client():
+    output = output_of("replicate.py", "--boats", "0", "--steps", "0")
+    assert output.count("0 in sight") == 3
+    assert output.count("reconnected") == 1
 
 
 def test_the_cluster_example_starts_its_own_cluster(example):
