@@ -1544,20 +1544,12 @@ def is_handle(value: object) -> bool:
 def with_other_attribute_count(instances: list[Any], count: int) -> list[Any]:
     """Return the instances of a plain class that may not have exactly that many attributes."""
 
-def as_id_array(ids: object) -> _Ids:
-    """Return a new array of the ids in any collection that a batch would take."""
-
-def recorded_changes(schema: Schema, runs: list[Any]) -> Changes[Any]:
-    """Return the changes of one type that were read from a journal, as runs of arrays."""
-
-def kernel_functions() -> list[tuple[str, int]]:
-    """The name and the address of each function that compiled code calls."""
-
+def as_id_array(ids: object) -> _Ids: ...
+def recorded_changes(schema: Schema, runs: list[Any]) -> Changes[Any]: ...
+def kernel_functions() -> list[tuple[str, int]]: ...
 def run_pass(
     rows: object, classes: tuple[type, ...], work: Callable[[int, Any], object], arguments: object
-) -> None:
-    """Call `work` with the address of the feed of a pass over these components."""
-
+) -> None: ...
 def run_in_world(
     rows: object,
     classes: tuple[type, ...],
