@@ -111,6 +111,19 @@ def test_an_unused_local_class_is_copied_and_does_not_stop_a_pickle(world):
         pickle.dumps(world)
 
 
+class OnlyQueried(Tag): ...
+
+
+def test_a_pickle_loads_after_an_unused_class_was_deleted(world, monkeypatch):
+    world.query().having(OnlyQueried, Burning)
+    entity = world.spawn(Frozen)
+    data = pickle.dumps(world)
+    monkeypatch.delitem(globals(), "OnlyQueried")
+    twin = pickle.loads(data)
+    twin.add(entity, Burning)
+    assert twin.types_of(entity) == (Burning, Frozen)
+
+
 @pytest.mark.parametrize("order", [[0, 0], [99]])
 def test_a_damaged_order_is_refused(world, order):
     data = edited(saved(world, CODECS).getvalue(), lambda tree: tree.update(order=order))

@@ -4,12 +4,10 @@ It decides the order of an entity's types, and so of events and of the tables th
 A copy must therefore meet them in the same order, the unused ones too.
 """
 
-import functools
 import graphlib
 import itertools
-import sys
+import pkgutil
 from collections.abc import Iterable
-from types import NoneType
 from typing import Any, Self
 
 from ..._core import WorldBase
@@ -32,8 +30,11 @@ def agreeing_with(tables: Iterable[tuple[type, ...]]) -> list[type]:
         return []
 
 
-class _Unpicklable:
-    """Holds a class that has no importable name. A copy keeps it, and a pickle has `None`."""
+class _Unused:
+    """Holds a class that no table has. A copy keeps it, and a pickle has only its name.
+
+    So such a class cannot stop pickling by being local, nor unpickling by having been deleted.
+    """
 
     def __init__(self, cls: type) -> None:
         self.cls = cls
@@ -42,27 +43,22 @@ class _Unpicklable:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return NoneType, ()
+        return str, (f"{self.cls.__module__}:{self.cls.__qualname__}",)
 
 
-def for_pickle(world: Any) -> list[Any]:
-    """The world's types in order. One that no table has must not make pickling fail."""
-    return [
-        cls if has_table or _is_importable(cls) else _Unpicklable(cls)
-        for cls, has_table in world._ecs_types()
-    ]
+def for_pickle(world: Any) -> list[type | _Unused]:
+    return [cls if has_table else _Unused(cls) for cls, has_table in world._ecs_types()]
 
 
-def from_pickle(order: list[Any]) -> list[type]:
-    return [
-        each.cls if isinstance(each, _Unpicklable) else each for each in order if each is not None
-    ]
+def from_pickle(order: list[type | _Unused | str]) -> list[type]:
+    """The classes of what `for_pickle` gave, without the unused ones that cannot be found."""
+    return [cls for cls in map(_class_of, order) if isinstance(cls, type)]
 
 
-def _is_importable(cls: type) -> bool:
-    found: object = functools.reduce(
-        lambda holder, name: getattr(holder, name, None),
-        cls.__qualname__.split("."),
-        sys.modules.get(cls.__module__),
-    )
-    return found is cls
+def _class_of(entry: type | _Unused | str) -> object:
+    if not isinstance(entry, str):
+        return entry.cls if isinstance(entry, _Unused) else entry
+    try:
+        return pkgutil.resolve_name(entry)
+    except (ImportError, AttributeError, ValueError):
+        return None
