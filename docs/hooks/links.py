@@ -1,6 +1,6 @@
 """A MkDocs hook that keeps links to ../examples working on the site, as they do in a checkout.
 
-Each example becomes a page that lists its source, and links to the file lead to that page.
+Each example becomes a page that lists its source and its content file, and links lead to that page.
 """
 
 import re
@@ -14,10 +14,15 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 EXAMPLE_LINK = re.compile(r"\]\(((?:\.\./)*)\.\./(examples/\w+)\.py\)")
 
 
+def listing(file: Path, language: str) -> str:
+    return f"`````{language}\n{file.read_text(encoding='utf-8')}`````\n"
+
+
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     for example in sorted(EXAMPLES.glob("*.py")):
-        source = example.read_text(encoding="utf-8")
-        page = f"# examples/{example.name}\n\n`````python\n{source}`````\n"
+        page = f"# examples/{example.name}\n\n{listing(example, 'python')}"
+        for content in EXAMPLES.glob(f"{example.stem}.toml"):
+            page += f"\n## examples/{content.name}\n\n{listing(content, 'toml')}"
         files.append(File.generated(config, f"examples/{example.stem}.md", content=page))
     return files
 
