@@ -98,6 +98,8 @@ class _Replay:
         self._tables = [(table.types, _PatchedIds(as_ids(table.ids))) for table in frame.tables]
         self._writes: defaultdict[int, list[_Write]] = defaultdict(list)
         self._edge_changes: defaultdict[int, list[_EdgeChange]] = defaultdict(list)
+        self._frame_edges = frame.edges
+        self._changed_relations: set[int] = set()
         entities = _entities_by_type(frame.tables)
         for values in frame.values:
             ids = entities.get(values.type, records.NO_IDS)
@@ -132,6 +134,7 @@ class _Replay:
     def _log_changes(self, changes: records.TypeChanges) -> None:
         info = records.type_at(self._types, changes.type)
         if info.role == "relation":
+            self._changed_relations.add(changes.type)
             self._log_edges(changes.type, changes.removed, changes.removed_targets, is_link=False)
             self._log_edges(changes.type, *changes.links(info), is_link=True)
             self._log_edge_values(
@@ -176,6 +179,9 @@ class _Replay:
             if info.role == "component":
                 columns = _latest_columns(info, self._writes[number], ids)
                 values.append(records.Values(number, columns))
+        # Sorting out a large network takes seconds, and most never change.
+        edges = [each for each in self._frame_edges if each.type not in self._changed_relations]
+        edges += map(self._edges, sorted(self._changed_relations))
         return records.Snapshot(
             tick=self.tick,
             clock=self._clock,
@@ -183,7 +189,7 @@ class _Replay:
             spare=as_bytes(self._spare.ids),
             tables=tables,
             values=values,
-            edges=[self._edges(number) for number in self._edge_changes],
+            edges=edges,
             resources=self._resources,
             order=self._order,
         )
