@@ -193,11 +193,15 @@ impl<O: Object> Tracker<O> {
         let stores = self.newest_in.iter().enumerate().filter(|(_, newest)| **newest > mark.stamp);
         let stamped =
             stores.map(|(store, _)| (store, self.stamps[store].after(mark.stamp, scanned)));
-        if mark.owed.is_empty() {
-            return stamped.collect();
-        }
-        let owed = Matches::of(storage, &mark.owed);
-        let by_table = owed.union(&self.by_table(storage, stamped)).0.into_iter();
+        let stamped = stamped.collect();
+        if mark.owed.is_empty() { stamped } else { self.with_owed(storage, stamped, &mark.owed) }
+    }
+
+    /// Adds to `stamped` the rows of those of `owed` that still have the type.
+    #[cold]
+    fn with_owed(&self, storage: &Storage<O>, stamped: Written, owed: &[Entity]) -> Written {
+        let owed = Matches::of(storage, owed);
+        let by_table = owed.union(&self.by_table(storage, stamped.into_iter())).0.into_iter();
         let in_store = |(table, rows)| Some((storage.table(table).store_of(self.ty)?, rows));
         by_table.filter_map(in_store).collect()
     }
