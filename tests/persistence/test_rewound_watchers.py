@@ -128,6 +128,25 @@ def test_published_changes_keep_their_ticks_and_the_others_get_the_next():
     assert healths(unnamed.drain()) == [(4, 3)]
 
 
+def test_a_history_has_again_the_touches_that_waited_and_no_others():
+    world = World()
+    early, late, renewed = world.spawn_batch(3, Box()).tolist()
+    named, unnamed = world.history(Box), world.history(Box)
+    named.balance_all()
+    for entity in early, renewed:
+        world.touch(entity, Box)
+    checkpoint = world.checkpoint(watchers=[named])
+    named.balance_all()
+    world.touch(late, Box)
+    unnamed.balance_all()
+
+    world.restore(checkpoint)
+    world.remove(renewed, Box)
+    world.add(renewed, Box())
+    for history, expected in (named, [True, False, False]), (unnamed, [False] * 3):
+        assert [history.diff(entity).is_changed for entity in (early, late, renewed)] == expected
+
+
 def test_a_write_through_a_drained_array_does_not_reach_the_checkpoint():
     world = World()
     named = world.subscribe(Health)
