@@ -160,7 +160,7 @@ def test_objects_that_were_migrated_are_compared_as_they_are_now(world):
     world.set(other, Inventory(None, ["b", "b"]))
     link.reconnect().sync()
     assert listener.heard() == [("changed", other, "Inventory")]
-    assert link.get(other, Inventory).items == ["b"] * 4
+    assert [link.get(each, Inventory).items for each in (same, other)] == [["a"] * 2, ["b"] * 4]
 
 
 def test_ids_inside_objects_are_compared_once_they_are_mapped(world):

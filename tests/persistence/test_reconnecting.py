@@ -219,6 +219,22 @@ def test_an_entity_in_the_slot_of_a_dead_one_is_another(world):
     assert not link.world.has(link.local(second), Velocity)
 
 
+def test_what_a_locally_despawned_entity_was_sent_says_nothing_of_the_next_in_its_slot(world):
+    first = world.spawn(Health(), Label(), Burning)
+    link = Link(world).sync()
+    dead = link.local(first)
+    link.world.despawn(dead)
+    second = world.spawn(Burning)
+    assert link.sync().local(second) % 2**32 == dead % 2**32
+    link.world.add(link.local(second), Health(), Label(), Position())
+    world.set(first, Label("new"), Position())
+    world.remove(first, Burning)
+    link.sync()
+    world.remove(second, Burning)
+    link.reconnect().sync()
+    assert set(link.world.types_of(link.local(second))) == {Health, Label, Position}
+
+
 def test_references_follow_their_targets_in_and_out_of_the_stream(world):
     leaves, enters, stays_out = world.spawn(), world.spawn(Frozen), world.spawn(Frozen)
     bags = [world.spawn(Inventory(target)) for target in (leaves, enters, stays_out)]

@@ -1,8 +1,9 @@
 //! The pairs of a source world's ids with those that a replica gave the same entities.
 
 mod received;
+mod slot_set;
 
-pub use received::Received;
+pub use received::{Receipt, Received};
 
 use crate::storage::room::{self, Shortage};
 use crate::storage::{Entity, Ids, Object, SlotMap};
@@ -42,7 +43,7 @@ impl IdMap {
 
     /// The source ids that have a partner, in ascending order.
     pub fn sources(&self) -> Result<Ids, Shortage> {
-        room::ask(2 * self.0.to_local.len() * size_of::<Entity>())?;
+        room::ask(4 * self.0.to_local.len() * size_of::<Entity>())?;
         let mut sources: Ids = self.0.to_local.ids().map(Entity::from_bits).collect();
         sources.sort_unstable();
         Ok(sources)

@@ -1,7 +1,7 @@
 """Reads a delta's changes, type by type, for the classes as they are declared now."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from ..formats import records
 from ..formats.column_bytes import as_ids
 from ..formats.damage import damaged
+from ..formats.records import Ids
 from ..saving import migration
 from ..saving.codecs import Codec, CodecRegistry
 from ..saving.symmetry import Pairs
 
-Rows = NDArray[np.intp]
+Rows: TypeAlias = NDArray[np.intp]
 
 
 class Part(NamedTuple):
@@ -23,27 +24,33 @@ class Part(NamedTuple):
     info: records.TypeInfo
     """The type as the source described it."""
     changes: records.TypeChanges
+    stored: Ids
+    """The ids in `changes.stored`."""
     columns: dict[str, Any]
     """The decoded values: an array or a list for each field."""
 
 
-def read(delta: records.Delta, codecs: CodecRegistry, skipped: frozenset[str]) -> list[Part]:
+def read_parts(delta: records.Delta, codecs: CodecRegistry, skipped: frozenset[str]) -> list[Part]:
     parts = []
     for changes in delta.net.changes:
         info = records.type_at(delta.types, changes.type)
         if info.name in skipped:
             continue
-        count = len(as_ids(changes.stored))
+        stored = ids_in(changes.stored)
         codec = migration.codec_for(codecs, info)
         columns = {}
-        if count and info.role != "tag":
-            columns = migration.read(codec, info, changes.columns, count)
+        if len(stored) and info.role != "tag":
+            columns = migration.read(codec, info, changes.columns, len(stored))
         if codec._info.is_symmetric:
             columns = _paired(info, changes, columns)
-        parts.append(Part(codec, info, changes, columns))
-    if len({part.codec for part in parts}) < len(parts):
+        parts.append(Part(codec, info, changes, stored, columns))
+    if len(parts) > 1 and len({part.codec for part in parts}) < len(parts):
         raise damaged("a type is changed twice")
     return parts
+
+
+def ids_in(data: memoryview) -> Ids:
+    return as_ids(data) if data else records.NO_IDS
 
 
 def rows_of(columns: Mapping[str, Any], rows: Rows) -> dict[str, Any]:

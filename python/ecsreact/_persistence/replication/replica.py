@@ -10,15 +10,12 @@ from ..._schema.kinds import Entity
 from ..._world import World
 from ..checks import check_world
 from ..formats import envelope, records
-from ..formats.column_bytes import as_ids
 from ..formats.damage import damaged
-from ..formats.records import Ids
 from ..saving.codecs import CodecRegistry, check_registry
 from ..saving.skipping import Skip, skipped_names
-from . import parts
 from .equal_objects import HeldObjects
 from .ledger import Ledger
-from .parts import Part
+from .parts import Part, ids_in, read_parts
 from .translation import Translator, Update
 
 _START_AGAIN = "call reconnect() and apply a new stream"
@@ -140,9 +137,9 @@ class Replica:
             self._interrupted = None
             return
         self._check_turn(delta)
-        update = Update(self._ledger, _ids(delta.net.spawned), _ids(delta.net.despawned))
+        update = Update(self._ledger, ids_in(delta.net.spawned), ids_in(delta.net.despawned))
         try:
-            self._apply(delta, parts.read(delta, self._codecs, self._skipped), update)
+            self._apply(delta, read_parts(delta, self._codecs, self._skipped), update)
         except BaseException as error:
             if update.is_accepted and not isinstance(error, Exception):
                 self._interrupted = identity
@@ -272,10 +269,6 @@ def _settle_references(update: Update) -> None:
     }
     if update.is_whole:
         references.drop_unused_stand_ins()
-
-
-def _ids(data: memoryview) -> Ids:
-    return as_ids(data) if data else records.NO_IDS
 
 
 def _absent(message: str) -> DeadEntityError:

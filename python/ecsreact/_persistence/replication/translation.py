@@ -24,7 +24,7 @@ from ..saving.codecs import Codec, CodecRegistry
 from ..saving.world_arrays import edge_values
 from .equal_objects import HeldObjects
 from .ledger import Ledger
-from .parts import Part, rows_of
+from .parts import Part, ids_in, rows_of
 from .references import Holder, Owner, Targets
 
 _MAX_RANK = 2**62
@@ -88,10 +88,9 @@ class Translator:
 
     def translate(self, update: Update, part: Part, held: HeldObjects | None) -> None:
         """Adds one type's changes to the update, in local ids. Objects that are `held` stay."""
-        codec, _, changes, columns = part
+        codec, _, changes, stored, columns = part
         cls = codec.type
-        removed = as_ids(changes.removed)
-        stored = as_ids(changes.stored)
+        removed = ids_in(changes.removed)
         if codec._layout.fields:
             self._map_references(update, codec, changes, columns)
         if codec._info.role == "relation":

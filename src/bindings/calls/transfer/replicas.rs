@@ -13,7 +13,7 @@ use crate::bindings::runtime::object::Obj;
 use crate::bindings::runtime::{Any, upcalls};
 use crate::storage::Entity;
 use crate::storage::room::Grow;
-use crate::world::bulk::id_map::{self, AlreadyPaired, Received};
+use crate::world::bulk::id_map::{self, AlreadyPaired, Receipt, Received};
 use crate::world::{BatchPart, Host, Update, apply_update};
 use pyo3::prelude::*;
 use std::cell::Cell;
@@ -33,14 +33,7 @@ impl WorldBase {
             let (given, ids, is_whole): (Any<'_>, Bound<'_, IdMap>, bool) =
                 prepare.call0()?.extract()?;
             let mut update = update_of(slf.get(), &given)?;
-            if is_whole {
-                let data = slf.lock()?;
-                ids.get().received.lock(py)?.add_losses(&data.storage, &mut update)?;
-            }
-            if !update.despawned.is_empty() {
-                ids.get().pairs.lock(py)?.ask_for(0)?;
-            }
-            let receipt = ids.get().received.lock(py)?.receipt(&update)?;
+            let receipt = ids.get().receipt(slf, &mut update, is_whole)?;
             pending.set(Some((ids, receipt)));
             Ok(update)
         };
@@ -103,6 +96,26 @@ fn update_of(world: &WorldBase, update: &Any<'_>) -> PyResult<Update<Obj>> {
 pub struct IdMap {
     pairs: Lock<id_map::IdMap>,
     received: Lock<Received>,
+}
+
+impl IdMap {
+    /// Completes an update that `is_whole`, and asks for the memory that noting it takes.
+    fn receipt(
+        &self,
+        world: &World<'_>,
+        update: &mut Update<Obj>,
+        is_whole: bool,
+    ) -> PyResult<Receipt> {
+        let data = world.lock()?;
+        let (pairs, received) = (self.pairs.lock(world.py())?, self.received.lock(world.py())?);
+        if is_whole {
+            received.add_losses(&pairs, &data.storage, update)?;
+        }
+        if !update.despawned.is_empty() {
+            pairs.ask_for(0)?;
+        }
+        Ok(received.receipt(&data.storage.entities, update)?)
+    }
 }
 
 #[pymethods]

@@ -3,8 +3,10 @@
 //! A new stream starts with the whole state, and does not say what was removed since the old one.
 //! That is whatever was received and is not sent again.
 
+use super::IdMap;
+use super::slot_set::SlotSet;
 use crate::storage::room::{self, Shortage, rehash_bytes};
-use crate::storage::{End, Entity, Ids, Link, Object, SlotMap, Storage, TypeId};
+use crate::storage::{End, Entities, Entity, Ids, Link, Object, Storage, TypeId};
 use crate::world::Update;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -13,7 +15,9 @@ use std::sync::Arc;
 /// What the source had at the last delta, in local ids. A clone shares each set until it changes.
 #[derive(Clone, Default)]
 pub struct Received {
-    holders: BTreeMap<TypeId, Arc<SlotMap<()>>>,
+    /// These are true of the replica's entities that are alive. One that the program despawned
+    /// leaves its bits behind, until the replica spawns another in its slot.
+    holders: BTreeMap<TypeId, Arc<SlotSet>>,
     edges: Arc<FxHashSet<Link>>,
 }
 
@@ -28,26 +32,36 @@ pub struct Receipt {
 
 impl Received {
     /// Works out an update's receipt, and asks for the memory that noting it takes.
-    pub fn receipt<O>(&self, update: &Update<O>) -> Result<Receipt, Shortage> {
+    pub fn receipt<O>(&self, entities: &Entities, update: &Update<O>) -> Result<Receipt, Shortage> {
         let stored = update.stored.iter().map(|(ids, _)| ids.len());
         let ids: usize = stored.chain(update.removed.iter().map(|(_, ids)| ids.len())).sum();
         let edges = update.unlinked.len() + update.ranks.len();
         room::ask(2 * (ids * size_of::<Entity>() + edges * size_of::<Link>()))?;
 
-        // Removals are noted first, so what one may take away counts as new.
-        let mut added = Vec::new();
-        for (ids, part) in &update.stored {
-            let has_removals = update.removed.iter().any(|(ty, _)| *ty == part.ty);
-            let holders = self.holders.get(&part.ty).filter(|_| !has_removals);
-            let new: Ids = ids.iter().copied().filter(|id| !holds(holders, *id)).collect();
-            if !new.is_empty() {
-                added.push((part.ty, new));
-            }
+        let is_there = |id: &Entity| entities.locate(*id).is_some() || entities.is_reserved(*id);
+        let mut removed: Vec<(TypeId, Ids)> = Vec::new();
+        for (ty, ids) in &update.removed {
+            removed.push((*ty, ids.iter().copied().filter(is_there).collect()));
         }
+        for (ty, holders) in &self.holders {
+            let inheriting = update.spawned.iter().copied().filter(|id| holders.contains(*id));
+            removed.push((*ty, inheriting.collect()));
+        }
+        removed.retain(|(_, ids)| !ids.is_empty());
+
+        // Removals are noted first, so what one may take away counts as new.
+        let mut added: Vec<(TypeId, Ids)> = Vec::new();
+        for (ids, part) in &update.stored {
+            let has_removals = removed.iter().any(|(ty, _)| *ty == part.ty);
+            let holders = self.holders.get(&part.ty).filter(|_| !has_removals);
+            let new = ids.iter().copied().filter(|id| !holds(holders, *id) && is_there(id));
+            added.push((part.ty, new.collect()));
+        }
+        added.retain(|(_, ids)| !ids.is_empty());
+
         let is_new = |link: &Link| !update.unlinked.is_empty() || !self.edges.contains(link);
         let linked = update.links().filter(is_new).collect();
-        let (removed, unlinked) = (update.removed.clone(), update.unlinked.clone());
-        let receipt = Receipt { removed, added, unlinked, linked };
+        let receipt = Receipt { removed, added, unlinked: update.unlinked.clone(), linked };
         room::ask(self.noting_bytes(&receipt))?;
         Ok(receipt)
     }
@@ -55,13 +69,9 @@ impl Received {
     /// What the sets that change may take: to be copied if they are shared, and to grow.
     fn noting_bytes(&self, receipt: &Receipt) -> usize {
         let mut bytes = 0;
-        for (ty, _) in receipt.added.iter().chain(&receipt.removed) {
-            let shared = self.holders.get(ty).filter(|holders| Arc::strong_count(holders) > 1);
-            bytes += shared.map_or(0, |holders| holders.bytes());
-        }
-        let empty = SlotMap::default();
-        for (ty, ids) in &receipt.added {
-            bytes += self.holders.get(ty).map_or(&empty, Arc::as_ref).growth_bytes(ids.len());
+        let empty = SlotSet::default();
+        for (ty, ids) in receipt.added.iter().chain(&receipt.removed) {
+            bytes += self.holders.get(ty).map_or(&empty, Arc::as_ref).bytes_with(ids);
         }
         let Receipt { unlinked, linked, .. } = receipt;
         let (count, capacity) = (self.edges.len(), self.edges.capacity());
@@ -75,13 +85,13 @@ impl Received {
         for (ty, ids) in receipt.removed {
             let holders = Arc::make_mut(self.holders.entry(ty).or_default());
             for id in ids.iter() {
-                holders.remove(id.to_bits());
+                holders.remove(*id);
             }
         }
         for (ty, ids) in receipt.added {
             let holders = Arc::make_mut(self.holders.entry(ty).or_default());
             for id in ids.iter() {
-                holders.insert(id.to_bits(), ());
+                holders.insert(*id);
             }
         }
         if receipt.unlinked.len() + receipt.linked.len() > 0 {
@@ -96,24 +106,27 @@ impl Received {
     /// Has an update that holds the source's whole state also remove what the source has lost.
     pub fn add_losses<O: Object>(
         &self,
+        pairs: &IdMap,
         storage: &Storage<O>,
         update: &mut Update<O>,
     ) -> Result<(), Shortage> {
         let mut now = Self::default();
-        now.note(now.receipt(update)?);
-        let ids: usize = self.holders.values().map(|holders| holders.len()).sum();
-        let edges = self.edges.len() + now.edges.len();
-        room::ask(2 * (ids * size_of::<Entity>() + edges * size_of::<Link>()))?;
+        now.note(now.receipt(&storage.entities, update)?);
+        let mut alive = pairs.sources()?;
+        pairs.translate(&mut alive);
+        let alive = alive.iter().copied().filter(|id| storage.entities.locate(*id).is_some());
+        let alive: Vec<Entity> = alive.collect();
 
         for (ty, holders) in &self.holders {
             let remaining = now.holders.get(ty);
-            let held = holders.ids().map(Entity::from_bits);
-            let mut lost: Ids = held.filter(|id| !holds(remaining, *id)).collect();
-            if !lost.is_empty() {
-                lost.sort_unstable();
-                update.removed.push((*ty, lost));
+            let is_lost = |id: &Entity| holders.contains(*id) && !holds(remaining, *id);
+            let count = alive.iter().copied().filter(is_lost).count();
+            if count > 0 {
+                room::ask(2 * count * size_of::<Entity>())?;
+                update.removed.push((*ty, alive.iter().copied().filter(is_lost).collect()));
             }
         }
+        room::ask(2 * (self.edges.len() + now.edges.len()) * size_of::<Link>())?;
         update.unlinked.extend(self.edges.difference(&now.edges));
         // An exclusive edge of the program's gives way to the source's, and so starts no cascade.
         for link in &*now.edges {
@@ -132,6 +145,6 @@ impl Received {
 }
 
 #[inline]
-fn holds(holders: Option<&Arc<SlotMap<()>>>, entity: Entity) -> bool {
-    holders.is_some_and(|holders| holders.get(entity.to_bits()).is_some())
+fn holds(holders: Option<&Arc<SlotSet>>, entity: Entity) -> bool {
+    holders.is_some_and(|holders| holders.contains(entity))
 }
