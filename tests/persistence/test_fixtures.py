@@ -162,6 +162,18 @@ def test_the_deltas_apply_in_turn(world, folder):
         assert (replica.tick, dict(rows(world))) == (tick, expected)
 
 
+def test_a_replica_reconnects_to_a_stream_of_version_1(world):
+    replica = Replica(world, CODECS)
+    for tick in TICKS:
+        replica.apply((FIXTURES / "v2" / f"{tick}.delta").read_bytes())
+    ship = replica.local(SHIP)
+    replica.reconnect()
+    replica.apply((FIXTURES / "v1" / "0.delta").read_bytes())
+    local = {replica.source(entity): entity for entity in world}
+    local[OTHER_NATIVES["target"]] = world.get(local[GAUGE], Natives).target
+    assert (local[SHIP], dict(rows(world))) == (ship, entities_at(0, local.get))
+
+
 def test_each_extension_type_of_version_2_opens():
     ((_, loaded),) = World.load(FIXTURES / "v2" / "tags.ecs", CodecRegistry(Tagged)).query(Tagged)
     assert picture(loaded.values) == picture(tagged().values)

@@ -477,7 +477,8 @@ def saving_keeps_types(world: World, codecs: CodecRegistry) -> None:
 async def waiting_keeps_types(world: World, codecs: CodecRegistry) -> None:
     async for changes in world.subscribe(Health):
         assert_type(changes, Changes[Health])
-    replica = Replica(World(), codecs)
+    replica = Replica(World(), codecs, skip=[Health, "Retired"])
+    replica.reconnect()
     async for delta in DeltaStream(world, codecs, query=world.query(Position, Health)):
         assert_type(delta, bytes)
         replica.apply(delta)

@@ -191,6 +191,8 @@ async def wrong_saving(world: World, codecs: CodecRegistry) -> None:
     Journal.changes("run.db", codecs, Health, ticks=slice(5))  # rejected
     Journal.changes("run.db", codecs, Health, entities=[1.5])  # rejected
     Replica(world, codecs).apply("delta")  # rejected
+    Replica(world, codecs).reconnect(world)  # rejected
+    Replica(world, codecs, skip=[1])  # rejected
     async for changes in world.subscribe(codecs[Health]):
         print(changes[0].kind.nothing)  # rejected
 
