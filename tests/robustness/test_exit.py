@@ -21,6 +21,8 @@ HOLD_THE_WORLD = {
 
 @pytest.mark.parametrize("call", daemons.CALLS)
 def test_exit_is_clean_with_a_daemon_thread_inside(call, tmp_path):
+    if call == "callback_on_a_new_stack" and sys.version_info >= (3, 14):
+        pytest.skip("a call cannot move to a new stack")
     child = subprocess.run(
         [sys.executable, daemons.__file__, call, tmp_path],
         capture_output=True,
