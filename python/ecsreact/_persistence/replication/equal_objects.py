@@ -19,7 +19,7 @@ from ..formats.messagepack import Buffer
 from ..formats.records import Ids
 from ..saving import world_arrays
 from ..saving.equality import is_surely_same
-from .parts import Part, Rows, rows_of
+from .parts import Part, rows_of
 
 _Encode = Callable[[list[Any]], Buffer]
 
@@ -36,7 +36,7 @@ class HeldObjects:
 
     def groups(
         self, part: Part, owners: tuple[Ids, ...], mapped: Collection[str]
-    ) -> list[tuple[Rows, list[int]]]:
+    ) -> list[tuple[NDArray[np.intp], list[int]]]:
         """Splits a part's rows by the fields whose objects are equal, and gives their indexes.
 
         Args:
@@ -52,7 +52,7 @@ class HeldObjects:
         else:
             for at, name in enumerate(fields):
                 is_equal[at, rows] = _equal_fields(part, name, rows, held, name not in mapped)
-        groups: list[tuple[Rows, list[int]]] = [(np.arange(len(owners[0])), [])]
+        groups: list[tuple[NDArray[np.intp], list[int]]] = [(np.arange(len(owners[0])), [])]
         for index, equal in zip(fields.values(), is_equal, strict=True):
             groups = [
                 half
@@ -62,7 +62,9 @@ class HeldObjects:
             ]
         return groups
 
-    def _match(self, cls: type, owners: tuple[Ids, ...]) -> tuple[Rows, Rows]:
+    def _match(
+        self, cls: type, owners: tuple[Ids, ...]
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The rows whose owner has a value now, and where each of those values is."""
         held = self._held
         if cls in held.edges:
@@ -84,7 +86,7 @@ def _object_fields(part: Part) -> dict[str, int]:
 
 
 def _equal_fields(
-    part: Part, name: str, rows: Rows, held: dict[str, Any], is_as_sent: bool
+    part: Part, name: str, rows: NDArray[np.intp], held: dict[str, Any], is_as_sent: bool
 ) -> NDArray[np.bool_]:
     new = rows_of({name: part.columns[name]}, rows)[name]
     sent = _sent(part, name, rows) if is_as_sent else None
@@ -92,7 +94,7 @@ def _equal_fields(
 
 
 def _equal_encoded_values(
-    part: Part, rows: Rows, held: dict[str, Any], is_as_sent: bool
+    part: Part, rows: NDArray[np.intp], held: dict[str, Any], is_as_sent: bool
 ) -> NDArray[np.bool_]:
     """An `encode=` takes a whole value, so its objects are equal all together or not at all."""
     codec = part.codec
@@ -106,7 +108,7 @@ def _equal_encoded_values(
     )
 
 
-def _sent(part: Part, name: str, rows: Rows) -> list[msgspec.Raw] | None:
+def _sent(part: Part, name: str, rows: NDArray[np.intp]) -> list[msgspec.Raw] | None:
     """The bytes that came for each of these rows, unless they were of an older form of the type."""
     info = part.info
     if info != part.codec._info:

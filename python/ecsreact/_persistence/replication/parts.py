@@ -1,7 +1,7 @@
 """Reads a delta's changes, type by type, for the classes as they are declared now."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,6 @@ from ..formats.records import Ids
 from ..saving import migration
 from ..saving.codecs import Codec, CodecRegistry
 from ..saving.symmetry import Pairs
-
-Rows: TypeAlias = NDArray[np.intp]
 
 
 class Part(NamedTuple):
@@ -53,7 +51,7 @@ def ids_in(data: memoryview) -> Ids:
     return as_ids(data) if data else records.NO_IDS
 
 
-def rows_of(columns: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
+def rows_of(columns: Mapping[str, Any], rows: NDArray[np.intp]) -> dict[str, Any]:
     """Those rows of each array or list."""
     listed = rows.tolist()
     return {
