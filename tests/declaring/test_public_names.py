@@ -30,7 +30,7 @@ ATTRIBUTES = {
     "IVec2": "angle distance_to dot length length_squared normalized replace rotated x y",
     "IVec3": "cross distance_to dot length length_squared normalized replace x y z",
     "Index": "close count one sum to_arrow to_dict",
-    "Journal": "close drop_before load",
+    "Journal": "changes close drop_before load",
     "Observer": "close disable enable",
     "ObserverEvent": """
         entity event new_target old old_target origin payload relation restoring row stop type
