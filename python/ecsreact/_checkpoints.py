@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._core import (
+    Changes,
+    Collected,
     Collector,
     Contacts,
     History,
     Index,
     Observer,
-    Query,
     Space,
     StorageCopy,
     Subscription,
@@ -141,12 +142,12 @@ def _sort_watchers(
             is_foreign = not world._ecs_events.has_opened(watcher)
             readers.append(watcher)
         elif isinstance(watcher, ReactiveSystem):
-            if not hasattr(watcher, "world"):
+            if watcher._ecs_added_to is None:
                 raise EcsValueError(
                     f"watchers= names a {type(watcher).__name__} that is no system of a world; "
                     "add_system() it first"
                 )
-            is_foreign = watcher.world is not world
+            is_foreign = watcher._ecs_added_to is not world
             native += _collectors_of([watcher])
         elif isinstance(watcher, SystemGroup):
             is_foreign = watcher._world() is not world
@@ -162,10 +163,11 @@ def _sort_watchers(
 
 
 def _as_several(watchers: object) -> Iterable[object]:
-    if isinstance(watchers, tuple):
+    if isinstance(watchers, tuple | list):
         return watchers
-    # These can be iterated too, but a refusal should name them and not what they hold.
-    is_one = isinstance(watchers, str | Index | Space | Query)
+    # No object of this library holds watchers, so an empty trace, say, must not pass for none.
+    packages = (cls.__module__.partition(".")[0] for cls in type(watchers).__mro__)
+    is_one = isinstance(watchers, str) or "ecsreact" in packages
     return watchers if isinstance(watchers, Iterable) and not is_one else [watchers]
 
 
@@ -180,6 +182,8 @@ def _remedy(watcher: object) -> str:
         return "leave it out, as it is right after a restore"
     if isinstance(watcher, type) and issubclass(watcher, ReactiveSystem):
         return "name the instance that add_system() returned"
+    if isinstance(watcher, Collected | Changes):
+        return "name the watcher itself, and not what its drain() returned"
     if isinstance(watcher, Observer):
         return "leave it out, and have its callback test event.restoring"
     return (

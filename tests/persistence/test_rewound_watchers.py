@@ -26,6 +26,7 @@ from ecsreact import (
     OnRelationSet,
     OnRemove,
     OnSet,
+    ReactiveEntitySet,
     ReactiveSystem,
     Relation,
     Replica,
@@ -461,7 +462,10 @@ def test_a_watcher_of_another_world_is_refused(make):
 
 
 def test_a_system_that_was_never_added_is_refused():
-    assert "add_system() it first" in refusal(World(), [Healer()], ValueError)
+    world, healer = World(), Healer()
+    assert "add_system() it first" in refusal(world, [healer], ValueError)
+    healer.world = world  # As its own `__init__` may.
+    assert "add_system() it first" in refusal(world, [healer], ValueError)
 
 
 @pytest.mark.parametrize(
@@ -473,6 +477,12 @@ def test_a_system_that_was_never_added_is_refused():
         (lambda world: DeltaStream(world, CodecRegistry()), "hear the restore"),
         (lambda world: world.add_system(lambda world, time: None), "only reactive systems"),
         (lambda world: world.query(Health), "only reactive systems"),
+        (lambda world: world.query(Health).among([]), "only reactive systems"),
+        (lambda world: type("Game", (World,), {})(), "only reactive systems"),
+        (lambda world: world.trace(world.spawn(), Health), "only reactive systems"),
+        (lambda world: ReactiveEntitySet(Health), "only reactive systems"),
+        (lambda world: world.collector(Health).drain(), "the watcher itself"),
+        (lambda world: world.subscribe(Health).drain(), "the watcher itself"),
         (lambda world: Healer, "the instance"),
         (lambda world: "healer", "only reactive systems"),
         (lambda world: None, "only reactive systems"),

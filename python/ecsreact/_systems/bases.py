@@ -119,6 +119,8 @@ class ReactiveSystem(System):
     changed: type | Iterable[type] = ()
     """The types whose writes count as a change."""
     __collector: "Collector[*tuple[Any, ...]] | None" = None
+    # The world that it was last added to. A subclass may set `world` itself, before it is added.
+    _ecs_added_to: "World | None" = None
 
     @abc.abstractmethod
     def execute(self, found: "Collected[*tuple[Any, ...]]", time: Time) -> None:
@@ -127,6 +129,7 @@ class ReactiveSystem(System):
     def _ecs_start(self, world: "World") -> None:
         super()._ecs_start(world)
         self.__collector = world.collector(self.query, changed=self.changed)
+        self._ecs_added_to = world
 
     def _ecs_collector(self) -> "Collector[*tuple[Any, ...]] | None":
         """What holds the changes that wait for it, while it is a system of a world."""
