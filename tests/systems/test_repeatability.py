@@ -64,6 +64,25 @@ def test_systems_that_take_turns_see_one_time(world):
     assert times == [0, 0, 0.5, 0.5]
 
 
+def test_a_checkpoint_in_a_system_has_the_clock_of_the_start_of_its_step(world):
+    past = {}
+    world.add_system(lambda _, time: past.update({time.elapsed: world.checkpoint()}), interval=1)
+    world.run(2, dt=2)
+    world.restore(past.pop(3))
+    past.clear()
+    world.step(1)
+    assert list(past) == [2]
+
+
+def test_a_step_that_restores_makes_its_runs_and_then_advances_the_restored_clock(world):
+    start, times = world.checkpoint(), []
+    world.step(10)
+    world.add_system(lambda _, time: (times.append(time.elapsed), world.restore(start)), interval=1)
+    world.step(2)
+    world.step(1)
+    assert times == [10, 11, 2]
+
+
 @dataclass
 class Score:
     kills: int = 0
