@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import math
 import numbers
+import random
 import tomllib
 from collections import Counter, OrderedDict, deque
 from collections.abc import Mapping, Sequence
@@ -410,6 +411,25 @@ def test_decode_builds_a_class_inside_fields_too_from_data_of_its_own():
     (box,) = codecs.build(data)
     box.content[0].append(2)
     assert data == {"Box": [[1]]}
+
+
+def test_the_codec_of_a_built_in_class_builds_no_field():
+    codecs = CodecRegistry(make_dataclass("Sign", [("text", str)]))
+    codecs.register(str, encode=str.lower, decode=str.upper)
+    sign, text = codecs.build({"Sign": {"text": "a"}, "str": "b"})
+    assert (sign.text, text) == ("a", "B")
+
+
+@pytest.mark.parametrize("data", [{"Random": 1}, {"Luck": {"dice": {"seed": 1}}}])
+def test_a_generator_is_refused_with_a_remedy(data):
+    codecs = CodecRegistry(make_dataclass("Luck", [("dice", random.Random)]), random.Random)
+    with pytest.raises(FormatError, match=r"no plain data makes a random generator.*a seed"):
+        codecs.build(data)
+
+
+def test_a_whole_file_is_told_from_one_kind():
+    with pytest.raises(FormatError, match=r"orc: it is no type.*build\(data\['orc'\]\)"):
+        registry().build({"orc": {"Health": {}, "Enemy": True}})
 
 
 def test_decode_may_give_a_subclass_to_a_field_but_not_to_a_world():

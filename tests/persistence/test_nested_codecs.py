@@ -227,6 +227,13 @@ def test_a_nested_value_that_cannot_be_decoded_is_refused(into, cause):
         there_and_back([Box({"key": IMAGE})], registry(Box, version=2), into)
 
 
+@pytest.mark.parametrize("annotation", [Image, Image | None, Image | int | str])
+def test_the_remedy_for_a_lost_codec_is_to_register_it(annotation):
+    holder = holder_of(annotation)
+    with pytest.raises(FormatError, match=r"'Image'.*; register that class"):
+        there_and_back([holder(IMAGE)], registry(holder), CodecRegistry(holder))
+
+
 @pytest.mark.parametrize("gives_instance", [False, True])
 def test_a_holders_migration_is_given_the_decoded_value(gives_instance):
     before, after = holder_of(Image), declare("Holder", {"slots": list[Slot]})

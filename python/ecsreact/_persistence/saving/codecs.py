@@ -287,7 +287,7 @@ class CodecRegistry:
             >>> CodecRegistry(Body, Boss).build({"Body": {"pos": [3, 4]}, "Boss": False})
             [Body(pos=Vec2(3.0, 4.0), mass=1.0)]
         """
-        return build_components(self._all(), data)
+        return build_components(self._all(), self._encodings, data)
 
     def __getitem__(self, type: type[_T]) -> Codec[_T]:
         codec = self._by_type.get(type) or self._built_in.get(type)

@@ -7,7 +7,7 @@ from ..formats import value_forms
 from ..formats.damage import printable
 from ..formats.messagepack import Buffer
 from . import lost_attributes, migrated_data, nesting
-from .shapes import NO_ENCODINGS, Encoding, Encodings, Shapes
+from .shapes import NO_ENCODINGS, CodecMissing, Encoding, Encodings, Shapes
 
 _REMEDY = (
     "annotate it exactly, or register the type with encode= and decode= "
@@ -106,10 +106,10 @@ class ObjectColumn:
         return values
 
     def _unreadable(self, error: Exception) -> FormatError:
-        return FormatError(
-            f"{self._label} cannot be read: {printable(str(error))}; "
-            "if its type has changed, raise the codec's version= and give a migrate="
-        )
+        remedy = "if its type has changed, raise the codec's version= and give a migrate="
+        if isinstance(error, CodecMissing):
+            remedy = f"register that class with this name=, an encode= and a decode=, or {remedy}"
+        return FormatError(f"{self._label} cannot be read: {printable(str(error))}; {remedy}")
 
     def convert(self, value: Any) -> Any:
         """A value of the field's type, from one that may be plain data."""

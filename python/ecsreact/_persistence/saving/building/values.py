@@ -17,6 +17,7 @@ from ...._schema import class_fields, kinds
 from ...._schema.annotations import AnnotationScope, kind_of
 from ...._schema.type_checking_names import Unknown
 from ...._schema.vectors import axes_of
+from .. import generators
 from . import leaves, plain
 from .arrays import build_array
 from .misfits import Misfit, WrongSort, call, nearest, path_to, refusal
@@ -24,7 +25,7 @@ from .signatures import Fields, alternatives_of, fields_of, taken_by
 from .unions import build_either
 
 Decoders = Mapping[type, Callable[[Any], Any]]
-"""The `decode=` of each class that has one."""
+"""The `decode=` of each class that is built by one inside fields."""
 
 _SEQUENCES: dict[Any, type] = {
     **{cls: cls for cls in (list, tuple, set, frozenset, collections.deque)},
@@ -74,7 +75,7 @@ class Builder:
                 path, "its annotation names no class that exists at run time; import or define it"
             )
         if cls in self._decoders:
-            return self._decoded(cls, value, path)
+            return self.decoded(cls, self._decoders[cls], value, path)
         if leaf := leaves.leaf_for(cls):
             return leaf(value, path)
         if axes := axes_of(cls):
@@ -93,8 +94,13 @@ class Builder:
             return self._instance(cls, fields_of(cls, parts), value, path)
         return _already_instance(cls, value, path)
 
-    def _decoded(self, cls: type, value: Any, path: str) -> Any:
-        decode = self._decoders[cls]
+    def decoded(self, cls: type, decode: Callable[[Any], Any], value: Any, path: str) -> Any:
+        if decode is generators.functions_for(cls)[1]:
+            raise Misfit(
+                path,
+                "no plain data makes a random generator; leave it out, "
+                "and make it in your program, perhaps from a field that holds a seed",
+            )
         # What `encode=` gives needs no decoding itself.
         data = Builder({}, self._scope).build(taken_by(decode), value, path)
         built = call(path, decode, data)

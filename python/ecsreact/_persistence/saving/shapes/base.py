@@ -12,6 +12,10 @@ from ...formats.messagepack import Buffer
 from ...formats.value_forms import Choice, Encoded, Key
 
 
+class CodecMissing(TypeError):
+    """A value was saved by the `encode=` of a codec that is not registered for this place."""
+
+
 class Shape:
     """Turns the values of one annotation into forms, and back.
 
@@ -64,7 +68,7 @@ class Shape:
             elif kind is Choice:
                 values.put(kind, self._read_choices(alike))
             elif kind is Encoded:
-                raise TypeError(
+                raise CodecMissing(
                     f"it holds a {shown(alike[0].name)} that was saved with encode=, "
                     f"and no codec of that name has a decode= that gives {self.label}"
                 )
