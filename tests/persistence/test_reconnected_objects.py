@@ -1,7 +1,8 @@
 """After `Replica.reconnect`, an object is a change only if it is not exactly the same."""
 
+import random
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from ecsreact import (
 from replication import Link, Listener
 from scenes import spawn_many
 
+T = TypeVar("T")
 NAN = float("nan")
 
 
@@ -234,3 +236,88 @@ def test_edges_with_equal_objects_count_when_a_relations_rules_are_checked(world
     with pytest.raises(FormatError, match="not exclusive"):
         link.reconnect().sync()
     assert link.world.targets(link.local(a), Strict) == [link.local(b)]
+
+
+class Trail(Generic[T]):
+    """It has no `__eq__` either, and its annotations say where its ids are."""
+
+    stops: list[T]
+
+    def __init__(self, stops):
+        self.stops = stops
+
+
+class Tour:
+    trail: Trail[Entity]
+
+    def __init__(self, trail):
+        self.trail = trail
+
+
+@deep
+class Guide(Component):
+    tours: list[Tour]
+    trails: set[Trail[Entity]]
+    badge: Opaque
+    dice: random.Random
+
+
+class Aim(Component):
+    target: Entity
+    sight: Opaque
+
+
+@pytest.fixture
+def link(world):
+    """A replica whose ids differ from the source's, with codecs for classes without `__eq__`."""
+    codecs = CodecRegistry(Guide, random.Random)
+    codecs.register(Opaque, encode=lambda value: value.secret, decode=Opaque)
+    codecs.register(Trail, encode=lambda trail: trail.stops, decode=Trail)
+    codecs.register(Tour, encode=lambda tour: tour.trail, decode=Tour)
+    codecs.register(Aim, encode=lambda aim: [aim.target, aim.sight], decode=lambda its: Aim(*its))
+    return Link(world, query=world.query().without(Frozen), codecs=codecs)
+
+
+def guide_to(stop, badge="b", seed=1):
+    return Guide([Tour(Trail([stop]))], {Trail([stop])}, Opaque(badge), random.Random(seed))
+
+
+def test_ids_inside_encoded_objects_are_mapped_and_pointed_at_what_arrives(world, link):
+    def stops():
+        own = link.sync().get(guide, Guide)
+        return [*own.tours[0].trail.stops, *next(iter(own.trails)).stops]
+
+    stop = world.spawn(Frozen)
+    guide = world.spawn(guide_to(stop))
+    assert not any(each in link.world for each in stops())
+    world.remove(stop, Frozen)
+    assert stops() == [link.local(stop)] * 2
+
+
+def test_encoded_objects_beside_ids_are_compared_by_what_they_save(world, link):
+    one, other = spawn_many(world, 2)
+    same, *changed = (world.spawn(guide_to(one), Aim(one, Opaque(1))) for _ in range(4))
+    listener = Listener(link.sync(), Guide, Aim)
+    world.set(changed[0], guide_to(other))
+    world.set(changed[1], guide_to(one, badge="c"))
+    world.set(changed[2], guide_to(one, seed=2))
+    world.set(changed[0], Aim(other, Opaque(1)))
+    world.set(changed[1], Aim(one, Opaque(2)))
+    dice = link.get(same, Guide).dice
+    link.reconnect().sync()
+    assert listener.heard() == sorted(
+        [("changed", entity, "Guide") for entity in changed]
+        + [("changed", entity, "Aim") for entity in changed[:2]]
+    )
+    assert link.get(same, Guide).dice is dice
+    assert link.get(changed[0], Guide).tours[0].trail.stops == [link.local(other)]
+
+
+def test_a_set_inside_an_encoded_object_has_no_order_but_a_list_has(world):
+    values = [Opaque({0, 8}), Opaque([0, 8])]
+    ids = [world.spawn(Box([value]), value) for value in values]
+    link = Link(world, codecs=CODECS).sync()
+    listener = Listener(link, Box, Opaque)
+    values[0].secret, values[1].secret = set([8, 0]), [8, 0]  # noqa: C405
+    link.reconnect().sync()
+    assert listener.heard() == [("changed", ids[1], name) for name in ("Box", "Opaque")]

@@ -20,15 +20,20 @@ IdFunction = Callable[[int], int]
 Mapper = Callable[[Any], Any]
 
 
-def id_mappers(cls: type, map_id: IdFunction) -> list[Mapper | None]:
+def id_mappers(cls: type, map_id: IdFunction, *, are_decoded: bool = False) -> list[Mapper | None]:
     """For each field of a component class, a function from a value to one with its ids mapped.
 
     It is `None` for a native field, and where the annotation rules ids out. A mapper never changes
     the value that it is given. It copies what may hold ids, and shares the rest with that value.
+
+    Values that `are_decoded` were made from bytes, so no part is a mere reference: an instance
+    with ids among its annotations is looked into even if it has no `__eq__`.
     """
     places, fields = _places_in(cls)
     return [
-        None if field is None else functools.partial(_map_field, places, *field, map_id)
+        None
+        if field is None
+        else functools.partial(_map_field, places, *field, map_id, are_decoded)
         for field in fields
     ]
 
@@ -46,9 +51,11 @@ def _places_in(cls: type) -> tuple[Places, list[tuple[str, Place] | None]]:
     return places, fields
 
 
-def _map_field(places: Places, label: str, place: Place, map_id: IdFunction, value: Any) -> Any:
+def _map_field(
+    places: Places, label: str, place: Place, map_id: IdFunction, are_decoded: bool, value: Any
+) -> Any:
     try:
-        return _Copier(places, map_id).copy_whole(value, place)
+        return _Copier(places, map_id, are_decoded).copy_whole(value, place)
     except RecursionError:
         raise EcsValueError(
             f"{label} nests immutable values too deeply for its ids to be mapped; use a list"
@@ -63,9 +70,10 @@ class _Copier:
     several, a second pass copies it once, with the ids that any of them names.
     """
 
-    def __init__(self, places: Places, map_id: IdFunction) -> None:
+    def __init__(self, places: Places, map_id: IdFunction, are_decoded: bool) -> None:
         self._places = places
         self._map_id = map_id
+        self._are_decoded = are_decoded
         # Each original is kept in these two, so that its id is not used again.
         self._copies: dict[tuple[int, Place, bool], tuple[Any, Any]] = {}
         self._merged_places: dict[int, tuple[Any, Place]] = {}
@@ -109,7 +117,11 @@ class _Copier:
         cls: Any = type(value)
         if isinstance(value, LEAVES) and not isinstance(value, np.ndarray):
             return self._id(value) if place.is_id else value
-        if self._is_in_key and cls.__hash__ is object.__hash__:
+        if (
+            self._is_in_key
+            and cls.__hash__ is object.__hash__
+            and not self._has_decoded_ids(cls, place)
+        ):
             return value
         is_immutable = isinstance(value, tuple | frozenset)
         if not is_immutable:
@@ -126,7 +138,10 @@ class _Copier:
             value, (*COLLECTIONS, *DICTS)
         )
         may_be_reference = is_instance and value is not self._component
-        if may_be_reference and (is_handle(value) or not _is_looked_into(cls, place)):
+        if may_be_reference and (
+            is_handle(value)
+            or not (_is_looked_into(cls, place) or self._has_decoded_ids(cls, place))
+        ):
             return value
         if (result := copy.copy(value)) is value:
             return value  # It declines to be copied, and so is a reference.
@@ -138,6 +153,9 @@ class _Copier:
         else:
             self._unfilled.append(lambda: self._fill_instance(result, value, place))
         return result
+
+    def _has_decoded_ids(self, cls: type, place: Place) -> bool:
+        return self._are_decoded and any(each.names_ids for each in place.attributes(cls).values())
 
     def _id(self, value: Any) -> Any:
         """What a value that is annotated as an id becomes."""

@@ -48,6 +48,10 @@ class Place:
         ]
         self._typed_dicts = [each for each in alternatives if _is_typed_dict(_origin(each))]
 
+    @functools.cached_property
+    def names_ids(self) -> bool:
+        return self._places.names_ids(self._alternatives)
+
     def merged_with(self, other: "Place") -> "Place":
         """The place of an object that is both here and there. It has the ids of either."""
         added = [each for each in other._alternatives if each not in self._alternatives]
@@ -162,6 +166,22 @@ class Places:
         if not parts or _origin(alternative) not in (*COLLECTIONS, *DICTS):
             return True
         return not all(_is_leaf(each) for part in parts for each in self._alternatives(part))
+
+    def names_ids(self, annotations: list[Any]) -> bool:
+        """Whether these say `Entity` anywhere, or the annotations in a class that they lead to."""
+        waiting = list(annotations)
+        seen: list[Any] = []
+        while waiting:
+            for each in self._alternatives(waiting.pop()):
+                if each is Entity:
+                    return True
+                if each in seen or _is_leaf(each):
+                    continue
+                seen.append(each)
+                waiting += typing.get_args(each)
+                if isinstance(origin := _origin(each), type):
+                    waiting += self._hints(origin).values()
+        return False
 
     def admits(self, annotation: Any, value: Any) -> bool:
         """Whether a value may be meant for an annotation, to judge by its class or a `Literal`."""

@@ -4,8 +4,7 @@ Storing an object is a change whatever it holds, so these must be left out. The 
 other values as it stores them.
 """
 
-import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -18,10 +17,12 @@ from ..formats.edge_keys import keys_of
 from ..formats.messagepack import Buffer
 from ..formats.records import Ids
 from ..saving import world_arrays
-from ..saving.equality import is_surely_same
+from ..saving.equality import Encoders, is_surely_same
 from .parts import Part, rows_of
 
 _Encode = Callable[[list[Any]], Buffer]
+_Encodings = list[msgspec.Raw | None]
+"""The bytes of each value, or `None` where there are none to go by."""
 
 
 class HeldObjects:
@@ -35,23 +36,23 @@ class HeldObjects:
         return cls in self._held.values
 
     def groups(
-        self, part: Part, owners: tuple[Ids, ...], mapped: Collection[str]
+        self, part: Part, owners: tuple[Ids, ...], unmapped: dict[str, Any]
     ) -> list[tuple[NDArray[np.intp], list[int]]]:
         """Splits a part's rows by the fields whose objects are equal, and gives their indexes.
 
         Args:
             owners: The local id of each row's entity, or those of its edge's two ends.
-            mapped: The fields whose ids have been made local since they were sent.
+            unmapped: The columns that may hold ids, as they were before those were made local.
         """
         cls, fields = part.codec.type, _object_fields(part)
         rows, held_rows = self._match(cls, owners)
         held = rows_of(self._held.values[cls], held_rows)
         is_equal = np.zeros((len(fields), len(owners[0])), bool)
         if part.codec._info.is_encoded:
-            is_equal[:, rows] = _equal_encoded_values(part, rows, held, not mapped)
+            is_equal[:, rows] = _equal_encoded_values(part, rows, held, unmapped)
         else:
             for at, name in enumerate(fields):
-                is_equal[at, rows] = _equal_fields(part, name, rows, held, name not in mapped)
+                is_equal[at, rows] = _equal_fields(part, name, rows, held, unmapped)
         groups: list[tuple[NDArray[np.intp], list[int]]] = [(np.arange(len(owners[0])), [])]
         for index, equal in zip(fields.values(), is_equal, strict=True):
             groups = [
@@ -86,29 +87,36 @@ def _object_fields(part: Part) -> dict[str, int]:
 
 
 def _equal_fields(
-    part: Part, name: str, rows: NDArray[np.intp], held: dict[str, Any], is_as_sent: bool
+    part: Part, name: str, rows: NDArray[np.intp], held: dict[str, Any], unmapped: dict[str, Any]
 ) -> NDArray[np.bool_]:
-    new = rows_of({name: part.columns[name]}, rows)[name]
-    sent = _sent(part, name, rows) if is_as_sent else None
-    return _equal(list(held[name]), list(new), sent, part.codec._objects[name].encode_untried)
+    def values_in(columns: dict[str, Any]) -> list[Any]:
+        return list(rows_of({name: columns[name]}, rows)[name])
+
+    encode = part.codec._objects[name].encode_untried
+    new, sent = values_in(part.columns), _sent(part, name, rows)
+    if sent is not None and name in unmapped:
+        sent = _with_local_ids(sent, values_in(unmapped), new, encode)
+    return _equal(list(held[name]), new, sent, encode, part.codec._encodings.opaque)
 
 
 def _equal_encoded_values(
-    part: Part, rows: NDArray[np.intp], held: dict[str, Any], is_as_sent: bool
+    part: Part, rows: NDArray[np.intp], held: dict[str, Any], unmapped: dict[str, Any]
 ) -> NDArray[np.bool_]:
     """An `encode=` takes a whole value, so its objects are equal all together or not at all."""
     codec = part.codec
-    encode, column = codec._encode, codec._objects["value"]
-    assert encode is not None
-    return _equal(
-        codec._instances(held),
-        codec._instances(rows_of(part.columns, rows)),
-        _sent(part, "value", rows) if is_as_sent else None,
-        lambda values: column.encode_untried(list(map(encode, values))),
-    )
+
+    def encode(values: list[Any]) -> Buffer:
+        assert codec._encode is not None
+        return codec._objects["value"].encode_untried(list(map(codec._encode, values)))
+
+    new, sent = codec._instances(rows_of(part.columns, rows)), _sent(part, "value", rows)
+    if sent is not None and unmapped:
+        as_sent = codec._instances(rows_of(part.columns | unmapped, rows))
+        sent = _with_local_ids(sent, as_sent, new, encode)
+    return _equal(codec._instances(held), new, sent, encode, codec._encodings.opaque)
 
 
-def _sent(part: Part, name: str, rows: NDArray[np.intp]) -> list[msgspec.Raw] | None:
+def _sent(part: Part, name: str, rows: NDArray[np.intp]) -> _Encodings | None:
     """The bytes that came for each of these rows, unless they were of an older form of the type."""
     info = part.info
     if info != part.codec._info:
@@ -117,28 +125,47 @@ def _sent(part: Part, name: str, rows: NDArray[np.intp]) -> list[msgspec.Raw] | 
     return [column[row] for row in rows.tolist()]
 
 
+def _with_local_ids(
+    sent: _Encodings, as_sent: list[Any], new: list[Any], encode: _Encode
+) -> _Encodings:
+    """The bytes that would have come if the source had this world's ids.
+
+    They are known only where this program encodes what came just as the source did.
+    """
+    is_reproduced = map(_agree_but_for_order, _encodings(as_sent, encode), sent)
+    pairs = zip(_encodings(new, encode), is_reproduced, strict=True)
+    return [data if is_known else None for data, is_known in pairs]
+
+
 def _equal(
-    held: list[Any], new: list[Any], sent: list[msgspec.Raw] | None, encode: _Encode
+    held: list[Any], new: list[Any], sent: _Encodings | None, encode: _Encode, opaque: Encoders
 ) -> NDArray[np.bool_]:
     """Whether each held object is exactly the new one.
 
     Most are found by columns: the held one would be sent as the very bytes that came. That needs no
-    `__eq__`. The others are compared part by part, as their ids were mapped or a set has another
+    `__eq__`. The others are compared part by part, as they were migrated or a set has another
     order. Their bytes must then agree but for order too, since an `encode=` may see more.
     """
     held_bytes = _encodings(held, encode)
     is_equal = np.zeros(len(held), bool)
     if sent is not None:
-        is_equal[:] = list(map(operator.eq, held_bytes, sent))
-    alike = [
-        row for row in np.flatnonzero(~is_equal).tolist() if is_surely_same(held[row], new[row])
-    ]
+        is_equal[:] = [
+            own is not None and own == data for own, data in zip(held_bytes, sent, strict=True)
+        ]
+
+    def is_alike(row: int) -> bool:
+        # An `encode=` of this program's is relied on only if it gives what the source's gave.
+        if opaque and sent is not None and _agree_but_for_order(held_bytes[row], sent[row]):
+            return is_surely_same(held[row], new[row], opaque)
+        return is_surely_same(held[row], new[row])
+
+    alike = list(filter(is_alike, np.flatnonzero(~is_equal).tolist()))
     for row, data in zip(alike, _encodings([new[row] for row in alike], encode), strict=True):
         is_equal[row] = _agree_but_for_order(held_bytes[row], data)
     return is_equal
 
 
-def _encodings(values: list[Any], encode: _Encode) -> list[msgspec.Raw | None]:
+def _encodings(values: list[Any], encode: _Encode) -> _Encodings:
     """Each value's bytes, or `None` where the program has stored something that has none."""
     try:
         return list(_split(encode(values)))

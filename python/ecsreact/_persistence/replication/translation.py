@@ -91,13 +91,12 @@ class Translator:
         codec, _, changes, stored, columns = part
         cls = codec.type
         removed = ids_in(changes.removed)
-        if codec._layout.fields:
-            self._map_references(update, codec, changes, columns)
+        unmapped = self._map_references(update, codec, changes, columns)
         if codec._info.role == "relation":
             update.unlinked.append((cls, *self._local_edges(removed, changes.removed_targets)))
             ends = self._local_edges(stored, changes.stored_targets)
             if len(stored):
-                self._link(update, part, ends, held)
+                self._link(update, part, ends, held, unmapped)
             return
         if len(removed):
             update.removed.append((cls, self.local(removed)))
@@ -109,11 +108,16 @@ class Translator:
         elif held is None or cls not in held:
             update.stored.append((ids, Arrays(cls, columns), []))
         else:
-            for rows, kept in held.groups(part, (ids,), self._mapped_fields(cls)):
+            for rows, kept in held.groups(part, (ids,), unmapped):
                 update.stored.append((ids[rows], Arrays(cls, rows_of(columns, rows)), kept))
 
     def _link(
-        self, update: Update, part: Part, ends: tuple[Ids, Ids], held: HeldObjects | None
+        self,
+        update: Update,
+        part: Part,
+        ends: tuple[Ids, Ids],
+        held: HeldObjects | None,
+        unmapped: dict[str, Any],
     ) -> None:
         cls, (sources, targets) = part.codec.type, ends
         ranks = _ranks(part.changes.stored_ranks, len(sources), update.is_whole)
@@ -121,14 +125,10 @@ class Translator:
             update.linked.append(((edge_values(cls, part.columns), sources, targets), []))
             update.ranks.append(ranks)
             return
-        for rows, kept in held.groups(part, ends, self._mapped_fields(cls)):
+        for rows, kept in held.groups(part, ends, unmapped):
             values = edge_values(cls, rows_of(part.columns, rows))
             update.linked.append(((values, sources[rows], targets[rows]), kept))
             update.ranks.append(ranks[rows])
-
-    def _mapped_fields(self, cls: type) -> list[str]:
-        pointers, nesting = self._fields_with_ids[cls]
-        return pointers + nesting
 
     def _map_references(
         self,
@@ -136,14 +136,20 @@ class Translator:
         codec: Codec[Any],
         changes: records.TypeChanges,
         columns: dict[str, Any],
-    ) -> None:
-        """Puts local ids into the columns, and notes what each value points to."""
+    ) -> dict[str, Any]:
+        """Puts local ids into the columns, and notes what each value points to.
+
+        Returns the columns that it has replaced.
+        """
+        if not codec._layout.fields:
+            return {}
         cls = codec.type
         if cls not in self._fields_with_ids:
             self._fields_with_ids[cls] = _entity_fields(cls), list(_mappers(cls, int))
         pointers, nesting = self._fields_with_ids[cls]
         if not pointers and not nesting:
-            return
+            return {}
+        unmapped = {name: columns[name] for name in pointers + nesting if name in columns}
         removed = _owners(codec, changes.removed, changes.removed_targets)
         stored = _owners(codec, changes.stored, changes.stored_targets)
         update.references |= {(cls, owner): {} for owner in [*removed, *stored]}
@@ -156,6 +162,7 @@ class Translator:
         for name in nesting:
             if name in columns:
                 columns[name] = self._local_objects(update, cls, name, stored, columns[name])
+        return unmapped
 
     def _local_edges(self, sources: Ids, targets: memoryview) -> tuple[Ids, Ids]:
         return self.local(sources), self.local(as_ids(targets, len(sources)))
@@ -278,7 +285,7 @@ def _mappers(cls: type, map_id: IdFunction) -> dict[str, Mapper]:
     """A mapper for each field of a deep type whose objects may hold ids."""
     if not is_deep(cls):
         return {}
-    pairs = zip(layout_of(cls).fields, id_mappers(cls, map_id), strict=True)
+    pairs = zip(layout_of(cls).fields, id_mappers(cls, map_id, are_decoded=True), strict=True)
     return {field.name: mapper for field, mapper in pairs if mapper is not None}
 
 

@@ -1,19 +1,24 @@
 """Compares values exactly: leaf by leaf and class by class, whatever `==` tolerates."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from enum import Enum
+from types import MappingProxyType
 from typing import Any
 
 from ..._schema.class_fields import field_names
 from ..formats.scalars import exact_key
 
+Encoders = Mapping[type, Callable[[Any], Any]]
+_NO_ENCODERS: Encoders = MappingProxyType({})
 
-def same(one: Any, other: Any) -> bool:
+
+def same(one: Any, other: Any, encoders: Encoders = _NO_ENCODERS) -> bool:
     """Whether nothing but identity tells two values apart.
 
     `1` differs from `True`, and `0.0` from `-0.0`, and NaN equals itself. A dict's order counts,
-    and so does a time's zone. Of a class with named fields, only those fields count.
+    and so does a time's zone. Of a class with named fields, only those fields count, and of
+    one in `encoders`, only what its function gives.
     """
     pairs = [(one, other)]
     # The pairs are kept, so that no id is used again while it is a key here.
@@ -24,8 +29,11 @@ def same(one: Any, other: Any) -> bool:
             continue
         if type(one) is not type(other):
             return False
-        if isinstance(one, set | frozenset):
-            if not _same_members(one, other):
+        if encode := encoders.get(type(one)):
+            seen[id(one), id(other)] = pair
+            pairs.append((encode(one), encode(other)))
+        elif isinstance(one, set | frozenset):
+            if not _same_members(one, other, encoders):
                 return False
         elif (parts := _parts(one)) is None:
             if exact_key(one) != exact_key(other):
@@ -39,10 +47,10 @@ def same(one: Any, other: Any) -> bool:
     return True
 
 
-def is_surely_same(one: Any, other: Any) -> bool:
+def is_surely_same(one: Any, other: Any, encoders: Encoders = _NO_ENCODERS) -> bool:
     """As `same`, but false where a class's `==` has no answer, as when it compares arrays."""
     try:
-        return same(one, other)
+        return same(one, other, encoders)
     except MemoryError:
         raise
     except Exception:
@@ -64,7 +72,7 @@ def _parts(value: Any) -> list[Any] | None:
     return None if names is None else [getattr(value, name, NotImplemented) for name in names]
 
 
-def _same_members(one: Collection[Any], other: Collection[Any]) -> bool:
+def _same_members(one: Collection[Any], other: Collection[Any], encoders: Encoders) -> bool:
     if len(one) != len(other):
         return False
     unmatched = {member: member for member in other}
@@ -72,7 +80,7 @@ def _same_members(one: Collection[Any], other: Collection[Any]) -> bool:
         # NaN, and a member that is hashed by identity, cannot be looked up.
         candidates = [unmatched[member]] if member in unmatched else unmatched
         for candidate in candidates:
-            if same(member, candidate):
+            if same(member, candidate, encoders):
                 del unmatched[candidate]
                 break
         else:

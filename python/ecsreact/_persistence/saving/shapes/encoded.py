@@ -98,9 +98,18 @@ class Encodings:
     def _data_writer(self) -> Shape:
         return self._around_data(PlainShape(is_encoded=True, around=self._around_data))
 
+    @functools.cached_property
+    def opaque(self) -> equality.Encoders:
+        """The `encode=` of each class that has no plain data, and so shows its content only so."""
+        return {
+            cls: each.encode
+            for cls, each in self.encoded.items()
+            if each.encode and not _has_plain_form(cls)
+        }
+
     def _around_data(self, shape: Shape) -> Shape:
         """In what an `encode=` gives, a class is encoded only if plain data cannot stand for it."""
-        admitted = [each for each in self.encoded.values() if not _has_plain_form(each.cls)]
+        admitted = [self.encoded[cls] for cls in self.opaque]
         return EncodedShape(shape, admitted, self) if admitted else shape
 
     def tags_of(self, encoding: Encoding, values: list[Any]) -> list[Encoded]:
