@@ -115,7 +115,7 @@ def test_it_gives_the_arrays_and_tables_of_a_subscription(world, path, cls):
     assert read.to_arrow().equals(live.to_arrow())
     np.testing.assert_equal(read.to_dict(), live.to_dict())
     assert repr(read) == repr(live)
-    assert (read[-1].type, read[-1].type_index) == (cls, None)
+    assert (read[-1].type, read[-1].type_index) == (cls, -1)
     assert read[1:].ticks.tolist() == live[1:].ticks.tolist()
     assert Journal.changes(path, CODECS, cls, entities=[]).to_arrow().equals(live[:0].to_arrow())
 
@@ -358,6 +358,52 @@ def test_a_change_that_a_migration_hides_is_none_and_a_touch_stays(world, path):
     codecs.register(Status, name="Health", version=2, migrate=lambda old: Status(old["hp"] > 0))
     changes = told(Journal.changes(path, codecs, Status), "is_alive")
     assert changes == [(0, 1, None, True), (2, 1, True, False), (3, 1, False, False)]
+
+
+class Picture:
+    def __init__(self, file):
+        self.file = file
+
+
+class Look(Component):
+    picture: Picture
+
+
+def registry(**options):
+    codecs = CodecRegistry(Look)
+    codecs.register(Picture, encode=lambda picture: picture.file, decode=Picture, **options)
+    return codecs
+
+
+def test_a_set_inside_an_encoded_object_has_no_order_but_a_list_has(world, path):
+    pictures = [Picture({0, 8}), Picture([0, 8])]
+    ids = [world.spawn(Look(picture)) for picture in pictures]
+    record(world, path, registry(), nothing)
+    pictures[0].file, pictures[1].file = set([8, 0]), [8, 0]  # noqa: C405
+    record(world, path, registry(), nothing)
+    assert Journal.changes(path, registry(), Look, ticks=1).entities.tolist() == ids[1:]
+
+
+def test_a_change_that_the_migration_of_a_nested_value_hides_is_none(world, path):
+    world.spawn(Look(Picture("a")))
+    edits = [lambda file=file: world.set(1, Look(Picture(file))) for file in "aAb"]
+    record(world, path, registry(), *edits, lambda: world.touch(1, Look))
+    changes = Journal.changes(path, registry(version=2, migrate=str.lower), Look)
+    assert [(each.tick, each.value.picture.file) for each in changes] == [
+        (0, "a"),
+        (2, "b"),
+        (3, "b"),
+    ]
+
+
+def test_a_query_and_a_saved_world_are_told_from_ids_and_a_journal(world, countdown, tmp_path):
+    with pytest.raises(TypeError, match=r"entities= takes ids.*entities\(\)"):
+        Journal.changes(countdown, CODECS, Health, entities=world.query(Health))
+    world.save(saved := tmp_path / "world.ecs", CODECS)
+    with pytest.raises(FormatError, match=r"is a saved world.*World\.load"):
+        Journal.changes(saved, CODECS, Health)
+    with pytest.raises(FormatError, match="is a saved world"):
+        Journal(world, saved, CODECS)
 
 
 def test_a_relation_that_has_lost_its_fields_only_links_and_unlinks(world, path):

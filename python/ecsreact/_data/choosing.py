@@ -12,9 +12,13 @@ def chosen_ids(ids: object) -> object:
     """What `among` was given, as something that the core reads as ids or refuses."""
     if isinstance(ids, Collected):
         return np.concatenate([ids.entered, ids.changed])
-    if isinstance(ids, Query | Rows):
-        raise EcsTypeError(f"among() takes ids, not {shown(ids)}; give it that one's entities()")
+    refuse_query(ids, "among()")
     return ids
+
+
+def refuse_query(ids: object, taker: str) -> None:
+    if isinstance(ids, Query | Rows):
+        raise EcsTypeError(f"{taker} takes ids, not {shown(ids)}; give it that one's entities()")
 
 
 def check_generator(rng: object) -> None:

@@ -40,7 +40,7 @@ class _ComponentChange(_ChangeBase, Generic[_T_co]):
 
     @property
     def type_index(self) -> int:
-        """The world's number for `type`."""
+        """The world's number for `type`, or -1 from `Journal.changes`, which has no world."""
 
 @type_check_only
 class _Added(_ComponentChange[_T_co]):

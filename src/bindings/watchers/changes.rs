@@ -30,6 +30,13 @@ pub struct Subject {
     pub schema: Py<Schema>,
 }
 
+impl Subject {
+    /// `Change.type_index`. With no world it is -1, which stands for no type in any.
+    fn type_index(&self) -> i64 {
+        self.ty.map_or(-1, |ty| ty.index() as i64)
+    }
+}
+
 /// What the changes of a type are about.
 pub fn category_of(schema: &Schema) -> Category {
     match schema.role {

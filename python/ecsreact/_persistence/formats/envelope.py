@@ -33,6 +33,10 @@ def pack(record: Snapshot | Delta | Step) -> tuple[bytes, bytearray]:
     return HEADER.pack(MAGIC, _LETTERS[type(record)], VERSION, zlib.crc32(body), len(body)), body
 
 
+def starts_a_snapshot(header: bytes) -> bool:
+    return header.startswith(MAGIC + _LETTERS[Snapshot])
+
+
 def body_length(header: bytes | memoryview, kind: type[AnyRecord]) -> int:
     """Check a header, and return the length that it claims for the body."""
     noun = _NOUNS[_LETTERS[kind]]

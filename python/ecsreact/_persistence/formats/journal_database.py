@@ -48,11 +48,25 @@ def error_name(error: Exception) -> str:
 def translated(error: Exception, path: Path) -> EcsError:
     """What to raise for one of `SQLITE_ERRORS`."""
     reason = printable(str(error))
+    if error_name(error) == "SQLITE_NOTADB" and _is_saved_world(path):
+        return FormatError(
+            f"{path} is a saved world, and no journal; open it with World.load(), "
+            "or give a journal's path"
+        )
     if error_name(error).startswith(_DAMAGE):
         return FormatError(f"{path} is damaged or is no journal ({reason}); use another copy")
     return EcsOSError(
         f"the journal {path} cannot be used: {reason}; check its disk and permissions"
     )
+
+
+def _is_saved_world(path: Path) -> bool:
+    """Only for a file that is no database: closing it drops this process's locks on it."""
+    try:
+        with path.open("rb") as file:
+            return envelope.starts_a_snapshot(file.read(envelope.HEADER.size))
+    except OSError:
+        return False
 
 
 def tables_of(connection: sqlite3.Connection, path: Path) -> tuple[str, ...]:

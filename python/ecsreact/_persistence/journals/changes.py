@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._checks import as_count
 from ..._core import Changes, as_id_array, recorded_changes
+from ..._data.choosing import refuse_query
 from ..._data.edges import is_one_id
 from ..._errors import EcsLookupError, EcsTypeError, shown
 from ..._schema.layout import schema_of
@@ -51,9 +52,7 @@ def read_changes(
 ) -> Changes[Any]:
     schema = schema_of(cls)
     codec: Codec[Any] = check_registry(codecs)[cls]
-    if entities is not None and is_one_id(entities):
-        entities = [entities]
-    picker = Picker(None if entities is None else as_id_array(entities))
+    picker = Picker(_as_entities(entities))
     wanted = _as_ticks(ticks)
     found = JournalReader(path).read(lambda journal: _find(journal, codec, picker, wanted))
     # The program's own code runs only now, as a read may be repeated.
@@ -63,6 +62,13 @@ def read_changes(
         while found:
             runs.append(decoder.decode(found.pop()))
         return recorded_changes(schema, runs)
+
+
+def _as_entities(entities: object) -> Ids | None:
+    if entities is None:
+        return None
+    refuse_query(entities, "entities=")
+    return as_id_array([entities] if is_one_id(entities) else entities)
 
 
 def _as_ticks(ticks: object) -> _Ticks:
@@ -105,6 +111,9 @@ class _Decoder:
         self._codecs = codecs
         self._codec = codec
         self._fields = codec._layout.fields
+        # A type's description does not have the versions of the encoded values inside its fields.
+        nested = codec._encodings.by_name.values() if codec._objects else ()
+        self._may_migrate_parts = any(each.migrate for each in nested if each.cls is not codec.type)
 
     def decode(self, run: ChangeRun) -> _Run:
         run = self._without_false_changes(run)
@@ -130,7 +139,7 @@ class _Decoder:
         is_doubtful = is_change & run.is_inferred
         if run.old.info != run.new.info:
             is_doubtful = is_change
-        elif run.new.info != self._codec._info:
+        elif run.new.info != self._codec._info or self._may_migrate_parts:
             # Equal bytes are a touch, which stays one.
             old, new = run.old[is_change[run.has_old]], run.new[is_change[run.has_new]]
             is_doubtful[is_change] = differing(old.columns, new.columns, len(new))
@@ -157,7 +166,8 @@ class _Decoder:
             for row in np.flatnonzero(is_unequal) if field.kind.is_object else ():
                 # A set is stored in whatever order it has.
                 is_shuffled = sorted(bytes(before[row])) == sorted(bytes(after[row]))
-                if is_shuffled and is_surely_same(old[field.name][row], new[field.name][row]):
+                values = old[field.name][row], new[field.name][row]
+                if is_shuffled and is_surely_same(*values, codec._encodings.opaque):
                     is_unequal[row] = False
             differs |= is_unequal
         return differs

@@ -145,7 +145,7 @@ class Journal:
         """Return each tick's net changes of one component, tag or relation, and load no world.
 
         The journal's first tick reports additions, and the tick after a gap the net change.
-        Only `type` needs a codec. With no world, each `type_index` is `None`.
+        Only `type` needs a codec. With no world, each `type_index` is -1.
 
         Args:
             entities: Keep the changes of these entities, or of the edges from them.

@@ -1,6 +1,6 @@
 //! The changes one at a time, as instances of `Change`.
 
-use super::Changes;
+use super::{Changes, Subject};
 use crate::bindings::model::schema::reported;
 use crate::bindings::runtime::record::Record;
 use crate::bindings::runtime::{Any, upcalls};
@@ -66,7 +66,7 @@ impl Changes {
                 Some(subject) => subject.schema.get().class.bind(py).clone().into_any(),
                 None => none(),
             },
-            subject.and_then(|subject| subject.ty).into_bound_py_any(py)?,
+            subject.map(Subject::type_index).into_bound_py_any(py)?,
             batch.tick(at).into_bound_py_any(py)?,
         ];
         let has_objects = subject.is_some_and(|subject| subject.schema.get().has_objects);
