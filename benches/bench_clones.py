@@ -52,7 +52,7 @@ def making(way: Callable[[World, Entity, list[float]], Callable[[], object]], si
 def test_clone_batch(race: Race, size: int) -> None:
     one_by_one = "ours, `clone` one by one"
     rivals = {
-        "ours, `spawn_batch`": partial(making, by_spawn_batch, size),
+        "ours by `spawn_batch`": partial(making, by_spawn_batch, size),
         one_by_one: partial(making, by_clone, size),
     }
     race(partial(making, by_clone_batch, size), rivals, per=size, runs=3, asides=[one_by_one])
