@@ -50,7 +50,7 @@ def making(way: Callable[[World, Entity, list[float]], Callable[[], object]], si
 
 @pytest.mark.row("2c", "`clone_batch` of a flat prefab", first=0.5, goal=0.9)
 def test_clone_batch(race: Race, size: int) -> None:
-    one_by_one = "ours, `clone` one by one"
+    one_by_one = "ours by `clone`"
     rivals = {
         "ours by `spawn_batch`": partial(making, by_spawn_batch, size),
         one_by_one: partial(making, by_clone, size),
