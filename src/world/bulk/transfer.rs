@@ -2,8 +2,8 @@
 
 use crate::storage::room::{self, Shortage};
 use crate::storage::{
-    Cell, End, Entities, Entity, Ids, Link, NewEdges, Object, Relation, Rules, Storage, TypeId,
-    Types, has_cycle,
+    Cell, End, Entities, Entity, Ids, Kind, Link, NewEdges, Object, Relation, Rules, Storage,
+    TypeId, Types, has_cycle,
 };
 use crate::world::commit::check::check_complete;
 use crate::world::commit::memory::WALK_BYTES;
@@ -165,6 +165,7 @@ impl<O: Object> Data<O> {
         let each =
             Relation::BYTES_EACH + 2 * (WALK_BYTES + self.storage.edge_value_bytes(values.ty));
         room::ask(links.len() * each)?;
+        let has_objects = self.storage.edge_kinds(values.ty).contains(&Kind::Object);
         for (index, link @ &Link { ty, source, target }) in links.iter().enumerate() {
             let relation = self.storage.edges.of(ty);
             let is_second =
@@ -175,7 +176,12 @@ impl<O: Object> Data<O> {
             {
                 return Err(Refusal::BadEdges(ty));
             }
-            let value = edges.value(&self.storage, index);
+            // Each loaded object counts as an assignment of its own, and a pair must share one.
+            let reverse = relation.reverse(*link).filter(|_| has_objects);
+            let value = match reverse.and_then(|reverse| self.storage.read_edge(reverse)) {
+                Some(cells) => EdgeValue::Given(cells),
+                None => edges.value(&self.storage, index),
+            };
             self.storage.insert_edge(*link, value.cells());
         }
         let relation = self.storage.edges.of(values.ty);
