@@ -64,10 +64,15 @@ def test_trying_many_tags_takes_the_memory_of_a_few(is_watched):
     world, size, tags = World(), 50_000, 40
     ids = world.spawn_batch(size, Position())
     subscription = world.subscribe(Position) if is_watched else None
-    before = psutil.Process().memory_info().rss
-    for number in range(tags):
+
+    def try_a_tag(number):
         tag = type(f"Tag{number}", (Tag,), {})
         world.set_batch(ids, tag)
         world.remove_batch(ids, tag)
+
+    try_a_tag(tags)  # The allocator keeps the working memory of a first batch, whatever tables do.
+    before = psutil.Process().memory_info().rss
+    for number in range(tags):
+        try_a_tag(number)
     one_table = size * (24 if subscription is None else 44)
     assert psutil.Process().memory_info().rss - before < tags * one_table / 4

@@ -47,6 +47,8 @@ def test_every_row_runs_once_whether_or_not_it_is_watched(world, rows):
 def test_a_subscription_that_starts_during_the_loop_hears_the_rest_of_it():
     world, subscriptions = World(), []
     ids, query = counters(world, 300)
+    # Earlier rows stand still: a loop that works on copies would store them after the subscription.
+    world.set_batch(ids[:100], Step(0))
 
     class Subscriber(io.StringIO):
         def write(self, text):
