@@ -12,6 +12,7 @@ from .column_bytes import as_bytes, as_ids
 from .damage import damaged
 from .edge_keys import keys_of
 from .records import Ids
+from .type_rows import positions_in
 
 
 class _PatchedIds:
@@ -51,9 +52,8 @@ def _entities_by_type(tables: Iterable[records.Table]) -> dict[int, Ids]:
 
 def _last_rows(known: Ids, wanted: Ids, holder: str) -> NDArray[np.intp]:
     """Where each of `wanted` last stands in `known`."""
-    order = np.argsort(known, kind="stable")
-    rows = order[np.searchsorted(known, wanted, "right", order) - 1] if len(known) else None
-    if rows is None or (known[rows] != wanted).any():
+    rows = positions_in(known, wanted)
+    if (rows < 0).any():
         raise damaged(f"an {holder}'s value is missing")
     return rows
 

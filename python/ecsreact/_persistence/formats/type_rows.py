@@ -57,7 +57,7 @@ class TypeRows:
 
 
 def positions_in(known: Keys, wanted: Keys) -> NDArray[np.intp]:
-    """Where each of `wanted` stands in `known`, or -1."""
+    """Where each of `wanted` last stands in `known`, or -1."""
     if not len(known):
         return np.full(len(wanted), -1)
     if np.array_equal(known, wanted):

@@ -18,7 +18,8 @@ from ..formats.messagepack import Buffer
 from ..formats.records import Ids
 from ..saving import world_arrays
 from ..saving.equality import Encoders, is_surely_same
-from .parts import Part, rows_of
+from ..saving.world_arrays import rows_of
+from .parts import Part
 
 _Encode = Callable[[list[Any]], Buffer]
 _Encodings = list[msgspec.Raw | None]

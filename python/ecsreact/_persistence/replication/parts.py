@@ -1,10 +1,6 @@
 """Reads a delta's changes, type by type, for the classes as they are declared now."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ..formats import records
 from ..formats.column_bytes import as_ids
@@ -49,15 +45,6 @@ def read_parts(delta: records.Delta, codecs: CodecRegistry, skipped: frozenset[s
 
 def ids_in(data: memoryview) -> Ids:
     return as_ids(data) if data else records.NO_IDS
-
-
-def rows_of(columns: Mapping[str, Any], rows: NDArray[np.intp]) -> dict[str, Any]:
-    """Those rows of each array or list."""
-    listed = rows.tolist()
-    return {
-        name: column[rows] if isinstance(column, np.ndarray) else [column[row] for row in listed]
-        for name, column in columns.items()
-    }
 
 
 def _paired(

@@ -21,10 +21,10 @@ from ..formats.column_bytes import as_ids
 from ..formats.damage import damaged
 from ..formats.records import Ids
 from ..saving.codecs import Codec, CodecRegistry
-from ..saving.world_arrays import edge_values
+from ..saving.world_arrays import edge_values, rows_of
 from .equal_objects import HeldObjects
 from .ledger import Ledger
-from .parts import Part, ids_in, rows_of
+from .parts import Part, ids_in
 from .references import Holder, Owner, Targets
 
 _MAX_RANK = 2**62

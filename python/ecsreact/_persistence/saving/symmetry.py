@@ -12,6 +12,7 @@ from ..formats.damage import damaged, printable
 from ..formats.edge_keys import keys_of
 from ..formats.records import Ids
 from .equality import same
+from .world_arrays import rows_of
 
 
 class Pairs:
@@ -56,12 +57,7 @@ class Pairs:
 
     def shared(self, columns: dict[str, Any]) -> dict[str, Any]:
         """The columns with one value for each pair, so that its edges share their objects."""
-        return {
-            name: column[self._firsts]
-            if isinstance(column, np.ndarray)
-            else [column[row] for row in self._firsts.tolist()]
-            for name, column in columns.items()
-        }
+        return rows_of(columns, self._firsts)
 
     def _refuse_any(self, is_wrong: NDArray[np.bool_], fault: str) -> None:
         if not is_wrong.any():

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..._data.arrays import Arrays
 from ..._schema.layout import layout_of
 from ..._systems.clock import Clock
@@ -68,3 +71,13 @@ def build(world: Any, arrays: WorldArrays) -> None:
     ]
     world._load(arrays.tick, arrays.spare, arrays.tables, values, edges)
     world._ecs_schedule.clock = arrays.clock
+
+
+def rows_of(columns: dict[str, Any], rows: NDArray[np.intp]) -> dict[str, Any]:
+    """Those rows of each array or list."""
+    return {
+        name: column[rows]
+        if isinstance(column, np.ndarray)
+        else [column[row] for row in rows.tolist()]
+        for name, column in columns.items()
+    }
